@@ -1,0 +1,1 @@
+"""Nightly bounds on a classifier's novel traffic and accuracy."""
