@@ -75,5 +75,6 @@ def _logs(scores: Floats) -> Floats:
     """Scores that reach 0 or below are first shifted to start one gap above 0, which keeps their order."""
     if scores.min() > 0:
         return np.log(scores)
-    shifted = scores - scores.min()
-    return np.log(shifted + np.min(shifted, where=shifted > 0, initial=1.0))
+    shifted = scores - float(scores.min())
+    gap = float(np.min(shifted, where=shifted > 0, initial=1.0))
+    return np.log(shifted + gap)

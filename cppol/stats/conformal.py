@@ -137,7 +137,7 @@ def prediction_sets(
 def class_scores(probabilities: NDArray[np.floating[Any]], method: str) -> Floats:
     """The float64 score of every class of every row. Anchors and pool rows both go through here."""
     if method == "lac":
-        return np.subtract(1.0, probabilities, dtype=np.float64)
+        return np.asarray(np.subtract(1.0, probabilities, dtype=np.float64))
     table = np.ascontiguousarray(probabilities)
     order = np.argsort(-table, axis=1)
     ranked = np.take_along_axis(table, order, axis=1)

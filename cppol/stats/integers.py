@@ -27,8 +27,9 @@ def group_codes(**groups: ArrayLike) -> tuple[list[Ints], int]:
         array = np.asarray(values)
         if array.ndim != 1:
             raise ValueError(f"{name} must have 1 dimension(s), got shape {array.shape}")
-        text = array.dtype.kind in "OSUT"
-        missing = [label is None or label != label for label in array.tolist()] if text else np.isnan(array)
+        missing = np.isnan(array) if array.dtype.kind == "f" else []
+        if array.dtype.kind == "O":
+            missing = [_is_missing(label) for label in array]
         if np.any(missing):
             raise ValueError(f"{name} must hold a label for each row, got NaN at index {np.argmax(missing)}")
         if array.dtype.kind == "O":
@@ -39,3 +40,9 @@ def group_codes(**groups: ArrayLike) -> tuple[list[Ints], int]:
         raise ValueError(f"{' and '.join(groups)} must both hold numbers or both hold text")
     labels, codes = np.unique(np.concatenate(filled or arrays), return_inverse=True)
     return np.split(codes.astype(np.int64), np.cumsum([len(array) for array in arrays])[:-1]), len(labels)
+
+
+def _is_missing(label: object) -> bool:
+    """None, NaN, and pandas' NA, which compares to itself as neither true nor false."""
+    equal = label == label
+    return label is None or not (isinstance(equal, bool | np.bool_) and equal)

@@ -9,7 +9,7 @@ from cppol.stats import checks
 from cppol.stats.integers import group_codes, indices, whole_numbers
 from cppol.stats.results import Floats, Interval, Ints
 
-_PERCENTS = np.array([60, 80, 93])
+_PERCENTS: Ints = np.array([60, 80, 93])
 _LEAST_RANK = 3
 _USEFUL_GROUP_SIZE = 10
 # Chernoff's λ is searched on these multiples of the value that a normal law would choose.
@@ -93,7 +93,7 @@ def mix_robust_from_counts(
 
 
 def _ranks(sizes: Ints) -> Ints:
-    return -(-sizes[:, None] * _PERCENTS // 100)
+    return (sizes[:, None] * _PERCENTS + 99) // 100
 
 
 def _chernoff_margin(anchors: Ints, ranks: Ints, pool: Ints, delta: float) -> float:

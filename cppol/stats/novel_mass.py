@@ -11,7 +11,7 @@ from cppol.stats.results import Interval, Ints
 from cppol.stats.urn import below_rank_cdf
 
 METHODS = ("exact", "dkw")
-_RANKS_PER_MILLE = (200, 350, 500, 650, 800, 900, 950, 980, 990, 995)
+_RANKS_PER_MILLE = (200, 350, 500, 650, 750, 825, 880, 920, 950, 970, 982, 990, 995, 998)
 _RESOLUTION = 1 << 20
 
 
@@ -43,12 +43,12 @@ def novel_mass_from_counts(counts: ArrayLike, delta: float = 0.05, method: str =
     cells = checked_counts(counts)
     n_calibration, n_pool = len(cells) - 1, int(cells.sum())
     if method == "exact":
-        lower = 1 - most_known_rows(cells, delta) / n_pool if n_pool else 0.0
+        lower = (n_pool - most_known_rows(cells, delta)) / n_pool if n_pool else 0.0
         about = "the pool's rows"
     else:
         lower = _dkw(cells, delta) if n_calibration and n_pool else 0.0
         about = "the traffic that the pool was drawn from"
-    note = shortage_note(n_calibration, n_pool, _rows_needed(delta, method))
+    note = _shortage_note(n_calibration, n_pool, _rows_needed(delta, method))
     return Interval(lower, 1.0, method, "finite-sample", delta, about, note=note)
 
 
@@ -65,21 +65,25 @@ def most_known_rows(counts: Ints, delta: float) -> int:
     ranks = spread_ranks(n_calibration, _RANKS_PER_MILLE)
     at_or_below = np.cumsum(counts)[ranks - 1]
     limits = delta * np.arange(1, len(ranks) + 1) / len(ranks)
-
-    def rejected(n_known: int) -> bool:
+    kept, refused = int(at_or_below[0]), n_pool + 1
+    estimate = np.min(at_or_below * (n_calibration + 1.0) / ranks)
+    spread = n_pool * math.sqrt(1 / n_calibration + 1 / n_pool)
+    # Two probes that usually bracket the answer save most of the steps.
+    probes = [int(estimate), int(estimate + 2 * spread), n_pool]
+    while probes or refused - kept > 1 + n_pool // _RESOLUTION:
+        n_known = probes.pop() if probes else (kept + refused) // 2
+        if not kept < n_known < refused:
+            continue
         p_values = below_rank_cdf(at_or_below, n_known, ranks, n_calibration)
-        return bool((np.sort(p_values) <= limits).any())
-
-    if not rejected(n_pool):
-        return n_pool
-    kept, refused = int(at_or_below[0]), n_pool
-    while refused - kept > 1 + n_pool // _RESOLUTION:
-        middle = (kept + refused) // 2
-        kept, refused = (kept, middle) if rejected(middle) else (middle, refused)
+        if (np.sort(p_values) <= limits[: len(ranks)]).any():
+            # A p-value above δ only grows as n falls, so its rank has no more to say.
+            refused, ranks, at_or_below = n_known, ranks[p_values <= delta], at_or_below[p_values <= delta]
+        else:
+            kept = n_known
     return refused - 1
 
 
-def shortage_note(n_calibration: int, n_pool: int, needed: int) -> str:
+def _shortage_note(n_calibration: int, n_pool: int, needed: int) -> str:
     """Say how many more rows a bound needs before it can see a novel mass of about 10%."""
     sizes = {"calibration": n_calibration, "pool": n_pool}
     short = [f"{needed - size:,} more {name} rows" for name, size in sizes.items() if size < needed]

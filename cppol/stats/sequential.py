@@ -18,7 +18,7 @@ _LEAST_CALIBRATION = 20
 
 
 @overload
-def sequential_rate_bound(  # type: ignore[overload-overlap]
+def sequential_rate_bound(
     successes: int, trials: int, delta: float = 0.05, method: str = "mixture"
 ) -> Interval: ...
 @overload

@@ -74,7 +74,7 @@ def miscoverage_pmf(n_calibration: int, n_test: int, alpha: float) -> Floats:
     cells = cells_up_to(size - 1, checks.level("alpha", alpha))
     missed = np.arange(checks.count("n_test", n_test) + 1)
     if cells == 0:
-        return (missed == 0).astype(np.float64)
+        return np.where(missed == 0, 1.0, 0.0)
     ways = -np.log1p(n_test) - special.betaln(missed + 1, n_test - missed + 1)
     each = special.betaln(missed + cells, n_test - missed + size - cells) - special.betaln(
         cells, size - cells
