@@ -1,0 +1,174 @@
+"""A monitor's settings, as frozen values."""
+
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
+
+from cppol.limits import MAX_SHEET_ROWS
+
+Level = Annotated[float, Field(gt=0, lt=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Days = Annotated[int, Field(ge=1, le=3660)]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+    )
+
+
+class Columns(Section):
+    """Where each thing is in the user's files."""
+
+    id: Text = "id"
+    label: Text = "label"
+    model: Text = "model"
+    prefix: str = "p_"
+    probabilities: Text | None = None  # one list, map or struct column, in place of a column per class
+    classes: tuple[str, ...] = ()  # the order of a list column
+    logits: bool = False
+    timestamp: Text | None = None  # cuts a table into nights
+
+
+class Data(Section):
+    anchor_sampling: Literal["random", "known-only"]
+    anchors: Text = "anchors/{date}/*"
+    pools: Text = "pools/{date}/*"
+    calibration_days: Days = 28
+    show: tuple[str, ...] = ()
+    max_rejected: Annotated[float, Field(ge=0, lt=0.5)] = 0.001
+    columns: Columns = Columns()
+
+
+class Conformal(Section):
+    alpha: Level = 0.1
+    sets: Literal["lac", "aps", "class-conditional"] = "lac"
+    novelty_threshold: float | None = None
+    false_positive_rate: Level = 0.02  # calibrates the threshold when none is given
+
+
+class Score(Section):
+    column: Text | None = None
+    embedding: Text | None = None  # naming this column turns the adaptive score on
+    neighbours: Annotated[int, Field(ge=1, le=1000)] = 15
+
+
+class NovelMass(Section):
+    method: Literal["exact", "dkw", "sequential"] = "exact"
+    delta: Level = 0.05
+    sequence: Literal["mixture", "kl", "bernstein", "hoeffding"] = "mixture"
+    epoch_days: Days = 28
+
+
+class Metric(Section):
+    """A bounded number that each anchor carries, and optionally a prediction of it in every row."""
+
+    column: Text
+    predicted: Text | None = None
+    bounds: tuple[float, float] = (0.0, 1.0)
+
+    @field_validator("bounds")
+    @classmethod
+    def _ordered(cls, bounds: tuple[float, float]) -> tuple[float, float]:
+        if bounds[0] >= bounds[1]:
+            raise ValueError("must be [low, high] with low below high")
+        return bounds
+
+
+class Estimates(Section):
+    segment: Text | None = None
+    metrics: dict[str, Metric] = {}
+
+
+class Assumptions(Section):
+    """What the user declares about novel rows' scores. Only the coverage floor uses it."""
+
+    margin: float | None = None
+    dominance: Annotated[float, Field(ge=1)] | None = None
+    dominance_from: float | None = None
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        if (self.dominance is None) != (self.dominance_from is None):
+            raise ValueError("dominance and dominance_from go together")
+        return self
+
+
+class Policy(Section):
+    max_novel_mass: Share = 0.05
+    min_coverage: Share | None = None
+    min_accuracy: Share | None = None
+    evidence_days: Annotated[int, Field(ge=0, le=366)] = 7
+    rise_margin: Share = 0.02
+
+
+class Labeling(Section):
+    max_per_request: Annotated[int, Field(ge=1, le=MAX_SHEET_ROWS)] = 500
+    monthly_budget: Annotated[int, Field(ge=0)] = 5000
+    settle_chance: Level = 0.85
+    discovery_rows: Annotated[int, Field(ge=0, le=MAX_SHEET_ROWS)] = 50
+    overdue_days: Days = 3
+    expire_days: Days = 14
+    aliases: dict[str, str] = {}
+
+
+class LabelStudio(Section):
+    url: Annotated[str, Field(pattern=r"^https?://[^@\s]+$")]
+    token: SecretStr = SecretStr("env:LABEL_STUDIO_TOKEN")
+
+
+class Notify(Section):
+    urls: tuple[SecretStr, ...] = ()
+
+
+class Schedule(Section):
+    cron: Text = "0 2 * * *"
+    wait_minutes: Annotated[float, Field(ge=0, le=1440)] = 120
+    catch_up_days: Annotated[int, Field(ge=0, le=3660)] = 14
+
+
+class Compute(Section):
+    workers: Annotated[int, Field(ge=1, le=1024)] | None = None  # None: one for each core
+    dask_address: Text | None = None
+
+
+class Config(Section):
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    timezone: str = "UTC"
+    data: Data
+    conformal: Conformal = Conformal()
+    score: Score = Score()
+    novel_mass: NovelMass = NovelMass()
+    estimates: Estimates = Estimates()
+    assumptions: Assumptions = Assumptions()
+    policy: Policy = Policy()
+    labeling: Labeling = Labeling()
+    label_studio: LabelStudio | None = None
+    notify: Notify = Notify()
+    schedule: Schedule = Schedule()
+    compute: Compute = Compute()
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f'{name!r} is not a time zone; use a name such as "Europe/Paris"') from None
+        return name
+
+    @model_validator(mode="after")
+    def _guaranteed(self) -> Self:
+        if self.score.embedding and self.novel_mass.method != "exact":
+            raise ValueError('the adaptive score (score.embedding) needs novel_mass.method = "exact"')
+        return self
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)

@@ -1,0 +1,25 @@
+"""Expected failures. Each message names the cause and the remedy, and needs no traceback."""
+
+
+class CppolError(Exception):
+    """A failure that the command line reports in one message, with this exit status."""
+
+    exit_status = 1
+
+
+class InputError(CppolError):
+    """Bad usage, config or input. Trying again will not help."""
+
+    exit_status = 2
+
+
+class MissingInputError(InputError):
+    """A night's pool is not there, though it may yet arrive."""
+
+
+class TransientError(CppolError):
+    """Storage or a service failed in a way that may pass, so the task is retried."""
+
+
+class BusyError(CppolError):
+    """Another run holds the monitor, or committed first."""

@@ -1,0 +1,10 @@
+"""The largest input that cppol takes. Past one of these it refuses before it reads the rows."""
+
+MAX_CLASSES = 10_000
+MAX_COLUMNS = 20_000
+MAX_POOL_ROWS = 2_000_000_000
+MAX_ANCHOR_ROWS = 2_000_000  # in one day
+MAX_ADAPTIVE_ROWS = 250_000  # calibration and pool together: the neighbour search is quadratic
+MAX_SEGMENTS = 100
+MAX_SHEET_ROWS = 100_000
+MAX_SHEET_BYTES = 100 * 2**20

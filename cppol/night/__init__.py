@@ -1,0 +1,1 @@
+"""Pure decisions about a night: no file, clock or global random state."""

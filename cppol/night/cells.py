@@ -1,0 +1,46 @@
+"""The pool, reduced to counts of rows that look alike.
+
+Whatever predicts a label is a function of a row's cell. So the pool's mean of any prediction is
+exact, even for one that is fitted after the scan, and an audit can be designed without the rows.
+
+A *cells* frame has the columns in `TRAITS` and `rows`, sorted by the traits:
+
+- segment: text, "" without a segment column
+- predicted: the top class's index
+- decision: KNOWN, NOVEL or FALLBACK
+- confidence_bin: a bin of the top probability, with fixed edges
+- risk_bin: a bin of the conformal p-value, with fixed edges; a higher bin looks more novel
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from cppol.stats.results import Floats
+
+TRAITS = ["segment", "predicted", "decision", "confidence_bin", "risk_bin"]
+KNOWN, NOVEL, FALLBACK = 0, 1, 2
+DECISIONS = ("known", "novel", "fallback")
+
+# Outcomes of a labeled row, beside the indices of the known classes.
+NOVEL_LABEL, GAP = -1, -2
+
+BINS = 48
+_CONFIDENCE_LOGITS = np.linspace(-3.5, 8.25, BINS)
+_P_VALUE_LOGITS = np.linspace(3.5, -8.25, BINS)
+CONFIDENCES: Floats = expit(_CONFIDENCE_LOGITS)  # the middle of each bin
+P_VALUES: Floats = expit(_P_VALUE_LOGITS)
+
+
+def _nearest(shares: Floats, logits: Floats) -> NDArray[np.uint8]:
+    inside = np.clip(shares, 1e-9, 1 - 1e-9)
+    steps = (np.log(inside / (1 - inside)) - logits[0]) / (logits[1] - logits[0])
+    return np.clip(np.rint(steps), 0, BINS - 1).astype(np.uint8)
+
+
+def confidence_bins(top_probabilities: Floats) -> NDArray[np.uint8]:
+    return _nearest(top_probabilities, _CONFIDENCE_LOGITS)
+
+
+def risk_bins(p_values: Floats) -> NDArray[np.uint8]:
+    return _nearest(p_values, _P_VALUE_LOGITS)

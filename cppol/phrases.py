@@ -1,0 +1,37 @@
+"""The words for a night's figures, shared so that command line, artifact, notice and report agree."""
+
+import datetime as dt
+import math
+from collections.abc import Callable
+
+RULE_TITLES = {"novel_mass": "novel mass", "accuracy": "accuracy", "coverage": "coverage"}
+
+
+def percent(share: float, rounding: Callable[[float], int] = round) -> str:
+    return f"{rounding(round(share * 1000, 6)) / 10:.1f}%"
+
+
+def at_least(share: float) -> str:
+    """A lower bound, rounded down so that the printed figure holds too."""
+    return percent(share, math.floor)
+
+
+def at_most(share: float) -> str:
+    return percent(share, math.ceil)
+
+
+def span(lower: float, upper: float) -> str:
+    return f"{at_least(lower)} to {at_most(upper)}"
+
+
+def limit(share: float) -> str:
+    """A limit or a level, with the digits that the user gave."""
+    return f"{share * 100:.6g}%"
+
+
+def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def verdict(name: str, carried_from: dt.date | None) -> str:
+    return f"{name} (carried from {carried_from})" if carried_from else name

@@ -1,0 +1,1 @@
+"""What the store holds, as frozen values. Their fields are the store's format."""

@@ -1,0 +1,18 @@
+"""The base of every stored value."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+Verdict = Literal["ok", "undecided", "breach"]
+RuleName = Literal["novel_mass", "accuracy", "coverage"]
+Purpose = Literal["audit", "discovery", "follow-up"]
+
+
+class Frozen(BaseModel):
+    # NaN in a record would compare false with every limit, and is not JSON.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with these fields changed."""
+        return self.model_copy(update=changes)

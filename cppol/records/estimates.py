@@ -1,0 +1,45 @@
+"""What labels say about a night."""
+
+from cppol.records.base import Frozen
+from cppol.stats.results import Guarantee
+
+
+class Span(Frozen):
+    lower: float
+    upper: float
+
+
+class Estimate(Frozen):
+    """An interval that misses with probability at most `delta`, half of it on each side."""
+
+    estimate: float
+    lower: float
+    upper: float
+    labels: int  # distinct labeled rows behind it
+    gaps: int = 0  # rows with no usable label, counted at their worst case
+    guarantee: Guarantee
+    method: str
+    delta: float
+    about: str
+    labels_only: Span | None = None  # the same labels without the model's predictions
+    note: str = ""
+
+
+class Estimates(Frozen):
+    """Each interval holds on its own at its `delta`; `class_shares_joint` says if those hold together."""
+
+    accuracy: Estimate | None = None
+    coverage: Estimate | None = None
+    class_shares: dict[str, Estimate] = {}
+    class_shares_joint: bool = False
+    metrics: dict[str, Estimate] = {}
+
+
+class SegmentEstimates(Estimates):
+    novel_mass: Estimate | None = None
+
+
+class NightEstimates(Estimates):
+    segments: dict[str, SegmentEstimates] = {}
+    # Time-uniform, about the epoch so far: "novel_mass", "accuracy", and so on.
+    epoch: dict[str, Estimate] = {}

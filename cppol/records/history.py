@@ -1,0 +1,73 @@
+"""A monitor's history, as the report, `status` and `export` read it."""
+
+import datetime as dt
+
+from cppol.records.base import Frozen, RuleName, Verdict
+from cppol.records.ledger import Request
+from cppol.records.night import LabelFree, Model, Record
+
+
+class Figure(Frozen):
+    estimate: float
+    lower: float
+    upper: float
+    labels: int
+
+
+class Brief(Frozen):
+    """The few figures of a night that are drawn over time, so that a year needs one read."""
+
+    date: dt.date
+    revision: int
+    verdict: Verdict
+    carried_from: dt.date | None
+    model: Model
+    pool: int
+    rejected: int
+    label_free: LabelFree
+    label_free_method: str
+    labeled: dict[RuleName, Figure]  # from this night's own labels
+    limits: dict[RuleName, float]  # those that decided this night's verdict
+    mean_set_size: float
+
+    @classmethod
+    def of(cls, record: Record) -> "Brief":
+        labeled = {
+            name: Figure(estimate=e.estimate, lower=e.lower, upper=e.upper, labels=e.labels)
+            for name, e in record.labeled().items()
+        }
+        members = sum(size * rows for size, rows in record.conformal.set_sizes.items())
+        return cls(
+            date=record.date,
+            revision=record.revision,
+            verdict=record.verdict,
+            carried_from=record.carried_from,
+            model=record.model,
+            pool=record.rows.pool,
+            rejected=record.rows.rejected,
+            label_free=record.novel_mass.label_free,
+            label_free_method=record.label_free_method,
+            labeled=labeled,
+            limits={name: rule.limit for name, rule in record.rules.items()},
+            mean_set_size=members / record.rows.pool,
+        )
+
+
+class Budget(Frozen):
+    month: str  # such as "2026-03"
+    limit: int
+    spent: int
+
+
+class Overview(Frozen):
+    """All that the report shows."""
+
+    name: str
+    timezone: str
+    drawn: dt.datetime  # with its zone
+    due: dt.date  # the newest night that should exist by `drawn`
+    nights: tuple[Brief, ...]  # oldest first; a date that is absent is a missing night
+    newest: Record | None
+    requests: tuple[Request, ...]  # all of them, oldest first
+    budget: Budget
+    new_classes: dict[str, int]  # novel labels of all nights, with counts

@@ -1,0 +1,55 @@
+"""Requests for labels, the answers to them, and notices."""
+
+import datetime as dt
+from typing import Literal
+
+from cppol.records.base import Frozen, Purpose
+
+# settled: labels decided the night. answered: the team is done, and they did not.
+Status = Literal["open", "settled", "answered", "cancelled", "expired"]
+
+
+class Item(Frozen):
+    """One line of a sheet."""
+
+    item: str
+    id: str
+    show: dict[str, str] = {}
+    charged: bool = True  # False when an earlier request already paid for this row
+
+
+class Request(Frozen):
+    id: str
+    purpose: Purpose
+    night: dt.date  # whose pool the rows come from
+    opened: dt.date  # the night being run when it was opened; its month pays
+    model: str  # Model.key
+    rows: int
+    charged: int  # rows that count against the budget
+    sheet: str  # relative to the monitor
+    why: str
+    body: str  # where the store keeps its items and design
+    status: Status = "open"
+    answered: int = 0  # rows with a usable label
+    gaps: int = 0  # rows that came back skipped, disputed or misspelt
+    closed: dt.date | None = None
+    overdue: bool = False
+    delivered: bool = False  # the sheet has been written
+    project: int | None = None  # in Label Studio, once pushed
+
+
+class Answer(Frozen):
+    """What one line of a returned sheet, or one Label Studio annotation, says."""
+
+    item: str
+    label: str  # as typed
+    source: str
+    row: int
+
+
+class Notice(Frozen):
+    key: str  # the change of state that it announces; no key is queued twice
+    kind: Literal["request", "verdict", "budget", "overdue", "failed"]
+    title: str
+    body: str
+    received: tuple[str, ...] = ()  # receivers that have it, by a digest of their URL

@@ -1,0 +1,160 @@
+"""A night's record: what `cppol show --json` prints."""
+
+import datetime as dt
+from typing import Literal
+
+from cppol.records.base import Frozen, Purpose, RuleName, Verdict
+from cppol.records.estimates import Estimate, NightEstimates
+from cppol.stats.results import Guarantee
+
+
+class Model(Frozen):
+    name: str | None  # the value of the `model` column
+    classes: int
+    key: str  # changes with the name or the class list
+
+
+class Rows(Frozen):
+    pool: int  # measured rows
+    calibration: int
+    rejected: int  # rows of the pool and of tonight's anchors that were set aside
+    anchors: int = 0  # tonight's, with or without a usable label
+    other_model: int = 0  # pool rows left out because another model scored them
+
+
+class Conformal(Frozen):
+    quantile: float | None  # None: infinite, or one for each class
+    known: int
+    novel: int
+    fallback: int
+    alpha: float
+    sets: str
+    novelty_threshold: float | None  # None: infinite
+    class_quantiles: dict[str, float | None] = {}
+    set_sizes: dict[int, int]  # rows by the size of their set; a NOVEL row has size 0
+    false_novel: int  # at most this many NOVEL rows are of known classes, at level delta
+
+
+class LabelFree(Frozen):
+    """Lower bounds on the novel mass. None: the score in use gives that method no guarantee."""
+
+    exact: float
+    dkw: float | None
+    mix_robust: float
+    sequential: float | None
+
+
+class Method(Frozen):
+    method: str
+    guarantee: Guarantee
+    delta: float
+    about: str
+    note: str = ""
+
+
+class Drift(Frozen):
+    """Whether the newest known anchors score higher than the older ones."""
+
+    p_value: float
+    drifted: bool
+
+
+class NovelMass(Frozen):
+    label_free: LabelFree
+    labeled: Estimate | None
+    methods: dict[str, Method]  # for each label-free bound
+    drift: Drift
+    epoch_start: dt.date | None
+
+
+class CoverageFloor(Frozen):
+    floor: float
+    detection_rate: float
+    assumptions: tuple[str, ...]
+
+
+class Rule(Frozen):
+    verdict: Verdict
+    limit: float
+    basis: Literal["labels", "carried", "label-free", "none"]
+    carried_from: dt.date | None = None
+    reason: str
+
+
+class Group(Frozen):
+    """A predicted class or a segment, and how many of its rows were marked NOVEL."""
+
+    name: str
+    rows: int
+    novel: int
+
+
+class Scores(Frozen):
+    """Calibration and pool rows, counted between the same score edges."""
+
+    name: str
+    edges: tuple[float, ...]
+    calibration: tuple[int, ...]
+    pool: tuple[int, ...]
+
+
+class Check(Frozen):
+    name: str
+    passed: bool
+    detail: str = ""
+
+
+class Rejected(Frozen):
+    """Rows of one file that were set aside for one reason."""
+
+    file: str
+    reason: str
+    rows: int
+    examples: tuple[str, ...] = ()
+
+
+class RequestNote(Frozen):
+    id: str
+    purpose: Purpose
+    rows: int
+    sheet: str
+    why: str
+
+
+class Measures(Frozen):
+    """A night's figures, which no policy changes."""
+
+    date: dt.date
+    model: Model
+    rows: Rows
+    conformal: Conformal
+    novel_mass: NovelMass
+    estimates: NightEstimates
+    coverage_floor: CoverageFloor | None  # None without an upper bound on the novel mass
+    new_classes: dict[str, int]  # novel labels in tonight's anchors and answers, with counts
+    gathering: dict[Literal["predicted", "segment"], tuple[Group, ...]]  # the 20 with most NOVEL rows
+    scores: Scores
+    checks: tuple[Check, ...]
+    rejected: tuple[Rejected, ...]
+    warnings: tuple[str, ...]
+
+    def labeled(self) -> dict[RuleName, Estimate]:
+        """The intervals from this night's own labels, by the rule that reads each."""
+        found: dict[RuleName, Estimate | None] = {
+            "novel_mass": self.novel_mass.labeled,
+            "accuracy": self.estimates.accuracy,
+            "coverage": self.estimates.coverage,
+        }
+        return {name: estimate for name, estimate in found.items() if estimate}
+
+
+class Record(Measures):
+    revision: int
+    verdict: Verdict
+    reason: str
+    carried_from: dt.date | None  # set when the verdict rests on an earlier night's labels
+    rules: dict[RuleName, Rule]
+    label_free_method: str  # the bound that the policy read
+    next_action: str
+    requests: tuple[RequestNote, ...]
+    predictions: str  # the folder of per-row Parquet files, relative to the monitor
