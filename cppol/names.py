@@ -1,0 +1,110 @@
+"""Which of the model's classes a label names."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from types import MappingProxyType
+
+_GAPS = {"", "?", "skip", "unsure"}
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad"))
+_WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")
+_PADDED = re.compile(r"0+(?=[0-9]+$)")
+_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
+_JOINER = re.compile(r"(?<=\w)[ _-]+(?=\w)")
+
+
+class AmbiguousLabel(ValueError):
+    """A label that fits several classes equally well."""
+
+    def __init__(self, label: str, classes: Sequence[str]) -> None:
+        super().__init__(label, tuple(classes))
+        self.label, self.classes = label, tuple(classes)
+
+    def __str__(self) -> str:
+        return f"the label {self.label!r} could be the class {' or '.join(map(repr, self.classes))}"
+
+
+def trimmed(text: str) -> str:
+    """The text as it looks: no stray spaces or invisible marks, and one spelling of each accent."""
+    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+
+
+def folded(text: str) -> str:
+    """The key by which headers match."""
+    return trimmed(unicodedata.normalize("NFKC", text).casefold())
+
+
+def canonical(text: str) -> str:
+    """The key by which labels match.
+
+    >>> canonical(" Refund"), canonical("3.0"), canonical("03")
+    ('refund', '3', '03')
+    """
+    key = folded(text)
+    return whole[1] if (whole := _WHOLE.fullmatch(key)) else key
+
+
+def _loose(text: str) -> str:
+    """Forgets leading zeros, a spreadsheet's text mark, and how the words are joined."""
+    key = _JOINER.sub(" ", canonical(text).replace("’", "'").removeprefix("'"))
+    return key[zeros.end() :] if (zeros := _PADDED.match(key)) else key
+
+
+def _as_retyped(name: str) -> str:
+    """What a spreadsheet makes of a name that looks like a number."""
+    key = canonical(name)
+    return f"{Decimal(key).normalize():f}" if _NUMBER.fullmatch(key) else key
+
+
+def _by_key(classes: Sequence[str], key: Callable[[str], str]) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for position, name in enumerate(classes):
+        found.setdefault(key(name), []).append(position)
+    return found
+
+
+class ClassIndex:
+    """Finds a label's class: by its exact name, then by an alias, then ever more loosely.
+
+    >>> index = ClassIndex(["01", "1", "Refund"], {"money back": "refund"})
+    >>> [index.find(label) for label in ("01", "1.0", "refund ", "Money back", "other")]
+    [0, 1, 2, 2, None]
+    """
+
+    def __init__(self, classes: Sequence[str], aliases: Mapping[str, str] = MappingProxyType({})) -> None:
+        self.classes = tuple(classes)
+        self._exact = {name: position for position, name in enumerate(classes)}
+        self._aliases = {canonical(alias): name for alias, name in aliases.items()} | dict(aliases)
+        self._tiers: list[tuple[Callable[[str], str], dict[str, list[int]]]] = [
+            (key, _by_key(classes, key)) for key in (trimmed, folded, canonical, _loose)
+        ]
+        # One way only: the class 1.10 comes back as 1.1, but the label 1.10 may be a new class beside 1.1.
+        self._tiers.append((canonical, _by_key(classes, _as_retyped)))
+
+    def find(self, label: str) -> int | None:
+        """The position of the label's class, or None for a novel label or a gap."""
+        name = self._meant(label)
+        if name in self._exact:
+            return self._exact[name]
+        for key, positions in self._tiers:
+            found = positions.get(key(name), [])
+            if len(found) > 1:
+                raise AmbiguousLabel(label, [self.classes[position] for position in found])
+            if found:
+                return found[0]
+        return None
+
+    def is_gap(self, label: str) -> bool:
+        """Whether the label says that nobody knows the row's class."""
+        if canonical(self._meant(label)) not in _GAPS:
+            return False
+        try:
+            return self.find(label) is None
+        except AmbiguousLabel:
+            return False
+
+    def _meant(self, label: str) -> str:
+        if label in self._exact:
+            return label
+        return self._aliases.get(label, self._aliases.get(canonical(label), label))
