@@ -95,7 +95,7 @@ def _shortage_note(n_calibration: int, n_pool: int, needed: int) -> str:
 def _rows_needed(delta: float, method: str) -> int:
     """Rows on each side at which 10% of rows that outscore every known row just lift the bound."""
     if method == "dkw":
-        return math.ceil(math.log(4 / delta) / (2 * (0.1 / 1.9) ** 2))
+        return math.ceil(math.log(4 / delta) / (2 * 0.05**2))
     # A tenth of n rows top all n calibration scores by chance about once in 2^(n/10).
     return math.ceil(10 * math.log2(len(_RANKS_PER_MILLE) / delta))
 
