@@ -1,0 +1,76 @@
+"""What each rule's verdict rests on, laid out against its limit."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from cppol.records.base import RuleName
+from cppol.records.history import Brief
+from cppol.records.night import Record, Rule
+
+
+@dataclass(frozen=True)
+class Bar:
+    """The values that one piece of evidence leaves possible."""
+
+    source: Literal["labels", "carried", "label-free"]
+    night: dt.date
+    lower: float
+    upper: float = 1.0
+    estimate: float | None = None
+    labels: int = 0
+
+
+@dataclass(frozen=True)
+class Gauge:
+    name: RuleName
+    rule: Rule
+    bars: tuple[Bar, ...]
+
+    def place(self, share: float) -> float:
+        """How far along the gauge a share lies, from 0 to 100."""
+        marks = [self.rule.limit]
+        for bar in self.bars:
+            marks += [bar.lower] if bar.source == "label-free" else [bar.lower, bar.upper]
+        # Each gauge keeps its good end (0% novel, 100% right) and stretches to hold the rest.
+        if self.name == "novel_mass":
+            low, high = 0.0, min(1.0, max(1.3 * max(marks), 2 * self.rule.limit, 0.01))
+        else:
+            low, high = max(0.0, 1 - max(1.3 * (1 - min(marks)), 0.01)), 1.0
+        return round(100 * min(1.0, max(0.0, (share - low) / (high - low))), 2)
+
+
+def policy_bound(night: Record | Brief) -> float | None:
+    """The label-free bound that the night's policy read."""
+    bounds = night.label_free if isinstance(night, Brief) else night.novel_mass.label_free
+    bound: float | None = getattr(bounds, night.label_free_method)
+    return bound
+
+
+def gauges(record: Record, nights: Sequence[Brief]) -> list[Gauge]:
+    by_date = {night.date: night for night in nights}
+    found = []
+    for name, rule in record.rules.items():
+        bars = []
+        earlier = by_date.get(rule.carried_from) if rule.carried_from else None
+        if earlier and (old := earlier.labeled.get(name)):
+            bars.append(Bar("carried", earlier.date, old.lower, old.upper, old.estimate, old.labels))
+        if own := record.labeled().get(name):
+            bars.append(Bar("labels", record.date, own.lower, own.upper, own.estimate, own.labels))
+        if name == "novel_mass" and (bound := policy_bound(record)) is not None:
+            bars.append(Bar("label-free", record.date, bound))
+        found.append(Gauge(name, rule, tuple(bars)))
+    return found
+
+
+def basis(record: Record) -> str:
+    """The one kind of evidence that the night's verdict can claim."""
+    if record.carried_from:
+        return "carried"
+    if record.verdict == "undecided":
+        return "none"
+    bases = {rule.basis for rule in record.rules.values() if rule.verdict == record.verdict}
+    # One rule is enough for a breach, but an ok is only as sure as its weakest rule.
+    order = ["labels", "label-free", "carried"] if record.verdict == "breach" else ["carried", "labels"]
+    return next((kind for kind in order if kind in bases), "none")

@@ -1,0 +1,41 @@
+"""Words that only the report needs. Those that it shares are in `cppol.phrases`."""
+
+import decimal
+import math
+from collections.abc import Iterable
+
+from cppol import phrases
+from cppol.records.estimates import Estimate
+from cppol.records.night import Method
+
+
+def clip(text: str, length: int = 120) -> str:
+    """Cut from the middle, because long names tend to differ at their ends."""
+    if len(text) <= length:
+        return text
+    tail = length // 3
+    return f"{text[: length - tail - 1]}…{text[-tail:]}"
+
+
+def confidence(delta: float) -> str:
+    """1 − δ, rounded down so that it never claims more."""
+    return phrases.limit(math.floor(round((1 - delta) * 10_000, 6)) / 10_000)
+
+
+def guarantee(result: Estimate | Method) -> str:
+    return f"{confidence(result.delta)} confidence, {result.guarantee}"
+
+
+def guarantees(results: Iterable[Estimate]) -> str:
+    """The different guarantees of a table's figures."""
+    return "; ".join(dict.fromkeys(map(guarantee, results)))
+
+
+def number(value: float, rounding: str = decimal.ROUND_HALF_EVEN) -> str:
+    """A figure in the user's own unit, to four digits."""
+    rounded = decimal.Context(prec=4, rounding=rounding).create_decimal(f"{value:.12g}")
+    return f"{float(rounded):,.10g}"
+
+
+def number_span(lower: float, upper: float) -> str:
+    return f"{number(lower, decimal.ROUND_FLOOR)} to {number(upper, decimal.ROUND_CEILING)}"
