@@ -7,6 +7,7 @@ from cppol.records.base import Frozen, Purpose
 
 # settled: labels decided the night. answered: the team is done, and they did not.
 Status = Literal["open", "settled", "answered", "cancelled", "expired"]
+SKIPPED = "<skipped in Label Studio>"  # an Answer's label; not "skip", which may be a class
 
 
 class Item(Frozen):

@@ -1,0 +1,1 @@
+"""What goes out to the labeling team, and what comes back."""

@@ -1,0 +1,54 @@
+"""What a labeler sees in Label Studio: the labeling config, and the data of each task."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from cppol.labeling.exports import CONTROLS
+from cppol.labeling.sheets import printable
+from cppol.records.ledger import Item
+
+_FEW_CLASSES = 12  # past this, the list gets a search box and scrolls
+
+INSTRUCTION = (
+    "<p>Work in order, with <b>Label All Tasks</b>. Choose one class. If no class fits, choose none and "
+    "type a short name for a new class. If you cannot tell, press <b>Skip</b>: do not guess.</p>"
+)
+
+
+def _literal(text: str) -> str:
+    # Label Studio reads $word in a value as a task's field, and has no escape for it.
+    return printable(text).replace("$", "＄")
+
+
+def _fields(show: Sequence[str]) -> dict[str, str]:
+    """Each shown column by its key in a task. Users' names are never keys, since keys are code."""
+    return {f"shown_{n}": name for n, name in enumerate(show, 1)}
+
+
+def labeling_config(classes: Sequence[str], show: Sequence[str]) -> str:
+    choices_name, box_name = CONTROLS
+    view = Element("View")
+    fields = _fields(show) or {"row_id": "id"}
+    for key, name in fields.items():
+        SubElement(view, "Header", value=_literal(name), size="5")
+        SubElement(view, "Text", name=key, value=f"${key}")
+    subject = next(iter(fields))
+
+    SubElement(view, "Header", value="Class", size="5")
+    if len(classes) > _FEW_CLASSES:
+        SubElement(view, "Filter", name="search", toName=choices_name, minlength="1", placeholder="Search")
+    box = SubElement(view, "View", style="max-height: 40vh; overflow-y: auto")
+    choices = SubElement(box, "Choices", name=choices_name, toName=subject, choice="single")
+    for name in sorted(classes, key=str.casefold):
+        choice = SubElement(choices, "Choice", value=_literal(name))
+        if "$" in name:
+            choice.set("alias", printable(name))  # what the annotation holds, in place of the value
+
+    SubElement(view, "Header", value="Or, if no class fits, name a new one", size="5")
+    SubElement(view, "TextArea", name=box_name, toName=subject, rows="1", maxSubmissions="1", editable="true")
+    return tostring(view, encoding="unicode")
+
+
+def task_data(item: Item, show: Sequence[str]) -> dict[str, str]:
+    shown = {key: printable(item.show.get(name, "")) for key, name in _fields(show).items()}
+    return {"item": item.item, "row_id": printable(item.id), **shown}

@@ -1,0 +1,156 @@
+import io
+import json
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cppol.labeling.returned import is_sheet, read_answers
+from cppol.records.ledger import SKIPPED, Answer
+
+
+def read(name, data):
+    answers, problems = read_answers(name, data if isinstance(data, bytes) else data.encode())
+    return [(answer.row, answer.item, answer.label) for answer in answers], problems
+
+
+def workbook(*tabs):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for rows in tabs:
+        tab = book.create_sheet()
+        for row in rows:
+            tab.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "path", ["labels/a.csv", "labels/ann/Copy of a (1).XLSX", "a", "labels/20260301", "a.ods"]
+)
+def test_a_sheet_may_have_any_name(path):
+    assert is_sheet(path)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [".DS_Store", "~$a.xlsx", ".~lock.a.csv#", "a.csv~", "a.TMP", "a.csv.crdownload", "Thumbs.db", "4F2A1C00"]
+    + ["__MACOSX/a.csv", ".ipynb_checkpoints/a-checkpoint.csv", "a.csv:Zone.Identifier", "folder/"],
+)
+def test_what_editors_leave_behind_is_no_sheet(name):
+    assert not is_sheet(f"labels/{name}")
+
+
+def test_an_answer_has_its_key_its_label_as_typed_and_its_place():
+    data = b"item,id,label\nr1-a,1,\n R1-B ,2,Pay Bill\nr1-c,3,  \n"
+    assert read_answers("labels/a.csv", data) == (
+        [Answer(item="r1-b", label="Pay Bill", source="labels/a.csv", row=3)],
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "item,label\nr1-a,NA\nr1-b,7\n",
+        "\ufeffLabel;notes;ITEM \r\nNA;a, b;R1-A\r\n7;;r1-b",
+        "item\tlabel\nr1-a\tNA\nr1-b\t7\n\t\n",
+        workbook([["item", "label"], ["r1-a", "NA"], ["r1-b", 7.0]]),
+    ],
+    ids=["clean", "semicolons", "tabs", "workbook"],
+)
+def test_every_way_of_saving_reads_the_same(data):
+    assert read("a.csv", data) == ([(2, "r1-a", "NA"), (3, "r1-b", "7")], [])
+
+
+def test_sheets_pasted_together_count_in_full():
+    assert read("a.csv", "item,label\nr1-a,x\nitem,label\nr2-a,y\n") == (
+        [(2, "r1-a", "x"), (4, "r2-a", "y")],
+        [],
+    )
+
+
+def test_a_label_with_no_item_is_reported_and_the_rest_count():
+    answers, (problem,) = read("a.csv", "item,label\n,cat\nr1-b,dog\n")
+    assert answers == [(3, "r1-b", "dog")]
+    assert problem.startswith("a.csv, row 2: the label 'cat' has no item")
+    assert read("a.csv", "item,label\n" + ",cat\n" * 500)[1][20:] == ["a.csv: 480 more labels have no item"]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("a.csv", "item,answer\nr1-a,cat\n", 'no "label" column'),
+        ("a.csv", "id,label\n1,cat\n", 'no "item" column'),
+        ("a.csv", "item,label,Label\nr1-a,cat,dog\n", "two columns"),
+        ("a.csv", "", "empty"),
+        ("a.xlsx", workbook([["item", "label"]])[:900], "workbook"),
+        ("a.json", '[{"id": 1, "data"', "export"),
+        ("a.json", '[{"id": 1, "item": "r1-a", "label": "cat"}]', "JSON-MIN"),
+        ("a.json", "[" * 100_000, "export"),
+    ],
+    ids=range(8),
+)
+def test_a_bad_file_is_one_problem_that_names_it_and_the_cause(name, data, cause):
+    answers, (problem,) = read(name, data)
+    assert answers == []
+    assert name in problem
+    assert cause in problem
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(
+    st.sampled_from(["a.csv", "a.json"]),
+    st.sampled_from([b"", b"item,label\n", b"annotation_id,item,label\n1,a,{", b"PK\x03\x04", b"sep="]),
+    st.binary(max_size=40) | st.text('",;\r\n\x00a {}').map(str.encode),
+)
+def test_no_content_raises(name, start, rest):
+    answers, problems = read_answers(name, start + rest)
+    assert all(answer.item and answer.label for answer in answers)
+    assert all(name in problem for problem in problems)
+
+
+def _part(name, **value):
+    return {"from_name": name, "value": value}
+
+
+def test_a_json_export_gives_annotations_and_nothing_else():
+    guess = {"result": [_part("label", choices=["guess"])]}
+    annotations = [
+        [{"result": [_part("label", choices=["cat"]), _part("notes", text=["hm"])], "prediction": guess}],
+        [{"result": [_part("label", choices=["skip"])]}, {"result": [_part("new_class", text=["fox"])]}],
+        [{"result": [_part("label", choices=["cat"])], "was_cancelled": True}],
+        [{"result": []}],
+        [],
+    ]
+    tasks = [
+        {
+            "id": n,
+            "data": {"item": f"R1-{n}"},
+            "annotations": given,
+            "predictions": [guess],
+            "drafts": [guess],
+        }
+        for n, given in enumerate(annotations, 1)
+    ]
+    assert read("export.JSON", json.dumps(tasks)) == (
+        [
+            (1, "r1-1", "cat"),
+            (2, "r1-2", "skip"),
+            (2, "r1-2", "fox"),
+            (3, "r1-3", SKIPPED),
+            (4, "r1-4", SKIPPED),
+        ],
+        [],
+    )
+
+
+def test_a_csv_export_tells_an_empty_annotation_from_none():
+    data = (
+        "annotation_id,id,item,label,new_class\n"
+        '1,1,r1-a,cat,\n2,2,r1-b,,fox\n3,3,r1-c,,\n,4,r1-d,,\n4,5,r1-e,"{""choices"":[""a"",""b""]}",\n'
+    )
+    assert read("export.csv", data) == (
+        [(2, "r1-a", "cat"), (3, "r1-b", "fox"), (4, "r1-c", SKIPPED), (6, "r1-e", "a"), (6, "r1-e", "b")],
+        [],
+    )
