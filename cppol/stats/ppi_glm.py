@@ -1,0 +1,130 @@
+"""The estimating equation x·(mean(xθ) − y) that the three regressions share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from cppol.stats import checks
+from cppol.stats.ppi_equation import Equation
+from cppol.stats.ppi_sampling import Sampling, describe_sampling, designs
+from cppol.stats.ppi_sandwich import sandwich, unbounded
+from cppol.stats.results import Bools, Floats, Intervals
+
+
+@dataclass(frozen=True)
+class Family:
+    """`curvature` is the derivative of `mean` in terms of its value; `start` is a rough link of y."""
+
+    method: str
+    within: tuple[float, float]
+    mean: Callable[[Floats], Floats]
+    curvature: Callable[[Floats], Floats]
+    start: Callable[[Floats], Floats]
+
+
+LEAST_SQUARES = Family("ppi-ols", (-np.inf, np.inf), lambda eta: eta, np.ones_like, lambda y: y)
+LOGISTIC = Family("ppi-logistic", (0, 1), expit, lambda mean: mean * (1 - mean), np.zeros_like)
+POISSON = Family("ppi-poisson", (0, np.inf), np.exp, lambda mean: mean, lambda y: np.log((y + y.mean()) / 2))
+
+
+def fit_glm(
+    family: Family,
+    x: ArrayLike,
+    y: ArrayLike,
+    predicted: ArrayLike,
+    pool_x: ArrayLike,
+    pool_predicted: ArrayLike,
+    delta: float,
+    from_pool: bool,
+    inclusion: ArrayLike | None,
+    weight: float | None,
+) -> Intervals:
+    checks.level("delta", delta)
+    labels, guesses, pool, sampling = describe_sampling(
+        y,
+        predicted,
+        pool_predicted,
+        from_pool=from_pool,
+        inclusion=inclusion,
+        weight=weight,
+        within=family.within,
+    )
+    design, pool_design = designs(x, labels, pool_x, pool)
+    if not (columns := design.shape[1]):
+        raise ValueError(f"x must have at least 1 column, got shape {design.shape}")
+    if note := sampling.shortage(labels, columns):
+        return unbounded(columns, family.method, delta, note)
+
+    # Solving in orthonormal columns keeps raw units, such as timestamps, from costing precision.
+    basis = _orthonormal_basis(design, sampling.weights)
+    z, pool_z = basis.T @ design.T, basis.T @ pool_design.T
+    if sampling.weight != 0 and len(pool) >= columns:
+        _require_rank("pool_x", int(np.linalg.matrix_rank(pool_z @ pool_z.T, rtol=1e-12)), columns)
+    equation = _equation(family, sampling, z, labels, guesses, pool_z, pool)
+    pilot = equation.root(z @ (sampling.weights * family.start(labels)), 0.0)
+    if pilot is None:
+        note = "x separates the labels, so no finite coefficients fit them: label more rows or drop a column"
+        return unbounded(columns, family.method, delta, note)
+    residuals = family.mean(pilot[0] @ z) - labels
+    if np.abs(residuals).max() <= 1e-13 * np.abs(labels).max():
+        note = "x fits the labels exactly, so they show no spread: label more rows"
+        return replace(unbounded(columns, family.method, delta, note), estimate=basis @ pilot[0])
+
+    leverage = sampling.weights * np.sum(z**2, axis=0)
+    lone = leverage > 1 - 1e-9
+    fit = sandwich(equation, pilot, basis, np.where(lone, 0, leverage), family.method, delta)
+    return _free_unmeasured(fit, np.abs(basis @ pilot[1] @ z), np.abs(residuals), lone)
+
+
+def _orthonormal_basis(x: Floats, weights: Floats) -> Floats:
+    scale = np.abs(x).max(axis=0)
+    scale[scale == 0] = 1
+    _, lengths, directions = np.linalg.svd(np.sqrt(weights)[:, None] * x / scale, full_matrices=False)
+    _require_rank("x", int(np.sum(lengths > 1e-10 * lengths[0])), x.shape[1])
+    return np.asarray(directions.T / lengths / scale[:, None], dtype=np.float64)
+
+
+def _require_rank(name: str, rank: int, columns: int) -> None:
+    if rank < columns:
+        raise ValueError(
+            f"the design is singular: {name} has {columns} columns but rank {rank}; "
+            "drop the columns that are all 0 or that the others determine"
+        )
+
+
+def _equation(
+    family: Family, sampling: Sampling, z: Floats, y: Floats, predicted: Floats, pool_z: Floats, pool: Floats
+) -> Equation:
+    """The designs come transposed, one row per column, so that passes over the pool are contiguous."""
+
+    def psi(columns: Floats, outcome: Floats) -> Callable[[Floats], Floats]:
+        return lambda theta: (columns * (family.mean(theta @ columns) - outcome)).T
+
+    def slope(theta: Floats, weight: float) -> Floats:
+        total = (1 - weight) * (z * (sampling.weights * family.curvature(family.mean(theta @ z)))) @ z.T
+        if weight:
+            total += (pool_z * family.curvature(family.mean(theta @ pool_z))) @ pool_z.T * weight / len(pool)
+        return total
+
+    return Equation(sampling, psi(z, y), psi(z, predicted), psi(pool_z, pool), slope)
+
+
+def _free_unmeasured(fit: Intervals, pull: Floats, residuals: Floats, lone: Bools) -> Intervals:
+    """Unbound the coefficients whose noise the labels cannot show; `pull` is coefficients by rows.
+
+    Those are the ones that depend on a row that the fit must pass through, or only on rows that it does.
+    """
+    depends = pull > 1e-6 * pull.max(axis=1, keepdims=True)
+    free = depends[:, lone].any(axis=1) | ~depends[:, residuals > 1e-9 * residuals.max()].any(axis=1)
+    if not free.any():
+        return fit
+    return replace(
+        fit,
+        lower=np.where(free, -np.inf, fit.lower),
+        upper=np.where(free, np.inf, fit.upper),
+        note=f"coefficient(s) {np.flatnonzero(free).tolist()} rest on a single label or on equal ones: "
+        "label more such rows",
+    )

@@ -1,0 +1,96 @@
+"""Tune the imputer's weight, solve the estimating equation, and put sandwich intervals around its root."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from cppol.stats.ppi_equation import Equation
+from cppol.stats.ppi_sampling import ABOUT
+from cppol.stats.results import Floats, Intervals
+
+
+def unbounded(parameters: int, method: str, delta: float, note: str) -> Intervals:
+    ends = np.full(parameters, np.inf)
+    return Intervals(-ends, ends, method, "asymptotic", delta, ABOUT, note=note)
+
+
+def sandwich(
+    equation: Equation,
+    pilot: tuple[Floats, Floats],
+    basis: Floats,
+    leverage: Floats,
+    method: str,
+    delta: float,
+) -> Intervals:
+    """Intervals for `basis` @ θ, from the labels-only root and inverse Jacobian in `pilot`."""
+    sampling = equation.sampling
+    weight, note = sampling.weight, sampling.note
+    if weight is None:
+        weight = _tuned(equation, pilot[0], basis @ pilot[1])
+    root = equation.root(pilot[0], weight) if weight else pilot
+    if root is None:
+        root, weight = pilot, 0.0
+        note = "the equation has no root with these predictions, so the interval uses the labels alone"
+    theta, inverse = root
+    observed, imputed, pool_noise = _influence(equation, theta, basis @ inverse, with_pool=weight > 0)
+
+    # A fit shrinks its own residuals (the HC3 correction); the pool takes over λ of each row's pull.
+    shrinkage = 1 - (1 - weight) * leverage - weight * sampling.weights
+    terms = sampling.noise[:, None] * (observed - weight * imputed) ** 2
+    if sampling.from_pool:
+        terms += sampling.weights[:, None] * observed**2 / sampling.pool_rows
+    terms /= shrinkage[:, None] ** 2
+    variance = terms.sum(axis=0) + weight**2 * pool_noise
+    most = sampling.effective_labels - len(theta)
+    margin = -stdtrit(_freedom(terms, variance, most), delta / 2) * np.sqrt(variance)
+
+    # n labels can all miss an error that strikes log(2/δ)/n of rows.
+    unseen = weight * np.log(2 / delta) * np.sqrt(sampling.noise.mean()) * _error_size(observed, imputed)
+    if (unseen > margin).any():
+        note = "the labels show few or no errors of the prediction, so the interval allows for unseen ones"
+    margin = np.maximum(margin, unseen)
+    estimate = basis @ theta
+    flat = ~(margin > 1e-14 * np.abs(estimate))
+    if flat.any():
+        margin[flat] = np.inf
+        note = f"the labels show no spread for parameter(s) {np.flatnonzero(flat).tolist()}: label more rows"
+    return Intervals(estimate - margin, estimate + margin, method, "asymptotic", delta, ABOUT, estimate, note)
+
+
+def _influence(
+    equation: Equation, theta: Floats, inverse: Floats, *, with_pool: bool
+) -> tuple[Floats, Floats, Floats]:
+    """Each labeled row's centred pull on the parameters, by label and by prediction; and the pool's noise."""
+    sampling = equation.sampling
+    observed, imputed = (psi(theta) @ inverse.T for psi in (equation.observed, equation.imputed))
+    observed -= sampling.weights @ observed
+    imputed -= sampling.weights @ imputed
+    on_pool = np.zeros(len(theta))
+    if with_pool and not sampling.from_pool:
+        on_pool = np.diag(inverse @ np.atleast_2d(np.cov(equation.pool(theta).T)) @ inverse.T)
+    return observed, imputed, sampling.pool_noise(sampling.weights @ imputed**2, on_pool)
+
+
+def _tuned(equation: Equation, theta: Floats, inverse: Floats) -> float:
+    """The λ in [0, 1] that minimises the variances, each relative to the labels' own so that units cancel."""
+    observed, imputed, pool_noise = _influence(equation, theta, inverse, with_pool=True)
+    noise = equation.sampling.noise
+    alone = noise @ observed**2
+    alone[alone == 0] = np.inf
+    gain = np.sum(noise @ (observed * imputed) / alone)
+    cost = np.sum((noise @ imputed**2 + pool_noise) / alone)
+    return float(np.clip(gain / cost, 0, 1)) if cost > 0 else 0.0
+
+
+def _freedom(terms: Floats, variance: Floats, most: float) -> Floats:
+    """Satterthwaite's degrees of freedom, which are few where a few rows carry the variance."""
+    shares = terms / np.where(variance > 0, variance, 1)
+    freedom: Floats = 2 / np.maximum(len(terms) * shares.var(axis=0), 2 / most)
+    return freedom
+
+
+def _error_size(observed: Floats, imputed: Floats) -> Floats:
+    """The labels' range where errors come in whole steps or none was seen, and 0 elsewhere."""
+    span = np.ptp(observed, axis=0)
+    two_valued = ((observed == observed.min(axis=0)) | (observed == observed.max(axis=0))).all(axis=0)
+    flawless = np.ptp(observed - imputed, axis=0) <= 1e-6 * span
+    return np.where(two_valued | flawless, span, 0.0)
