@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cppol.records.base import RuleName
+from cppol.records.estimates import Estimate
 from cppol.records.history import Brief
 from cppol.records.night import Record, Rule
 
@@ -58,19 +59,25 @@ def gauges(record: Record, nights: Sequence[Brief]) -> list[Gauge]:
             bars.append(Bar("carried", earlier.date, old.lower, old.upper, old.estimate, old.labels))
         if own := record.labeled().get(name):
             bars.append(Bar("labels", record.date, own.lower, own.upper, own.estimate, own.labels))
-        if name == "novel_mass" and (bound := policy_bound(record)) is not None:
+        bound = policy_bound(record)
+        if name == "novel_mass" and rule.basis != "labels" and bound is not None:
             bars.append(Bar("label-free", record.date, bound))
         found.append(Gauge(name, rule, tuple(bars)))
     return found
 
 
+def deciding_intervals(record: Record) -> list[Estimate]:
+    """The night's own intervals that gave it its verdict."""
+    rules = record.rules.items()
+    deciding = {name for name, rule in rules if (rule.verdict, rule.basis) == (record.verdict, "labels")}
+    return [interval for name, interval in record.labeled().items() if name in deciding]
+
+
 def basis(record: Record) -> str:
-    """The one kind of evidence that the night's verdict can claim."""
-    if record.carried_from:
-        return "carried"
+    """The strongest evidence that the night's verdict can claim."""
     if record.verdict == "undecided":
         return "none"
+    if record.carried_from:
+        return "carried"
     bases = {rule.basis for rule in record.rules.values() if rule.verdict == record.verdict}
-    # One rule is enough for a breach, but an ok is only as sure as its weakest rule.
-    order = ["labels", "label-free", "carried"] if record.verdict == "breach" else ["carried", "labels"]
-    return next((kind for kind in order if kind in bases), "none")
+    return next((kind for kind in ("labels", "label-free") if kind in bases), "none")

@@ -17,7 +17,7 @@ from cppol.report.timeline import Timeline
 def render(overview: Overview) -> str:
     """The whole page. It reads no clock and no store, so one overview always gives the same text."""
     script = (resources.files("cppol.report") / "templates" / "stale.js").read_text(encoding="utf-8")
-    page = {
+    page: dict[str, object] = {
         "overview": overview,
         "record": overview.newest,
         "script": Markup(script),

@@ -27,7 +27,7 @@ def guarantee(result: Estimate | Method) -> str:
 
 
 def guarantees(results: Iterable[Estimate]) -> str:
-    """The different guarantees of a table's figures."""
+    """The different guarantees that these figures have."""
     return "; ".join(dict.fromkeys(map(guarantee, results)))
 
 

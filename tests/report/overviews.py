@@ -155,30 +155,7 @@ def named(text):
     )
 
 
-PLACES = [
-    "class",
-    "model",
-    "reason",
-    "action",
-    "rule",
-    "metric",
-    "about",
-    "note",
-    "segment",
-    "segment-metric",
-    "epoch",
-    "predicted",
-    "group",
-    "assumption",
-    "score",
-    "check",
-    "detail",
-    "file",
-    "cause",
-    "id",
-    "warning",
-    "monitor",
-    "sheet",
-    "why",
-    "new",
-]
+PLACES = (
+    "class model reason action rule metric about note segment segment-metric epoch predicted group "
+    "assumption score check detail file cause id warning monitor sheet why new"
+)

@@ -88,8 +88,9 @@ def record(date, novel, bound, labels, verdict=None, carried=None, limit=0.05, m
     own, found = estimate(novel, labels) if labels else None, estimates(novel, labels, classes)
     verdict = verdict or ("ok" if own.upper <= limit else "breach" if own.lower > limit else "undecided")
     rules = {"novel_mass": rule("novel_mass", verdict, limit, own, carried)}
-    if labels:
-        rules["accuracy"] = rule("accuracy", "ok" if novel < 0.1 else "undecided", 0.8, found.accuracy, None)
+    rules["accuracy"] = rule(
+        "accuracy", "ok" if labels or carried else "undecided", 0.75, found.accuracy, carried
+    )
     marked = int(POOL * (0.02 + 0.6 * novel))
     groups = [
         {"name": name, "rows": 3000, "novel": marked // (2 + 3 * i)} for i, name in enumerate(classes[:20])
@@ -141,5 +142,4 @@ def record(date, novel, bound, labels, verdict=None, carried=None, limit=0.05, m
         label_free_method="exact",
         next_action=ACTIONS[verdict],
         requests=(),
-        predictions="results/predictions",
     )
