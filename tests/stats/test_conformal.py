@@ -141,7 +141,10 @@ def test_class_quantiles_cover_a_rare_class_that_one_quantile_neglects(method):
         for quantile in (class_quantiles(scores, own, 3, 0.1), conformal_quantile(scores, 0.1)):
             hit = set_membership(table[4000:], quantile, method)[np.arange(4000), other]
             covered.append(np.bincount(other, hit) / np.bincount(other))
-    assert np.mean(covered[::2], axis=0) == pytest.approx([0.9] * 3, abs=0.02)
+    by_class = np.mean(covered[::2], axis=0)
+    assert by_class[:2] == pytest.approx([0.9, 0.9], abs=0.01)
+    # APS scores the least likely class 1, so the rare class's scores tie and it is covered more often.
+    assert by_class[2] >= 0.885
     assert np.mean(covered[1::2], axis=0)[2] < 0.6
 
 
