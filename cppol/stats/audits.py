@@ -81,5 +81,7 @@ def audit_interval(design: AuditDesign, outcomes: ArrayLike, delta: float = 0.05
         lower, upper, estimate, note = 0.0, 1.0, None, "No row has an answer yet."
     else:
         estimate = min(max(weighted_estimate(design._kinds, drawn, y), lower), upper)
-        note = "" if answered.all() else f"Gaps at {(~answered).sum()} of {len(y)} draws take their worst value."
+        note = (
+            "" if answered.all() else f"Gaps at {(~answered).sum()} of {len(y)} draws take their worst value."
+        )
     return Interval(lower, upper, "audit-betting", "finite-sample", delta, "the pool's rows", estimate, note)

@@ -20,8 +20,8 @@ import numpy as np
 from cppol.stats.results import Bools, Floats, Ints
 
 ZONE_LOGITS: Floats = np.linspace(-9.45, 9.45, 64)
-MOST_AT_STAKE = 0.9  # of the wealth, on one draw
-_BOLDNESS, _POWER = 1.414, 0.5
+MOST_AT_STAKE = 0.92  # of the wealth, on one draw
+_BOLDNESS = 1.25  # the paper has √2; a little less was narrower on every table tried
 _SPLITS = 24
 _TABLE_CELLS = 1 << 22
 
@@ -48,7 +48,7 @@ def rounds(horizon: int) -> tuple[int, ...]:
 
 def stake(needed: Floats | float, draws: Floats | float, spread: Floats) -> Floats:
     """The stake that would just win `needed` log wealth in so many draws."""
-    return np.asarray(_BOLDNESS * needed**_POWER / (np.sqrt(draws) * spread))
+    return np.asarray(_BOLDNESS * np.sqrt(needed) / (np.sqrt(draws) * spread))
 
 
 def zone_tops(centres: Floats) -> Floats:
@@ -86,7 +86,7 @@ def _ruled_out(game: Game, means: Floats, tops: Floats, horizon: int, alpha: flo
     for (start, end), cap, pace in zip(pairwise(rounds(horizon)), caps, paces, strict=True):
         if start >= len(gains):
             break
-        stakes = np.minimum(needed**_POWER * pace, cap)
+        stakes = np.minimum(np.sqrt(needed) * pace, cap)
         won = np.log1p(stakes * gains[start:end])
         if game.paired is not None:
             won += np.log1p(stakes * game.paired[start:end])

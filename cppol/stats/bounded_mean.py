@@ -51,7 +51,9 @@ def bounded_mean(
         raise ValueError(f"from_pool needs at most the pool's {len(pool)} rows in y, got {n}")
     about = "the pool's rows" if from_pool else "the population that the labeled rows and the pool are from"
     if not n:
-        return Interval(low, high, "ppi-betting", "finite-sample", delta, about, note="There is no label yet.")
+        return Interval(
+            low, high, "ppi-betting", "finite-sample", delta, about, note="There is no label yet."
+        )
     rng = np.random.default_rng(checks.count("seed", seed))
     order = rng.permutation(n)
     if from_pool:

@@ -26,7 +26,9 @@ class KnownMean:
     size: int | None = None
 
 
-def uniform_bounds(y: Floats, f: Floats, pool: KnownMean | Floats, delta: float) -> tuple[float, float, float]:
+def uniform_bounds(
+    y: Floats, f: Floats, pool: KnownMean | Floats, delta: float
+) -> tuple[float, float, float]:
     """The lower bound, the upper bound and an estimate. NaN takes its worst value on each side.
 
     An array for `pool` holds predictions for a second, independent sample, in random order. Each label is
@@ -104,7 +106,9 @@ def _learn(y: Floats, f: Floats, starts: Ints, noise: float, slack: float) -> tu
     weights = np.linspace(0, 1, 41)[:, None]
     left = np.maximum(yy - 2 * weights * fy + weights**2 * ff, 0)
     # The last term asks for some evidence before a weight is given.
-    cost = np.sqrt(left + (weights**2 * ff + weights * np.sqrt(yy * ff)) / seen) + weights * slack * np.sqrt(seen)
+    cost = np.sqrt(left + (weights**2 * ff + weights * np.sqrt(yy * ff)) / seen) + weights * slack * np.sqrt(
+        seen
+    )
     best = cost.argmin(axis=0)
     coin = sum_y * (1 - sum_y / seen)
     return weights[best, 0], np.minimum((left[best, np.arange(len(starts))] + 0.5) / (coin + 0.5), 1)
