@@ -61,6 +61,8 @@ def gauges(record: Record, nights: Sequence[Brief]) -> list[Gauge]:
             bars.append(Bar("labels", record.date, own.lower, own.upper, own.estimate, own.labels))
         bound = policy_bound(record)
         if name == "novel_mass" and rule.basis != "labels" and bound is not None:
+            if rule.basis == "label-free":  # such a breach claims only what both bounds show
+                bound = min(bound, record.novel_mass.label_free.mix_robust)
             bars.append(Bar("label-free", record.date, bound))
         found.append(Gauge(name, rule, tuple(bars)))
     return found

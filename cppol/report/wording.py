@@ -9,12 +9,17 @@ from cppol.records.estimates import Estimate
 from cppol.records.night import Method
 
 
-def clip(text: str, length: int = 120) -> str:
+def clip(text: str, length: int = 80) -> str:
     """Cut from the middle, because long names tend to differ at their ends."""
     if len(text) <= length:
         return text
     tail = length // 3
     return f"{text[: length - tail - 1]}…{text[-tail:]}"
+
+
+def beyond_checks(warnings: Iterable[str]) -> list[str]:
+    """A record repeats each failed check as a warning, and the page lists those with the checks."""
+    return [warning for warning in warnings if not warning.startswith("Data check failed: ")]
 
 
 def confidence(delta: float) -> str:

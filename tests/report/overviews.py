@@ -132,7 +132,7 @@ def named(text):
         estimates=estimates.but(
             metrics={f"{text} metric": metric.but(about=f"{text} about", note=f"{text} note")},
             segments={f"{text} segment": segment.but(metrics={f"{text} segment-metric": metric})},
-            epoch={f"{text} epoch": metric},
+            epoch={f"metric:{text} epoch": metric},
         ),
         gathering={
             "predicted": (group.but(name=f"{text} predicted"),),

@@ -57,7 +57,7 @@ def test_a_breach_from_scores_alone_is_not_called_settled():
     night = record(overviews.START, 0.2, bound=0.1239, labels=0, verdict="breach")
     page = alone(night.but(rules={"novel_mass": night.rules["novel_mass"].but(basis="label-free")}))
     assert "Not confirmed by labels" in words(page, "verdict")
-    assert "At least 12.3%" in words(page, "rules")
+    assert re.search(r"At least 6\.1%.*exact 12\.3%, mix-robust 6\.1%", words(page, "rules"))
 
 
 def test_a_bound_of_zero_is_called_unknown():
@@ -87,7 +87,10 @@ def test_gaps_and_troubles_are_flagged_under_the_verdict():
     page = render(
         overview.but(
             nights=overview.nights[:2] + overview.nights[5:],
-            newest=night.but(checks=(night.checks[0].but(passed=False),), warnings=("one", "two")),
+            newest=night.but(
+                checks=(night.checks[0].but(passed=False),),
+                warnings=("one", "two", "Data check failed: ids are unique."),
+            ),
             requests=(overviews.request(1, "open", overdue=True),),
             budget=overview.budget.but(spent=5000),
         )
