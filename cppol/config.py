@@ -31,9 +31,10 @@ class Columns(Section):
     model: Text = "model"
     prefix: str = "p_"
     probabilities: Text | None = None  # one list, map or struct column, in place of a column per class
-    classes: tuple[str, ...] = ()  # the order of a list column
+    classes: tuple[str, ...] = ()  # the order of a list column, or which columns are classes
     logits: bool = False
     timestamp: Text | None = None  # cuts a table into nights
+    timestamp_format: Text | None = None  # for strptime, where the order of day and month is not plain
 
 
 class Data(Section):
@@ -112,6 +113,7 @@ class Labeling(Section):
     max_per_request: Annotated[int, Field(ge=1, le=MAX_SHEET_ROWS)] = 500
     monthly_budget: Annotated[int, Field(ge=0)] = 5000
     settle_chance: Level = 0.85
+    sampling: Literal["by-risk", "uniform"] = "by-risk"
     discovery_rows: Annotated[int, Field(ge=0, le=MAX_SHEET_ROWS)] = 50
     overdue_days: Days = 3
     expire_days: Days = 14

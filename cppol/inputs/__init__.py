@@ -1,0 +1,23 @@
+"""Users' files: finding them, checking their headers, and streaming their rows."""
+
+from cppol.inputs.batches import Batch, read_batches
+from cppol.inputs.files import InputFile, find_files
+from cppol.inputs.newest import newest_day
+from cppol.inputs.rejects import BadRow
+from cppol.inputs.shards import Shard, count_models, look_up, split
+from cppol.inputs.source import Source, inspect
+
+__all__ = [
+    "BadRow",
+    "Batch",
+    "InputFile",
+    "Shard",
+    "Source",
+    "count_models",
+    "find_files",
+    "inspect",
+    "look_up",
+    "newest_day",
+    "read_batches",
+    "split",
+]

@@ -1,0 +1,106 @@
+"""A night's rows, checked and in bounded batches."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cppol.config import Config
+from cppol.inputs.features import number_columns, read_embeddings, read_numbers
+from cppol.inputs.formats.table import Chunk, Request
+from cppol.inputs.probabilities import read_probabilities
+from cppol.inputs.rejects import BadRow, Rejects
+from cppol.inputs.shards import Shard, night_chunks, read_ids
+from cppol.inputs.source import EMBEDDING, ID, LABEL, MODEL, SEGMENT, TIMESTAMP, Source
+from cppol.inputs.values import Mask, Reals, categories, mask, texts
+from cppol.stats.results import Floats
+
+_BATCH_VALUES = 2**22
+_BATCH_ROWS = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """The good rows of a part of a file, and those that were set aside."""
+
+    ids: pa.StringArray
+    probabilities: Reals | None  # classes × rows, in the order of the source's classes
+    top: Reals  # each row's greatest probability; NaN without probabilities
+    labels: pa.StringArray | None
+    segments: pa.StringArray | None
+    numbers: dict[str, Floats]  # by the column's name in the config
+    embeddings: Reals | None  # rows × width, in float32
+    other_model: int
+    rejected: list[BadRow]
+
+
+def read_batches(
+    shard: Shard, config: Config, day: dt.date, *, float32: bool = False, model: str | None = None
+) -> Iterator[Batch]:
+    """The night's rows. With `model`, those that name another are only counted.
+
+    `float32` rounds the probabilities and a score column, so that a copy of a float32 file in a text
+    format gives the same numbers.
+    """
+    source = shard.source
+    for chunk, undated in night_chunks(shard, config, day, _request(source, config, model)):
+        ours = np.ones(len(undated), np.bool_)
+        if model is not None and source.has_model:
+            ours = mask(pc.is_in(categories(chunk.columns[source.columns[MODEL]]), pa.array([model, ""])))
+        others = int((~ours & ~undated).sum())
+        yield _batch(chunk.keep(ours), undated[ours], source, config, float32, others)
+
+
+def _request(source: Source, config: Config, model: str | None) -> Request:
+    layout = source.layout
+    keys = [ID, LABEL if source.role == "anchors" else None, MODEL if model is not None else None]
+    keys += [SEGMENT, EMBEDDING] if layout.names else []
+    numbers = [source.columns[key] for key in number_columns(source, config)]
+    numbers += layout.columns if len(layout.columns) > 1 else []
+    names = [source.columns[key] for key in keys if key in source.columns]
+    width = len(layout.names) + source.embedding_width + 1
+    return Request(
+        columns=(*names, *numbers, *layout.columns),
+        numbers=frozenset(numbers).difference(names),
+        rows=min(_BATCH_VALUES // width, _BATCH_ROWS),
+    )
+
+
+def _batch(chunk: Chunk, undated: Mask, source: Source, config: Config, float32: bool, others: int) -> Batch:
+    columns = {key: chunk.columns[name] for key, name in source.columns.items() if name in chunk.columns}
+    ids = read_ids(chunk, source)
+    rejects = Rejects(chunk, ids)
+    rejects.add(mask(pc.equal(ids, "")), f"the id in {source.columns[ID]!r} is blank: give every row one")
+    rejects.add(
+        undated,
+        f"the timestamp in {source.columns.get(TIMESTAMP)!r} is blank or unreadable: write it as "
+        "2026-03-01T12:00:00Z, or set data.columns.timestamp_format, such as %d/%m/%Y %H:%M",
+    )
+    probabilities: Reals | None = None
+    top: Reals = np.full(len(ids), np.nan)
+    if source.classes:
+        logits = config.data.columns.logits
+        probabilities, top = read_probabilities(chunk, source, rejects, logits=logits, float32=float32)
+    numbers = read_numbers(chunk, source, config, rejects, float32)
+    embeddings = read_embeddings(columns[EMBEDDING], source, rejects) if EMBEDDING in columns else None
+    if not rejects.good.all():
+        good = rejects.good
+        columns = {key: column.filter(good) for key, column in columns.items()}
+        ids, top = ids.filter(good), top[good]
+        numbers = {name: values[good] for name, values in numbers.items()}
+        probabilities = None if probabilities is None else probabilities.compress(good, axis=1)
+        embeddings = None if embeddings is None else embeddings[good]
+    return Batch(
+        ids=ids,
+        probabilities=probabilities,
+        top=top,
+        labels=texts(columns[LABEL]) if source.role == "anchors" else None,
+        segments=categories(columns[SEGMENT]) if SEGMENT in columns else None,
+        numbers=numbers,
+        embeddings=embeddings,
+        other_model=others,
+        rejected=sorted(rejects.rows, key=lambda bad: bad.row),
+    )

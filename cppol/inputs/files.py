@@ -1,0 +1,102 @@
+"""Which files hold a day's anchors or pool."""
+
+import datetime as dt
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import unquote
+
+from cppol.inputs.patterns import Pattern
+from cppol.storage import Entry, Folder, open_folder
+
+_NO_DATA = re.compile(
+    r"\..*|~\$.*|.*\.crc|.*_\$folder\$|__MACOSX|Thumbs\.db|desktop\.ini"
+    r"|_(SUCCESS|temporary|delta_log|spark_metadata|(common_)?metadata|(committed|started)_\w+)",
+    re.IGNORECASE,
+)
+_OWN = ("cppol.toml", "results", "requests", "labels")
+
+
+@dataclass(frozen=True)
+class InputFile:
+    name: str  # relative to the monitor if inside it, or else an absolute path or URL
+    version: str
+    size: int
+    folder: Folder = field(repr=False)
+    path: str = field(repr=False)
+
+    def open(self) -> BinaryIO:
+        return self.folder.open(self.path)
+
+    @property
+    def partitions(self) -> dict[str, str]:
+        """Columns that Hive and Spark keep in folder names, such as `model=v2`."""
+        pairs = (folder.partition("=") for folder in self.name.split("/")[:-1])
+        return {
+            unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "")
+            for key, equals, value in pairs
+            if key and equals
+        }
+
+
+def find_files(
+    monitor: Folder, pattern: str, days: Sequence[dt.date]
+) -> dict[dt.date, tuple[InputFile, ...]]:
+    """Each day's files, in the order of their names. Only the paths that can match are listed."""
+    search = Search(monitor, pattern)
+    if not search.pattern.dated:
+        return dict.fromkeys(days, search.files(None))
+    return {day: search.files(day) for day in days}
+
+
+class Search:
+    """A pattern, and the folder that it starts from."""
+
+    def __init__(self, monitor: Folder, pattern: str) -> None:
+        self._home = monitor.location().rstrip("/") + "/"
+        self._folder, rest = _start(monitor, pattern)
+        self.pattern = Pattern.parse(rest)
+        self._named = set(rest.split("/"))
+        self._listings: dict[str, list[InputFile]] = {}
+
+    def files(self, day: dt.date | None) -> tuple[InputFile, ...]:
+        """The files of one day, or of every day."""
+        prefix, regex = self.pattern.prefix(day), self.pattern.regex(day)
+        if prefix not in self._listings:
+            self._listings[prefix] = self._with_data(self._folder.list(prefix))
+        return tuple(file for file in self._listings[prefix] if regex.fullmatch(file.path))
+
+    def _with_data(self, entries: list[Entry]) -> list[InputFile]:
+        paths = {entry.path for entry in entries}
+        found = []
+        for entry in entries:
+            name = self._folder.location(entry.path).removeprefix(self._home)
+            parent, base = posixpath.split(entry.path)
+            unnamed = set(entry.path.split("/")) - self._named
+            finished_part = base.startswith("part-") and posixpath.join(parent, "_SUCCESS") in paths
+            if not (
+                any(map(_NO_DATA.fullmatch, unnamed))
+                or name.partition("/")[0] in unnamed.intersection(_OWN)
+                or (finished_part and entry.size == 0)  # Spark writes these for empty partitions
+            ):
+                found.append(InputFile(name, entry.version, entry.size, self._folder, entry.path))
+        return found
+
+
+def _start(monitor: Folder, pattern: str) -> tuple[Folder, str]:
+    """Splits off the leading folders that lie outside the monitor."""
+    scheme, is_url, rest = pattern.strip().replace("\\", "/").rpartition("://")
+    rest = posixpath.normpath(rest)
+    if not is_url and not rest.startswith(("/", "~/", "../")):
+        return monitor, rest
+    fixed = posixpath.dirname(re.split(r"[*?\[{]", rest)[0])
+    if scheme == "s3" and not fixed:
+        fixed = rest.partition("/")[0]
+    below = rest[len(fixed) :].lstrip("/") or "*"
+    if fixed.startswith("..") and not is_url:
+        scheme, is_url, home = monitor.location().rpartition("://")
+        fixed = posixpath.normpath(posixpath.join(home, fixed))
+    return open_folder(scheme + is_url + str(Path(fixed))), below

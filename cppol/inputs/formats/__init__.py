@@ -1,0 +1,45 @@
+"""Each file format, as a table that yields chunks of Arrow columns."""
+
+from cppol.errors import InputError
+from cppol.inputs.files import InputFile
+from cppol.inputs.formats.delimited import DelimitedTable
+from cppol.inputs.formats.json_lines import JsonLinesTable
+from cppol.inputs.formats.parquet import ParquetTable
+from cppol.inputs.formats.table import Table, open_text
+from cppol.inputs.formats.worksheet import WorksheetTable
+from cppol.limits import MAX_COLUMNS
+from cppol.tabular.header import Fit
+from cppol.tabular.workbook import OLD_EXCEL_MAGIC, ZIP_MAGIC
+
+_START = 2**20  # characters; a header of the most columns fits
+
+
+def open_table(file: InputFile, fit: Fit) -> Table:
+    """Reads the header. The content tells the format, since Hive's files have no extension."""
+    table = _open(file, fit)
+    if len(table.columns) > MAX_COLUMNS:
+        raise InputError(
+            f"{file.name} has {len(table.columns):,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Export only those that cppol reads."
+        )
+    return table
+
+
+def _open(file: InputFile, fit: Fit) -> Table:
+    with file.open() as stream:
+        magic = stream.read(4)
+    if magic in (ZIP_MAGIC, OLD_EXCEL_MAGIC):
+        return WorksheetTable.open(file, fit)
+    if magic == b"PAR1" or (magic and file.name.lower().endswith(".parquet")):
+        return ParquetTable.open(file)
+    with open_text(file) as text:
+        start = text.readline(_START)
+        if len(start) == _START and not start.lstrip().startswith(("{", "[")):
+            raise InputError(f"{file.name} does not start with a table's header. Export it again.")
+        start = (start + text.read(1000)).lstrip()
+    if not start:
+        raise InputError(f"{file.name} is empty, as after a failed export. Export it again, or remove it.")
+    named_json = file.name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
+    if named_json or start.lstrip("[ \n").startswith("{"):
+        return JsonLinesTable.open(file)
+    return DelimitedTable.open(file, fit)

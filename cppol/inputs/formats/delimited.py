@@ -1,0 +1,108 @@
+"""CSV and TSV. Arrow parses the cells; the rows are cut here, so that each keeps its number."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+from numpy.typing import NDArray
+
+from cppol.inputs.files import InputFile
+from cppol.inputs.formats.table import Chunk, Request, Table, blocks, open_text
+from cppol.tabular.delimited import cells, find_header, records
+from cppol.tabular.header import HEADER_ROWS, Fit
+
+_NAMES = {";": "semicolons", "\t": "tabs", "|": "bars"}
+_RAGGED = "the row has more or fewer cells than the header: it is cut off, or a cell needs quotes"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DelimitedTable(Table):
+    delimiter: str
+    header_row: int
+
+    @classmethod
+    def open(cls, file: InputFile, fit: Fit) -> "DelimitedTable":
+        with open_text(file) as text:
+            header, delimiter = find_header(list(islice(text, HEADER_ROWS)), fit)
+            text.seek(0)
+            below = islice(records(file.name, text, delimiter), header.row, header.row + 20)
+            rows = [cells(record, delimiter) for record in below] if header.fit else []
+        commas, points = (
+            sum(
+                bool(re.fullmatch(rf" *-?\d+[{mark}]\d+([eE][-+]?\d+)? *%? *", cell)) for cell in chain(*rows)
+            )
+            for mark in ",."
+        )
+        notes = {
+            f"cells are separated by {_NAMES.get(delimiter, repr(delimiter))}": delimiter != ",",
+            "numbers have decimal commas": commas > points,
+            f"the header is in row {header.row}": header.row > 1,
+        }
+        return cls(
+            file=file,
+            columns=header.cells,
+            notes=tuple(note for note, holds in notes.items() if holds),
+            decimal_comma=commas > points,
+            delimiter=delimiter,
+            header_row=header.row,
+        )
+
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        with open_text(self.file) as text:
+            rows = islice(enumerate(records(self.file.name, text, self.delimiter), 1), self.header_row, None)
+            nothing = f'{self.delimiter} "\t\n'
+            for numbers, lines in blocks((row for row in rows if row[1].lstrip(nothing)), request.rows):
+                yield self._chunk(numbers, lines, request)
+
+    def _chunk(self, numbers: NDArray[np.int64], lines: list[str], request: Request) -> Chunk:
+        text = "".join(lines)
+        if f'{self.delimiter} "' not in text:  # Arrow takes a quote after a space for text
+            for typed in (request.numbers, frozenset[str]()):
+                with suppress(pa.ArrowInvalid):
+                    return Chunk(self._parse(text, request.columns, typed), numbers)
+        tidy = [self._tidy(line) for line in lines]
+        whole = np.array([bool(line) for line in tidy])
+        broken = [(number, _RAGGED) for number in numbers[~whole].tolist()]
+        return Chunk(self._parse("".join(tidy), request.columns, frozenset()), numbers[whole], broken)
+
+    def _tidy(self, line: str) -> str:
+        """The row in plain CSV, or "" if its cells do not line up with the header."""
+        width = len(self.columns)
+        if '"' not in line and line.count(self.delimiter) == width - 1:
+            return line
+        row = cells(line, self.delimiter)
+        named = max(position for position, name in enumerate(self.columns, 1) if name.strip())
+        if len(row) < named or "".join(row[width:]).strip():
+            return ""
+        out = io.StringIO()
+        csv.writer(out, delimiter=self.delimiter).writerow((row + [""] * width)[:width])
+        return out.getvalue()
+
+    def _parse(self, text: str, columns: tuple[str, ...], numbers: frozenset[str]) -> dict[str, pa.Array]:
+        if not text:
+            return {name: pa.nulls(0) for name in columns}
+        places = {name: str(place) for place, name in enumerate(self.columns)}
+        data = text.encode()
+        table = arrow_csv.read_csv(
+            pa.py_buffer(data),
+            arrow_csv.ReadOptions(
+                use_threads=False,
+                block_size=len(data) + 1,
+                column_names=list(map(str, range(len(self.columns)))),
+            ),
+            arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
+            arrow_csv.ConvertOptions(
+                include_columns=[places[name] for name in columns],
+                column_types={places[n]: pa.float64() if n in numbers else pa.string() for n in columns},
+                null_values=[""],
+                decimal_point="," if self.decimal_comma else ".",
+            ),
+        )
+        return {name: table[places[name]].combine_chunks() for name in columns}

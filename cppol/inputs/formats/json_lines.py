@@ -1,0 +1,109 @@
+"""JSON Lines. Arrow parses a block whose records agree on their types, and Python any other."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json as arrow_json
+from numpy.typing import NDArray
+
+from cppol.errors import InputError
+from cppol.inputs.files import InputFile
+from cppol.inputs.formats.table import HEAD_ROWS, Chunk, Request, Table, blocks, open_text
+from cppol.names import folded
+from cppol.tabular.header import listed
+
+_NOT_JSON = "the line is not one JSON object: it may be cut off"
+
+
+@dataclass(frozen=True, kw_only=True)
+class JsonLinesTable(Table):
+    types: dict[str, pa.DataType] = field(repr=False, compare=False)  # as the first records have them
+    # Keys that those records lack, and that would change the reading if a later one had them.
+    unexpected: re.Pattern[str] | None = None
+
+    @classmethod
+    def open(cls, file: InputFile) -> "JsonLinesTable":
+        with open_text(file) as text:
+            lines = [line for _, line in islice(_filled(text), HEAD_ROWS)]
+        found = [record for record in map(_record, lines) if record is not None]
+        if not found:
+            raise InputError(f"{file.name} is not JSON Lines. Write one whole JSON object on each line.")
+        columns = tuple({key: None for record in found for key in record})
+        types = {key: _type_of([record.get(key) for record in found]) for key in columns}
+        return cls(file=file, columns=columns, types=types)
+
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        types = {name: self.types[name] for name in request.columns}
+        types |= {name: pa.float64() for name in request.numbers & set(types)}
+        with open_text(self.file) as text:
+            for numbers, lines in blocks(_filled(text), request.rows):
+                yield self._typed(numbers, lines, types) or self._untyped(numbers, lines, request.columns)
+
+    def _typed(
+        self, numbers: NDArray[np.int64], lines: list[str], types: dict[str, pa.DataType]
+    ) -> Chunk | None:
+        data = "".join(lines).encode()
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            table = arrow_json.read_json(
+                pa.py_buffer(data),
+                arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                arrow_json.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior="infer"),
+            )
+            if table.num_rows == len(lines):
+                self._expect(table.column_names)
+                return Chunk({name: table[name].combine_chunks() for name in types}, numbers)
+        return None
+
+    def _untyped(self, numbers: NDArray[np.int64], lines: list[str], names: tuple[str, ...]) -> Chunk:
+        parsed = list(map(_record, lines))
+        whole = np.array([record is not None for record in parsed])
+        found = [record for record in parsed if record is not None]
+        self._expect(set[str]().union(*found))
+        columns = {
+            name: pa.array([_text(record.get(name)) for record in found], pa.binary()) for name in names
+        }
+        columns = {name: column.cast(pa.string()) for name, column in columns.items()}
+        return Chunk(columns, numbers[whole], [(number, _NOT_JSON) for number in numbers[~whole].tolist()])
+
+    def _expect(self, keys: Iterable[str]) -> None:
+        late = sorted(set(keys) - set(self.columns))
+        if self.unexpected and (late := [key for key in late if self.unexpected.fullmatch(folded(key))]):
+            raise InputError(
+                f"{self.file.name}: later records have {listed(late)}, which the first {HEAD_ROWS} lack. "
+                "Give every record the same keys, or put each model's rows in a file of their own."
+            )
+
+
+def _filled(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Lines that hold something. The brackets of an array with one record a line hold nothing."""
+    return (row for row in enumerate(lines, 1) if row[1].lstrip("[] \t\n"))
+
+
+def _record(line: str) -> dict[str, Any] | None:
+    try:
+        value = json.loads(line.rstrip().removesuffix(","))
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _type_of(values: list[Any]) -> pa.DataType:
+    try:
+        kind = pa.array(values).type
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        return pa.string()
+    return pa.string() if pa.types.is_null(kind) else kind
+
+
+def _text(value: Any) -> bytes | None:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = value if isinstance(value, str) else json.dumps(value)
+    return None if value is None else text.encode(errors="replace")  # JSON can spell half a character

@@ -1,0 +1,109 @@
+"""Parquet, streamed page by page, so that one huge row group needs no more memory than a small one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cppol.errors import InputError
+from cppol.inputs.files import InputFile
+from cppol.inputs.formats.table import Chunk, Request, Table, cut_off
+
+_DISK_BUFFER, _REMOTE_BUFFER = 2**16, 2**20
+_FETCH_WHOLE = 2**26  # a remote row group up to this size comes in a few large requests
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParquetTable(Table):
+    group_rows: tuple[int, ...] = field(repr=False)
+    utc_columns: frozenset[str]  # Spark's INT96 timestamps are in UTC, though their type has no zone
+
+    @classmethod
+    def open(cls, file: InputFile) -> "ParquetTable":
+        with _reader(file) as reader:
+            footer = reader.metadata
+            return cls(
+                file=file,
+                columns=tuple(reader.schema_arrow.names),
+                group_rows=tuple(footer.row_group(group).num_rows for group in range(footer.num_row_groups)),
+                float32_columns=frozenset(
+                    part.name for part in reader.schema_arrow if _is_float32(part.type)
+                ),
+                utc_columns=frozenset(leaf.path for leaf in reader.schema if leaf.physical_type == "INT96"),
+            )
+
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        groups = range(len(self.group_rows)) if request.groups is None else request.groups
+        starts = np.cumsum([1, *self.group_rows])
+        with _reader(self.file, groups) as reader:
+            # A reader that fetches ahead holds all the groups that it is given.
+            for run in [[group] for group in groups] if _is_remote(self.file) else _runs(groups):
+                start = starts[run[0]]
+                for batch in reader.iter_batches(request.rows, run, request.columns, use_threads=False):
+                    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+                    for name in self.utc_columns.intersection(columns):
+                        columns[name] = columns[name].cast(pa.timestamp(columns[name].type.unit, "UTC"))
+                    yield Chunk(columns, np.arange(start, start + batch.num_rows))
+                    start += batch.num_rows
+
+    def extremes(self, column: str) -> list[pa.Array | None]:
+        """Each row group's least and greatest value; None where that is unknown or a value is null."""
+        with _reader(self.file) as reader:
+            paths = [leaf.path for leaf in reader.schema]
+            if column not in paths:
+                return [None] * len(self.group_rows)
+            position, kind = paths.index(column), reader.schema_arrow.field(column).type
+            groups = map(reader.metadata.row_group, range(len(self.group_rows)))
+            return [_ends(group.column(position).statistics, kind) for group in groups]
+
+
+def _is_float32(kind: pa.DataType) -> bool:
+    kind = getattr(kind, "storage_type", kind)
+    inner = (kind.field(place).type for place in range(kind.num_fields))
+    return kind in (pa.float32(), pa.float16()) or any(map(_is_float32, inner))
+
+
+def _ends(statistics: Any, kind: pa.DataType) -> pa.Array | None:
+    # The order of text is not the order of the times that it spells.
+    ordered = pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_integer(kind)
+    if ordered and statistics and statistics.has_min_max and statistics.null_count == 0:
+        return pa.array([statistics.min, statistics.max], kind)
+    return None
+
+
+def _runs(groups: Sequence[int]) -> list[list[int]]:
+    runs: list[list[int]] = []
+    for group in groups:
+        if runs and runs[-1][-1] == group - 1:
+            runs[-1].append(group)
+        else:
+            runs.append([group])
+    return runs
+
+
+def _is_remote(file: InputFile) -> bool:
+    return "://" in file.folder.location()
+
+
+@contextmanager
+def _reader(file: InputFile, groups: Sequence[int] = ()) -> Iterator[pq.ParquetFile]:
+    with file.open() as stream:
+        try:
+            reader = pq.ParquetFile(stream, pre_buffer=False, buffer_size=_DISK_BUFFER)
+            if groups and _is_remote(file):
+                footer = reader.metadata
+                whole = all(footer.row_group(group).total_byte_size <= _FETCH_WHOLE for group in groups)
+                reader = pq.ParquetFile(stream, metadata=footer, pre_buffer=whole, buffer_size=_REMOTE_BUFFER)
+            yield reader
+        except pa.ArrowNotImplementedError as error:
+            raise InputError(f"{file.name} cannot be read ({error}). Export it in plain Parquet.") from None
+        except (pa.ArrowInvalid, UnicodeDecodeError):
+            raise cut_off(file) from None
+        except OSError as error:
+            if error.errno or isinstance(error, FileNotFoundError):  # Arrow's own have no number
+                raise
+            raise cut_off(file) from None

@@ -1,0 +1,112 @@
+"""What the formats have in common."""
+
+import gzip
+import io
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from cppol.errors import InputError
+from cppol.inputs.files import InputFile
+
+GZIP_MAGIC = b"\x1f\x8b"
+HEAD_ROWS = 200  # enough to tell how a file is written
+_CHUNK_CHARACTERS = 2**24
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows. A column's type is whatever the file has, and text where cells are untidy."""
+
+    columns: dict[str, pa.Array]
+    rows: NDArray[np.int64]  # their numbers in the file, from 1
+    broken: Sequence[tuple[int, str]] = ()  # rows with no usable cells: number and reason
+
+    def keep(self, mask: NDArray[np.bool_]) -> "Chunk":
+        if mask.all():
+            return self
+        kept = pa.array(np.flatnonzero(mask))
+        columns = {name: column.take(kept) for name, column in self.columns.items()}
+        return Chunk(columns, self.rows[mask], self.broken)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns to read, by their names in the file."""
+
+    columns: tuple[str, ...]
+    numbers: frozenset[str] = frozenset()  # those that a text format should try to parse
+    rows: int = 2**16  # the most in one chunk
+    groups: tuple[int, ...] | None = None  # Parquet row groups; None for all
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(ABC):
+    file: InputFile
+    columns: tuple[str, ...] = field(repr=False)
+    notes: tuple[str, ...] = ()
+    decimal_comma: bool = False
+    float32_columns: frozenset[str] = field(default=frozenset(), repr=False)  # or of half precision
+
+    @abstractmethod
+    def chunks(self, request: Request) -> Iterator[Chunk]: ...
+
+    def read(self, request: Request) -> Iterator[Chunk]:
+        """Chunks that also hold the requested columns that only the folder names give."""
+        own = set(self.columns)
+        stored = tuple(name for name in dict.fromkeys(request.columns) if name in own)
+        given = {key: value for key, value in self.file.partitions.items() if key in request.columns}
+        for chunk in self.chunks(Request(stored, request.numbers, request.rows, request.groups)):
+            constants = {key: pa.repeat(value, len(chunk.rows)) for key, value in given.items()}
+            yield Chunk(constants | chunk.columns, chunk.rows, chunk.broken)
+
+    def head(self, columns: Sequence[str]) -> dict[str, pa.Array]:
+        for chunk in self.read(Request(tuple(columns), rows=HEAD_ROWS)):
+            if len(chunk.rows):
+                return chunk.columns
+        return {name: pa.nulls(0) for name in columns}
+
+
+@contextmanager
+def open_text(file: InputFile) -> Iterator[TextIO]:
+    """The file's lines, unzipped if need be, each ending in a plain newline."""
+    with file.open() as raw:
+        zipped = raw.read(2) == GZIP_MAGIC
+        raw.seek(0)
+        try:
+            with io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if zipped else raw, "utf-8-sig") as text:
+                yield text
+        except UnicodeDecodeError:
+            raise InputError(
+                f'{file.name} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8") or as Parquet; '
+                "if it holds no rows, narrow the pattern in the config to leave it out."
+            ) from None
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise cut_off(file) from None
+
+
+def cut_off(file: InputFile) -> InputError:
+    return InputError(f"{file.name} is cut off or damaged. Wait until it is whole, or export it again.")
+
+
+def blocks(lines: Iterable[tuple[int, str]], most: int) -> Iterator[tuple[NDArray[np.int64], list[str]]]:
+    """Numbered lines, gathered into blocks of bounded length and size."""
+    numbers: list[int] = []
+    block: list[str] = []
+    size = 0
+    for number, line in lines:
+        numbers.append(number)
+        block.append(line)
+        size += len(line)
+        if len(block) == most or size > _CHUNK_CHARACTERS:
+            yield np.array(numbers), block
+            numbers, block, size = [], [], 0
+    if block:
+        yield np.array(numbers), block

@@ -1,0 +1,47 @@
+"""The first rows of a file whose columns are not known yet."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from cppol.inputs.files import InputFile
+from cppol.inputs.formats import open_table
+from cppol.inputs.formats.table import Request
+from cppol.inputs.headers import Headers, is_index
+from cppol.inputs.values import Reals, numbers, plain, texts, unreadable
+
+_ROWS, _CELLS = 5000, 2**19
+_USUAL = re.compile(r"(.*[_ ])?(id|uuid|label|probs|probabilities|logits|text)|(p|prob|logit)_.+")
+
+
+class Sample:
+    def __init__(self, file: InputFile) -> None:
+        self.file = file
+        # Two names, or a title such as "Export by user id" would pass for the header.
+        self.table = open_table(file, lambda row: max(sum(bool(_USUAL.fullmatch(c)) for c in row) - 1, 0))
+        self.headers = Headers(self.table)
+        names = tuple(name for name in self.table.columns if name.strip())
+        chunk = next(self.table.read(Request(names, rows=min(_ROWS, _CELLS // max(len(names), 1)))), None)
+        self.columns: dict[str, pa.Array] = {
+            name: plain(chunk.columns[name]) if chunk else pa.nulls(0) for name in names
+        }
+
+    def first(self, names: tuple[str, ...]) -> str | None:
+        return next(filter(None, map(self.headers.find, names)), None)
+
+    def words(self, name: str) -> list[str]:
+        """The column's cells that are not blank."""
+        return [text for text in texts(self.columns[name]).to_pylist() if text]
+
+    @cached_property
+    def numeric(self) -> dict[str, Reals]:
+        found = {}
+        for name, column in self.columns.items():
+            if is_index(name) or column.type.num_fields or pa.types.is_boolean(column.type):
+                continue
+            values = numbers(column, self.table.decimal_comma)
+            if np.isfinite(values).any() and unreadable(column, values).mean() < 0.1:
+                found[name] = values
+        return found

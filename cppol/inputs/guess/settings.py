@@ -1,0 +1,171 @@
+"""The settings that read a user's files, and sentences that say what was assumed."""
+
+import re
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from cppol.errors import InputError
+from cppol.inputs import timestamps
+from cppol.inputs.guess.paths import generalised, located, partners
+from cppol.inputs.guess.probabilities import Candidate, find_probabilities, list_order
+from cppol.inputs.guess.sample import Sample
+from cppol.inputs.headers import is_index
+from cppol.inputs.values import is_text
+from cppol.names import folded, trimmed
+from cppol.phrases import plural
+from cppol.storage import Folder
+from cppol.tabular.header import listed
+
+_IDS = ("id", "uuid", "request_id", "prediction_id", "row_id", "event_id", "example_id", "sample_id", "key")
+_LABELS = (
+    *("label", "true_label", "y_true", "ground_truth", "gold_label", "gold", "truth", "actual_label"),
+    *("actual", "true_class", "target", "y"),
+)
+_LABELS_OR_PREDICTIONS = ("class", "category", "intent")  # labels only in a file that is given as anchors
+_MODELS = ("model", "model_version", "model_name", "model_id")
+_TIMES = re.compile(r"(.*[_ ])?(timestamp|time|ts|date|datetime|dt|day|at)")
+_TEXTS = ("text", "utterance", "message", "query", "sentence", "content", "body", "prompt", "input", "title")
+
+
+def guess_settings(
+    monitor: Folder, pool: str | None, anchors: str | None
+) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """Nested settings for files like these, and what was assumed. It never sets anchor_sampling."""
+    said: list[str] = []
+    found = _samples(monitor, pool, anchors, said)
+    if not found:
+        return {}, ()
+    data: dict[str, Any] = {}
+    for key, (sample, name) in found.items():
+        data[key] = generalised(sample.file, name)
+        said.append(f"The {key} are read from {data[key]}.")
+        said += [f"In {sample.file.name}, {note}." for note in sample.table.notes]
+    samples = {key: sample for key, (sample, _) in found.items()}
+    columns = _named_columns(samples, said)
+    probabilities = _probabilities(samples, columns, said)
+    undated = [sample for key, sample in samples.items() if "{date" not in data[key]]
+    if undated and (timestamp := _timestamp(undated[0])):
+        columns["timestamp"] = timestamp
+        said.append(f"The column {timestamp!r} cuts the rows into nights, in the monitor's time zone.")
+    elif undated:
+        said.append(
+            "No path or column gives a date, so every night reads the same files: run a single night."
+        )
+    if "pools" in samples and (text := _text(samples["pools"], {*columns.values(), *probabilities.columns})):
+        data["show"] = [text]
+        said.append(f"The labeling team will see the column {text!r}.")
+    data["columns"] = {key: trimmed(name) for key, name in columns.items()} | probabilities.settings
+    return {"data": data}, tuple(said)
+
+
+def _samples(
+    monitor: Folder, pool: str | None, anchors: str | None, said: list[str]
+) -> dict[str, tuple[Sample, str]]:
+    given = {key: located(monitor, at) for key, at in (("pools", pool), ("anchors", anchors)) if at}
+    found = {key: (Sample(file), name) for key, (file, name) in given.items()}
+    if len(found) != 1:
+        return found
+    ((key, (sample, name)),) = found.items()
+    if key == "pools" and _is_labeled(sample):
+        key, found = "anchors", {"anchors": (sample, name)}
+        said.append(f"{sample.file.name} has labels, so it is taken for anchors.")
+    other = "anchors" if key == "pools" else "pools"
+    for file, beside in partners(monitor, sample.file.name, key == "pools"):
+        partner = Sample(file)
+        if other == "pools" or partner.first(_LABELS + _LABELS_OR_PREDICTIONS):
+            said.append(f"{file.name} was found beside it, and is taken for the {other}.")
+            return found | {other: (partner, beside)}
+    said.append(f"No {other} were found beside it: put them in {other}/DATE/, or set data.{other}.")
+    return found
+
+
+def _is_labeled(sample: Sample) -> bool:
+    label = sample.first(_LABELS)
+    return label is not None and len(sample.words(label)) > len(sample.columns[label]) / 2
+
+
+def _named_columns(samples: dict[str, Sample], said: list[str]) -> dict[str, str]:
+    first = next(iter(samples.values()))
+    shared = [name for name in first.columns if all(it.headers.find(name) for it in samples.values())]
+    likely = [name for wanted in _IDS if (name := first.headers.find(wanted)) in shared]
+    likely += [name for name in shared if re.search(r"(?i:[_ ]id)$|[a-z]I[dD]$", name.strip())]
+    likely += [name for name in shared if is_index(name)]
+    unique = (
+        n for n in likely if n and (folded(n) == "id" or len(set(first.words(n))) == len(first.words(n)))
+    )
+    if not (row_id := next(unique, None)):
+        raise InputError(
+            f"{first.file.name} has no column that looks like an id, in anchors and pool alike; it has "
+            f"{listed(first.columns)}. Add a column 'id', or run init without --from and set data.columns.id."
+        )
+    columns = {"id": row_id}
+    if anchors := samples.get("anchors"):
+        columns["label"] = _label(anchors, row_id)
+    if model := first.first(_MODELS):
+        columns["model"] = model
+    said += [f"The {key} is in the column {name!r}." for key, name in columns.items()]
+    return columns
+
+
+def _label(anchors: Sample, row_id: str) -> str:
+    rest = [name for name in anchors.columns if folded(name) != folded(row_id) and not is_index(name)]
+    if label := anchors.first(_LABELS + _LABELS_OR_PREDICTIONS) or (rest[0] if len(rest) == 1 else None):
+        return label
+    raise InputError(
+        f"{anchors.file.name} has no column that looks like a label; it has {listed(anchors.columns)}. "
+        "Name it 'label', or run init without --anchors and set data.columns.label."
+    )
+
+
+def _probabilities(samples: dict[str, Sample], columns: dict[str, str], said: list[str]) -> Candidate:
+    found = {
+        key: find_probabilities(sample, {sample.headers.find(name) or "" for name in columns.values()})
+        for key, sample in samples.items()
+    }
+    key, sample = next(iter(samples.items()))
+    if not (best := found[key]):
+        raise InputError(
+            f"{sample.file.name} has no columns that look like a model's probabilities; it has "
+            f"{listed(sample.columns)}. Give --from a file with a probability for every class."
+        )
+    classes = plural(best.values.shape[1], "class", "classes")
+    where = (
+        f"the columns {listed(best.columns, 3)}" if best.columns[1:] else f"the column {best.columns[0]!r}"
+    )
+    said.append(f"The model has {classes}, in {where}.")
+    if not best.classes:
+        labeled = found.get("anchors")
+        ordered = (samples["anchors"], columns["label"], labeled) if labeled else (sample, None, best)
+        best.settings["classes"], how = list_order(*ordered)
+        said.append(f"The classes {listed(best.settings['classes'], 4)} are {how}.")
+    if not best.sums_to_one and best.are_logits:
+        best.settings["logits"] = True
+        said.append("The numbers are not probabilities, so they are read as logits.")
+    elif not best.sums_to_one:
+        said.append("The numbers do not sum to 1. If they are logits, set data.columns.logits = true.")
+    if "anchors" in found and not found["anchors"]:
+        said.append("The anchors have no probabilities, so they take them from that day's pool, by id.")
+    return best
+
+
+def _timestamp(sample: Sample) -> str | None:
+    for name, column in sample.columns.items():
+        if _TIMES.fullmatch(folded(name)) and len(column) and not column.type.num_fields:
+            days = timestamps.days(column, ZoneInfo("UTC"), None)
+            # A small number in a column such as response_time would pass for a spreadsheet's day.
+            if np.mean(days > np.datetime64("2000")) > 0.9:
+                return name
+    return None
+
+
+def _text(sample: Sample, taken: set[str]) -> str | None:
+    prose = (
+        name
+        for name, column in sample.columns.items()
+        if name not in taken
+        and is_text(column.type)
+        and sum(len(cell.split()) > 2 for cell in sample.words(name)) > len(column) / 2
+    )
+    return sample.first(_TEXTS) or next(prose, None)

@@ -1,0 +1,40 @@
+"""The last day for which there is input."""
+
+import datetime as dt
+
+import numpy as np
+
+from cppol.config import Config
+from cppol.inputs import timestamps
+from cppol.inputs.files import InputFile, Search
+from cppol.inputs.formats import open_table
+from cppol.inputs.formats.table import Request
+from cppol.inputs.headers import Headers
+from cppol.inputs.source import TIMESTAMP, header_fit
+from cppol.storage import Folder
+
+
+def newest_day(monitor: Folder, pattern: str, config: Config) -> dt.date | None:
+    """By the paths, or else by the timestamps. None if there is no file, or nothing gives a date."""
+    search = Search(monitor, pattern)
+    files, newest = search.files(None), None
+    if search.pattern.dated:
+        matches = map(search.pattern.regex(None).fullmatch, (file.path for file in files))
+        newest = max(filter(None, (search.pattern.day_of(match) for match in matches if match)), default=None)
+        files = search.files(newest) if newest else ()
+    column = config.data.columns.timestamp
+    if search.pattern.daily or not column:
+        return newest
+    return max(filter(None, (_last_day(file, column, config) for file in files)), default=None)
+
+
+def _last_day(file: InputFile, name: str, config: Config) -> dt.date | None:
+    settings = config.data.columns
+    table = open_table(file, header_fit(settings))
+    headers = Headers(table)
+    column = headers.require(name, TIMESTAMP)
+    found: list[dt.date] = []
+    for chunk in table.read(Request((column,))):
+        days = timestamps.days(chunk.columns[column], config.zone, settings.timestamp_format)
+        found += np.sort(days[days < np.datetime64("2200")])[-1:].tolist()
+    return max(found, default=None)

@@ -1,0 +1,117 @@
+"""Parts of a file that can be read apart, and the rows of them that belong to a night."""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cppol.config import Config
+from cppol.inputs import timestamps
+from cppol.inputs.formats.parquet import ParquetTable
+from cppol.inputs.formats.table import Chunk, Request
+from cppol.inputs.headers import Headers
+from cppol.inputs.source import ID, MODEL, TIMESTAMP, Source
+from cppol.inputs.values import Mask, categories, mask, texts, whole_numbers
+
+
+@dataclass(frozen=True)
+class Shard:
+    source: Source
+    rows: int | None
+    groups: tuple[int, ...] | None = None  # Parquet row groups; None for the whole file
+
+
+def split(source: Source, rows: int) -> list[Shard]:
+    """Shards of about this many rows, as far as the file's row groups allow."""
+    if not isinstance(source.table, ParquetTable) or not source.rows:
+        return [Shard(source, source.rows)]
+    shards: list[Shard] = []
+    start = size = 0
+    for end, group_rows in enumerate(source.table.group_rows, 1):
+        size += group_rows
+        if size >= rows or end == len(source.table.group_rows):
+            shards.append(Shard(source, size, tuple(range(start, end))))
+            start, size = end, 0
+    return shards
+
+
+def night_chunks(
+    shard: Shard, config: Config, day: dt.date, request: Request
+) -> Iterator[tuple[Chunk, Mask]]:
+    """The rows that may belong to the night, and which of them have no readable timestamp."""
+    table, column = shard.source.table, shard.source.columns.get(TIMESTAMP)
+    if column is None:
+        for chunk in table.read(replace(request, groups=shard.groups)):
+            yield chunk, np.zeros(len(chunk.rows), np.bool_)
+        return
+    night, form = np.datetime64(day), config.data.columns.timestamp_format
+    groups = shard.groups
+    if isinstance(table, ParquetTable):
+        extremes = table.extremes(column)
+        candidates = range(len(extremes)) if groups is None else groups
+        groups = tuple(group for group in candidates if _may_hold(extremes[group], night, config))
+    for chunk in table.read(replace(request, columns=(*request.columns, column), groups=groups)):
+        days = timestamps.days(chunk.columns[column], config.zone, form)
+        keep = (days == night) | np.isnat(days)
+        if keep.any() or chunk.broken:
+            yield chunk.keep(keep), np.isnat(days[keep])
+
+
+def _may_hold(extremes: pa.Array | None, night: np.datetime64, config: Config) -> bool:
+    if extremes is None:
+        return True
+    if pa.types.is_integer(extremes.type):
+        low, high = extremes.to_pylist()
+        if config.data.columns.timestamp_format or high > 2 * low:  # the units may differ
+            return True
+    first, last = timestamps.days(extremes, config.zone, None)
+    return not (night < first or night > last) or bool(np.isnat(first) or np.isnat(last))
+
+
+def read_ids(chunk: Chunk, source: Source) -> pa.StringArray:
+    ids = texts(chunk.columns[source.columns[ID]])
+    return whole_numbers(ids) if source.float_ids else ids
+
+
+def count_models(source: Source, config: Config, day: dt.date) -> Counter[str | None]:
+    """The night's rows, good or bad, by the model that they name."""
+    counts: Counter[str | None] = Counter()
+    if source.rows is not None and not source.has_model and TIMESTAMP not in source.columns:
+        return +Counter({None: source.rows})
+    column = source.columns.get(MODEL)
+    # A column that only a folder's name gives needs a stored one beside it, to count the rows.
+    stored = column if column in source.table.columns else source.columns[ID]
+    request = Request((stored, column or stored))
+    for chunk, undated in night_chunks(Shard(source, source.rows), config, day, request):
+        if column is None:
+            counts[None] += int((~undated).sum())
+            continue
+        for item in pc.value_counts(categories(chunk.keep(~undated).columns[column])).to_pylist():
+            counts[item["values"] or None] += item["counts"]
+    return +counts
+
+
+def look_up(
+    shards: Sequence[Shard], config: Config, day: dt.date, ids: Collection[str], columns: Sequence[str]
+) -> dict[str, dict[str, str]]:
+    """Some columns of a few rows, as text, by id. An id that the night lacks is left out."""
+    found: dict[str, dict[str, str]] = {}
+    wanted = pa.array(set(ids), pa.string())
+    for shard in shards:
+        if len(found) == len(wanted):
+            break
+        headers = Headers(shard.source.table)
+        names = {name: headers.require(name, "data.show") for name in columns}
+        request = Request((shard.source.columns[ID], *names.values()), rows=2**14)
+        for chunk, _ in night_chunks(shard, config, day, request):
+            row_ids = read_ids(chunk, shard.source)
+            hits = mask(pc.is_in(row_ids, wanted))
+            kept = chunk.keep(hits).columns
+            cells = {name: texts(kept[column]).to_pylist() for name, column in names.items()}
+            for place, row_id in enumerate(row_ids.filter(hits).to_pylist()):
+                found.setdefault(row_id, {name: cells[name][place] for name in names})
+    return found

@@ -1,0 +1,114 @@
+"""A column of any type, as text or as numbers."""
+
+import math
+import re
+import unicodedata
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from cppol.names import trimmed
+
+Reals = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+
+_NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,4})?|inf|infinity)", re.IGNORECASE)
+_NO_NUMBER = {"", "nan", "na", "n/a", "#n/a", "null", "none", "<na>"}
+
+
+def plain(column: pa.Array) -> pa.Array:
+    """Without a dictionary or an extension type around the values."""
+    if pa.types.is_dictionary(column.type):
+        return column.dictionary_decode()
+    return column.storage if isinstance(column, pa.ExtensionArray) else column
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind))
+
+
+def mask(flags: pa.Array) -> Mask:
+    return np.asarray(flags.fill_null(False), dtype=np.bool_)
+
+
+def texts(column: pa.Array) -> pa.StringArray:
+    """Trimmed text, with "" for a blank. The numbers 7 and 7.0 both give "7"."""
+    if pa.types.is_dictionary(column.type):
+        return texts(column.dictionary).take(column.indices).fill_null("")
+    if pa.types.is_integer(column.type):
+        return column.cast(pa.string()).fill_null("")
+    if pa.types.is_floating(column.type):
+        with suppress(pa.ArrowInvalid):
+            return texts(column.cast(pa.int64()))
+    if not is_text(column.type):
+        column = pa.array(map(_text, column.to_pylist()), pa.string())
+    return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return value.hex()
+    if isinstance(value, float | Decimal) and math.isfinite(value) and value == int(value):
+        return str(int(value))
+    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)
+
+
+def whole_numbers(column: pa.StringArray) -> pa.StringArray:
+    """Turns "7.0" into "7", which is what it was before a blank made its column one of floats."""
+    return pc.replace_substring_regex(column, r"^(-?[0-9]+)[.,]0$", r"\1")
+
+
+def categories(column: pa.Array) -> pa.StringArray:
+    """Text with few distinct values, each spelled one way in every format."""
+    encoded = texts(column).dictionary_encode()
+    names = pa.array(map(trimmed, encoded.dictionary.to_pylist()), pa.string())
+    return whole_numbers(names).take(encoded.indices)
+
+
+def numbers(column: pa.Array, decimal_comma: bool = False) -> Reals:
+    """Floats in the column's own precision. A blank, or text that is no number, gives NaN."""
+    column = plain(column)
+    if not pa.types.is_floating(column.type):
+        # A decimal goes through its text, since Arrow's direct cast misses the nearest float.
+        exact = pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)
+        column = column.cast(pa.float64(), safe=False) if exact else _parsed(texts(column), decimal_comma)
+    values: Reals = column.to_numpy(zero_copy_only=False)
+    return values
+
+
+def unreadable(column: pa.Array, values: Reals) -> Mask:
+    """Cells that gave no number, and hold more than a blank or a usual word for one."""
+    found = np.isnan(values)
+    found[found] = [text.lower() not in _NO_NUMBER for text in texts(column.filter(found)).to_pylist()]
+    return found
+
+
+def _parsed(column: pa.StringArray, decimal_comma: bool) -> pa.Array:
+    usual = pc.match_substring_regex(column, rf"^-?\d+([{'.,'[decimal_comma]}]\d+)?([eE][-+]?\d\d?)?$")
+    quick = pc.replace_substring(pc.if_else(usual, column, None), ",", ".").cast(pa.float64())
+    others = [_number(text, decimal_comma) for text in column.filter(pc.invert(usual)).to_pylist()]
+    return pc.replace_with_mask(quick, pc.invert(usual), pa.array(others, pa.float64()))
+
+
+def _number(text: str, decimal_comma: bool) -> float | None:
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").lower()
+    digits = text.removesuffix("%").strip()
+    if text in ("true", "false"):
+        return float(text == "true")
+    # With the other mark, 1.234 may as well mean a thousand and more.
+    thousands = re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[{',.'[decimal_comma]}]\d{{3}}", digits)
+    if thousands or not _NUMBER.fullmatch(digits):
+        return None
+    return float(Decimal(digits.replace(",", ".")).scaleb(-2 if text.endswith("%") else 0))
