@@ -60,12 +60,13 @@ def ppi_solve(
     if note := sampling.shortage(labels, len(theta)):
         return unbounded(len(theta), "ppi-solve", delta, note)
 
+    on_pool = _rows(psi, pool_design, pool)
     equation = Equation(
-        sampling, _rows(psi, design, labels), _rows(psi, design, guesses), _rows(psi, pool_design, pool)
+        sampling, _rows(psi, design, labels), _rows(psi, design, guesses), lambda theta: [on_pool(theta)]
     )
     checks.numbers("psi(start, x, y)", equation.observed(theta), ndim=2)
     checks.numbers("psi(start, x, predicted)", equation.imputed(theta), ndim=2)
-    checks.numbers("psi(start, pool_x, pool_predicted)", equation.pool(theta), ndim=2)
+    checks.numbers("psi(start, pool_x, pool_predicted)", on_pool(theta), ndim=2)
     if equation.inverse_slope(theta, 0.0) is None:
         raise ValueError(
             f"the Jacobian of psi is singular at start={theta.tolist()}: psi must be smooth in theta and "

@@ -1,6 +1,6 @@
 """The prediction-powered estimating equation, and its root."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,21 +19,33 @@ class Equation:
     """λ·mean(Ψ̂ on the pool) + Σ weights·(Ψ − λΨ̂) = 0, where λ is the imputer's weight.
 
     `observed`, `imputed` and `pool` map θ to one row of Ψ per data row: from the labels, from the
-    labeled rows' predictions, and from the pool's. `slope` maps θ and λ to the Jacobian, which is
-    otherwise taken by central differences.
+    labeled rows' predictions, and from the pool's, which comes in blocks. `slope` maps θ and λ to the
+    Jacobian, which is otherwise taken by central differences.
     """
 
     sampling: Sampling
     observed: Callable[[Floats], Floats]
     imputed: Callable[[Floats], Floats]
-    pool: Callable[[Floats], Floats]
+    pool: Callable[[Floats], Iterable[Floats]]
     slope: Callable[[Floats, float], Floats] | None = None
 
     def value(self, theta: Floats, weight: float) -> Floats:
         value = self.sampling.weights @ self.observed(theta)
         if weight:
-            value += weight * (self.pool(theta).mean(axis=0) - self.sampling.weights @ self.imputed(theta))
+            on_pool = sum(block.sum(axis=0) for block in self.pool(theta)) / self.sampling.pool_rows
+            value += weight * (on_pool - self.sampling.weights @ self.imputed(theta))
         return value
+
+    def pool_covariance(self, theta: Floats) -> Floats:
+        # Any centre near the mean keeps the raw moments from cancelling.
+        centre = self.sampling.weights @ self.imputed(theta)
+        total, squares = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
+        for block in self.pool(theta):
+            shifted = block - centre
+            total += shifted.sum(axis=0)
+            squares += shifted.T @ shifted
+        rows = self.sampling.pool_rows
+        return (squares - np.outer(total, total) / rows) / (rows - 1)
 
     def inverse_slope(self, theta: Floats, weight: float) -> Floats | None:
         """The inverse of the Jacobian, or None where it is singular."""

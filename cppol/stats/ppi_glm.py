@@ -13,6 +13,9 @@ from cppol.stats.ppi_sampling import Sampling, describe_sampling, designs
 from cppol.stats.ppi_sandwich import sandwich, unbounded
 from cppol.stats.results import Bools, Floats, Intervals
 
+# Small enough for a block's temporaries to stay in the processor's cache.
+_BLOCK_ROWS = 4096
+
 
 @dataclass(frozen=True)
 class Family:
@@ -60,10 +63,13 @@ def fit_glm(
 
     # Solving in orthonormal columns keeps raw units, such as timestamps, from costing precision.
     basis = _orthonormal_basis(design, sampling.weights)
-    z, pool_z = basis.T @ design.T, basis.T @ pool_design.T
+    z = basis.T @ design.T
+    cuts = (slice(start, start + _BLOCK_ROWS) for start in range(0, len(pool), _BLOCK_ROWS))
+    blocks = [(basis.T @ pool_design[cut].T, pool[cut]) for cut in cuts]
     if sampling.weight != 0 and len(pool) >= columns:
-        _require_rank("pool_x", int(np.linalg.matrix_rank(pool_z @ pool_z.T, rtol=1e-12)), columns)
-    equation = _equation(family, sampling, z, labels, guesses, pool_z, pool)
+        gram = np.sum([block @ block.T for block, _ in blocks], axis=0)
+        _require_rank("pool_x", int(np.linalg.matrix_rank(gram, rtol=1e-12)), columns)
+    equation = _equation(family, sampling, z, labels, guesses, blocks)
     pilot = equation.root(z @ (sampling.weights * family.start(labels)), 0.0)
     if pilot is None:
         note = "x separates the labels, so no finite coefficients fit them: label more rows or drop a column"
@@ -96,20 +102,34 @@ def _require_rank(name: str, rank: int, columns: int) -> None:
 
 
 def _equation(
-    family: Family, sampling: Sampling, z: Floats, y: Floats, predicted: Floats, pool_z: Floats, pool: Floats
+    family: Family,
+    sampling: Sampling,
+    z: Floats,
+    y: Floats,
+    predicted: Floats,
+    blocks: list[tuple[Floats, Floats]],
 ) -> Equation:
-    """The designs come transposed, one row per column, so that passes over the pool are contiguous."""
+    """The designs come transposed, one row per column, so that passes over them are contiguous."""
 
-    def psi(columns: Floats, outcome: Floats) -> Callable[[Floats], Floats]:
-        return lambda theta: (columns * (family.mean(theta @ columns) - outcome)).T
+    def psi(theta: Floats, columns: Floats, outcome: Floats) -> Floats:
+        return (columns * (family.mean(theta @ columns) - outcome)).T
+
+    def bend(theta: Floats, columns: Floats, weights: Floats | float) -> Floats:
+        return (columns * (weights * family.curvature(family.mean(theta @ columns)))) @ columns.T
 
     def slope(theta: Floats, weight: float) -> Floats:
-        total = (1 - weight) * (z * (sampling.weights * family.curvature(family.mean(theta @ z)))) @ z.T
+        total = bend(theta, z, (1 - weight) * sampling.weights)
         if weight:
-            total += (pool_z * family.curvature(family.mean(theta @ pool_z))) @ pool_z.T * weight / len(pool)
+            total += sum(bend(theta, columns, weight / sampling.pool_rows) for columns, _ in blocks)
         return total
 
-    return Equation(sampling, psi(z, y), psi(z, predicted), psi(pool_z, pool), slope)
+    return Equation(
+        sampling,
+        observed=lambda theta: psi(theta, z, y),
+        imputed=lambda theta: psi(theta, z, predicted),
+        pool=lambda theta: (psi(theta, *block) for block in blocks),
+        slope=slope,
+    )
 
 
 def _free_unmeasured(fit: Intervals, pull: Floats, residuals: Floats, lone: Bools) -> Intervals:

@@ -65,7 +65,7 @@ def ppi_mean(
         sampling,
         observed=lambda theta: theta - labels[:, None],
         imputed=lambda theta: theta - guesses[:, None],
-        pool=lambda theta: theta - pool[:, None],
+        pool=lambda theta: [theta - pool[:, None]],
         slope=lambda _theta, _weight: one,
     )
     fit = sandwich(equation, (average, one), one, sampling.weights, "ppi-mean", delta)

@@ -66,7 +66,7 @@ def _influence(
     imputed -= sampling.weights @ imputed
     on_pool = np.zeros(len(theta))
     if with_pool and not sampling.from_pool:
-        on_pool = np.diag(inverse @ np.atleast_2d(np.cov(equation.pool(theta).T)) @ inverse.T)
+        on_pool = np.diag(inverse @ equation.pool_covariance(theta) @ inverse.T)
     return observed, imputed, sampling.pool_noise(sampling.weights @ imputed**2, on_pool)
 
 
