@@ -17,7 +17,7 @@ from cppol.tabular import read_text_table
 _NOT_SHEETS = re.compile(
     r"~.*|.*~|#.*#|thumbs\.db|desktop\.ini|icon\r|_success"
     r"|.*\.(tmp|temp|part|partial|filepart|crdownload|download|swp|bak|lock|lnk)|.*:zone\.identifier"
-    r"|(?=.*\d)[0-9a-f]{8}"  # Excel's, while it saves
+    r"|(?=.*[a-f])[0-9a-f]{8}"  # Excel's, while it saves
 )
 _MOST_PROBLEMS = 20
 

@@ -11,13 +11,13 @@ _FEW_CLASSES = 12  # past this, the list gets a search box and scrolls
 
 INSTRUCTION = (
     "<p>Work in order, with <b>Label All Tasks</b>. Choose one class. If no class fits, choose none and "
-    "type a short name for a new class. If you cannot tell, press <b>Skip</b>: do not guess.</p>"
+    "enter a short name for a new class. If you cannot tell, press <b>Skip</b>: do not guess.</p>"
 )
 
 
 def _literal(text: str) -> str:
-    # Label Studio reads $word in a value as a task's field, and has no escape for it.
-    return printable(text).replace("$", "＄")
+    # Label Studio reads $word as a task's field, and has no escape: zero-width spaces hide it.
+    return printable(text).replace("$", "\u200b$\u200b")
 
 
 def _fields(show: Sequence[str]) -> dict[str, str]:
@@ -44,7 +44,7 @@ def labeling_config(classes: Sequence[str], show: Sequence[str]) -> str:
         if "$" in name:
             choice.set("alias", printable(name))  # what the annotation holds, in place of the value
 
-    SubElement(view, "Header", value="Or, if no class fits, name a new one", size="5")
+    SubElement(view, "Header", value="Or, if no class fits, name a new one and press Enter", size="5")
     SubElement(view, "TextArea", name=box_name, toName=subject, rows="1", maxSubmissions="1", editable="true")
     return tostring(view, encoding="unicode")
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from cppol.names import AmbiguousLabel, ClassIndex, canonical
 from cppol.night.cells import GAP, NOVEL_LABEL
@@ -26,7 +25,6 @@ class Resolution(NamedTuple):
     problem: str = ""
 
 
-_readings: WeakKeyDictionary[ClassIndex, dict[str, Resolution]] = WeakKeyDictionary()
 _near_misses = lru_cache(maxsize=8)(NearMisses)
 
 
@@ -36,12 +34,9 @@ def resolve(answers: Sequence[Answer], classes: ClassIndex) -> Resolution:
     Skips give way to real answers. Answers that name different classes, or one that cannot be
     trusted to name any, leave a gap. Different names for a new class agree that the row is novel.
     """
-    cache = _readings.setdefault(classes, {})
     real = []
     for answer in sorted(answers, key=lambda answer: (answer.source, answer.row, answer.label)):
-        if answer.label not in cache:
-            cache[answer.label] = _read(answer.label, classes)
-        reading = cache[answer.label]
+        reading = _read(answer.label, classes)
         if reading.problem:
             return Resolution(GAP, problem=f"{_place(answer)}: {reading.problem}")
         if reading.label != GAP:
@@ -57,6 +52,7 @@ def resolve(answers: Sequence[Answer], classes: ClassIndex) -> Resolution:
     return Resolution(real[0][1].label, max(sorted(names), key=names.count))
 
 
+@lru_cache(maxsize=2**14)
 def _read(label: str, classes: ClassIndex) -> Resolution:
     if label == SKIPPED or classes.is_gap(label):
         return Resolution(GAP)
@@ -66,11 +62,15 @@ def _read(label: str, classes: ClassIndex) -> Resolution:
         return Resolution(GAP, problem=f"{error}. It is a gap until it is spelt exactly as one of them")
     if position is not None:
         return Resolution(position, classes.classes[position])
-    if (meant := classes._aliases.get(label, classes._aliases.get(canonical(label)))) is not None:
+    aliases, name = classes._aliases, _tidy(label)
+    if (meant := aliases.get(label, aliases.get(canonical(label)))) is not None:
         return Resolution(NOVEL_LABEL, _tidy(meant))
-    if problem := _doubt(label, classes):
+    for alias in aliases:
+        if _tidy(alias) == name:
+            return _read(alias, classes)
+    if name not in map(_tidy, aliases.values()) and (problem := _doubt(label, classes)):
         return Resolution(GAP, problem=problem)
-    return Resolution(NOVEL_LABEL, _tidy(label))
+    return Resolution(NOVEL_LABEL, name)
 
 
 def _doubt(label: str, classes: ClassIndex) -> str:
@@ -78,20 +78,18 @@ def _doubt(label: str, classes: ClassIndex) -> str:
     key, typed = canonical(label), _quoted(label)
     if len(key) > _LONGEST_NAME:
         return f"{_quoted(label[:40] + '…')} is too long for the name of a class, so it is a gap"
-    if_new = f"{typed} = {typed} if it is a new class"
-    if _NO_ANSWER.fullmatch(key) or stumbles_on(key, "skip") or stumbles_on(key, "unsure"):
-        return (
-            f"{typed} looks like no answer, so it is a gap. Under [labeling.aliases] "
-            f'add {typed} = "?" if that was meant, or {if_new}'
-        )
-    if (known := _near_misses(classes.classes).nearest(label)) is not None:
-        return (
-            f"{typed} is close to the class {_quoted(known)}, so it is a gap. Correct it, or under "
-            f"[labeling.aliases] add {typed} = {_quoted(known)} if that was meant, or {if_new}"
-        )
-    if "\ufffd" in label or "???" in label:
+    if (meant := _near_misses(classes.classes).nearest(label)) is not None:
+        why = f"is close to the class {_quoted(meant)}"
+    elif _NO_ANSWER.fullmatch(key) or stumbles_on(key, "skip") or stumbles_on(key, "unsure"):
+        why, meant = "looks like no answer", "?"
+    elif "\ufffd" in label or "???" in label:
         return f"{typed} lost letters when it was saved, so it is a gap. Save the sheet as CSV UTF-8 or .xlsx"
-    return ""
+    else:
+        return ""
+    return (
+        f"{typed} {why}, so it is a gap. Correct it, or under [labeling.aliases] "
+        f"add {typed} = {_quoted(meant)} if that was meant, or {typed} = {typed} if it is a new class"
+    )
 
 
 def _tidy(name: str) -> str:

@@ -99,12 +99,14 @@ class NearMisses:
         if key in self._garbled:
             return self._garbled[key]
         if _NUMBER.fullmatch(key):  # -1 is not a slip for 1, nor 1.5 for 15
-            return self._by_key.get(key.replace(",", ".").replace("−", "-").removeprefix("+"))
+            return self._first([key.replace(",", ".").replace("−", "-").removeprefix("+"), *key.split(",")])
         if not typed.letters:
             return None
         found = [(far, known.text) for known in self._names if (far := self._far(typed, known)) is not None]
-        parts = (self._by_key.get(canonical(part)) for part in _ASIDES.split(key))
-        return min(found)[1] if found else next(filter(None, parts), None)
+        return min(found)[1] if found else self._first(_ASIDES.split(key))
+
+    def _first(self, texts: Sequence[str]) -> str | None:
+        return next((self._by_key[key] for key in map(canonical, texts) if key in self._by_key), None)
 
     def _far(self, typed: _Name, known: _Name) -> float | None:
         numbered = known.numbers and (not known.family or self._families[known.family] > 1)

@@ -34,8 +34,20 @@ def test_a_sheet_may_have_any_name(path):
 
 @pytest.mark.parametrize(
     "name",
-    [".DS_Store", "~$a.xlsx", ".~lock.a.csv#", "a.csv~", "a.TMP", "a.csv.crdownload", "Thumbs.db", "4F2A1C00"]
-    + ["__MACOSX/a.csv", ".ipynb_checkpoints/a-checkpoint.csv", "a.csv:Zone.Identifier", "folder/"],
+    [
+        ".DS_Store",
+        "~$a.xlsx",
+        ".~lock.a.csv#",
+        "a.csv~",
+        "a.TMP",
+        "a.csv.crdownload",
+        "Thumbs.db",
+        "4F2A1C00",
+        "__MACOSX/a.csv",
+        ".ipynb_checkpoints/a-checkpoint.csv",
+        "a.csv:Zone.Identifier",
+        "folder/",
+    ],
 )
 def test_what_editors_leave_behind_is_no_sheet(name):
     assert not is_sheet(f"labels/{name}")

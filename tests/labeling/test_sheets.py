@@ -52,7 +52,7 @@ def test_no_cell_id_or_header_is_a_formula(text):
 
 
 def test_plain_csv_would_hold_formulas():
-    assert len(set(formulas(pd.DataFrame({"a": 1, "b": FORMULAS}).to_csv().encode()))) >= len(FORMULAS) - 2
+    assert formulas(b"item,text\r\nr1-a,=1\r\nr1-b,a;@2\r\n") == ["=1", "@2"]
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)
