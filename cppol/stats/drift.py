@@ -13,6 +13,8 @@ from cppol.stats.integers import group_codes
 from cppol.stats.results import Floats, Guarantee, Ints
 
 _NEWEST_DAYS = (1, 2, 4, 8, 16)
+# The shortest step has the fewest rows yet matters most to tonight, so it takes about half of δ.
+_HEAD_START = 0.6
 _MOST_ROWS_TO_PERMUTE = 20_000
 _ENOUGH_EXCEEDANCES = 20
 _MOST_PERMUTATIONS = 20_000
@@ -80,9 +82,9 @@ def drift_by_age(scores: ArrayLike, groups: ArrayLike, age_days: ArrayLike, delt
     if not len(contrasts):
         note = "Too few rows: the test needs a group with differing scores on at least two days."
         return Drift(1.0, False, "permutation", "finite-sample", delta, note=note)
-    largest = float((contrasts @ ranks).max())
+    largest = float(_largest(ranks, contrasts))
     if len(values) > _MOST_ROWS_TO_PERMUTE:
-        p_value = min(1.0, len(contrasts) * float(special.ndtr(-largest)))
+        p_value = min(1.0, float(special.ndtr(_head_starts(contrasts) - largest).sum()))
         return Drift(p_value, p_value <= delta, "normal", "asymptotic", delta)
     p_value = _permutation_p_value(largest, contrasts, ranks, codes, delta)
     return Drift(p_value, p_value <= delta, "permutation", "finite-sample", delta)
@@ -114,6 +116,14 @@ def _contrasts(ages: Floats, codes: Ints, ranks: Floats) -> Floats:
     return np.array(contrasts)
 
 
+def _head_starts(contrasts: Floats) -> Floats:
+    return np.where(np.arange(len(contrasts)) == 0, _HEAD_START, 0.0)
+
+
+def _largest(ranks: Floats, contrasts: Floats) -> Floats:
+    return np.asarray((ranks @ contrasts.T + _head_starts(contrasts)).max(axis=-1))
+
+
 def _permutation_p_value(
     largest: float, contrasts: Floats, ranks: Floats, codes: Ints, delta: float
 ) -> float:
@@ -126,7 +136,7 @@ def _permutation_p_value(
     for done in range(0, limit, _BLOCK):
         for start, end in pairwise(edges):
             rng.permuted(shuffled[:, start:end], axis=1, out=shuffled[:, start:end])
-        reached = (shuffled @ contrasts.T).max(axis=1) >= largest - 1e-9
+        reached = _largest(shuffled, contrasts) >= largest - 1e-9
         exceedances.extend((done + 1 + np.flatnonzero(reached)).tolist())
         if len(exceedances) >= _ENOUGH_EXCEEDANCES:
             return _ENOUGH_EXCEEDANCES / exceedances[_ENOUGH_EXCEEDANCES - 1]
