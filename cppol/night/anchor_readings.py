@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from cppol.night.cells import BINS, GAP
-from cppol.night.curves import column, outcomes
+from cppol.night.curves import Forecast, column, outcomes
 from cppol.night.readings import Reading, stacked, stretched
 from cppol.night.samples import AnchorSample
 from cppol.records.base import RuleName
@@ -19,6 +20,7 @@ from cppol.stats.uniform_draws import BATCH_ROWS, KnownMean, uniform_bounds
 
 # Below these, bets on a prediction are no narrower than Clopper-Pearson.
 _LEAST_EXPLAINED, _LEAST_EVENTS = 0.15, 10
+_MOST_SHUFFLED = 8_000_000
 _POOL_PART = 0.2  # of δ, for the pool's mean where only that is known
 
 
@@ -29,21 +31,21 @@ class AnchorReader:
     anchors: AnchorSample
     rows: pd.DataFrame
     cells: pd.DataFrame
-    curve: Callable[[RuleName], Floats]
+    forecast: Callable[[RuleName], Forecast]
     rejected: int
     segmented: bool
     about: str
 
-    @property
+    @cached_property
     def size(self) -> int:
         return int(column(self.cells, "rows").sum())
 
-    @property
+    @cached_property
     def strays(self) -> bool:
-        """Some rows may not belong here. Counts allow for that, but a bet's horizon does not."""
+        """Some rows may not belong here. Plain counts allow for that, so nothing else is used."""
         return self.segmented and bool((column(self.rows, "predicted") < 0).any())
 
-    @property
+    @cached_property
     def from_pool(self) -> bool:
         return self.anchors.from_pool and len(self.rows) <= self.size and not self.strays
 
@@ -55,14 +57,22 @@ class AnchorReader:
         alone, estimate = self._counted(hits, gaps, self.anchors.delta), hits / (n - gaps)
         if rule == "coverage":
             return self._coverage(hits, gaps, estimate, for_pool)
-        curve = self.curve(rule)
-        counts = np.bincount(column(self.cells, "confidence_bin"), column(self.cells, "rows"), BINS)
-        if not self._helps(curve, counts):
+        forecast = self.forecast(rule)
+        if not self._helps(forecast):
             return self._reading(stacked(*alone, *alone, estimate), hits, gaps, "clopper-pearson", for_pool)
-        readable = column(self.rows, "predicted") >= 0
-        f = np.where(readable, curve[column(self.rows, "confidence_bin") * readable], np.nan)
-        lower, upper, middle = uniform_bounds(y, f, self._pool(curve, counts), self.anchors.delta)
-        return self._reading(stacked(lower, upper, *alone, middle), hits, gaps, "ppi-betting", for_pool)
+        f, delta = forecast.of(self.rows), self.anchors.delta
+        counts = np.bincount(column(self.cells, "confidence_bin"), column(self.cells, "rows"), BINS)
+        total = float(forecast.curve @ counts)
+        mean = total / self.size
+        pool = KnownMean(mean, mean, self.size) if self.from_pool else self._shuffled(forecast.curve, counts)
+        lower, upper, middle = uniform_bounds(y, f, pool, delta)
+        joint = None
+        if for_pool and not self.anchors.from_pool:
+            known, size = total + float(np.nansum(f)), self.size + n
+            union = KnownMean(known / size, (known + int(np.isnan(f).sum())) / size, size)
+            joint = np.array(uniform_bounds(y, f, union, delta)[:2])[:, None]
+        ends = stacked(lower, upper, *alone, middle)
+        return self._reading(ends, hits, gaps, "ppi-betting", for_pool, joint=joint)
 
     def class_shares(self, classes: int, for_pool: bool) -> Reading | None:
         labels = column(self.rows, "label")
@@ -73,24 +83,14 @@ class AnchorReader:
         alone = self._counted(hits, gaps, delta)
         ends = stacked(*alone, *alone, hits / (n - gaps))
         predicted = column(self.rows, "predicted")
-        if not self.size or (predicted < 0).any():
-            return self._reading(ends, hits, gaps, "clopper-pearson", for_pool)
-        rows = column(self.cells, "rows")
-        counts = np.bincount(column(self.cells, "predicted"), rows, classes)
-        shares = counts / self.size
-        low, high, alpha = shares, shares, delta / 2
-        if not self.from_pool:
-            low, high = clopper_pearson(counts, self.rejected, self.size + self.rejected, _POOL_PART * delta)
-            alpha *= 1 - _POOL_PART
-        right = self.curve("accuracy")[column(self.cells, "confidence_bin")] @ rows / self.size
-        errors = (1 - right) * (shares + 1 / classes)
+        wrong = 1 - self.forecast("accuracy").mean
         draws = ClassDraws(labels, labels == GAP, predicted, np.ones(n), 1.0)
-        stakes = constant_stakes(errors, draws, n, alpha)
-        # Both widths are foreseen without tonight's labels.
-        width = -2 * math.log(alpha) / (n * stakes) + stakes * errors + high - low
-        foreseen = clopper_pearson(shares * n, 0, n, delta)
-        if width.sum() >= (foreseen[1] - foreseen[0]).sum():
+        alpha = delta / 2 * (1 if self.from_pool else 1 - _POOL_PART)
+        if not self.size or self.strays or not self._helps_classes(draws, classes, wrong, alpha):
             return self._reading(ends, hits, gaps, "clopper-pearson", for_pool)
+        counts = np.bincount(column(self.cells, "predicted"), column(self.cells, "rows"), classes)
+        shares, (low, high) = counts / self.size, self._predicted_shares(counts)
+        stakes = constant_stakes(wrong * (shares + 1 / classes), draws, n, alpha)
         lower, upper, change = corrections(draws, stakes, alpha)
         ends = stacked(low + lower, high + upper, *alone, shares + change)
         return self._reading(ends, hits, gaps, "ppi-betting", for_pool)
@@ -101,7 +101,7 @@ class AnchorReader:
         if gaps == n:
             return None
         ends = alone = uniform_bounds(
-            y, 0 * np.isnan(y), KnownMean(0, 0, size if self.from_pool else None), delta
+            y, np.zeros(n), KnownMean(0, 0, size if self.from_pool else None), delta
         )
         method = "betting"
         if predicted_sum is not None and size and not self.strays:
@@ -132,41 +132,61 @@ class AnchorReader:
         dropped = fitted * (2 if self.anchors.from_pool else 1)
         ends = self._counted(hits - dropped, gaps + 2 * dropped, delta)
         note = "These anchors also set the thresholds, which widens the interval. An audit does not pay that."
-        ends5 = stacked(*ends, *ends, estimate)
-        return self._reading(ends5, hits, gaps, "clopper-pearson, in-sample", for_pool, note)
+        reading = self._reading(stacked(*ends, *ends, estimate), hits, gaps, "clopper-pearson", for_pool)
+        return replace(reading, note=note if fitted else "")
 
     def _counted(self, hits: Floats, gaps: int, delta: float) -> tuple[Floats, Floats]:
         return clopper_pearson(hits, gaps, len(self.rows), delta, replaced=not self.anchors.from_pool)
 
-    def _helps(self, curve: Floats, counts: Floats | Ints) -> bool:
-        if self.strays or self.size < len(self.rows):
+    def _helps(self, forecast: Forecast) -> bool:
+        """Chosen from sizes and earlier labels alone: choosing by tonight's data would cost δ."""
+        n = len(self.rows)
+        if self.strays or self.size < n:
             return False
-        if self.from_pool and len(self.rows) > self.size / 5:
+        if self.from_pool and n > self.size / 5:
             return True  # the bets gain from the part of the pool that is already seen
-        mean = curve @ counts / self.size
-        explained = ((curve - mean) ** 2 @ counts / self.size) / (mean * (1 - mean))
-        if not self.from_pool:
-            explained *= self.size / (self.size + len(self.rows))
-        return bool(explained >= _LEAST_EXPLAINED and len(self.rows) * min(mean, 1 - mean) >= _LEAST_EVENTS)
+        explained = forecast.explained * (1 if self.from_pool else self.size / (self.size + n))
+        return explained >= _LEAST_EXPLAINED and n * min(forecast.mean, 1 - forecast.mean) >= _LEAST_EVENTS
 
-    def _pool(self, curve: Floats, counts: Floats | Ints) -> KnownMean | Floats:
+    def _helps_classes(self, draws: ClassDraws, classes: int, wrong: float, alpha: float) -> bool:
+        """Likewise, by the two widths that a class of average size would have."""
+        n, errors = len(self.rows), np.array([2 * wrong / classes])
+        stakes = constant_stakes(errors, draws, n, alpha)
+        low, high = self._predicted_shares(np.array([self.size / classes]))
+        lower, upper = clopper_pearson(n / classes, 0, n, self.anchors.delta)
+        return bool(-2 * math.log(alpha) / (n * stakes) + stakes * errors + high - low < upper - lower)
+
+    def _predicted_shares(self, counts: Floats | Ints) -> tuple[Floats, Floats]:
         if self.from_pool:
-            mean = float(curve @ counts / self.size)
-            return KnownMean(mean, mean, self.size)
+            return counts / self.size, counts / self.size
+        return clopper_pearson(
+            counts, self.rejected, self.size + self.rejected, _POOL_PART * self.anchors.delta
+        )
+
+    def _shuffled(self, curve: Floats, counts: Floats | Ints) -> Floats:
+        """The predictions of a random part of the pool, in random order. A rejected row's is NaN."""
         rng = np.random.default_rng(self.size)
         everything = np.append(counts, self.rejected).astype(np.int64)
-        kept = rng.binomial(everything, min(1.0, min(BATCH_ROWS * len(self.rows), 8e6) / self.size))
+        kept = rng.binomial(
+            everything, min(1.0, min(BATCH_ROWS * len(self.rows), _MOST_SHUFFLED) / self.size)
+        )
         return rng.permutation(np.repeat(np.append(curve, np.nan), kept))
 
     def _reading(
-        self, ends: Floats, hits: Floats, gaps: int, method: str, for_pool: bool, note: str = ""
+        self, ends: Floats, hits: Floats, gaps: int, method: str, for_pool: bool, joint: Floats | None = None
     ) -> Reading:
+        """With `for_pool`, widen the interval to hold for the pool's rows as well as for the traffic.
+
+        Anchors and pool together are one population, of which the anchors are a uniform sample. `joint`
+        bounds its mean, as the labels alone do, and taking the anchors out of that leaves the pool's.
+        """
         n, size = len(self.rows), self.size
-        if self.from_pool and "in-sample" not in method:
+        if self.from_pool:
             ends = np.clip(ends, hits / size, (hits + (size - n + gaps)) / size)
         elif for_pool and not self.anchors.from_pool:
-            # Anchors and pool together are one population, of which the anchors are a uniform sample.
-            lower = ends[2] - n / max(size, 1) * ((hits + gaps) / n - ends[2])
-            upper = ends[3] + n / max(size, 1) * (ends[3] - hits / n)
-            ends = stacked(np.minimum(ends[0], lower), np.maximum(ends[1], upper), lower, upper, ends[4])
-        return Reading(stretched(ends, size or n, 0, self.rejected), n - gaps, gaps, method, self.about, note)
+            both = np.concatenate([ends[2:4] if joint is None else joint, ends[2:4]])
+            pooled = ((size + n) * both - np.array([hits + gaps, hits] * 2)) / max(size, 1)
+            ends = stacked(
+                np.minimum(ends[0], pooled[0]), np.maximum(ends[1], pooled[1]), *pooled[2:], ends[4]
+            )
+        return Reading(stretched(ends, size or n, 0, self.rejected), n - gaps, gaps, method, self.about)

@@ -85,7 +85,9 @@ def _belief(question: Question) -> Floats:
     if evidence := question.evidence:
         low, middle, high = np.arcsin(np.sqrt([evidence.lower, evidence.estimate, evidence.upper]))
         spread = np.hypot((high - low) / _WIDTH_IN_ERRORS, _DRIFT)
-        belief = _normalised(np.exp(-(((_ANGLES - middle) / spread) ** 2) / 2))
+        # An estimate near 0 or 1 is often a lucky one, and its interval leans the other way.
+        centre = (low + 2 * middle + high) / 4
+        belief = _normalised(np.exp(-(((_ANGLES - centre) / spread) ** 2) / 2))
     if question.at_least > 0:
         above = (belief + 0.01 * vague + 1e-12) * (min(question.at_least, _TRUTHS[-1]) <= _TRUTHS)
         belief = _DOUBT * belief + (1 - _DOUBT) * _normalised(above)

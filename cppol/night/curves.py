@@ -1,5 +1,7 @@
 """Predictions of a row's outcomes from its cell, learned from earlier labels."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
@@ -20,6 +22,7 @@ _BASIS = np.column_stack(
 )
 _EASY_P_VALUE = 0.3  # few novel rows have a p-value above this
 _LEAST_PRIOR_SHARE = 0.02
+_LEAST_TO_JUDGE = 100
 
 
 def column(frame: pd.DataFrame, name: str) -> Ints:
@@ -42,6 +45,29 @@ def confidence_curve(earlier: pd.DataFrame, rule: RuleName) -> Floats:
     prior = logit(CONFIDENCES) if rule == "accuracy" else -logit(CONFIDENCES) - 0.5
     weights = earlier["weight"].to_numpy(np.float64) if "weight" in earlier else 1.0
     return _fit(prior, column(earlier, "confidence_bin"), outcomes(earlier, rule), weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """What earlier anchors say to expect of a rule's outcomes."""
+
+    curve: Floats  # by confidence bin
+    mean: float
+    explained: float  # the share of their variance that the curve removes
+
+    @classmethod
+    def learned(cls, earlier: pd.DataFrame, rule: RuleName) -> "Forecast":
+        curve, y = confidence_curve(earlier, rule), outcomes(earlier, rule)
+        known = ~np.isnan(y)
+        if known.sum() < _LEAST_TO_JUDGE:
+            return cls(curve, 0.85 if rule == "accuracy" else 0.05, 0.3)  # as on the public tables
+        y, f = y[known], curve[column(earlier, "confidence_bin")[known]]
+        return cls(curve, float(y.mean()), float(1 - (y - f).var() / y.var()) if y.var() else 0.0)
+
+    def of(self, rows: pd.DataFrame) -> Floats:
+        """Each anchor's prediction; NaN for an unreadable one."""
+        readable = column(rows, "predicted") >= 0
+        return np.where(readable, self.curve[column(rows, "confidence_bin") * readable], np.nan)
 
 
 def risk_curve(rows_by_bin: Floats, past: pd.DataFrame) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from cppol.config import Metric
-from cppol.night.curves import column, confidence_curve, outcomes
+from cppol.night.curves import Forecast, column, outcomes
 from cppol.night.samples import AnchorSample, Pool
 from cppol.records.estimates import Estimate
 from cppol.records.tally import Tally
@@ -68,16 +68,10 @@ def _quantities(
 ) -> Iterator[tuple[str, Floats, Floats | None, float]]:
     """Each quantity's name, outcomes, predictions if any, and the pool's mean prediction."""
     rows, counts = anchors.rows, column(pool.cells, "rows")
-    readable = column(rows, "predicted") >= 0
     for rule in ("novel_mass", "accuracy"):
-        curve = confidence_curve(anchors.earlier, rule)
-        f = np.where(readable, curve[column(rows, "confidence_bin") * readable], np.nan)
-        yield (
-            rule,
-            outcomes(rows, rule),
-            f,
-            curve[column(pool.cells, "confidence_bin")] @ counts / counts.sum(),
-        )
+        forecast = Forecast.learned(anchors.earlier, rule)
+        mean = forecast.curve[column(pool.cells, "confidence_bin")] @ counts / counts.sum()
+        yield rule, outcomes(rows, rule), forecast.of(rows), mean
     for name in metrics:
         y, sums = rows[f"metric:{name}"].to_numpy(np.float64), pool.metric_sums.get(name)
         if sums is None:

@@ -1,7 +1,7 @@
 """A night's finite-sample intervals, from its random anchors and its audit."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from typing import get_args
 
 import numpy as np
@@ -11,7 +11,7 @@ from cppol.config import Metric
 from cppol.night.anchor_readings import AnchorReader
 from cppol.night.audit_readings import AuditReader
 from cppol.night.cells import GAP
-from cppol.night.curves import column, confidence_curve
+from cppol.night.curves import Forecast, column
 from cppol.night.readings import combined
 from cppol.night.samples import AnchorSample, AuditSample, Pool
 from cppol.records.base import RuleName
@@ -54,7 +54,7 @@ class _Samples:
         self.pool = pool
         self.anchors = anchors if anchors and len(anchors.rows) else None
         self.audit = audit if audit and (column(audit.rows, "label") != GAP).any() else None
-        self._curve = cache(lambda rule: confidence_curve(anchors.earlier, rule)) if anchors else None
+        self._forecast = cache(partial(Forecast.learned, anchors.earlier)) if anchors else None
         self._groups: dict[int, dict[str, Ints]] = {}
 
     def labeled_segments(self) -> list[str]:
@@ -66,12 +66,14 @@ class _Samples:
         pool, anchors, audit = self.pool, self.anchors, self.audit
         where = "" if segment is None else f", in the segment {segment!r}"
         first = second = None
-        if anchors and self._curve:
+        if anchors and self._forecast:
             unreadable = np.flatnonzero(column(anchors.rows, "predicted") < 0)
             rows = anchors.rows.iloc[np.union1d(self._lines(anchors.rows, segment), unreadable)]
             about = ("the pool's rows" if anchors.from_pool else "the day's traffic") + where
             cells = self.cells(pool.cells, segment)
-            first = AnchorReader(anchors, rows, cells, self._curve, pool.rejected, segment is not None, about)
+            first = AnchorReader(
+                anchors, rows, cells, self._forecast, pool.rejected, segment is not None, about
+            )
         if audit:
             cells, lines = self.cells(audit.cells, segment), self._lines(audit.rows, segment)
             second = AuditReader(audit, cells, lines, pool.rejected, "the pool's rows" + where)

@@ -85,5 +85,5 @@ def combined(anchors: Reading | None, audit: Reading | None) -> Reading | None:
         anchors.gaps + audit.gaps,
         f"{anchors.method} and {audit.method}",
         audit.about,
-        disagreement if apart[0].any() else audit.note or anchors.note,
+        disagreement if apart[0].any() else audit.note,
     )

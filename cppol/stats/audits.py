@@ -40,7 +40,7 @@ def design_audit(risk: ArrayLike, draws: int, seed: int) -> AuditDesign:
     risks = checks.numbers("risk", risk, within=(-0.001, 1.001))  # 1 − max p can be just below 0
     if not len(risks):
         raise ValueError("risk must have a value for each pool row, got none")
-    uniforms = np.random.default_rng(checks.count("seed", seed)).random(checks.count("draws", draws))
+    uniforms = np.random.default_rng(checks.count("seed", seed)).random(checks.count("draws", draws, 1))
     steps = (logit(np.clip(risks, *RISK_RANGE)) - _LOGITS[0]) / (_LOGITS[1] - _LOGITS[0])
     levels = np.rint(steps).astype(np.int16)
     counts = np.bincount(levels, minlength=_LEVELS)
@@ -78,7 +78,8 @@ def audit_interval(design: AuditDesign, outcomes: ArrayLike, delta: float = 0.05
     certain = seen.sum() / design.pool_size, (seen.sum() + (design.pool_size - len(seen))) / design.pool_size
     lower, upper = betting.ordered(*weighted_bounds(design._kinds, drawn, y, horizon, delta), certain)
     if not len(seen):
-        lower, upper, estimate, note = 0.0, 1.0, None, "No row has an answer yet."
+        lower, upper, estimate = 0.0, 1.0, float(design._kinds.shares @ expit(design._kinds.logits))
+        note = "No row has an answer yet, so the estimate is only the mean risk."
     else:
         estimate = min(max(weighted_estimate(design._kinds, drawn, y), lower), upper)
         note = (

@@ -20,8 +20,8 @@ import numpy as np
 from cppol.stats.results import Bools, Floats, Ints
 
 ZONE_LOGITS: Floats = np.linspace(-9.45, 9.45, 64)
-MOST_AT_STAKE = 0.92  # of the wealth, on one draw
-_BOLDNESS = 1.25  # the paper has √2; a little less was narrower on every table tried
+MOST_AT_STAKE = 0.95  # of the wealth, on one draw
+_BOLDNESS = 1.35  # the paper has √2; a little less is narrower for rare outcomes and poor predictions
 _SPLITS = 24
 _TABLE_CELLS = 1 << 22
 

@@ -15,7 +15,7 @@ _MOST_AT_STAKE = 0.8
 
 @dataclass(frozen=True, eq=False)
 class ClassDraws:
-    """Labeled draws. A label or a prediction below 0 is none of the classes."""
+    """Labeled draws. A label below 0 is none of the classes. A gap's prediction is below 0 if unknown."""
 
     labels: Ints
     gaps: Bools
@@ -41,16 +41,15 @@ def corrections(draws: ClassDraws, stakes: Floats, alpha: float) -> tuple[Floats
 
     missed = wrong & ~draws.gaps
     below = won(draws.labels, missed, 1) + won(draws.predicted, wrong, -1)
+    below += _each(-stakes, draws.weights[draws.predicted < 0])
     # For the upper bound a gap is of the class, which costs nothing where that class was predicted.
     above = won(draws.labels, missed, -1) + won(draws.predicted, missed, 1)
     above += _each(-stakes, draws.weights[draws.gaps]) - won(draws.predicted, draws.gaps, -1)
-    moved = [
-        _sums(classes[rows], draws.weights[rows], size)
-        for classes in (draws.labels, draws.predicted)
-        for rows in [missed & (classes >= 0)]
-    ]
+    known = missed & (draws.labels >= 0)
+    gained = _sums(draws.labels[known], draws.weights[known], size)
+    lost = _sums(draws.predicted[missed], draws.weights[missed], size)
     scale = len(draws.labels) * stakes
-    estimate = (moved[0] - moved[1]) / draws.weights[~draws.gaps].sum()
+    estimate = (gained - lost) / draws.weights[~draws.gaps].sum()
     return (below + math.log(alpha)) / scale, -(above + math.log(alpha)) / scale, estimate
 
 

@@ -16,6 +16,9 @@ from cppol.stats.results import Floats, Ints
 
 RISK_RANGE = (0.003, 0.997)
 _UNIFORM_PART = 0.3
+# How far the bets' predictions, and the risks that size the bets, are pulled toward their mean. This costs a
+# good score next to nothing, and spares a poor one much of the variance that it would add.
+_PULL, _DOUBT = 0.25, 0.15
 
 
 def draw_weights(risk: Floats, rows: Floats | Ints) -> Floats:
@@ -41,14 +44,21 @@ class Kinds:
         return Kinds(self.shares, self.weights, np.zeros_like(self.logits))
 
     @cached_property
-    def predictions(self) -> Floats:
-        """A row for each kind and a column for each zone."""
+    def shifted(self) -> Floats:
+        """The predictions: a row for each kind and a column for each zone."""
         shifts = betting.ZONE_LOGITS - logit(self.shares @ expit(self.logits))
         return np.asarray(expit(self.logits[:, None] + shifts))
 
     @cached_property
     def centres(self) -> Floats:
-        return self.shares @ self.predictions
+        return self.shares @ self.shifted
+
+    @cached_property
+    def predictions(self) -> Floats:
+        return self.pulled(_PULL)
+
+    def pulled(self, part: float) -> Floats:
+        return (1 - part) * self.shifted + part * self.centres
 
     @cached_property
     def floors(self) -> Floats:
@@ -56,7 +66,8 @@ class Kinds:
 
     @cached_property
     def spreads(self) -> Floats:
-        return np.sqrt((self.shares * self.weights) @ (self.predictions * (1 - self.predictions)))
+        risk = self.pulled(_DOUBT)
+        return np.sqrt((self.shares * self.weights) @ (risk * (1 - risk) + (risk - self.predictions) ** 2))
 
 
 def weighted_bounds(kinds: Kinds, drawn: Ints, y: Floats, horizon: int, delta: float) -> tuple[float, float]:
