@@ -13,12 +13,14 @@ from cppol.limits import MAX_SHEET_BYTES
 from cppol.names import canonical, trimmed
 from cppol.records.ledger import SKIPPED, Answer
 from cppol.tabular import read_text_table
+from cppol.tabular.workbook import ZIP_MAGIC, Workbook
 
 _NOT_SHEETS = re.compile(
     r"~.*|.*~|#.*#|thumbs\.db|desktop\.ini|icon\r|_success"
     r"|.*\.(tmp|temp|part|partial|filepart|crdownload|download|swp|bak|lock|lnk)|.*:zone\.identifier"
     r"|(?=.*[a-f])[0-9a-f]{8}"  # Excel's, while it saves
 )
+_COLUMNS = ("item", "label")
 _MOST_PROBLEMS = 20
 
 _Line = tuple[int, str, str]  # row, item, label
@@ -37,9 +39,10 @@ def read_answers(name: str, data: bytes) -> tuple[list[Answer], list[str]]:
         return [], [f"{name} is larger than {MAX_SHEET_BYTES // 2**20} MB; split it, or drop columns"]
     try:
         lines = list(_export(name, data) if name.casefold().endswith(".json") else _table(name, data))
+        problems = _unread_tabs(name, data)
     except InputError as error:
         return [], [str(error)]
-    answers, problems = [], []
+    answers = []
     for row, item, label in lines:
         key = canonical(item)
         if not trimmed(label) or key == "item":  # sheets pasted one under another repeat the header
@@ -64,7 +67,7 @@ def _export(name: str, data: bytes) -> Iterator[_Line]:
 
 
 def _table(name: str, data: bytes) -> Iterator[_Line]:
-    table = read_text_table(name, data, ["item", "label"])
+    table = read_text_table(name, data, _COLUMNS)
     exported = "annotation_id" in table
     item = next((key for key in ITEM_KEYS if key in table and (exported or key == "item")), None)
     if item is None or not (exported or "label" in table):
@@ -76,6 +79,13 @@ def _table(name: str, data: bytes) -> Iterator[_Line]:
         elif cells["annotation_id"]:
             labels = [label for control in CONTROLS for label in _unpacked(cells.get(control, ""))]
             yield from ((row, cells[item], label) for label in labels or [SKIPPED])
+
+
+def _unread_tabs(name: str, data: bytes) -> list[str]:
+    if not data.startswith(ZIP_MAGIC):
+        return []
+    _, *others = Workbook(name, data).headers(lambda row: len(row & set(_COLUMNS)))
+    return [f"{name}: the tab {tab!r} was not read; save it as a file of its own" for tab in others]
 
 
 def _unpacked(cell: str) -> list[str]:

@@ -9,6 +9,8 @@ from cppol.labeling.label_studio import Studio
 from cppol.labeling.returned import read_answers
 from cppol.records.ledger import SKIPPED, Item
 from tests.labeling.support import items, request
+from tests.monitors import CLASSES as SITE_CLASSES
+from tests.monitors import Site
 from tests.services.label_studio import label_studio as label_studio
 
 pytestmark = pytest.mark.label_studio
@@ -130,3 +132,34 @@ def test_a_deleted_project_is_an_error_and_not_an_empty_answer(label_studio, stu
     label_studio.call("DELETE", f"/api/projects/{project}/")
     with pytest.raises(CppolError, match=f"{project}.*404"):
         studio.pull(project)
+
+
+def test_a_request_is_answered_in_label_studio_and_settles_its_night(label_studio, tmp_path, monkeypatch):
+    monkeypatch.setenv("LABEL_STUDIO_TOKEN", label_studio.token)
+    site = Site(
+        tmp_path,
+        data={"show": ["text"]},
+        policy={"max_novel_mass": 0.1},
+        labeling={"max_per_request": 80},
+        label_studio={"url": label_studio.url, "token": "env:LABEL_STUDIO_TOKEN"},
+    )
+    site.add_day(1, novel=0.4, visible=False)  # the scores cannot show this breach
+    assert site.run(1)["verdict"] == "undecided"
+    (audit,) = site.requests("audit")
+    tasks = label_studio.tasks(audit["project"])
+    assert [task["data"]["item"] for task in tasks] == list(site.filled(audit)["item"])
+
+    label_studio.annotate(tasks[0], skip=True)
+    for task in tasks[1:]:
+        truth = site.truth[1][task["data"]["row_id"]]
+        label_studio.annotate(task, **{"choice" if truth in SITE_CLASSES else "new_class": truth})
+    site.add_day(2, novel=0.4, visible=False)
+    site.run(2)
+
+    night = site.show(1)
+    assert (night["verdict"], night["revision"]) == ("breach", 2)
+    assert night["novel_mass"]["labeled"]["lower"] < 0.4 < night["novel_mass"]["labeled"]["upper"]
+    settled = site.requests("audit")[0]
+    assert (settled["status"], settled["answered"], settled["gaps"]) == ("settled", len(tasks) - 1, 1)
+    assert len(label_studio.tasks(audit["project"])) == len(tasks)
+    assert not any(label_studio.token.encode() in site.folder.read(path) for path in site.files())

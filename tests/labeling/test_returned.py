@@ -75,6 +75,15 @@ def test_every_way_of_saving_reads_the_same(data):
     assert read("a.csv", data) == ([(2, "r1-a", "NA"), (3, "r1-b", "7")], [])
 
 
+def test_a_second_tab_of_answers_is_never_dropped_in_silence():
+    header = ["item", "label"]
+    answers, (problem,) = read(
+        "a.xlsx", workbook([header, ["r1-a", "x"]], [["notes"]], [header, ["r1-b", "y"]])
+    )
+    assert answers == [(2, "r1-a", "x")]
+    assert "the tab 'Sheet3' was not read" in problem
+
+
 def test_sheets_pasted_together_count_in_full():
     assert read("a.csv", "item,label\nr1-a,x\nitem,label\nr2-a,y\n") == (
         [(2, "r1-a", "x"), (4, "r2-a", "y")],
