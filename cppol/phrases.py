@@ -35,3 +35,8 @@ def plural(count: int, noun: str, nouns: str | None = None) -> str:
 
 def verdict(name: str, carried_from: dt.date | None) -> str:
     return f"{name} (carried from {carried_from})" if carried_from else name
+
+
+def printable(text: str) -> str:
+    """Users' text may hold control characters, which a terminal would act on."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

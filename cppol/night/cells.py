@@ -12,7 +12,10 @@ A *cells* frame has the columns in `TRAITS` and `rows`, sorted by the traits:
 - risk_bin: a bin of the conformal p-value, with fixed edges; a higher bin looks more novel
 """
 
+from collections.abc import Collection
+
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
@@ -44,3 +47,15 @@ def confidence_bins(top_probabilities: Floats) -> NDArray[np.uint8]:
 
 def risk_bins(p_values: Floats) -> NDArray[np.uint8]:
     return _nearest(p_values, _P_VALUE_LOGITS)
+
+
+def merged(cells: pd.DataFrame) -> pd.DataFrame:
+    """A cells frame from one in which a cell may stand several times."""
+    return cells.groupby(TRAITS)["rows"].sum().reset_index()
+
+
+def covered(label: int, members: Collection[int]) -> float:
+    """Whether a row's final set holds its label. Only a NOVEL row has an empty set."""
+    if label == GAP:
+        return np.nan
+    return float(len(members) == 0 if label == NOVEL_LABEL else label in members)

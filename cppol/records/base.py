@@ -1,8 +1,10 @@
 """The base of every stored value."""
 
+import hashlib
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_json
 
 Verdict = Literal["ok", "undecided", "breach"]
 RuleName = Literal["novel_mass", "accuracy", "coverage"]
@@ -16,3 +18,12 @@ class Frozen(BaseModel):
     def but(self, **changes: Any) -> Self:
         """A copy with these fields changed."""
         return self.model_copy(update=changes)
+
+
+def digest(*values: object) -> str:
+    """A short key that changes when any of these plain or frozen values does."""
+    return hashlib.sha256(to_json(values)).hexdigest()[:16]
+
+
+def seed(*values: object) -> int:
+    return int(digest(*values), 16)

@@ -157,4 +157,3 @@ class Record(Measures):
     label_free_method: str  # the bound that the policy read
     next_action: str
     requests: tuple[RequestNote, ...]
-    predictions: str  # the folder of per-row Parquet files, relative to the monitor

@@ -85,7 +85,7 @@ class LocalFolder(Folder):
     def _explained(self, action: str, path: str) -> Iterator[None]:
         try:
             yield
-        except (FileNotFoundError, FileExistsError):
+        except (FileNotFoundError, FileExistsError, NotADirectoryError):
             raise
         except OSError as error:
             kind = TransientError if error.errno in _MAY_PASS else CppolError

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test test-services lint validate bench
+
+demo: $(VENV)/.installed
+	rm -rf build/demo
+	$(BIN)/cppol demo build/demo
+
+# One thread for each test process: the matrices are small, and the processes fill the cores.
+test: $(VENV)/.developing
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test-services: $(VENV)/.developing
+	.ci/label-studio
+	$(BIN)/pytest -m label_studio
+
+lint: $(VENV)/.developing
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+validate: $(VENV)/.developing
+	$(BIN)/python -m benchmarks.validation
+
+bench: $(VENV)/.developing .venv-peers/.installed
+	$(BIN)/python -m benchmarks.night
+	.venv-peers/bin/python -m benchmarks.peers
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/.developing: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[dev]'
+	touch $@ $(VENV)/.installed
+
+# The peers need Python 3.12, and versions of their own.
+PEERS_PYTHON ?= python3.12
+.venv-peers/.installed: benchmarks/peers-requirements.txt
+	$(PEERS_PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --requirement $<
+	.venv-peers/bin/python -m pip install --quiet --no-deps --editable .
+	touch $@

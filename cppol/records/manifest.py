@@ -1,0 +1,88 @@
+"""The manifest: the whole state of a store at one commit. A file that it does not lead to is litter."""
+
+import datetime as dt
+
+from cppol.records.base import Frozen, Verdict
+from cppol.records.history import Brief
+from cppol.records.ledger import Notice, Request
+from cppol.records.tally import Tally
+
+FORMAT = 1
+
+
+class Fingerprint(Frozen):
+    """What a night's scan read. The same fingerprint means no scan."""
+
+    method: int
+    settings: str
+    pool: str
+    anchors: str
+
+
+class Basis(Frozen):
+    """What else a night's record rests on. A change here needs no scan."""
+
+    measuring: str = ""  # the settings that turn a scan into figures
+    answers: str = ""
+    epoch: str = ""  # the earlier nights of its epoch
+    policy: str = ""
+    evidence: str = ""  # the earlier nights whose labels it may carry
+
+
+class Epoch(Frozen):
+    """The running counts of the time-uniform bounds, up to and with one night."""
+
+    key: str
+    start: dt.date
+    calibration: int = 0
+    ranks: tuple[int, ...] = ()
+    thresholds: tuple[float, ...] = ()
+    above: tuple[int, ...] = ()
+    trials: int = 0
+    left_out: int = 0  # pool rows that were rejected, or are anchors too
+    tallies: dict[str, Tally] = {}
+
+
+class Night(Frozen):
+    brief: Brief
+    records: tuple[str, ...]  # one for each revision
+    scan: str
+    fingerprint: Fingerprint
+    looked_up: tuple[dt.date, ...]  # days whose anchors took their probabilities from the pool
+    basis: Basis
+    epoch: Epoch
+    new_classes: dict[str, int]
+
+
+class Source(Frozen):
+    """A returned sheet, or a Label Studio project, as it was last read."""
+
+    version: str
+    content: str
+    nights: tuple[dt.date, ...]
+    problems: tuple[str, ...]
+
+
+class Manifest(Frozen):
+    format: int = FORMAT
+    commit: int = 0
+    stamp: str = ""  # of the run that made this commit
+    nights: dict[dt.date, Night] = {}
+    folders: dict[dt.date, tuple[str, ...]] = {}  # the stamps under which each night has files
+    requests: tuple[Request, ...] = ()
+    answers: dict[dt.date, str] = {}
+    sources: dict[str, Source] = {}
+    outbox: tuple[Notice, ...] = ()
+    announced: tuple[str, ...] = ()
+    announced_verdict: Verdict | None = None
+    failing: bool = False
+
+    def briefs(self, first: dt.date = dt.date.min, last: dt.date = dt.date.max) -> list[Brief]:
+        return [self.nights[date].brief for date in sorted(self.nights) if first <= date <= last]
+
+    def previous(self, date: dt.date) -> Night | None:
+        before = [other for other in self.nights if other < date]
+        return self.nights[max(before)] if before else None
+
+    def requests_of(self, night: dt.date) -> list[Request]:
+        return [request for request in self.requests if request.night == night]

@@ -1,0 +1,31 @@
+"""What one pass over a night's input leaves behind: enough to measure it again without the input."""
+
+from cppol.records.base import Frozen
+from cppol.records.night import Check, Conformal, Model, Rejected, Rows, Scores
+
+
+class Scan(Frozen):
+    model: Model
+    classes: tuple[str, ...]
+    rows: Rows
+    rejected_from_pool: int
+    rows_key: str  # changes with the pool's ids, top classes and top probabilities
+    score_key: str  # changes with the meaning of the score
+    anchors_key: str  # lets later nights reuse tonight's anchors without a lookup in the pool
+    random_anchors: bool
+    learned_score: bool
+    own_score: bool  # the score is not 1 − max p
+    fitted_thresholds: int
+    conformal: Conformal  # its false_novel depends on δ, and is left at the trivial bound
+    # The label-free side leaves out pool rows that are anchors too.
+    rank_counts: tuple[int, ...]
+    group_sizes: tuple[int, ...]
+    group_counts: tuple[tuple[int, ...], ...]
+    novel_p_value: float  # the largest among NOVEL rows
+    novel_anchors: int  # NOVEL rows that are anchors too
+    metric_sums: dict[str, dict[str, float]]
+    scores: Scores
+    checks: tuple[Check, ...]
+    rejected: tuple[Rejected, ...]
+    warnings: tuple[str, ...]
+    parts: tuple[str, ...]  # the per-row Parquet files, in pool order

@@ -1,0 +1,1 @@
+"""Backtests: simulated nights from a labeled table, with a simulated labeling team."""

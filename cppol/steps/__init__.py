@@ -1,0 +1,1 @@
+"""One plain function for each step of a night, and the order that they run in."""

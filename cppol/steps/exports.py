@@ -1,0 +1,86 @@
+"""The history and the labels as tables."""
+
+import datetime as dt
+import io
+import posixpath
+
+import pandas as pd
+
+from cppol.errors import InputError
+from cppol.labeling.sheets import spreadsheet_safe
+from cppol.night.cells import GAP, NOVEL_LABEL
+from cppol.phrases import RULE_TITLES
+from cppol.records.history import Brief, Figure
+from cppol.records.night import LabelFree
+from cppol.steps.monitor import Monitor
+from cppol.steps.stored_night import StoredNight
+from cppol.storage import open_folder
+
+_HISTORY = [
+    *("date", "revision", "verdict", "carried_from", "model", "pool", "rejected", "mean_set_size"),
+    *LabelFree.model_fields,
+    *(f"{rule}_{field}" for rule in RULE_TITLES for field in (*Figure.model_fields, "limit")),
+]
+_LABELS = ["night", "id", "label", "novel", "request", "purpose"]
+
+
+def calendar(monitor: Monitor) -> dict[dt.date, Brief | None]:
+    """Every date from the first stored night to the newest; None for a missing night."""
+    nights = monitor.store.manifest.nights
+    if not nights:
+        return {}
+    first, last = min(nights), max(nights)
+    dates = (first + dt.timedelta(days) for days in range((last - first).days + 1))
+    return {date: nights[date].brief if date in nights else None for date in dates}
+
+
+def history(monitor: Monitor) -> pd.DataFrame:
+    rows = []
+    for brief in monitor.store.manifest.briefs():
+        row = vars(brief) | {"model": brief.model.name} | vars(brief.label_free)
+        row |= {f"{rule}_limit": limit for rule, limit in brief.limits.items()}
+        row |= {f"{rule}_{field}": value for rule, figure in brief.labeled.items() for field, value in figure}
+        rows.append(row)
+    return pd.DataFrame(rows, columns=_HISTORY)
+
+
+def labels(monitor: Monitor) -> pd.DataFrame:
+    """Each row that has a usable answer, once, with the columns that the team saw."""
+    rows = {}
+    for date in sorted(monitor.store.manifest.answers):
+        night = StoredNight(monitor, date)
+        for one in reversed(night.asked):
+            for item in one.body.items:
+                if (found := night.labels.get(item.id)) and found.label != GAP:
+                    own = (
+                        date,
+                        item.id,
+                        found.name,
+                        found.label == NOVEL_LABEL,
+                        one.request.id,
+                        one.request.purpose,
+                    )
+                    shown = {
+                        f"pool_{name}" if name in _LABELS else name: text for name, text in item.show.items()
+                    }
+                    rows[date, item.id] = dict(zip(_LABELS, own, strict=True)) | shown
+    return pd.DataFrame(list(rows.values())) if rows else pd.DataFrame(columns=_LABELS)
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    return spreadsheet_safe(table).to_csv(index=False, lineterminator="\n")
+
+
+def save_table(table: pd.DataFrame, location: str) -> None:
+    if location.lower().endswith(".csv"):
+        save(csv_text(table).encode(), location)
+    elif location.lower().endswith(".parquet"):
+        table.to_parquet(buffer := io.BytesIO(), index=False)
+        save(buffer.getvalue(), location)
+    else:
+        raise InputError(f"{location}: give a file name that ends in .csv or .parquet.")
+
+
+def save(data: bytes, location: str) -> None:
+    folder, name = posixpath.split(location)
+    open_folder(folder or ".").write(name, data)

@@ -1,0 +1,44 @@
+"""The steps of a night as a table of functions, which Prefect replaces with its tasks."""
+
+import datetime as dt
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from cppol.config import Compute
+from cppol.steps import deliver, intake, monitor, prepare, reporting, requests, restate, sources, validate
+from cppol.steps.monitor import Monitor
+from cppol.steps.prepare import Job, Prepared
+from cppol.steps.scan import Scanned, scan_job
+from cppol.steps.sources import NightFiles
+from cppol.steps.validate import NewScan
+
+# Each worker holds a batch and a file of predictions, and more than this gains little on one machine.
+_MOST_WORKERS = 16
+
+
+def workers(compute: Compute) -> int:
+    return compute.workers or min(os.cpu_count() or 1, _MOST_WORKERS)
+
+
+def scan_in_threads(jobs: Sequence[Job], compute: Compute) -> list[Scanned]:
+    """Arrow and NumPy release the interpreter's lock, so threads use every core."""
+    with ThreadPoolExecutor(workers(compute)) as pool:
+        return list(pool.map(scan_job, jobs))
+
+
+@dataclass(frozen=True)
+class Steps:
+    """As it stands, this runs a night directly, with no Prefect server."""
+
+    take_answers: Callable[[Monitor], Monitor] = intake.take_answers
+    find_inputs: Callable[[Monitor, dt.date], NightFiles | None] = sources.find_inputs
+    calibrate: Callable[[Monitor, NightFiles], Prepared] = prepare.calibrate_night
+    scan: Callable[[Sequence[Job], Compute], list[Scanned]] = scan_in_threads
+    validate: Callable[[Prepared, Sequence[Scanned]], NewScan] = validate.validate_night
+    judge: Callable[[Monitor, dt.date, NewScan | None], Monitor] = restate.judge_night
+    request_labels: Callable[[Monitor, dt.date], Monitor] = requests.request_labels
+    commit: Callable[[Monitor], Monitor] = monitor.commit
+    deliver: Callable[[Monitor], Monitor] = deliver.deliver
+    draw_report: Callable[[Monitor], None] = reporting.draw_report

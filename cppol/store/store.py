@@ -1,0 +1,138 @@
+"""A view of the store, with changes that no one else sees until they are committed."""
+
+import copy
+import datetime as dt
+import uuid
+from contextlib import suppress
+from typing import Any, Self, TypeVar
+
+from pydantic import ValidationError
+
+from cppol.errors import CppolError, InputError
+from cppol.records.base import Frozen
+from cppol.records.ledger import Request
+from cppol.records.manifest import Manifest, Night
+from cppol.records.night import Record, RequestNote
+from cppol.records.request_body import Answers, RequestBody
+from cppol.storage import Folder
+from cppol.store import commits
+
+Stored = TypeVar("Stored", bound=Frozen)
+
+
+class Store:
+    """Every change returns a new Store, so a step that is retried starts from the same state.
+
+    A run writes only under its own stamp, so two runs never touch one file.
+    """
+
+    def __init__(self, folder: Folder, manifest: Manifest) -> None:
+        self.folder = folder
+        self.manifest = self._committed = manifest
+        self._stamp = f"{manifest.commit + 1:06d}-{uuid.uuid4().hex[:8]}"
+        self._pending: dict[str, Frozen] = {}
+
+    @classmethod
+    def open(cls, folder: Folder) -> Self:
+        return cls(folder, commits.newest_manifest(folder))
+
+    def workspace(self, night: dt.date) -> str:
+        return f"{_night_folder(night)}{self._stamp}"
+
+    def read(self, kind: type[Stored], path: str) -> Stored:
+        if isinstance(pending := self._pending.get(path), kind):
+            return pending
+        try:
+            return kind.model_validate_json(self.folder.read(path))
+        except (FileNotFoundError, ValidationError):
+            raise CppolError(f"{self.folder.location(path)} is missing or damaged. Restore it.") from None
+
+    def record(self, night: dt.date | None = None, revision: int | None = None) -> Record:
+        """A stored night; by default the newest, in its newest revision."""
+        if not self.manifest.nights:
+            raise InputError(f"{self.folder.location()} has no night yet. Start with `cppol run`.")
+        night = night or max(self.manifest.nights)
+        if night not in self.manifest.nights:
+            raise InputError(f"No night is stored for {night}, so it has no verdict. See `cppol status`.")
+        paths = self.manifest.nights[night].records
+        if revision is not None and not 1 <= revision <= len(paths):
+            raise InputError(f"Night {night} has revisions 1 to {len(paths)}, not {revision}.")
+        return self.read(Record, paths[(revision or 0) - 1]).but(requests=self._notes(night))
+
+    def body(self, request: Request) -> RequestBody:
+        return self.read(RequestBody, request.body)
+
+    def answers(self, night: dt.date) -> Answers:
+        path = self.manifest.answers.get(night)
+        return self.read(Answers, path) if path else Answers()
+
+    def but(self, **changes: Any) -> Self:
+        """With these fields of the manifest changed."""
+        changed = copy.copy(self)
+        changed.manifest = self.manifest.but(**changes)
+        return changed
+
+    def put(self, night: dt.date, name: str, value: Frozen) -> tuple[Self, str]:
+        stamps = self.manifest.folders.get(night, ())
+        stamps += () if self._stamp in stamps else (self._stamp,)
+        changed = self.but(folders={**self.manifest.folders, night: stamps})
+        path = f"{self.workspace(night)}/{name}"
+        changed._pending = {**self._pending, path: value}
+        return changed, path
+
+    def with_request(self, request: Request) -> Self:
+        by_id = {other.id: other for other in self.manifest.requests} | {request.id: request}
+        return self.but(requests=tuple(by_id.values()))
+
+    def with_night(self, record: Record, night: Night) -> Self:
+        """Store a record. Its revision rises only if its figures or verdict differ from the last commit."""
+        before = self._committed.nights.get(record.date)
+        paths = before.records if before else ()
+        record = record.but(revision=len(paths), requests=self._notes(record.date))
+        old = self.read(Record, paths[-1]) if paths else None
+        store = self
+        if record != old:
+            if old and record.but(next_action=old.next_action, requests=old.requests) == old:
+                paths = paths[:-1]
+            store, path = self.put(record.date, "record.json", record.but(revision=len(paths) + 1))
+            paths += (path,)
+        night = night.but(records=paths, brief=night.brief.but(revision=len(paths)))
+        return store.but(nights={**store.manifest.nights, record.date: night})
+
+    def commit(self) -> Self:
+        """Write the new files, then the manifest. With no change, write nothing."""
+        if self.manifest == self._committed:
+            return self
+        for path, value in self._pending.items():
+            self.folder.write(path, value.model_dump_json().encode())
+        manifest = self.manifest.but(commit=self._committed.commit + 1, stamp=self._stamp)
+        commits.publish(self.folder, manifest)
+        committed = type(self)(self.folder, manifest)
+        with suppress(CppolError):  # the commit stands, and litter does no harm
+            commits.blank_old_manifest(self.folder, manifest.commit)
+            for night, stamps in manifest.folders.items():
+                if self._stamp in stamps:
+                    committed._sweep(night)
+        return committed
+
+    def discard(self, night: dt.date) -> None:
+        """Delete what a scan wrote for a night that will not use it."""
+        with suppress(CppolError):
+            for entry in self.folder.list(self.workspace(night) + "/"):
+                self.folder.delete(entry.path)
+
+    def _sweep(self, night: dt.date) -> None:
+        """Delete the files of runs that died. Their commit number is taken, so they can never commit."""
+        for entry in self.folder.list(_night_folder(night)):
+            stamp = entry.path.removeprefix(_night_folder(night)).split("/")[0]
+            number = stamp.split("-")[0]
+            taken = number.isdigit() and int(number) <= self.manifest.commit
+            if taken and stamp not in self.manifest.folders[night]:
+                self.folder.delete(entry.path)
+
+    def _notes(self, night: dt.date) -> tuple[RequestNote, ...]:
+        return tuple(RequestNote(**request.model_dump()) for request in self.manifest.requests_of(night))
+
+
+def _night_folder(night: dt.date) -> str:
+    return f"results/nights/{night}/"

@@ -1,0 +1,62 @@
+"""The store's Parquet files."""
+
+import io
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cppol.storage import Folder
+
+_PART_BYTES = 48 * 2**20
+_REPEATING = ["decision", "predicted", "segment", "prediction_set.list.element"]
+
+
+def write_frame(folder: Folder, path: str, frame: pd.DataFrame) -> None:
+    folder.write(path, frame.to_parquet(index=False))
+
+
+def read_frame(folder: Folder, path: str) -> pd.DataFrame:
+    return pd.read_parquet(io.BytesIO(folder.read(path)))
+
+
+class PartWriter:
+    """Writes a stream of per-row tables as files of bounded size, each published whole."""
+
+    def __init__(self, folder: Folder, scan: str, job: int) -> None:
+        self._folder, self._scan, self._job = folder, scan, job
+        self._buffer = io.BytesIO()
+        self._writer: pq.ParquetWriter | None = None
+        self.parts: list[str] = []
+
+    def write(self, table: pa.Table) -> None:
+        if self._writer is None:
+            # Dictionaries make float columns larger and five times slower to write.
+            self._writer = pq.ParquetWriter(
+                self._buffer,
+                table.schema,
+                use_dictionary=_REPEATING,
+                write_statistics=False,
+                store_schema=False,
+            )
+        self._writer.write_table(table)
+        if self._buffer.tell() >= _PART_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+            part = f"predictions/part-{self._job:05d}-{len(self.parts):03d}.parquet"
+            self._folder.write(f"{self._scan}/{part}", self._buffer.getvalue())
+            self.parts.append(part)
+            self._buffer, self._writer = io.BytesIO(), None
+
+
+def read_parts(folder: Folder, scan: str, parts: Sequence[str], columns: Sequence[str]) -> Iterator[pa.Table]:
+    """These columns of every pool row, a row group at a time, in pool order."""
+    for part in parts:
+        with folder.open(f"{scan}/{part}") as stream:
+            file = pq.ParquetFile(stream, pre_buffer=False)
+            for group in range(file.num_row_groups):
+                yield file.read_row_group(group, columns=columns, use_threads=False)

@@ -1,0 +1,36 @@
+"""The entry point: parse the arguments, start the command, and turn its errors into exit statuses."""
+
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from cppol import phrases
+from cppol.errors import CppolError
+from flows.cli.arguments import parser
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(phrases.printable(record.getMessage()), file=sys.stderr)
+
+
+_PROGRESS = _Progress()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    # Prefect replaces the handlers of the logger "cppol", so these go on its children.
+    for name in ("cppol.steps", "cppol.replay"):
+        logging.getLogger(name).addHandler(_PROGRESS)
+        logging.getLogger(name).setLevel(logging.INFO)
+    # A command's libraries take seconds to import, so only the one that runs is loaded.
+    module, function = args.handler.split(":")
+    try:
+        status: int | None = getattr(importlib.import_module(f"flows.cli.{module}"), function)(args)
+    except (CppolError, OSError) as error:
+        print(f"cppol: {phrases.printable(str(error))}", file=sys.stderr)
+        return error.exit_status if isinstance(error, CppolError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return status or 0

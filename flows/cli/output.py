@@ -1,0 +1,50 @@
+"""What the commands print."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+
+from cppol import phrases
+from cppol.records.history import Brief
+from cppol.steps.outcome import Outcome
+
+_FAILS = {None: (), "breach": ("breach",), "undecided": ("breach", "undecided")}
+NIGHT_COLUMNS = ("night", "verdict", "novel mass", "from scores", "accuracy", "pool", "revision")
+
+
+def say(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(phrases.printable(line))
+
+
+def warn(problems: Iterable[str]) -> None:
+    for problem in problems:
+        print(f"Warning: {phrases.printable(problem)}", file=sys.stderr)
+
+
+def table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(len(row[column]) for row in rows if column < len(row)) for column in range(len(rows[0]))]
+    say(
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False)).rstrip()
+        for row in rows
+    )
+
+
+def night(outcome: Outcome, args: Namespace) -> int:
+    """Print a night, and return the exit status."""
+    warn(outcome.problems)
+    print(outcome.record.model_dump_json(indent=2) if args.json else outcome.text)
+    return 3 if outcome.record.verdict in _FAILS[args.fail_on] else 0
+
+
+def night_row(brief: Brief) -> tuple[str, ...]:
+    novel, accuracy = brief.labeled.get("novel_mass"), brief.labeled.get("accuracy")
+    return (
+        str(brief.date),
+        phrases.verdict(brief.verdict, brief.carried_from),
+        phrases.span(novel.lower, novel.upper) if novel else "-",
+        f"at least {phrases.at_least(getattr(brief.label_free, brief.label_free_method) or 0)}",
+        phrases.span(accuracy.lower, accuracy.upper) if accuracy else "-",
+        f"{brief.pool:,}",
+        str(brief.revision),
+    )

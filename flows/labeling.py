@@ -1,0 +1,33 @@
+"""The labeling flow: size and draw the requests that a night calls for."""
+
+import datetime as dt
+from collections.abc import Callable
+
+import tasks.environment  # noqa: F401
+
+from prefect import flow
+
+from cppol.steps import order
+from cppol.steps.monitor import Monitor
+from cppol.steps.outcome import Outcome, outcome
+from flows.steps import TASKS
+
+LOCK_WAIT_SECONDS = 6 * 3600  # deployed runs queue up, as overdue ones all start at once
+
+
+@flow(name="labeling", persist_result=False)
+def labeling(monitor: str, date: dt.date | None = None) -> Outcome:
+    """Take answers in now, and open what a stored night then calls for; the newest by default."""
+    with order.locked(monitor, LOCK_WAIT_SECONDS) as opened:
+        return outcome(order.run_labeling(opened, TASKS, date), date)
+
+
+@flow(name="labeling", persist_result=False, validate_parameters=False)
+def _labeling_within_a_night(date: dt.date, draft: Callable[[], Monitor]) -> Monitor:
+    return TASKS.request_labels(draft(), date)
+
+
+def as_subflow(monitor: Monitor, date: dt.date) -> Monitor:
+    """The night's requests are part of its commit, so the subflow works on the uncommitted store."""
+    # Prefect sends a flow's parameters to its server. Behind a function, the config's secrets stay here.
+    return _labeling_within_a_night(date, lambda: monitor)

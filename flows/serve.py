@@ -1,0 +1,40 @@
+"""Serve a monitor's deployments from this process."""
+
+import tasks.environment  # noqa: F401
+
+from prefect import serve
+from prefect.deployments.runner import EntrypointType, RunnerDeployment
+from prefect.schedules import Cron
+from prefect.settings import get_current_settings
+
+from cppol.errors import InputError
+from cppol.steps.monitor import open_monitor
+from flows.backfill import backfill
+from flows.labeling import labeling
+from flows.nightly import nightly
+from tasks.publish import slug
+
+
+def serve_monitor(location: str) -> None:
+    monitor = open_monitor(location)
+    config = monitor.config
+    try:
+        schedule = Cron(config.schedule.cron, timezone=config.timezone)
+    except ValueError as error:
+        raise InputError(f"schedule.cron in {monitor.folder.location('cppol.toml')}: {error}") from None
+    if not get_current_settings().api.url:
+        raise InputError(
+            "Prefect's temporary server cannot run schedules. Start one with `prefect server start`, "
+            "and set PREFECT_API_URL to its address, such as http://127.0.0.1:4200/api."
+        )
+    deployments = [
+        RunnerDeployment.from_flow(
+            flow,
+            name=slug(config.name),
+            parameters={"monitor": monitor.folder.location()},
+            schedule=schedule if flow is nightly else None,
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+        for flow in (nightly, backfill, labeling)
+    ]
+    serve(*deployments, limit=1)

@@ -1,0 +1,50 @@
+"""The tasks of a night. Each is one step of `cppol.steps`, with retries and a line in the log."""
+
+import datetime as dt
+from collections.abc import Sequence
+
+import tasks.environment  # noqa: F401
+
+from prefect import get_run_logger
+
+from cppol.steps import intake, monitor, prepare, requests, restate, sources, validate
+from cppol.steps.monitor import Monitor
+from cppol.steps.prepare import Prepared
+from cppol.steps.scan import Scanned
+from cppol.steps.sources import NightFiles
+from cppol.steps.validate import NewScan
+from tasks.retries import retried
+
+take_answers = retried("take-answers")(intake.take_answers)
+request_labels = retried("size-and-draw-requests")(requests.request_labels)
+commit = retried("commit")(monitor.commit)
+
+
+@retried("find-inputs")
+def find_inputs(monitor: Monitor, night: dt.date) -> NightFiles | None:
+    files = sources.find_inputs(monitor, night)
+    get_run_logger().info(
+        "%s", f"{len(files.pools[night])} pool file(s)" if files else "The input is unchanged"
+    )
+    return files
+
+
+@retried("calibrate")
+def calibrate(monitor: Monitor, files: NightFiles) -> Prepared:
+    prepared = prepare.calibrate_night(monitor, files)
+    get_run_logger().info("%d anchors calibrate", len(prepared.setup.calibration.scores))
+    return prepared
+
+
+@retried("validate")
+def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
+    new = validate.validate_night(prepared, jobs)
+    get_run_logger().info("%d pool rows; %d rows set aside", new.scan.rows.pool, new.scan.rows.rejected)
+    return new
+
+
+@retried("measure-and-judge")
+def judge(monitor: Monitor, night: dt.date, new: NewScan | None) -> Monitor:
+    monitor = restate.judge_night(monitor, night, new)
+    get_run_logger().info("Night %s is %s", night, monitor.store.manifest.nights[night].brief.verdict)
+    return monitor

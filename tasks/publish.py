@@ -1,0 +1,42 @@
+"""The tasks that follow a commit: deliveries, events, the report and the artifact."""
+
+import re
+import textwrap
+
+import tasks.environment  # noqa: F401
+
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact
+from prefect.events import emit_event
+
+from cppol.records.base import digest
+from cppol.steps import deliver as delivery
+from cppol.steps import reporting
+from cppol.steps.monitor import Monitor
+from cppol.steps.outcome import Outcome
+from tasks.retries import retried
+
+draw_report = retried("draw-report")(reporting.draw_report)
+
+
+@retried("deliver")
+def deliver(monitor: Monitor) -> Monitor:
+    delivered, name = delivery.deliver(monitor), monitor.config.name
+    resource = {"prefect.resource.id": f"cppol.monitor.{slug(name)}", "prefect.resource.name": name}
+    for notice in monitor.events:
+        emit_event(f"cppol.{notice.kind}", resource, payload={"title": notice.title, "body": notice.body})
+    for problem in delivered.problems:
+        get_run_logger().warning("%s", problem)
+    return delivered
+
+
+@retried("leave-artifact")
+def leave_artifact(name: str, outcome: Outcome) -> None:
+    # An indented block shows users' text as text, whatever it holds.
+    block = textwrap.indent(outcome.text, "    ")
+    create_markdown_artifact(f"# {outcome.record.date}\n\n{block}\n", key=f"cppol-{slug(name)}")
+
+
+def slug(name: str) -> str:
+    """Artifact keys allow only lower case, digits and dashes."""
+    return re.sub("[^a-z0-9]+", "-", name.lower()).strip("-") or digest(name)

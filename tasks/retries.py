@@ -1,0 +1,38 @@
+"""How every cppol task runs: uncached, and retried only when a retry can help."""
+
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import tasks.environment  # noqa: F401
+
+from prefect import Task, task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import State
+from prefect.utilities.annotations import quote
+
+from cppol.errors import TransientError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _may_pass(task: Task[..., Any], run: object, state: State[Any]) -> bool:
+    return isinstance(state.data, TransientError)
+
+
+def retried(name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
+    # The store decides what needs redoing. Prefect's cache would hash large arguments, and miss code changes.
+    return task(
+        name=name,
+        retries=3,
+        retry_delay_seconds=[1.0, 5.0, 20.0],
+        retry_condition_fn=_may_pass,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+    )
+
+
+def unsearched(step: Task[P, R]) -> Callable[P, R]:
+    """Call a task without Prefect searching every value in its arguments for futures."""
+    call: Callable[..., R] = step
+    return lambda *args, **kwargs: call(*map(quote, args), **kwargs)
