@@ -1,0 +1,34 @@
+"""Keeps every test away from the user's Prefect, cloud accounts and proxies. It imports and starts nothing."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+_THEIRS = ("PREFECT_", "AWS_", "DASK_", "LABEL_STUDIO_")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+
+
+def pytest_configure(config):
+    # Libraries read these as they are imported, which is before any fixture runs.
+    home = Path(tempfile.mkdtemp(prefix="cppol-tests-"))
+    config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
+    for name in list(os.environ):
+        if name.startswith(_THEIRS) or name.upper() in _PROXIES:
+            del os.environ[name]
+    os.environ.update(
+        PREFECT_HOME=str(home),
+        PREFECT_PROFILES_PATH=str(home / "profiles.toml"),
+        PREFECT_SERVER_ANALYTICS_ENABLED="false",
+        PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
+        DO_NOT_TRACK="1",
+        GX_ANALYTICS_ENABLED="false",
+        AWS_ACCESS_KEY_ID="testing",
+        AWS_SECRET_ACCESS_KEY="testing",
+        AWS_DEFAULT_REGION="us-east-1",
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        # Nothing can listen on port 0, so an s3:// URL fails unless its test has started a server.
+        AWS_ENDPOINT_URL="http://127.0.0.1:0",
+    )
