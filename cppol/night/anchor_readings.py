@@ -51,7 +51,7 @@ class AnchorReader:
 
     def rule(self, rule: RuleName, for_pool: bool) -> Reading | None:
         y = outcomes(self.rows, rule)
-        n, gaps, hits = len(y), int(np.isnan(y).sum()), np.nansum(y, keepdims=True)
+        n, gaps, hits = len(y), int(np.isnan(y).sum()), np.array([np.nansum(y)], np.float64)
         if gaps == n:
             return None
         alone, estimate = self._counted(hits, gaps, self.anchors.delta), hits / (n - gaps)
@@ -79,7 +79,7 @@ class AnchorReader:
         n, gaps, delta = len(labels), int((labels == GAP).sum()), self.anchors.delta
         if gaps == n:
             return None
-        hits = np.bincount(labels[labels >= 0], minlength=classes) * 1.0
+        hits = np.bincount(labels[labels >= 0], minlength=classes).astype(np.float64)
         alone = self._counted(hits, gaps, delta)
         ends = stacked(*alone, *alone, hits / (n - gaps))
         predicted = column(self.rows, "predicted")
@@ -165,8 +165,9 @@ class AnchorReader:
 
     def _shuffled(self, curve: Floats, counts: Floats | Ints) -> Floats:
         """The predictions of a random part of the pool, in random order. A rejected row's is NaN."""
-        rng = np.random.default_rng(self.size)
         everything = np.append(counts, self.rejected).astype(np.int64)
+        # One fixed shuffle of values that are always sorted would lean the same way every night.
+        rng = np.random.default_rng(everything.tolist())
         kept = rng.binomial(
             everything, min(1.0, min(BATCH_ROWS * len(self.rows), _MOST_SHUFFLED) / self.size)
         )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from cppol.night.audit_design import kind_codes, pool_kinds
 from cppol.night.cells import GAP
@@ -12,6 +13,8 @@ from cppol.records.base import RuleName
 from cppol.stats.class_shares import ClassDraws, constant_stakes, corrections, unaided_shares
 from cppol.stats.results import Floats, Ints
 from cppol.stats.weighted_draws import weighted_bounds, weighted_estimate
+
+_NEARLY_ALL = 0.2  # with no more gaps than this share, a census needs no bets
 
 
 class AuditReader:
@@ -37,13 +40,17 @@ class AuditReader:
         gaps = int(np.isnan(y).sum())
         if gaps == len(y):
             return None
-        seen = np.nansum(y, keepdims=True)
-        if self.audit.plan.census:
-            return self._reading(stacked(0, 1, 0, 1, np.nanmean(y)), seen, gaps)
-        kinds, codes = pool_kinds(self.audit.plan, self.cells, rule)
+        seen = np.array([np.nansum(y)], np.float64)
+        plan = self.audit.plan
+        if plan.census and gaps <= _NEARLY_ALL * len(y):
+            return self._reading(stacked(0, 1, 0, 1, seen / (len(y) - gaps)), seen, gaps, CERTAIN)
+        kinds, codes = pool_kinds(plan, self.cells, rule)
         drawn, y = np.searchsorted(codes, kind_codes(self.rows, rule))[self.draws], y[self.draws]
         # Unanswered draws at the end are gaps too: they cannot undo a value that was ruled out before them.
-        ends = [weighted_bounds(k, drawn, y, self.horizon, self.audit.delta) for k in (kinds, kinds.flat())]
+        ends = [
+            weighted_bounds(k, drawn, y, self.horizon, self.audit.delta, plan.census)
+            for k in (kinds, kinds.flat())
+        ]
         return self._reading(stacked(*ends[0], *ends[1], weighted_estimate(kinds, drawn, y)), seen, gaps)
 
     def class_shares(self, classes: int) -> Reading | None:
@@ -51,12 +58,9 @@ class AuditReader:
         gaps = int((labels == GAP).sum())
         if gaps == len(labels):
             return None
-        seen = np.bincount(labels[labels >= 0], minlength=classes) * 1.0
+        seen = np.bincount(labels[labels >= 0], minlength=classes).astype(np.float64)
         if self.audit.plan.census:
-            none = np.zeros(classes)
-            return self._reading(
-                stacked(none, none + 1, none, none + 1, seen / (len(labels) - gaps)), seen, gaps
-            )
+            return self._reading(stacked(0, 1, 0, 1, seen / (len(labels) - gaps)), seen, gaps, CERTAIN)
         kinds, codes = pool_kinds(self.audit.plan, self.cells, "accuracy")
         # The bets hold at every prefix, so leave out a tail that is mostly unanswered.
         gain = np.where(labels[self.draws] == GAP, -1.0, 1.0).cumsum()
@@ -68,13 +72,13 @@ class AuditReader:
         )
         shares = np.bincount(column(self.cells, "predicted"), column(self.cells, "rows"), classes) / self.size
         mass, alpha = kinds.shares * kinds.weights, self.audit.delta / 2
-        errors = 2 * mass @ (1 / (1 + np.exp(kinds.logits))) * (shares + 1 / classes) / 2
+        errors = mass @ expit(-kinds.logits) * (shares + 1 / classes)
         lower, upper, change = corrections(draws, constant_stakes(errors, draws, self.horizon, alpha), alpha)
         stakes = constant_stakes(mass.sum() * shares * (1 - shares), draws, self.horizon, alpha)
         alone = unaided_shares(draws, shares, stakes, alpha)
         return self._reading(stacked(shares + lower, shares + upper, *alone, shares + change), seen, gaps)
 
-    def _reading(self, ends: Floats, seen: Floats, gaps: int) -> Reading:
+    def _reading(self, ends: Floats, seen: Floats, gaps: int, method: str = "audit-betting") -> Reading:
         labels = len(self.rows) - gaps
         ends = np.clip(ends, seen / self.size, (seen + (self.size - labels)) / self.size)
         ends[:2].sort(axis=0)
@@ -83,7 +87,6 @@ class AuditReader:
         note = ""
         if removed or added:
             note = f"Since the audit was drawn the pool lost {removed:,} rows and gained {added:,}."
-        method = CERTAIN if self.audit.plan.census else "audit-betting"
         return Reading(
             stretched(ends, self.size, removed, added + self.rejected), labels, gaps, method, self.about, note
         )

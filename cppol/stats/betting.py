@@ -100,3 +100,9 @@ def ordered(lower: float, upper: float, certain: tuple[float, float] = (0.0, 1.0
     """Both bounds inside what is certain. If they cross, one has erred, so each takes the other's place."""
     low, high = sorted(min(max(bound, certain[0]), certain[1]) for bound in (lower, upper))
     return float(low), float(high)
+
+
+def as_if_replaced(values: Floats, size: int) -> Floats:
+    """Des Raj's terms: drawn without replacement, each has the pool's mean given the rows before it."""
+    left = (size - np.arange(len(values))).reshape(-1, *[1] * (values.ndim - 1))
+    return np.asarray((values.cumsum(axis=0) + (left - 1) * values) / size)

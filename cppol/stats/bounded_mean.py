@@ -1,5 +1,7 @@
 """The finite-sample prediction-powered mean."""
 
+import zlib
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,7 +13,7 @@ from cppol.stats.uniform_draws import BATCH_ROWS, KnownMean, uniform_bounds
 def checked_bounds(bounds: ArrayLike) -> tuple[float, float]:
     ends = checks.numbers("bounds", bounds)
     if len(ends) != 2 or ends[0] >= ends[1]:
-        raise ValueError(f"bounds must be (low, high) with low below high, got {bounds}")
+        raise ValueError(f"bounds must be (low, high) with low below high, got {bounds!r}")
     return float(ends[0]), float(ends[1])
 
 
@@ -54,7 +56,9 @@ def bounded_mean(
         return Interval(
             low, high, "ppi-betting", "finite-sample", delta, about, note="There is no label yet."
         )
-    rng = np.random.default_rng(checks.count("seed", seed))
+    # One fixed shuffle of inputs that are always sorted would lean the same way on every call.
+    salts = [zlib.crc32(values.astype(np.float32).tobytes()) for values in (guesses, pool)]
+    rng = np.random.default_rng([checks.count("seed", seed), *salts])
     order = rng.permutation(n)
     if from_pool:
         mean = float(pool.mean())
@@ -63,5 +67,5 @@ def bounded_mean(
         sample = rng.choice(pool, min(len(pool), BATCH_ROWS * n), replace=False)
         ends = uniform_bounds(labels[order], guesses[order], sample, delta)
     lower, upper, estimate = (min(low + (high - low) * end, high) for end in ends)
-    note = f"Only {n} labels: four times as many would at least halve the width." if n < 30 else ""
+    note = f"Only {n} labels: four times as many would about halve the width." if n < 30 else ""
     return Interval(lower, upper, "ppi-betting", "finite-sample", delta, about, estimate, note)

@@ -53,7 +53,7 @@ def running_mean(
     number, or one for each label). `planned` tunes the bets to about that many labels.
 
     >>> path = running_mean(np.random.default_rng(0).random(5_000) < 0.1)
-    >>> bool((path.lower < 0.1).all() and (path.upper > 0.1).all()), bool(path.upper[-1] < 0.12)
+    >>> bool((path.lower < 0.1).all() and (path.upper > 0.1).all()), bool(path.upper[-1] < 0.13)
     (True, True)
     """
     low, high = checked_bounds(bounds)

@@ -70,9 +70,8 @@ def _lower(y: Floats, f: Floats, pool: KnownMean | Floats, alpha: float) -> floa
         # The range of the mean costs weight × its half-width, so a wide one gets less weight.
         weight, ratio = _learn(y, f, starts, noise=0.0, slack=(pool.high - pool.low) * np.sqrt(n) / 4)
         centre = np.full(len(starts), pool.low)
-        floor = -weight * (1 - centre)
         if pool.size:
-            y, f = _as_if_replaced(y, pool.size), _as_if_replaced(f, pool.size)
+            y, f = betting.as_if_replaced(y, pool.size), betting.as_if_replaced(f, pool.size)
             ratio = ratio * (1 - starts / pool.size) * (1 - (starts + n) / (2 * pool.size))
     else:
         batch = len(pool) // n
@@ -80,9 +79,9 @@ def _lower(y: Floats, f: Floats, pool: KnownMean | Floats, alpha: float) -> floa
         weight, ratio = _learn(y, f if batch else 0 * f, starts, noise=1 / max(batch, 1), slack=0.0)
         centre = _before(means, starts) / np.maximum(starts, 1)
         paired = (np.repeat(weight, lengths) * (means - np.repeat(centre, lengths)))[:, None]
-        # The second bet can lose weight × centre, whatever value is under test.
-        floor = -weight * (1 - centre)
     values = (y - np.repeat(weight, lengths) * (f - np.repeat(centre, lengths)))[:, None]
+    floor = -weight * (1 - centre)
+    # The second bet can lose this much, whatever value is under test.
     second_loss = (0 * weight if paired is None else weight * centre)[:, None]
 
     def game(zones: Ints) -> betting.Game:
@@ -112,8 +111,3 @@ def _learn(y: Floats, f: Floats, starts: Ints, noise: float, slack: float) -> tu
     best = cost.argmin(axis=0)
     coin = sum_y * (1 - sum_y / seen)
     return weights[best, 0], np.minimum((left[best, np.arange(len(starts))] + 0.5) / (coin + 0.5), 1)
-
-
-def _as_if_replaced(values: Floats, size: int) -> Floats:
-    """Des Raj's terms: without replacement, each has the pool's mean given the rows before it."""
-    return np.asarray((values.cumsum() - values + (size - np.arange(len(values))) * values) / size)
