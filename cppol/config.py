@@ -1,5 +1,8 @@
 """A monitor's settings, as frozen values."""
 
+import datetime as dt
+import re
+from contextlib import suppress
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -35,6 +38,15 @@ class Columns(Section):
     logits: bool = False
     timestamp: Text | None = None  # cuts a table into nights
     timestamp_format: Text | None = None  # for strptime, where the order of day and month is not plain
+
+    @field_validator("timestamp_format")
+    @classmethod
+    def _names_a_day(cls, form: str | None) -> str | None:
+        moment = dt.datetime(2026, 3, 21, tzinfo=dt.UTC)
+        with suppress(ValueError, re.error):
+            if not form or dt.datetime.strptime(moment.strftime(form), form).date() == moment.date():  # noqa: DTZ007
+                return form
+        raise ValueError('must give the year, month and day in the codes of strptime, as "%d/%m/%Y %H:%M" does')
 
 
 class Data(Section):

@@ -9,13 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol.config import Config
+from cppol.errors import InputError
 from cppol.inputs.features import number_columns, read_embeddings, read_numbers
 from cppol.inputs.formats.table import Chunk, Request
 from cppol.inputs.probabilities import read_probabilities
 from cppol.inputs.rejects import BadRow, Rejects
 from cppol.inputs.shards import Shard, night_chunks, read_ids
-from cppol.inputs.source import EMBEDDING, ID, LABEL, MODEL, SEGMENT, TIMESTAMP, Source
+from cppol.inputs.source import EMBEDDING, ID, LABEL, MODEL, SEGMENT, TIMESTAMP, Source, too_many_rows
 from cppol.inputs.values import Mask, Reals, categories, mask, texts
+from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.stats.results import Floats
 
 _BATCH_VALUES = 2**22
@@ -45,8 +47,10 @@ def read_batches(
     `float32` rounds the probabilities and a score column, so that a copy of a float32 file in a text
     format gives the same numbers.
     """
-    source = shard.source
+    source, seen = shard.source, 0
     for chunk, undated in night_chunks(shard, config, day, _request(source, config, model)):
+        if source.role == "anchors" and (seen := seen + len(undated)) > MAX_ANCHOR_ROWS:
+            raise too_many_rows(source.file, MAX_ANCHOR_ROWS)
         ours = np.ones(len(undated), np.bool_)
         if model is not None and source.has_model:
             ours = mask(pc.is_in(categories(chunk.columns[source.columns[MODEL]]), pa.array([model, ""])))
@@ -86,6 +90,7 @@ def _batch(chunk: Chunk, undated: Mask, source: Source, config: Config, float32:
         probabilities, top = read_probabilities(chunk, source, rejects, logits=logits, float32=float32)
     numbers = read_numbers(chunk, source, config, rejects, float32)
     embeddings = read_embeddings(columns[EMBEDDING], source, rejects) if EMBEDDING in columns else None
+    _refuse_cut_off(chunk, source, rejects)
     if not rejects.good.all():
         good = rejects.good
         columns = {key: column.filter(good) for key, column in columns.items()}
@@ -104,3 +109,14 @@ def _batch(chunk: Chunk, undated: Mask, source: Source, config: Config, float32:
         other_model=others,
         rejected=sorted(rejects.rows, key=lambda bad: bad.row),
     )
+
+
+def _refuse_cut_off(chunk: Chunk, source: Source, rejects: Rejects) -> None:
+    """A bad last row with no line end is all that shows of the rows that never arrived."""
+    last = next((bad for bad in rejects.rows if bad.row == chunk.unfinished), None)
+    # If other rows have the same fault, that is the cause, and they will tell it.
+    if last and (sum(bad.reason == last.reason for bad in rejects.rows) == 1 or last.row not in chunk.rows):
+        raise InputError(
+            f"{source.file.name} is cut off: its last row, {last.row}, is bad and has no line end. "
+            "Wait until the file is whole, or export it again."
+        )

@@ -28,9 +28,11 @@ def find_classes(table: Table, headers: Headers, settings: Columns, taken: set[s
         column = headers.find(settings.probabilities)
         return _in_one_column(table, column, settings) if column else ClassLayout()
     found = headers.with_prefix(settings.prefix, taken)
-    if found and settings.classes:
+    if settings.classes and any(headers.find(settings.prefix + name) for name in settings.classes):
         key = "data.columns.classes"
         found = [(trimmed(n), headers.require(settings.prefix + n, key)) for n in settings.classes]
+    elif settings.classes:
+        found = []
     if not found:
         return ClassLayout()
     names, keys, order = _sorted(table, [name for name, _ in found])
@@ -48,6 +50,7 @@ def _in_one_column(table: Table, column: str, settings: Columns) -> ClassLayout:
             f"{len(settings.classes):,} classes. Name each class of the model there, in the lists' order."
         )
     classes = [trimmed(name) for name in settings.classes] if width else nested.keys_of(head)
+    classes = classes if len(head) else [trimmed(name) for name in settings.classes]
     if not classes and not len(head):
         return ClassLayout(columns=(column,))
     if not classes:

@@ -5,7 +5,6 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import unquote
 
@@ -56,7 +55,7 @@ class Search:
     """A pattern, and the folder that it starts from."""
 
     def __init__(self, monitor: Folder, pattern: str) -> None:
-        self._home = monitor.location().rstrip("/") + "/"
+        self._home = normalised(monitor.location()) + "/"
         self._folder, rest = _start(monitor, pattern)
         self.pattern = Pattern.parse(rest)
         self._named = set(rest.split("/"))
@@ -73,7 +72,7 @@ class Search:
         paths = {entry.path for entry in entries}
         found = []
         for entry in entries:
-            name = self._folder.location(entry.path).removeprefix(self._home)
+            name = normalised(self._folder.location(entry.path)).removeprefix(self._home)
             parent, base = posixpath.split(entry.path)
             unnamed = set(entry.path.split("/")) - self._named
             finished_part = base.startswith("part-") and posixpath.join(parent, "_SUCCESS") in paths
@@ -84,6 +83,10 @@ class Search:
             ):
                 found.append(InputFile(name, entry.version, entry.size, self._folder, entry.path))
         return found
+
+
+def normalised(location: str) -> str:
+    return location if "://" in location else posixpath.normpath(location)
 
 
 def _start(monitor: Folder, pattern: str) -> tuple[Folder, str]:
@@ -99,4 +102,4 @@ def _start(monitor: Folder, pattern: str) -> tuple[Folder, str]:
     if fixed.startswith("..") and not is_url:
         scheme, is_url, home = monitor.location().rpartition("://")
         fixed = posixpath.normpath(posixpath.join(home, fixed))
-    return open_folder(scheme + is_url + str(Path(fixed))), below
+    return open_folder(scheme + is_url + fixed), below

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
 
+from cppol.config import Columns
 from cppol.errors import InputError
 from cppol.inputs.formats.table import Table
 from cppol.names import canonical, folded, trimmed
-from cppol.tabular.header import listed
+from cppol.tabular.header import Fit, listed
 
 _INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|level_\d+")
 
@@ -44,12 +45,22 @@ class Headers:
 
     def with_prefix(self, prefix: str, taken: set[str]) -> list[tuple[str, str]]:
         """Each class with its column, among those that are not taken for something else."""
-        starts = prefix_regex(prefix)
-        return [
-            (trimmed(name)[start.end() :].strip(), name)
-            for name in self.names
-            if name not in taken and not is_index(name) and (start := starts.match(trimmed(name)))
-        ]
+        free = [(trimmed(name), name) for name in self.names if name not in taken and not is_index(name)]
+        for spelling in (prefix, prefix.replace("_", " ")):  # "P Refund" is how a report writes p_refund
+            starts = prefix_regex(spelling).match
+            if found := [(tidy[at.end() :].strip(), name) for tidy, name in free if (at := starts(tidy))]:
+                return found
+        return []
+
+
+def header_fit(settings: Columns) -> Fit:
+    names = {_key(name) for name in (settings.id, settings.label, settings.probabilities) if name}
+    prefixed = prefix_regex(settings.prefix).match
+
+    def fit(row: set[str]) -> int:
+        return 2 * len(names.intersection(map(_key, row))) + bool(settings.prefix and any(map(prefixed, row)))
+
+    return fit
 
 
 def prefix_regex(prefix: str) -> re.Pattern[str]:
@@ -63,8 +74,9 @@ def is_index(name: str) -> bool:
 
 def class_keys(classes: Sequence[str]) -> list[str]:
     """What must be equal in two files' classes: the canonical name, unless two classes share it."""
-    counts = Counter(map(canonical, classes))
-    return [canonical(name) if counts[canonical(name)] == 1 else trimmed(name) for name in classes]
+    keys = [canonical(name).replace(" ", "_") for name in classes]
+    counts = Counter(keys)
+    return [key if counts[key] == 1 else trimmed(name) for key, name in zip(keys, classes, strict=True)]
 
 
 def class_order(keys: Sequence[str]) -> list[int]:

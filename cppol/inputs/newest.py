@@ -9,8 +9,8 @@ from cppol.inputs import timestamps
 from cppol.inputs.files import InputFile, Search
 from cppol.inputs.formats import open_table
 from cppol.inputs.formats.table import Request
-from cppol.inputs.headers import Headers
-from cppol.inputs.source import TIMESTAMP, header_fit
+from cppol.inputs.headers import Headers, header_fit
+from cppol.inputs.source import TIMESTAMP
 from cppol.storage import Folder
 
 

@@ -33,7 +33,9 @@ def read_probabilities(
 ) -> tuple[Reals, Reals]:
     """A row for each class and a column for each row of the file; and each column's greatest value."""
     with np.errstate(over="ignore", invalid="ignore"):  # the rows that this hides are rejected
-        matrix = _matrix(chunk, source, rejects, np.float32 if float32 or source.float32 else np.float64)
+        matrix = _matrix(
+            chunk, source, rejects, np.float32 if float32 or source.layout.float32 else np.float64
+        )
         top, low, total = matrix.max(axis=0), matrix.min(axis=0), matrix.sum(axis=0)
         for rows, reason in _not_numbers(matrix, ~np.isfinite(top), source):
             rejects.add(rows, reason)
@@ -88,7 +90,8 @@ def _not_numbers(matrix: Reals, bad: Mask, source: Source) -> Iterator[tuple[Mas
     for place in np.unique(culprits[bad]):
         name = layout.columns[place] if len(layout.columns) > 1 else layout.names[place]
         what = "several probabilities are" if place < 0 else f"the probability {name!r} is"
-        yield culprits == place, f"{what} blank, NaN or not a finite number: fill in every class"
+        remedy = "fill in every class, and name no other column like one"
+        yield culprits == place, f"{what} blank, NaN or not a finite number: {remedy}"
 
 
 def _rounded(matrix: Reals) -> Mask:

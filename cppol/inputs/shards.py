@@ -51,9 +51,9 @@ def night_chunks(
     night, form = np.datetime64(day), config.data.columns.timestamp_format
     groups = shard.groups
     if isinstance(table, ParquetTable):
-        extremes = table.extremes(column)
-        candidates = range(len(extremes)) if groups is None else groups
-        groups = tuple(group for group in candidates if _may_hold(extremes[group], night, config))
+        candidates = range(len(table.group_rows)) if groups is None else groups
+        extremes = zip(candidates, table.extremes(column, candidates), strict=True)
+        groups = tuple(group for group, ends in extremes if _may_hold(ends, night, config))
     for chunk in table.read(replace(request, columns=(*request.columns, column), groups=groups)):
         days = timestamps.days(chunk.columns[column], config.zone, form)
         keep = (days == night) | np.isnat(days)

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import pyarrow as pa
+
 from cppol.config import Columns, Config
 from cppol.errors import InputError
 from cppol.inputs import nested, timestamps
@@ -12,13 +14,15 @@ from cppol.inputs.files import InputFile
 from cppol.inputs.formats import open_table
 from cppol.inputs.formats.json_lines import JsonLinesTable
 from cppol.inputs.formats.parquet import ParquetTable
-from cppol.inputs.formats.table import Table
-from cppol.inputs.headers import Headers, prefix_regex
+from cppol.inputs.formats.table import HEAD_ROWS, Table
+from cppol.inputs.guess.probabilities import find_probabilities
+from cppol.inputs.guess.sample import Sample
+from cppol.inputs.headers import Headers, header_fit
 from cppol.inputs.patterns import Pattern
 from cppol.inputs.values import texts
 from cppol.limits import MAX_ANCHOR_ROWS, MAX_POOL_ROWS
 from cppol.names import folded
-from cppol.tabular.header import Fit, listed
+from cppol.tabular.header import listed
 
 Role = Literal["anchors", "pool"]
 
@@ -47,7 +51,12 @@ class Source:
 
     @property
     def float32(self) -> bool:
-        return self.layout.float32
+        """Whether it stores its probabilities, or its score, in single or half precision."""
+        return self.layout.float32 or self.columns.get(SCORE) in self.table.float32_columns
+
+    @property
+    def has_timestamp(self) -> bool:
+        return TIMESTAMP in self.columns
 
     @property
     def has_model(self) -> bool:
@@ -56,7 +65,9 @@ class Source:
     @property
     def rows(self) -> int | None:
         """Of all days, bad ones too; None if only reading the file would tell."""
-        return sum(self.table.group_rows) if isinstance(self.table, ParquetTable) else None
+        if isinstance(self.table, ParquetTable):
+            return sum(self.table.group_rows)
+        return 0 if self.table.empty else None
 
 
 ID, LABEL, MODEL = "data.columns.id", "data.columns.label", "data.columns.model"
@@ -82,32 +93,27 @@ def inspect(file: InputFile, config: Config, role: Role) -> Source:
         headers.require(name, "data.show")
     if isinstance(table, JsonLinesTable):
         table = replace(table, unexpected=_meaningful_keys(settings, list(named.values())))
+    if not layout.columns:
+        _refuse_overlooked(table, settings, shown.union(columns.values()))
     head = table.head([columns[key] for key in (ID, TIMESTAMP, EMBEDDING) if key in columns])
-    ids = [text for text in texts(head[columns[ID]]).to_pylist() if text]
-    float_ids = bool(ids) and all(re.fullmatch(r"-?\d+[.,]0", text) for text in ids)
-    notes = [*table.notes, f"ids such as {ids[0]} are read as whole numbers" if float_ids else None]
+    float_ids = _has_float_ids(file, head[columns[ID]])
+    width = _embedding_width(file, head[columns[EMBEDDING]]) if EMBEDDING in columns else 0
+    notes = [*table.notes, "ids such as 7.0 are read as whole numbers" if float_ids else None]
     if TIMESTAMP in columns:
         notes.append(timestamps.note(head[columns[TIMESTAMP]], columns[TIMESTAMP], config.zone))
+    if TIMESTAMP in columns and _by_path(config, role):
+        notes.append("rows whose timestamp is not on the path's date belong to no night")
     if not layout.columns:
         notes.append("it has no probabilities, so they are taken from the pool by id")
-    width = nested.usual_width(nested.unwrapped(head[columns[EMBEDDING]])) if EMBEDDING in columns else 0
-    if EMBEDDING in columns and ids and not width:
-        raise InputError(
-            f"{file.name}: {columns[EMBEDDING]!r} holds no lists of numbers. Correct {EMBEDDING}."
-        )
     source = Source(file, role, tuple(filter(None, notes)), table, layout, columns, float_ids, width)
     limit = MAX_POOL_ROWS if role == "pool" else MAX_ANCHOR_ROWS
     if (source.rows or 0) > limit and TIMESTAMP not in columns:
-        raise InputError(
-            f"{file.name} has {source.rows:,} rows, and a day's limit is {limit:,}. Sample them."
-        )
+        raise too_many_rows(file, limit)
     return source
 
 
-def header_fit(settings: Columns) -> Fit:
-    names = {folded(name) for name in (settings.id, settings.label, settings.probabilities) if name}
-    prefixed = prefix_regex(settings.prefix).match
-    return lambda row: 2 * len(names & row) + bool(settings.prefix and any(map(prefixed, row)))
+def too_many_rows(file: InputFile, limit: int) -> InputError:
+    return InputError(f"{file.name} has more than the limit of {limit:,} rows in a day. Sample them.")
 
 
 def metric_key(name: str, part: str) -> str:
@@ -126,10 +132,48 @@ def _named(config: Config) -> dict[str, str]:
 
 def _required(config: Config, role: Role, has_probabilities: bool) -> list[str]:
     outcomes = [LABEL, *(metric_key(name, "column") for name in config.estimates.metrics)]
-    pattern = Pattern.parse(config.data.pools if role == "pool" else config.data.anchors)
-    optional = {MODEL, *outcomes, *([TIMESTAMP] if pattern.daily else [])}
+    optional = {MODEL, *outcomes, *([TIMESTAMP] if _by_path(config, role) else [])}
     features = [key for key in _named(config) if key not in optional]
     return (outcomes if role == "anchors" else []) + (features if has_probabilities else [])
+
+
+def _by_path(config: Config, role: Role) -> bool:
+    return Pattern.parse(config.data.pools if role == "pool" else config.data.anchors).daily
+
+
+def _has_float_ids(file: InputFile, head: pa.Array) -> bool:
+    if head.type.num_fields and not isinstance(head, pa.ExtensionArray):
+        raise InputError(
+            f"{file.name} has several values in one id. Write a record for each row; "
+            'in pandas, to_json(orient="records", lines=True).'
+        )
+    ids = [text for text in texts(head).to_pylist() if text]
+    return bool(ids) and all(re.fullmatch(r"-?\d+[.,]0", text) for text in ids)
+
+
+def _embedding_width(file: InputFile, head: pa.Array) -> int:
+    width = nested.usual_width(nested.unwrapped(head))
+    if len(head) and not width:
+        raise InputError(
+            f"{file.name}: the column that {EMBEDDING} names holds no lists of numbers. Correct it."
+        )
+    return width
+
+
+def _refuse_overlooked(table: Table, settings: Columns, taken: set[str]) -> None:
+    """Anchors that are taken for ids and labels alone would get other rows' numbers where ids repeat."""
+    if set(table.columns) - taken:
+        found = find_probabilities(Sample(table, HEAD_ROWS), taken, set())
+        if found and (found.sums_to_one or "logit" in folded(found.columns[0])):
+            raise InputError(
+                f"{table.file.name} seems to hold probabilities in {listed(found.columns, 3)}, and the "
+                f"config looks for {_wanted(settings)}. Name them as the pool does, or delete them to use "
+                "the pool's."
+            )
+
+
+def _wanted(settings: Columns) -> str:
+    return repr(settings.probabilities) if settings.probabilities else f"{settings.prefix}<class>"
 
 
 def _meaningful_keys(settings: Columns, named: list[str]) -> re.Pattern[str]:
@@ -139,9 +183,8 @@ def _meaningful_keys(settings: Columns, named: list[str]) -> re.Pattern[str]:
 
 
 def _no_probabilities(table: Table, settings: Columns) -> str:
-    wanted = repr(settings.probabilities) if settings.probabilities else f"{settings.prefix}<class>"
     return (
-        f"{table.file.name} has no probability column {wanted}; it has {listed(table.columns)}. Set "
-        "data.columns.prefix, or data.columns.probabilities for one list, map or struct column. "
+        f"{table.file.name} has no probability column {_wanted(settings)}; it has {listed(table.columns)}. "
+        "Set data.columns.prefix, or data.columns.probabilities for one list, map or struct column. "
         "`cppol init --from FILE` works these out."
     )

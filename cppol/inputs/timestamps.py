@@ -12,8 +12,7 @@ from cppol.inputs.values import Mask, is_number, mask, numbers, plain, texts
 
 Days = NDArray[np.datetime64]
 
-_ZONED = r"(?i)\d\d:?\d\d.*(z|utc|gmt|[+-]\d\d(:?\d\d)?)$"
-_HAS_TIME = r"[T ]\d\d?:?\d\d"
+_ZONED = r"(?i)\d[T ]\d.*(z|utc|gmt|[+-]\d\d?(:?\d\d)?)$"
 # Day and month can be told apart in each of these. In 01/02/2026 they cannot.
 _DATE_FORMS = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 _FORMS = ("ISO8601", *(date + time for date in _DATE_FORMS for time in ("", " %H:%M", " %H:%M:%S")))
@@ -63,7 +62,7 @@ def note(column: pa.Array, name: str, zone: ZoneInfo) -> str | None:
 
 
 def _zoned(text: pa.StringArray) -> Mask:
-    return mask(pc.match_substring_regex(text, _ZONED)) & mask(pc.match_substring_regex(text, _HAS_TIME))
+    return mask(pc.match_substring_regex(text, _ZONED))
 
 
 def _parse(text: pa.StringArray, form: str, zone: ZoneInfo | None) -> Days:

@@ -1,6 +1,5 @@
 """A column of any type, as text or as numbers."""
 
-import math
 import re
 import unicodedata
 from contextlib import suppress
@@ -47,8 +46,11 @@ def texts(column: pa.Array) -> pa.StringArray:
     if pa.types.is_integer(column.type):
         return column.cast(pa.string()).fill_null("")
     if pa.types.is_floating(column.type):
+        column = column.cast(pa.float32()) if column.type == pa.float16() else column
+        column = pc.if_else(pc.is_nan(column), None, column)
         with suppress(pa.ArrowInvalid):
-            return texts(column.cast(pa.int64()))
+            column = column.cast(pa.int64())  # or a large one would have an exponent
+        return column.cast(pa.string()).fill_null("")
     if not is_text(column.type):
         column = pa.array(map(_text, column.to_pylist()), pa.string())
     return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
@@ -60,9 +62,9 @@ def _text(value: object) -> str:
             return value.decode()
         except UnicodeDecodeError:
             return value.hex()
-    if isinstance(value, float | Decimal) and math.isfinite(value) and value == int(value):
+    if isinstance(value, Decimal) and value == int(value):
         return str(int(value))
-    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)
+    return "" if value is None else str(value)
 
 
 def whole_numbers(column: pa.StringArray) -> pa.StringArray:

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from cppol.errors import InputError
+from cppol.limits import MAX_SHEET_BYTES
 from cppol.tabular.header import HEADER_ROWS, Fit, Header, best_header
 
 _DELIMITERS = ",;\t|"
 _MAX_CELL = 2**24
 _QUOTED_REST = r'(?:[^"]++|"")*+"'
 
-csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
+csv.field_size_limit(max(csv.field_size_limit(), MAX_SHEET_BYTES))
 
 
 def records(name: str, lines: Iterable[str], delimiter: str) -> Iterator[str]:

@@ -19,11 +19,11 @@ class Header:
 
 
 def best_header(rows: Iterable[list[str]], fit: Fit) -> Header:
-    """The first row that fits best; if none fits, the first of the fullest."""
+    """The first row that fits best; if none fits, the first with the most words."""
     best, best_rank = Header((), 0, 0), (0, 0)
     for number, row in enumerate(rows, 1):
         fits = fit(set(map(folded, row)))
-        rank = (fits, 0 if fits else sum(1 for cell in row if cell.strip()))
+        rank = (fits, 0 if fits else sum(1 for cell in row if cell.strip(" 0123456789.,-")))
         if rank > best_rank:
             best, best_rank = Header(tuple(row), number, fits), rank
     return best

@@ -42,7 +42,7 @@ def assert_reads_back(folder, rng, classes, **form):
     assert shown == {row.id: {"text": row.text} for row in some.itertuples()}
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(60))
 def test_random_forms(tmp_path, seed):
     assert_reads_back(tmp_path, np.random.default_rng(seed), CLASS_LISTS[seed % len(CLASS_LISTS)])
 

@@ -11,7 +11,7 @@ from cppol.limits import MAX_COLUMNS
 from cppol.tabular.header import Fit
 from cppol.tabular.workbook import OLD_EXCEL_MAGIC, ZIP_MAGIC
 
-_START = 2**20  # characters; a header of the most columns fits
+_START = 2**22  # characters; a header of the most columns fits
 
 
 def open_table(file: InputFile, fit: Fit) -> Table:
@@ -34,8 +34,8 @@ def _open(file: InputFile, fit: Fit) -> Table:
         return ParquetTable.open(file)
     with open_text(file) as text:
         start = text.readline(_START)
-        if len(start) == _START and not start.lstrip().startswith(("{", "[")):
-            raise InputError(f"{file.name} does not start with a table's header. Export it again.")
+        if len(start) == _START and not start.startswith("{"):
+            raise InputError(f"{file.name} is one endless line. Export it as CSV, JSON Lines or Parquet.")
         start = (start + text.read(1000)).lstrip()
     if not start:
         raise InputError(f"{file.name} is empty, as after a failed export. Export it again, or remove it.")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
 from cppol.inputs.files import InputFile
-from cppol.inputs.formats.table import Chunk, Request, Table, blocks, open_text
+from cppol.inputs.formats.table import Chunk, Request, Table, blocks, open_text, with_ending
 from cppol.tabular.delimited import cells, find_header, records
 from cppol.tabular.header import HEADER_ROWS, Fit
 
@@ -32,8 +33,8 @@ class DelimitedTable(Table):
         with open_text(file) as text:
             header, delimiter = find_header(list(islice(text, HEADER_ROWS)), fit)
             text.seek(0)
-            below = islice(records(file.name, text, delimiter), header.row, header.row + 20)
-            rows = [cells(record, delimiter) for record in below] if header.fit else []
+            below = islice(_filled(file, text, delimiter, header.row), 20)
+            rows = [cells(record, delimiter) for _, record in below]
         commas, points = (
             sum(
                 bool(re.fullmatch(rf" *-?\d+[{mark}]\d+([eE][-+]?\d+)? *%? *", cell)) for cell in chain(*rows)
@@ -49,6 +50,7 @@ class DelimitedTable(Table):
             file=file,
             columns=header.cells,
             notes=tuple(note for note, holds in notes.items() if holds),
+            empty=not rows,
             decimal_comma=commas > points,
             delimiter=delimiter,
             header_row=header.row,
@@ -56,21 +58,23 @@ class DelimitedTable(Table):
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         with open_text(self.file) as text:
-            rows = islice(enumerate(records(self.file.name, text, self.delimiter), 1), self.header_row, None)
-            nothing = f'{self.delimiter} "\t\n'
-            for numbers, lines in blocks((row for row in rows if row[1].lstrip(nothing)), request.rows):
-                yield self._chunk(numbers, lines, request)
+            for numbers, lines in blocks(
+                _filled(self.file, text, self.delimiter, self.header_row), request.rows
+            ):
+                yield with_ending(self._chunk(numbers, lines, request), numbers, lines)
 
     def _chunk(self, numbers: NDArray[np.int64], lines: list[str], request: Request) -> Chunk:
         text = "".join(lines)
         if f'{self.delimiter} "' not in text:  # Arrow takes a quote after a space for text
-            for typed in (request.numbers, frozenset[str]()):
-                with suppress(pa.ArrowInvalid):
-                    return Chunk(self._parse(text, request.columns, typed), numbers)
+            with suppress(pa.ArrowInvalid):
+                return Chunk(self._parse(text, request.columns, request.numbers), numbers)
         tidy = [self._tidy(line) for line in lines]
-        whole = np.array([bool(line) for line in tidy])
-        broken = [(number, _RAGGED) for number in numbers[~whole].tolist()]
-        return Chunk(self._parse("".join(tidy), request.columns, frozenset()), numbers[whole], broken)
+        text, whole = "".join(tidy), np.array([bool(line) for line in tidy])
+        try:
+            columns = self._parse(text, request.columns, request.numbers)
+        except pa.ArrowInvalid:  # a cell that is no plain number
+            columns = self._parse(text, request.columns, frozenset())
+        return Chunk(columns, numbers[whole], [(number, _RAGGED) for number in numbers[~whole].tolist()])
 
     def _tidy(self, line: str) -> str:
         """The row in plain CSV, or "" if its cells do not line up with the header."""
@@ -101,8 +105,15 @@ class DelimitedTable(Table):
             arrow_csv.ConvertOptions(
                 include_columns=[places[name] for name in columns],
                 column_types={places[n]: pa.float64() if n in numbers else pa.string() for n in columns},
-                null_values=[""],
+                null_values=["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"],
                 decimal_point="," if self.decimal_comma else ".",
             ),
         )
         return {name: table[places[name]].combine_chunks() for name in columns}
+
+
+def _filled(file: InputFile, text: TextIO, delimiter: str, header_row: int) -> Iterator[tuple[int, str]]:
+    """The numbered rows below the header that hold something."""
+    nothing = f'{delimiter} "\t\n'
+    rows = islice(enumerate(records(file.name, text, delimiter), 1), header_row, None)
+    return (row for row in rows if row[1].lstrip(nothing))

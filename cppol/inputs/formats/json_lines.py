@@ -1,6 +1,7 @@
 """JSON Lines. Arrow parses a block whose records agree on their types, and Python any other."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
-from cppol.inputs.formats.table import HEAD_ROWS, Chunk, Request, Table, blocks, open_text
+from cppol.inputs.formats.table import HEAD_ROWS, Chunk, Request, Table, blocks, open_text, with_ending
 from cppol.names import folded
 from cppol.tabular.header import listed
 
@@ -44,11 +45,14 @@ class JsonLinesTable(Table):
         types |= {name: pa.float64() for name in request.numbers & set(types)}
         with open_text(self.file) as text:
             for numbers, lines in blocks(_filled(text), request.rows):
-                yield self._typed(numbers, lines, types) or self._untyped(numbers, lines, request.columns)
+                chunk = self._typed(numbers, lines, types) or self._untyped(numbers, lines, request.columns)
+                yield with_ending(chunk, numbers, lines)
 
     def _typed(
         self, numbers: NDArray[np.int64], lines: list[str], types: dict[str, pa.DataType]
     ) -> Chunk | None:
+        if not all(line.startswith("{") for line in lines):
+            return None
         data = "".join(lines).encode()
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             table = arrow_json.read_json(
@@ -88,7 +92,7 @@ def _filled(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 def _record(line: str) -> dict[str, Any] | None:
     try:
-        value = json.loads(line.rstrip().removesuffix(","))
+        value = json.loads(line.strip().removeprefix("[").removesuffix("]").removesuffix(","))
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
@@ -103,6 +107,8 @@ def _type_of(values: list[Any]) -> pa.DataType:
 
 
 def _text(value: Any) -> bytes | None:
+    if isinstance(value, float) and math.isnan(value):  # how Python writes pandas' blanks
+        return None
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = value if isinstance(value, str) else json.dumps(value)

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
+from cppol.inputs.formats.slabs import by_name, is_too_wide, read_in_slabs
 from cppol.inputs.formats.table import Chunk, Request, Table, cut_off
 
 _DISK_BUFFER, _REMOTE_BUFFER = 2**16, 2**20
@@ -40,25 +41,41 @@ class ParquetTable(Table):
         groups = range(len(self.group_rows)) if request.groups is None else request.groups
         starts = np.cumsum([1, *self.group_rows])
         with _reader(self.file, groups) as reader:
-            # A reader that fetches ahead holds all the groups that it is given.
-            for run in [[group] for group in groups] if _is_remote(self.file) else _runs(groups):
+            for run in self._runs(groups, request.rows):
                 start = starts[run[0]]
-                for batch in reader.iter_batches(request.rows, run, request.columns, use_threads=False):
-                    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+                if len(run) == 1 and is_too_wide(reader.metadata.row_group(run[0]), request):
+                    batches = read_in_slabs(reader, run[0], request)
+                else:
+                    read = reader.iter_batches(request.rows, run, request.columns, use_threads=False)
+                    batches = map(by_name, read)
+                for columns in batches:
                     for name in self.utc_columns.intersection(columns):
                         columns[name] = columns[name].cast(pa.timestamp(columns[name].type.unit, "UTC"))
-                    yield Chunk(columns, np.arange(start, start + batch.num_rows))
-                    start += batch.num_rows
+                    end = start + len(columns[request.columns[0]])
+                    yield Chunk(columns, np.arange(start, end))
+                    start = end
 
-    def extremes(self, column: str) -> list[pa.Array | None]:
+    def _runs(self, groups: Sequence[int], most: int) -> list[list[int]]:
+        """Small neighbours go together, up to this many rows, or each would be a batch of its own."""
+        runs: list[list[int]] = []
+        rows = 0
+        for group in groups:
+            rows += self.group_rows[group]
+            if runs and runs[-1][-1] == group - 1 and rows <= most:
+                runs[-1].append(group)
+            else:
+                runs.append([group])
+                rows = self.group_rows[group]
+        return runs
+
+    def extremes(self, column: str, groups: Sequence[int]) -> list[pa.Array | None]:
         """Each row group's least and greatest value; None where that is unknown or a value is null."""
         with _reader(self.file) as reader:
             paths = [leaf.path for leaf in reader.schema]
             if column not in paths:
-                return [None] * len(self.group_rows)
-            position, kind = paths.index(column), reader.schema_arrow.field(column).type
-            groups = map(reader.metadata.row_group, range(len(self.group_rows)))
-            return [_ends(group.column(position).statistics, kind) for group in groups]
+                return [None] * len(groups)
+            place, kind = paths.index(column), reader.schema_arrow.field(column).type
+            return [_ends(reader.metadata.row_group(at).column(place).statistics, kind) for at in groups]
 
 
 def _is_float32(kind: pa.DataType) -> bool:
@@ -73,16 +90,6 @@ def _ends(statistics: Any, kind: pa.DataType) -> pa.Array | None:
     if ordered and statistics and statistics.has_min_max and statistics.null_count == 0:
         return pa.array([statistics.min, statistics.max], kind)
     return None
-
-
-def _runs(groups: Sequence[int]) -> list[list[int]]:
-    runs: list[list[int]] = []
-    for group in groups:
-        if runs and runs[-1][-1] == group - 1:
-            runs[-1].append(group)
-        else:
-            runs.append([group])
-    return runs
 
 
 def _is_remote(file: InputFile) -> bool:

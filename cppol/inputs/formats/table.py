@@ -6,7 +6,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TextIO
 
 import numpy as np
@@ -28,13 +28,14 @@ class Chunk:
     columns: dict[str, pa.Array]
     rows: NDArray[np.int64]  # their numbers in the file, from 1
     broken: Sequence[tuple[int, str]] = ()  # rows with no usable cells: number and reason
+    unfinished: int | None = None  # the number of the file's last row, if no line end follows it
 
     def keep(self, mask: NDArray[np.bool_]) -> "Chunk":
         if mask.all():
             return self
         kept = pa.array(np.flatnonzero(mask))
         columns = {name: column.take(kept) for name, column in self.columns.items()}
-        return Chunk(columns, self.rows[mask], self.broken)
+        return replace(self, columns=columns, rows=self.rows[mask])
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Request:
     numbers: frozenset[str] = frozenset()  # those that a text format should try to parse
     rows: int = 2**16  # the most in one chunk
     groups: tuple[int, ...] | None = None  # Parquet row groups; None for all
+    glance: bool = False  # only the first chunk will be read
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +54,7 @@ class Table(ABC):
     file: InputFile
     columns: tuple[str, ...] = field(repr=False)
     notes: tuple[str, ...] = ()
+    empty: bool = False  # known to have no rows
     decimal_comma: bool = False
     float32_columns: frozenset[str] = field(default=frozenset(), repr=False)  # or of half precision
 
@@ -63,12 +66,12 @@ class Table(ABC):
         own = set(self.columns)
         stored = tuple(name for name in dict.fromkeys(request.columns) if name in own)
         given = {key: value for key, value in self.file.partitions.items() if key in request.columns}
-        for chunk in self.chunks(Request(stored, request.numbers, request.rows, request.groups)):
+        for chunk in self.chunks(replace(request, columns=stored)):
             constants = {key: pa.repeat(value, len(chunk.rows)) for key, value in given.items()}
-            yield Chunk(constants | chunk.columns, chunk.rows, chunk.broken)
+            yield replace(chunk, columns=constants | chunk.columns)
 
-    def head(self, columns: Sequence[str]) -> dict[str, pa.Array]:
-        for chunk in self.read(Request(tuple(columns), rows=HEAD_ROWS)):
+    def head(self, columns: Sequence[str], rows: int = HEAD_ROWS) -> dict[str, pa.Array]:
+        for chunk in self.read(Request(tuple(columns), rows=rows, glance=True)):
             if len(chunk.rows):
                 return chunk.columns
         return {name: pa.nulls(0) for name in columns}
@@ -94,6 +97,10 @@ def open_text(file: InputFile) -> Iterator[TextIO]:
 
 def cut_off(file: InputFile) -> InputError:
     return InputError(f"{file.name} is cut off or damaged. Wait until it is whole, or export it again.")
+
+
+def with_ending(chunk: Chunk, numbers: NDArray[np.int64], lines: list[str]) -> Chunk:
+    return chunk if lines[-1].endswith("\n") else replace(chunk, unfinished=int(numbers[-1]))
 
 
 def blocks(lines: Iterable[tuple[int, str]], most: int) -> Iterator[tuple[NDArray[np.int64], list[str]]]:

@@ -7,63 +7,69 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from cppol.errors import InputError
-from cppol.inputs.files import InputFile, Search
+from cppol.inputs.files import InputFile, Search, normalised
 from cppol.storage import Folder, open_folder
 
 _DATE = re.compile(
     r"(?<![0-9])(20\d\d)(?:(/month=)(\d\d?)(/day=)(\d\d?)|([-_./]?)(\d\d)\6(\d\d))(?![0-9])", re.IGNORECASE
 )
 _PART = re.compile(r"(part|shard|chunk)[-_.]?\d.*|\d+_\d+", re.IGNORECASE)
+_TABLE = re.compile(r"\.(parquet|csv|tsv|jsonl?|ndjson|xlsx)(\.gz)?$", re.IGNORECASE)
 _ANCHOR_WORDS = ("anchors", "anchor", "labeled", "labelled", "labels", "calibration")
 _POOL_WORDS = ("pools", "pool", "unlabeled", "unlabelled", "predictions", "traffic")
 
 
 def located(monitor: Folder, location: str) -> tuple[InputFile, str]:
     """The file that a user named, or the first in that folder; and the place's name in the config."""
-    place = open_folder(location).location()
-    place = place if "://" in place else posixpath.normpath(place)
-    name = place.removeprefix(monitor.location().rstrip("/") + "/")
+    name = normalised(open_folder(location).location()).removeprefix(normalised(monitor.location()) + "/")
     files = Search(monitor, name).files(None)
     if not files:
         raise InputError(f"There is no file at {location}. Give the path or URL of one that exists.")
     return files[0], name
 
 
-def generalised(file: InputFile, name: str) -> str:
-    """The pattern that finds other days' files, and the other parts of this one."""
-    if name != file.name and not _dates(name) and _dates(file.name):  # the folder of all days
+def generalised(monitor: Folder, file: InputFile, name: str, shares_folder: bool) -> str:
+    """The pattern that finds other days' files, and the other parts of this day's."""
+    if name != file.name and _dates(file.name) != _dates(name):  # the folder of all days
         name = file.name
-    dates = _dates(name)
+    if name == file.name:
+        name = _with_siblings(monitor, name, shares_folder)
+    if not (last := _dates(name)[-1:]):
+        return name
+    # An earlier, different date is that of the model or of the export.
+    return _DATE.sub(lambda match: _placeholder(match) if _dates(match[0]) == last else match[0], name)
+
+
+def _with_siblings(monitor: Folder, name: str, shares_folder: bool) -> str:
     parent, base = posixpath.split(name)
-    in_dated_folder = bool(dates) and dates[-1][0].end() <= len(parent) and not _ROLE_WORD.search(base)
-    if name == file.name and (_PART.fullmatch(base) or in_dated_folder):
-        # Other partitions of the day, such as hour=03, belong to the night too.
-        below = re.sub(r"(?<=/)([^/=]+=)[^/]*", r"\1*", parent[dates[-1][0].end() :]) if dates else ""
-        extension = "".join(re.findall(r"\.[a-z]+(?:\.gz)?$", base, re.IGNORECASE))
-        name = f"{parent[: dates[-1][0].end()] + below if dates else parent}/*{extension}".lstrip(
-            "/" * (not parent)
-        )
-    elif dates and dates[-1][0].start() > len(parent):  # an hour or a part number after the date
-        end = dates[-1][0].end()
-        name = name[:end] + re.sub(r"^[-_T](part-?)?\d[\d_:-]*Z?(?=\.|$)", "*", name[end:])
-    for match, day in reversed(dates):
-        if day == dates[-1][1] and match.end() <= len(name) and name[match.start() : match.end()] == match[0]:
-            name = name[: match.start()] + _placeholder(match) + name[match.end() :]
-    return name
+    in_base = re.sub(r"^[-_T](part-?)?\d[\d_:-]*Z?(?=\.|$)", "*", base[_after_date(base) :])
+    if _after_date(base):  # an hour or a part's number may follow
+        return posixpath.join(parent, base[: _after_date(base)] + in_base)
+    end = _after_date(parent)
+    folder_is_its_own = end and (_ROLES.search(parent) or not _ROLES.search(base))
+    if shares_folder or not (_PART.fullmatch(base) or folder_is_its_own):
+        return name
+    if end:  # other partitions of the day, such as hour=03, belong to the night too
+        parent = parent[:end] + re.sub(r"(?<=/)([^/=]+=)[^/]*", r"\1*", parent[end:])
+    everything = posixpath.join(parent, "*")
+    tables = all(_TABLE.search(file.name) for file in Search(monitor, everything).files(None))
+    return everything if tables else everything + posixpath.splitext(base)[1]
 
 
-def partners(monitor: Folder, name: str, of_pool: bool) -> Iterator[tuple[InputFile, str]]:
-    """Files whose path differs only in a word such as "anchors" for "pools", and in the extension."""
+def says_pool(name: str) -> bool:
+    return any(word.lower() in _POOL_WORDS[:4] for word in _ROLES.findall(name)[-1:])
+
+
+def partners(monitor: Folder, name: str, of_pool: bool) -> Iterator[InputFile]:
+    """Files whose path has a word such as "anchors" for "pools", and else differs as little as may be."""
     own, others = (_POOL_WORDS, _ANCHOR_WORDS) if of_pool else (_ANCHOR_WORDS, _POOL_WORDS)
     for word in reversed(list(_word(own).finditer(name))):
         for other in others:
-            start, rest = name[: word.start()], name[word.end() :]
-            beside = start + other + _word(own).sub(other, rest)
-            stem = re.sub(r"\.[a-z]+(\.gz)?$", ".*", beside, flags=re.IGNORECASE)
-            folder = [posixpath.dirname(beside)] * ("/" in rest)
-            for pattern in (beside, stem, *folder):
-                if files := Search(monitor, pattern).files(None):
-                    yield files[0], files[0].name
+            start, rest = name[: word.start()] + other, _word(own).sub(other, name[word.end() :])
+            near = [rest, _TABLE.sub(".*", rest), *([posixpath.dirname(rest)] if "/" in rest else [])]
+            for pattern in near + [_DATE.sub("*", each) for each in near]:
+                if files := Search(monitor, start + pattern).files(None):
+                    yield files[0]
                     break
 
 
@@ -71,17 +77,20 @@ def _word(words: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])({'|'.join(words)})(?![a-z])", re.IGNORECASE)
 
 
-_ROLE_WORD = _word(_ANCHOR_WORDS + _POOL_WORDS)
+_ROLES = _word(_ANCHOR_WORDS + _POOL_WORDS)
 
 
-def _dates(name: str) -> list[tuple[re.Match[str], dt.date]]:
+def _dates(text: str) -> list[dt.date]:
     found = []
-    for match in _DATE.finditer(name):
+    for match in _DATE.finditer(text):
         with suppress(ValueError):
-            found.append(
-                (match, dt.date(int(match[1]), int(match[3] or match[7]), int(match[5] or match[8])))
-            )
+            found.append(dt.date(int(match[1]), int(match[3] or match[7]), int(match[5] or match[8])))
     return found
+
+
+def _after_date(text: str) -> int:
+    """Where the last date ends, or 0."""
+    return max((match.end() for match in _DATE.finditer(text) if _dates(match[0])), default=0)
 
 
 def _placeholder(match: re.Match[str]) -> str:

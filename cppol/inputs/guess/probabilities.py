@@ -25,8 +25,8 @@ class Candidate:
 
     @property
     def sums_to_one(self) -> bool:
-        near = (np.abs(self.values.sum(axis=1) - 1) < 0.05) & (self.values >= -1e-5).all(axis=1)
-        return bool(near.mean() > 0.5)
+        near = (np.abs(self.values.clip(-9, 9).sum(axis=1) - 1) < 0.05) & (self.values >= -1e-5).all(axis=1)
+        return bool(near.sum() > len(near) / 2)
 
     @property
     def are_logits(self) -> bool:
@@ -34,39 +34,41 @@ class Candidate:
         return bool((self.values < -1e-3).any(axis=1).mean() > 0.1) or "logit" in folded(self.columns[0])
 
 
-def find_probabilities(sample: Sample, taken: set[str]) -> Candidate | None:
+def find_probabilities(sample: Sample, taken: set[str], labels: set[str]) -> Candidate | None:
+    """The labels, in canonical form, tell whether `prob_class_0` is of the class `0` or `class_0`."""
     found = [*_by_prefix(sample, taken), *_in_one_column(sample, taken)]
-    plausible = [it for it in found if it.sums_to_one or _LIKELY.search(folded(it.columns[0]))]
-    return max(plausible, key=lambda it: (it.sums_to_one, it.values.shape[1]), default=None) or _bare(
-        sample, taken
-    )
+    found = [it for it in found if it.sums_to_one or _LIKELY.search(folded(it.columns[0]))]
+
+    def rank(it: Candidate) -> tuple[bool, int, int]:
+        return it.sums_to_one, it.values.shape[1], len(labels.intersection(map(canonical, it.classes)))
+
+    return max(found + _bare(sample, taken), key=rank, default=None)
 
 
 def _by_prefix(sample: Sample, taken: set[str]) -> list[Candidate]:
     groups: dict[str, list[str]] = {}
-    for name in sample.numeric.keys() - taken:
+    for name in (name for name in sample.columns if name not in taken):
         for joint in re.finditer(r"[_.: -]+(?=.)|(?<=[^\W\d_])(?=\d+$)", trimmed(name)):
             groups.setdefault(trimmed(name)[: joint.end()].lower(), []).append(name)
     found = []
-    for prefix in sorted(groups, key=lambda prefix: (-len(prefix) * (prefix != "p_"), prefix), reverse=True):
-        names = [name for name in sample.columns if trimmed(name).lower().startswith(prefix)]
-        members = [name for name in names if name in groups[prefix]]
+    for prefix in sorted(groups, key=lambda prefix: (prefix != "p_", -len(prefix))):
+        members = [name for name in groups[prefix] if name in sample.numeric]
         if len(members) > 1:
-            found.append(_of_columns(sample, _summing(sample, members), prefix, set(names) - taken))
+            found.append(_of_columns(sample, _summing(sample, members), prefix, set(groups[prefix])))
     return found
 
 
-def _bare(sample: Sample, taken: set[str]) -> Candidate | None:
+def _bare(sample: Sample, taken: set[str]) -> list[Candidate]:
     """Columns named by their classes alone, as pandas writes the result of predict_proba."""
     numeric = sample.numeric
     names = [name for name in numeric if name not in taken and np.nanmax(np.abs(numeric[name])) <= 1.001]
     found = _of_columns(sample, _summing(sample, names), "", set()) if len(names) > 1 else None
-    return found if found and found.sums_to_one else None
+    return [found] if found and found.sums_to_one else []
 
 
 def _summing(sample: Sample, names: list[str]) -> list[str]:
     """Leaves out a column such as p_value or confidence, if the rest then sum to 1."""
-    excess = sum(sample.numeric[name] for name in names) - 1
+    excess = sum(sample.numeric[name].clip(-9, 9) for name in names) - 1
     if len(names) > 2 and np.mean(np.abs(excess) < 1e-3) < 0.5:
         for name in names:
             if np.mean(np.abs(excess - sample.numeric[name]) < 1e-3) > 0.9:
@@ -102,8 +104,9 @@ def list_order(sample: Sample, label: str | None, found: Candidate) -> tuple[lis
         names = _listed_classes(first)
         if len(names) == width:
             return names, f"taken from the column {name!r}"
-    labels = [canonical(text) for text in texts(sample.columns[label]).to_pylist()] if label else []
-    spelled = dict(zip(labels, texts(sample.columns[label]).to_pylist(), strict=True)) if label else {}
+    written = texts(sample.columns[label]).to_pylist() if label else []
+    labels = list(map(canonical, written))
+    spelled = dict(zip(labels, written, strict=True))
     votes = Counter(zip(np.nan_to_num(found.values).argmax(axis=1).tolist(), labels, strict=False))
     chosen: dict[int, str] = {}
     for (place, key), _ in votes.most_common():

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats import open_table
-from cppol.inputs.formats.table import Request
+from cppol.inputs.formats.table import Table
 from cppol.inputs.headers import Headers, is_index
 from cppol.inputs.values import Reals, numbers, plain, texts, unreadable
 
@@ -17,16 +17,16 @@ _USUAL = re.compile(r"(.*[_ ])?(id|uuid|label|probs|probabilities|logits|text)|(
 
 
 class Sample:
-    def __init__(self, file: InputFile) -> None:
-        self.file = file
+    def __init__(self, table: Table, rows: int = _ROWS) -> None:
+        self.table, self.file, self.headers = table, table.file, Headers(table)
+        names = [name for name in table.columns if name.strip()]
+        head = table.head(names, min(rows, _CELLS // len(names))) if names else {}
+        self.columns: dict[str, pa.Array] = {name: plain(head[name]) for name in names}
+
+    @classmethod
+    def of(cls, file: InputFile) -> "Sample":
         # Two names, or a title such as "Export by user id" would pass for the header.
-        self.table = open_table(file, lambda row: max(sum(bool(_USUAL.fullmatch(c)) for c in row) - 1, 0))
-        self.headers = Headers(self.table)
-        names = tuple(name for name in self.table.columns if name.strip())
-        chunk = next(self.table.read(Request(names, rows=min(_ROWS, _CELLS // max(len(names), 1)))), None)
-        self.columns: dict[str, pa.Array] = {
-            name: plain(chunk.columns[name]) if chunk else pa.nulls(0) for name in names
-        }
+        return cls(open_table(file, lambda row: max(sum(bool(_USUAL.fullmatch(c)) for c in row) - 1, 0)))
 
     def first(self, names: tuple[str, ...]) -> str | None:
         return next(filter(None, map(self.headers.find, names)), None)

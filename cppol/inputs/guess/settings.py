@@ -1,6 +1,8 @@
 """The settings that read a user's files, and sentences that say what was assumed."""
 
+import posixpath
 import re
+from contextlib import suppress
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -8,12 +10,12 @@ import numpy as np
 
 from cppol.errors import InputError
 from cppol.inputs import timestamps
-from cppol.inputs.guess.paths import generalised, located, partners
+from cppol.inputs.guess.paths import generalised, located, partners, says_pool
 from cppol.inputs.guess.probabilities import Candidate, find_probabilities, list_order
 from cppol.inputs.guess.sample import Sample
 from cppol.inputs.headers import is_index
 from cppol.inputs.values import is_text
-from cppol.names import folded, trimmed
+from cppol.names import canonical, folded, trimmed
 from cppol.phrases import plural
 from cppol.storage import Folder
 from cppol.tabular.header import listed
@@ -38,23 +40,19 @@ def guess_settings(
     if not found:
         return {}, ()
     data: dict[str, Any] = {}
+    together = len({posixpath.dirname(sample.file.name) for sample, _ in found.values()}) < len(found)
     for key, (sample, name) in found.items():
-        data[key] = generalised(sample.file, name)
+        data[key] = generalised(monitor, sample.file, name, together)
         said.append(f"The {key} are read from {data[key]}.")
         said += [f"In {sample.file.name}, {note}." for note in sample.table.notes]
-    samples = {key: sample for key, (sample, _) in found.items()}
+    samples = {key: found[key][0] for key in ("pools", "anchors") if key in found}
     columns = _named_columns(samples, said)
     probabilities = _probabilities(samples, columns, said)
     undated = [sample for key, sample in samples.items() if "{date" not in data[key]]
-    if undated and (timestamp := _timestamp(undated[0])):
-        columns["timestamp"] = timestamp
-        said.append(f"The column {timestamp!r} cuts the rows into nights, in the monitor's time zone.")
-    elif undated:
-        said.append(
-            "No path or column gives a date, so every night reads the same files: run a single night."
-        )
+    if undated:
+        columns |= _timestamp(undated, said)
     if "pools" in samples and (text := _text(samples["pools"], {*columns.values(), *probabilities.columns})):
-        data["show"] = [text]
+        data["show"] = [trimmed(text)]
         said.append(f"The labeling team will see the column {text!r}.")
     data["columns"] = {key: trimmed(name) for key, name in columns.items()} | probabilities.settings
     return {"data": data}, tuple(said)
@@ -64,19 +62,21 @@ def _samples(
     monitor: Folder, pool: str | None, anchors: str | None, said: list[str]
 ) -> dict[str, tuple[Sample, str]]:
     given = {key: located(monitor, at) for key, at in (("pools", pool), ("anchors", anchors)) if at}
-    found = {key: (Sample(file), name) for key, (file, name) in given.items()}
+    found = {key: (Sample.of(file), name) for key, (file, name) in given.items()}
     if len(found) != 1:
         return found
     ((key, (sample, name)),) = found.items()
-    if key == "pools" and _is_labeled(sample):
+    # A pool's `label` may be the model's prediction, so a path that says "pool" is believed.
+    if key == "pools" and _is_labeled(sample) and not says_pool(name):
         key, found = "anchors", {"anchors": (sample, name)}
         said.append(f"{sample.file.name} has labels, so it is taken for anchors.")
     other = "anchors" if key == "pools" else "pools"
-    for file, beside in partners(monitor, sample.file.name, key == "pools"):
-        partner = Sample(file)
-        if other == "pools" or partner.first(_LABELS + _LABELS_OR_PREDICTIONS):
-            said.append(f"{file.name} was found beside it, and is taken for the {other}.")
-            return found | {other: (partner, beside)}
+    for file in partners(monitor, sample.file.name, key == "pools"):
+        with suppress(InputError):  # a namesake that is no table
+            partner = Sample.of(file)
+            if other == "pools" or partner.first(_LABELS + _LABELS_OR_PREDICTIONS):
+                said.append(f"{file.name} was found beside it, and is taken for the {other}.")
+                return found | {other: (partner, file.name)}
     said.append(f"No {other} were found beside it: put them in {other}/DATE/, or set data.{other}.")
     return found
 
@@ -92,10 +92,9 @@ def _named_columns(samples: dict[str, Sample], said: list[str]) -> dict[str, str
     likely = [name for wanted in _IDS if (name := first.headers.find(wanted)) in shared]
     likely += [name for name in shared if re.search(r"(?i:[_ ]id)$|[a-z]I[dD]$", name.strip())]
     likely += [name for name in shared if is_index(name)]
-    unique = (
-        n for n in likely if n and (folded(n) == "id" or len(set(first.words(n))) == len(first.words(n)))
-    )
-    if not (row_id := next(unique, None)):
+    # An id may come again on another day, but a user's id does so far more often.
+    distinct = {name: len(set(first.words(name))) for name in likely if name}
+    if not (row_id := first.headers.find("id") or max(distinct, key=distinct.__getitem__, default=None)):
         raise InputError(
             f"{first.file.name} has no column that looks like an id, in anchors and pool alike; it has "
             f"{listed(first.columns)}. Add a column 'id', or run init without --from and set data.columns.id."
@@ -120,9 +119,11 @@ def _label(anchors: Sample, row_id: str) -> str:
 
 
 def _probabilities(samples: dict[str, Sample], columns: dict[str, str], said: list[str]) -> Candidate:
+    anchors = samples.get("anchors")
+    labels = set(map(canonical, anchors.words(columns["label"]))) if anchors else set()
     found = {
-        key: find_probabilities(sample, {sample.headers.find(name) or "" for name in columns.values()})
-        for key, sample in samples.items()
+        key: find_probabilities(it, {it.headers.find(name) or "" for name in columns.values()}, labels)
+        for key, it in samples.items()
     }
     key, sample = next(iter(samples.items()))
     if not (best := found[key]):
@@ -150,14 +151,23 @@ def _probabilities(samples: dict[str, Sample], columns: dict[str, str], said: li
     return best
 
 
-def _timestamp(sample: Sample) -> str | None:
-    for name, column in sample.columns.items():
-        if _TIMES.fullmatch(folded(name)) and len(column) and not column.type.num_fields:
-            days = timestamps.days(column, ZoneInfo("UTC"), None)
-            # A small number in a column such as response_time would pass for a spreadsheet's day.
-            if np.mean(days > np.datetime64("2000")) > 0.9:
-                return name
-    return None
+def _timestamp(undated: list[Sample], said: list[str]) -> dict[str, str]:
+    named = [name for name in undated[0].columns if _TIMES.fullmatch(folded(name))]
+    for name in named:
+        days = timestamps.days(undated[0].columns[name], ZoneInfo("UTC"), None)
+        # A small number in a column such as response_time would pass for a spreadsheet's day.
+        if (days > np.datetime64("2000")).sum() > 0.9 * len(days) and all(
+            it.headers.find(name) for it in undated
+        ):
+            said.append(f"The column {name!r} cuts the rows into nights, in the monitor's time zone.")
+            return {"timestamp": name}
+    said.append("The paths have no date, so the files make a single night.")
+    if named:
+        said.append(
+            f"To cut them into nights by {named[0]!r}, anchors and pool both need it; set "
+            "data.columns.timestamp, and timestamp_format if it is not written as 2026-03-01."
+        )
+    return {}
 
 
 def _text(sample: Sample, taken: set[str]) -> str | None:
