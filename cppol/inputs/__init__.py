@@ -2,6 +2,7 @@
 
 from cppol.inputs.batches import Batch, read_batches
 from cppol.inputs.files import InputFile, find_files
+from cppol.inputs.narrow import narrowed
 from cppol.inputs.newest import newest_day
 from cppol.inputs.rejects import BadRow
 from cppol.inputs.shards import Shard, count_models, look_up, split
@@ -17,6 +18,7 @@ __all__ = [
     "find_files",
     "inspect",
     "look_up",
+    "narrowed",
     "newest_day",
     "read_batches",
     "split",

@@ -14,7 +14,7 @@ from cppol.inputs.features import number_columns, read_embeddings, read_numbers
 from cppol.inputs.formats.table import Chunk, Request
 from cppol.inputs.probabilities import read_probabilities
 from cppol.inputs.rejects import BadRow, Rejects
-from cppol.inputs.shards import Shard, night_chunks, read_ids
+from cppol.inputs.shards import Shard, night_chunks, of_model, read_ids
 from cppol.inputs.source import EMBEDDING, ID, LABEL, MODEL, SEGMENT, TIMESTAMP, Source, too_many_rows
 from cppol.inputs.values import Mask, Reals, categories, mask, texts
 from cppol.limits import MAX_ANCHOR_ROWS
@@ -51,9 +51,7 @@ def read_batches(
     for chunk, undated in night_chunks(shard, config, day, _request(source, config, model)):
         if source.role == "anchors" and (seen := seen + len(undated)) > MAX_ANCHOR_ROWS:
             raise too_many_rows(source.file, MAX_ANCHOR_ROWS)
-        ours = np.ones(len(undated), np.bool_)
-        if model is not None and source.has_model:
-            ours = mask(pc.is_in(categories(chunk.columns[source.columns[MODEL]]), pa.array([model, ""])))
+        ours = of_model(chunk, source, model)
         others = int((~ours & ~undated).sum())
         yield _batch(chunk.keep(ours), undated[ours], source, config, float32, others)
 

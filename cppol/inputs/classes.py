@@ -35,7 +35,7 @@ def find_classes(table: Table, headers: Headers, settings: Columns, taken: set[s
         found = []
     if not found:
         return ClassLayout()
-    names, keys, order = _sorted(table, [name for name, _ in found])
+    names, keys, order = sorted_classes(table, [name for name, _ in found])
     columns = tuple(found[place][1] for place in order)
     return ClassLayout(names, keys, columns, None, not table.float32_columns.isdisjoint(columns))
 
@@ -58,11 +58,13 @@ def _in_one_column(table: Table, column: str, settings: Columns) -> ClassLayout:
             f"{where} holds no list, map or struct of numbers. Set data.columns.probabilities to one that "
             "does, or remove that key and set data.columns.prefix."
         )
-    names, keys, order = _sorted(table, classes)
+    names, keys, order = sorted_classes(table, classes)
     return ClassLayout(names, keys, (column,), order if width else None, column in table.float32_columns)
 
 
-def _sorted(table: Table, classes: list[str]) -> tuple[tuple[str, ...], tuple[str, ...], tuple[int, ...]]:
+def sorted_classes(
+    table: Table, classes: list[str]
+) -> tuple[tuple[str, ...], tuple[str, ...], tuple[int, ...]]:
     name = table.file.name
     if len(classes) > MAX_CLASSES:
         raise InputError(

@@ -67,7 +67,7 @@ def _explain(error: ErrorDetails) -> str:
     problem = f"should be {_EXPECTED[kind]}" if kind in _EXPECTED else problem
     if kind == "string_pattern_mismatch":
         problem = "should be an http:// or https:// address, with no user name or password"
-    if kind.startswith("less_than") and error["ctx"].get("lt", error["ctx"].get("le")) <= 1:
+    if kind.startswith("less_than") and max(error["ctx"].values()) <= 1:
         problem += " (5% is 0.05)"
     if isinstance(value, int | float) and place[0] not in ("notify", "label_studio"):
         return f"{key} is {value}, and {problem}."

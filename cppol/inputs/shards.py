@@ -77,11 +77,19 @@ def read_ids(chunk: Chunk, source: Source) -> pa.StringArray:
     return whole_numbers(ids) if source.float_ids else ids
 
 
+def of_model(chunk: Chunk, source: Source, model: str | None) -> Mask:
+    """The rows that do not name another model."""
+    if model is None or not source.has_model:
+        return np.ones(len(chunk.rows), np.bool_)
+    return mask(pc.is_in(categories(chunk.columns[source.columns[MODEL]]), pa.array([model, ""])))
+
+
 def count_models(source: Source, config: Config, day: dt.date) -> Counter[str | None]:
     """The night's rows, good or bad, by the model that they name."""
     counts: Counter[str | None] = Counter()
     if source.rows is not None and not source.has_model and TIMESTAMP not in source.columns:
-        return +Counter({None: source.rows})
+        counts[None] = source.rows
+        return +counts
     column = source.columns.get(MODEL)
     # A column that only a folder's name gives needs a stored one beside it, to count the rows.
     stored = column if column in source.table.columns else source.columns[ID]

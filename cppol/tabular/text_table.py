@@ -39,7 +39,7 @@ def read_text_table(name: str, data: bytes, wanted: Sequence[str]) -> "pd.DataFr
     for position, key in enumerate(names):
         if key:
             positions.setdefault(key, position)
-    found = {}
+    found: dict[int, list[str]] = {}
     for number, row in enumerate(islice(rows, header.row, None), header.row + 1):
         if not "".join(row).strip():
             continue

@@ -1,14 +1,16 @@
 """Ids, labels, models, segments, metrics and embeddings."""
 
+import io
 import pickle
 import uuid
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
 from cppol.errors import InputError
-from cppol.inputs import count_models, split
+from cppol.inputs import count_models, narrowed, read_batches, split
 from tests.inputs.support import DAY, config_of, read_file, read_night
 
 METRIC = {"estimates": {"metrics": {"cost": {"column": "cost", "predicted": "guess", "bounds": [0, 2000]}}}}
@@ -116,3 +118,25 @@ def test_shards_cover_the_row_groups_and_pickle(tmp_path):
 def test_a_file_with_no_rows_says_so(tmp_path, content):
     read = read_file(tmp_path, content)
     assert (read.sources[0].rows, read.batches) == (0, [])
+
+
+TWO_MODELS = "id,model,p_a,p_b,p_c\n1,old,0.25,0.75,\n2,new,0.25,0.25,0.5\n3,broken,0.25,0.25,\n"
+
+
+@pytest.mark.parametrize(
+    ("model", "probabilities"), [("old", [[0.25, 0.75]]), ("new", [[0.25, 0.25, 0.5]]), ("broken", [])]
+)
+@pytest.mark.parametrize("in_a_map", [False, True])
+def test_models_with_different_classes_in_one_file(tmp_path, model, probabilities, in_a_map):
+    content, columns = TWO_MODELS, {}
+    if in_a_map:
+        rows = pd.read_csv(io.StringIO(content), index_col=["id", "model"]).rename(
+            columns=lambda name: name[2:]
+        )
+        content = rows.apply(lambda row: row.dropna().to_json(), axis=1).rename("p").to_csv()
+        columns = {"probabilities": "p"}
+    config = config_of({"columns": columns})
+    source = narrowed(read_file(tmp_path, content, columns=columns).sources[0], config, DAY, model)
+    (batch,) = read_batches(split(source, 10)[0], config, DAY, model=model)
+    assert (batch.probabilities.T.tolist(), len(batch.rejected)) == (probabilities, model == "broken")
+    assert source.class_key == ("a", "b", "c")[: 2 if model == "old" else 3]

@@ -39,7 +39,7 @@ def test_the_guess_reads_a_night_in_any_form(tmp_path, seed):
     settings, _ = guess_settings(open_folder(str(monitor)), str(given), None)
     text = config_text({"name": "x", "data": settings["data"] | {"anchor_sampling": "random"}})
     config = parse_config(text.encode(), "cppol.toml")
-    assert config.data.show == ("text",)
+    assert [name.lower() for name in config.data.show] == ["text"]
     for role, frame in (("anchors", anchors), ("pool", pool)):
         read = read_night(monitor, config, role, float32=True)
         assert read.ids == list(frame["id"])

@@ -55,6 +55,7 @@ def _validate(suites: dict[str, tuple[pd.DataFrame, list[Expectation]]]) -> dict
             ]
             definition = night.add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
             batch = definition.get_batch({"dataframe": frame})
-            results[name] = batch.validate(gx.ExpectationSuite(name, built)).to_json_dict()
+            result: Any = batch.validate(gx.ExpectationSuite(name, built))
+            results[name] = result.to_json_dict()
             del results[name]["meta"]["batch_markers"]  # the time of day would make each run's bytes differ
     return results

@@ -45,7 +45,7 @@ def guess_settings(
         data[key] = generalised(monitor, sample.file, name, together)
         said.append(f"The {key} are read from {data[key]}.")
         said += [f"In {sample.file.name}, {note}." for note in sample.table.notes]
-    samples = {key: found[key][0] for key in ("pools", "anchors") if key in found}
+    samples = {key: found[key][0] for key in sorted(found, reverse=True)}  # the pool first
     columns = _named_columns(samples, said)
     probabilities = _probabilities(samples, columns, said)
     undated = [sample for key, sample in samples.items() if "{date" not in data[key]]

@@ -1,0 +1,58 @@
+"""The classes of one night and model, in a file that also holds rows of others."""
+
+import datetime as dt
+from dataclasses import replace
+
+import numpy as np
+
+from cppol.config import Config
+from cppol.inputs import nested
+from cppol.inputs.classes import sorted_classes
+from cppol.inputs.formats.table import Chunk, Request
+from cppol.inputs.shards import Shard, night_chunks, of_model
+from cppol.inputs.source import MODEL, Source
+from cppol.inputs.values import numbers
+
+_ROWS = 2000
+
+
+def narrowed(source: Source, config: Config, day: dt.date, model: str | None) -> Source:
+    """The source with only the classes that this night's rows of this model fill in.
+
+    A long table's other columns are of classes that came later or went earlier. They are left out only
+    if the rest sum to 1, since otherwise the blanks are a fault, and the rows should be rejected.
+    """
+    layout = source.layout
+    if not (source.has_model or source.has_timestamp) or not layout.names or layout.places:
+        return source
+    if (chunk := _first_rows(source, config, day, model)) is None:
+        return source
+    if len(layout.columns) > 1:
+        classes = list(layout.names)
+        matrix = np.stack([numbers(chunk.columns[it], source.table.decimal_comma) for it in layout.columns])
+    else:
+        column = nested.unwrapped(chunk.columns[layout.columns[0]])
+        classes = nested.keys_of(column)
+        matrix = nested.by_class(column, classes, np.float64)[0]
+    filled = np.flatnonzero(~np.isnan(matrix).all(axis=1))
+    if len(filled) < 2 or {classes[place] for place in filled} == set(layout.names):
+        return source
+    if config.data.columns.logits:  # they have no sum to check, so only a model's name vouches for them
+        whole = source.has_model
+    else:
+        whole = bool(np.mean(np.abs(matrix[filled].clip(-9, 9).sum(axis=0) - 1) < 0.05) > 0.9)
+    if not whole:
+        return source
+    names, keys, order = sorted_classes(source.table, [classes[place] for place in filled])
+    columns = tuple(layout.columns[filled[at]] for at in order) if layout.columns[1:] else layout.columns
+    return replace(source, layout=replace(layout, names=names, keys=keys, columns=columns))
+
+
+def _first_rows(source: Source, config: Config, day: dt.date, model: str | None) -> Chunk | None:
+    classes = source.layout.columns
+    columns = (*classes, source.columns[MODEL]) if source.has_model else classes
+    request = Request(columns, frozenset(classes if classes[1:] else ()), _ROWS)
+    for chunk, undated in night_chunks(Shard(source, source.rows), config, day, request):
+        if (ours := of_model(chunk, source, model) & ~undated).any():
+            return chunk.keep(ours)
+    return None
