@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cppol.stats import checks
-from cppol.stats.ppi_equation import Equation
+from cppol.stats.ppi_equation import Equation, nudges
 from cppol.stats.ppi_sampling import describe_sampling, designs
-from cppol.stats.ppi_sandwich import sandwich, unbounded
+from cppol.stats.ppi_sandwich import free_unmeasured, sandwich, unbounded
 from cppol.stats.results import Floats, Intervals
 
 Psi = Callable[[Floats, Floats, Floats], ArrayLike]
@@ -76,9 +76,23 @@ def ppi_solve(
     if pilot is None:
         note = "no root of psi was found on the labels: try another start, or label more rows"
         return unbounded(len(theta), "ppi-solve", delta, note)
-    # Ψ does not show each row's leverage, so the parameters' total is shared out by weight.
-    leverage = 1 - (1 - sampling.weights) ** len(theta)
-    return sandwich(equation, pilot, np.eye(len(theta)), leverage, "ppi-solve", delta)
+    leverage, pull = _leverage(equation, *pilot)
+    # Numerical slopes are rougher than a regression's, and so is this cut.
+    lone = leverage > 1 - 1e-4
+    fit = sandwich(equation, pilot, np.eye(len(theta)), np.where(lone, 0, leverage), pull, "ppi-solve", delta)
+    return free_unmeasured(fit, pull, np.abs(equation.observed(pilot[0])).max(axis=1), lone)
+
+
+def _leverage(equation: Equation, theta: Floats, inverse: Floats) -> tuple[Floats, Floats]:
+    """Each row's share of the Jacobian J, weight·trace(J⁻¹·∂Ψ/∂θ); and its pull, parameters by rows."""
+    weights = equation.sampling.weights
+    trace, pull = np.zeros(len(weights)), np.zeros((len(theta), len(weights)))
+    for k, h in enumerate(nudges(theta)):
+        change = inverse @ (equation.observed(theta + h) - equation.observed(theta - h)).T / 2
+        trace += change[k] / h[k]
+        pull += np.abs(change)
+    # A slope holds a row's features twice, where its noise reaches θ through them once.
+    return np.maximum(weights * trace, 0), pull / np.sqrt(np.maximum(trace, 1))
 
 
 def _rows(psi: Psi, x: Floats, y: Floats) -> Callable[[Floats], Floats]:

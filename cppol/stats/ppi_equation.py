@@ -14,6 +14,11 @@ _HALVINGS = 30
 _TOLERANCE = 1e-5
 
 
+def nudges(theta: Floats) -> Floats:
+    """The steps for central differences, one row per parameter."""
+    return np.diag(1e-5 * np.maximum(np.abs(theta), 1e-2))
+
+
 @dataclass(frozen=True, eq=False)
 class Equation:
     """λ·mean(Ψ̂ on the pool) + Σ weights·(Ψ − λΨ̂) = 0, where λ is the imputer's weight.
@@ -60,7 +65,7 @@ class Equation:
         return np.asarray(np.linalg.inv(slope), dtype=np.float64)
 
     def _differences(self, theta: Floats, weight: float) -> Floats:
-        shifts = np.diag(1e-5 * np.maximum(np.abs(theta), 1e-2))
+        shifts = nudges(theta)
         return np.column_stack(
             [(self.value(theta + h, weight) - self.value(theta - h, weight)) / (2 * h.sum()) for h in shifts]
         )

@@ -10,8 +10,8 @@ from scipy.special import expit
 from cppol.stats import checks
 from cppol.stats.ppi_equation import Equation
 from cppol.stats.ppi_sampling import Sampling, describe_sampling, designs
-from cppol.stats.ppi_sandwich import sandwich, unbounded
-from cppol.stats.results import Bools, Floats, Intervals
+from cppol.stats.ppi_sandwich import free_unmeasured, sandwich, unbounded
+from cppol.stats.results import Floats, Intervals
 
 # Small enough for a block's temporaries to stay in the processor's cache.
 _BLOCK_ROWS = 4096
@@ -81,8 +81,9 @@ def fit_glm(
 
     leverage = sampling.weights * np.sum(z**2, axis=0)
     lone = leverage > 1 - 1e-9
-    fit = sandwich(equation, pilot, basis, np.where(lone, 0, leverage), family.method, delta)
-    return _free_unmeasured(fit, np.abs(basis @ pilot[1] @ z), np.abs(residuals), lone)
+    pull = np.abs(basis @ pilot[1] @ z)
+    fit = sandwich(equation, pilot, basis, np.where(lone, 0, leverage), pull, family.method, delta)
+    return free_unmeasured(fit, pull, np.abs(residuals), lone)
 
 
 def _orthonormal_basis(x: Floats, weights: Floats) -> Floats:
@@ -129,22 +130,4 @@ def _equation(
         imputed=lambda theta: psi(theta, z, predicted),
         pool=lambda theta: (psi(theta, *block) for block in blocks),
         slope=slope,
-    )
-
-
-def _free_unmeasured(fit: Intervals, pull: Floats, residuals: Floats, lone: Bools) -> Intervals:
-    """Unbound the coefficients whose noise the labels cannot show; `pull` is coefficients by rows.
-
-    Those are the ones that depend on a row that the fit must pass through, or only on rows that it does.
-    """
-    depends = pull > 1e-6 * pull.max(axis=1, keepdims=True)
-    free = depends[:, lone].any(axis=1) | ~depends[:, residuals > 1e-9 * residuals.max()].any(axis=1)
-    if not free.any():
-        return fit
-    return replace(
-        fit,
-        lower=np.where(free, -np.inf, fit.lower),
-        upper=np.where(free, np.inf, fit.upper),
-        note=f"coefficient(s) {np.flatnonzero(free).tolist()} rest on a single label or on equal ones: "
-        "label more such rows",
     )

@@ -68,7 +68,9 @@ def ppi_mean(
         pool=lambda theta: [theta - pool[:, None]],
         slope=lambda _theta, _weight: one,
     )
-    fit = sandwich(equation, (average, one), one, sampling.weights, "ppi-mean", delta)
+    fit = sandwich(
+        equation, (average, one), one, sampling.weights, np.ones((1, len(labels))), "ppi-mean", delta
+    )
     estimate = None if fit.estimate is None else fit.estimate.item()
     return Interval(
         fit.lower.item(), fit.upper.item(), fit.method, "asymptotic", delta, ABOUT, estimate, fit.note

@@ -79,11 +79,11 @@ def _band(
         alone += by_label * (1 - by_label) / len(pool)
 
     # The sample variance vanishes in the tails. So, as Wilson does, take the labels' variance as it would
-    # be at q, and keep the share that the predictions leave, as if one more label had contradicted them.
+    # be at q, and keep the share that the predictions leave, as if a heavy label had contradicted them.
     heaviest, squares = weights.max(), _below(at, y, weights**2)
     below = (squares + heaviest**2) / (by_label + heaviest)
     above = (weights @ weights - squares + heaviest**2) / (1 - by_label + heaviest)
-    left = 1 - np.maximum(saved, 0) / (alone + weights @ weights / len(y))
+    left = 1 - np.maximum(saved, 0) / (alone + np.sum(weights**4) / (weights @ weights))
     variance = left * q * (1 - q) * ((1 - q) * below + q * above) + np.maximum(-saved, 0)
     continuity = left * ((1 - q) * below + q * above) / 2
     return by_label + weight * (by_pool - by_guess), z * np.sqrt(variance) + continuity

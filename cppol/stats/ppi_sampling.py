@@ -11,6 +11,8 @@ from cppol.stats.results import Floats
 ABOUT = "the population that the pool was drawn from"
 # Below this many rows for one parameter, a normal approximation is a guess.
 FEWEST_ROWS = 10
+# Standard errors by which Σ 1/π may fall short of the pool's size through ordinary luck.
+_SHORTFALL = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +24,7 @@ class Sampling:
     - Σ weights²·r² + λ²·Var(Ψ̂)/N if the labeled rows are a separate sample;
     - Σ weights²·(1 − π)·r² + Var(Ψ)/N if they are rows of the pool, chosen with chance π.
 
-    `noise` holds each row's factor in the first term.
+    `noise` holds each row's factor in the first term, and `gap` says if part of the pool has no label.
     """
 
     weights: Floats
@@ -31,11 +33,18 @@ class Sampling:
     from_pool: bool
     weight: float | None
     note: str
+    gap: str
 
     @property
     def effective_labels(self) -> float:
         """The size of a uniform sample that is as informative (Kish)."""
         return round(1 / float(self.weights @ self.weights), 6) if len(self.weights) else 0.0
+
+    @property
+    def heavy_noise(self) -> float:
+        """The `noise` of the rows that carry the variance, where an unseen error would cost the most."""
+        total = self.noise.sum()
+        return float(self.noise @ self.noise / total) if total else 0.0
 
     def shortage(self, y: Floats, parameters: int = 1) -> str:
         """Why these labels bound nothing, or an empty text if they do."""
@@ -47,7 +56,7 @@ class Sampling:
             )
         if np.ptp(y) == 0:
             return f"all {len(y)} labels are equal, so they show no spread: label rows until some differ"
-        return ""
+        return self.gap
 
     def pool_noise(self, on_labels: Floats, on_pool: Floats) -> Floats:
         """Var(Ψ̂)/N for a separate pool. The labeled rows' Ψ̂ steady it where the pool is small."""
@@ -83,7 +92,8 @@ def describe_sampling(
     weights = 1 / chances / np.sum(1 / chances)
     noise = weights**2 * (1 - chances) if from_pool else weights**2
     note = "" if weight == 0 else _useless(guesses, pool)
-    sampling = Sampling(weights, noise, len(pool), from_pool, 0.0 if note else weight, note)
+    gap = _gap(chances, len(pool)) if from_pool and inclusion is not None else ""
+    sampling = Sampling(weights, noise, len(pool), from_pool, 0.0 if note else weight, note, gap)
     return labels, guesses, pool, sampling
 
 
@@ -111,6 +121,17 @@ def _chances(inclusion: ArrayLike | None, y: Floats, pool_rows: int) -> Floats:
     if len(bad := np.flatnonzero((chances <= 0) | (chances > 1))):
         raise ValueError(f"inclusion must lie in (0, 1], got {chances[bad[0]]} at index [{bad[0]}]")
     return chances
+
+
+def _gap(chances: Floats, pool_rows: int) -> str:
+    """Σ 1/π estimates the pool's size. Weights scaled to sum to 1 would hide that it falls far short."""
+    reached, luck = np.sum(1 / chances), np.sqrt(np.sum((1 - chances) / chances**2))
+    if pool_rows - reached <= _SHORTFALL * luck + 1:
+        return ""
+    return (
+        f"by their inclusion, the labels stand for only {reached:.0f} of the pool's {pool_rows} rows: label "
+        "more of the rows with small chances, and check that inclusion holds chances and not relative weights"
+    )
 
 
 def _useless(predicted: Floats, pool_predicted: Floats) -> str:
