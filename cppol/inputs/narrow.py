@@ -23,7 +23,8 @@ def narrowed(source: Source, config: Config, day: dt.date, model: str | None) ->
     if the rest sum to 1, since otherwise the blanks are a fault, and the rows should be rejected.
     """
     layout = source.layout
-    if not (source.has_model or source.has_timestamp) or not layout.names or layout.places:
+    mixed = source.has_model or source.has_timestamp
+    if not mixed or not layout.names or layout.places or config.data.columns.logits:
         return source
     if (chunk := _first_rows(source, config, day, model)) is None:
         return source
@@ -37,11 +38,7 @@ def narrowed(source: Source, config: Config, day: dt.date, model: str | None) ->
     filled = np.flatnonzero(~np.isnan(matrix).all(axis=1))
     if len(filled) < 2 or {classes[place] for place in filled} == set(layout.names):
         return source
-    if config.data.columns.logits:  # they have no sum to check, so only a model's name vouches for them
-        whole = source.has_model
-    else:
-        whole = bool(np.mean(np.abs(matrix[filled].clip(-9, 9).sum(axis=0) - 1) < 0.05) > 0.9)
-    if not whole:
+    if np.mean(np.abs(matrix[filled].clip(-9, 9).sum(axis=0) - 1) < 0.05) < 0.9:
         return source
     names, keys, order = sorted_classes(source.table, [classes[place] for place in filled])
     columns = tuple(layout.columns[filled[at]] for at in order) if layout.columns[1:] else layout.columns
@@ -51,7 +48,7 @@ def narrowed(source: Source, config: Config, day: dt.date, model: str | None) ->
 def _first_rows(source: Source, config: Config, day: dt.date, model: str | None) -> Chunk | None:
     classes = source.layout.columns
     columns = (*classes, source.columns[MODEL]) if source.has_model else classes
-    request = Request(columns, frozenset(classes if classes[1:] else ()), _ROWS)
+    request = Request(columns, frozenset(classes if classes[1:] else ()), _ROWS, glance=True)
     for chunk, undated in night_chunks(Shard(source, source.rows), config, day, request):
         if (ours := of_model(chunk, source, model) & ~undated).any():
             return chunk.keep(ours)

@@ -8,6 +8,8 @@ import pyarrow as pa
 from cppol.inputs.formats.table import Chunk
 from cppol.inputs.values import Mask
 
+_TOTALS = dict.fromkeys(("total", "totals", "grand total"), "this is a row of totals: delete it")
+
 
 @dataclass(frozen=True, slots=True)
 class BadRow:
@@ -27,4 +29,4 @@ class Rejects:
         if bad.any():
             self.good &= ~bad
             found = zip(self._ids.filter(bad).to_pylist(), self._numbers[bad].tolist(), strict=True)
-            self.rows += [BadRow(name, number, reason) for name, number in found]
+            self.rows += [BadRow(name, row, _TOTALS.get(name.lower(), reason)) for name, row in found]

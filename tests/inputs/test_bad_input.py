@@ -70,6 +70,7 @@ def test_a_bad_file(tmp_path, cause, content, options):
         ("x,0.2,0.3", "sum to less than 1: a class column may be missing"),
         ("x,0,0", "sum to less"),
         ("x,0.7,0.6", "sum to more"),
+        ("Total,0.75,1.25", "row of totals"),
         (" ,0.5,0.5", "id in 'id' is blank"),
         ("x,0.5", "fewer cells"),
         ("x,0.5,0.5,0", "fewer cells"),
@@ -82,7 +83,7 @@ def test_a_bad_row(tmp_path, line, reason):
     (bad,) = read.rejected
     assert bad.row == 6
     assert reason in bad.reason
-    assert bad.id == ("x" if line.count(",") == 2 and line[0] == "x" else "")
+    assert bad.id == (line.split(",")[0].strip() if line.count(",") == 2 else "")
 
 
 @pytest.mark.parametrize("line", ["null", "[1, 2]", "{oops", '{"id": 5, "p_a": "high"}', RECORD.strip() * 2])

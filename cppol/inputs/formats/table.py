@@ -46,7 +46,7 @@ class Request:
     numbers: frozenset[str] = frozenset()  # those that a text format should try to parse
     rows: int = 2**16  # the most in one chunk
     groups: tuple[int, ...] | None = None  # Parquet row groups; None for all
-    glance: bool = False  # only the first chunk will be read
+    glance: bool = False  # a sample will do, so a costly row group gives only its first chunk
 
 
 @dataclass(frozen=True, kw_only=True)
