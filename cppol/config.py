@@ -46,7 +46,9 @@ class Columns(Section):
         with suppress(ValueError, re.error):
             if not form or dt.datetime.strptime(moment.strftime(form), form).date() == moment.date():  # noqa: DTZ007
                 return form
-        raise ValueError('must give the year, month and day in the codes of strptime, as "%d/%m/%Y %H:%M" does')
+        raise ValueError(
+            'must give the year, month and day in the codes of strptime, as "%d/%m/%Y %H:%M" does'
+        )
 
 
 class Data(Section):

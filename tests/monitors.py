@@ -68,7 +68,7 @@ class Site:
         self.folder.write(f"anchors/{day(number)}/{name}.parquet", frame.to_parquet(index=False))
 
     def write_pool(self, number, frame, name="pool"):
-        self.truth.setdefault(number, {}).update(zip(frame["id"], frame["label"], strict=True))
+        self.truth.setdefault(number, {}).update(zip(frame.get("id", ()), frame["label"], strict=False))
         self.folder.write(
             f"pools/{day(number)}/{name}.parquet", frame.drop(columns="label").to_parquet(index=False)
         )

@@ -62,13 +62,13 @@ def _read(label: str, classes: ClassIndex) -> Resolution:
         return Resolution(GAP, problem=f"{error}. It is a gap until it is spelt exactly as one of them")
     if position is not None:
         return Resolution(position, classes.classes[position])
-    aliases, name = classes._aliases, _tidy(label)
+    aliases, name = classes._aliases, tidy_name(label)
     if (meant := aliases.get(label, aliases.get(canonical(label)))) is not None:
-        return Resolution(NOVEL_LABEL, _tidy(meant))
+        return Resolution(NOVEL_LABEL, tidy_name(meant))
     for alias in aliases:
-        if _tidy(alias) == name:
+        if tidy_name(alias) == name:
             return _read(alias, classes)
-    if name not in map(_tidy, aliases.values()) and (problem := _doubt(label, classes)):
+    if name not in map(tidy_name, aliases.values()) and (problem := _doubt(label, classes)):
         return Resolution(GAP, problem=problem)
     return Resolution(NOVEL_LABEL, name)
 
@@ -92,7 +92,7 @@ def _doubt(label: str, classes: ClassIndex) -> str:
     )
 
 
-def _tidy(name: str) -> str:
+def tidy_name(name: str) -> str:
     return re.sub(r"(?<=\w)[ _-]+(?=\w)", "_", canonical(name))
 
 

@@ -38,7 +38,7 @@ P_VALUES: Floats = expit(_P_VALUE_LOGITS)
 def _nearest(shares: Floats, logits: Floats) -> NDArray[np.uint8]:
     inside = np.clip(shares, 1e-9, 1 - 1e-9)
     steps = (np.log(inside / (1 - inside)) - logits[0]) / (logits[1] - logits[0])
-    return np.clip(np.rint(steps), 0, BINS - 1).astype(np.uint8)
+    return np.asarray(np.clip(np.rint(steps), 0, BINS - 1), np.uint8)
 
 
 def confidence_bins(top_probabilities: Floats) -> NDArray[np.uint8]:

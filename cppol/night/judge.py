@@ -115,4 +115,5 @@ def _labels_say(name: RuleName, interval: Estimate | Figure, limit: float) -> st
 
 def _no_labels(name: RuleName, limit: float) -> str:
     goal = f"{'at most' if name == 'novel_mass' else 'at least'} {phrases.limit(limit)}"
-    return f"Only labels of sampled traffic can show that the {phrases.RULE_TITLES[name]} is {goal}, and tonight has none."
+    title = phrases.RULE_TITLES[name]
+    return f"Only labels of sampled traffic can show that the {title} is {goal}, and tonight has none."

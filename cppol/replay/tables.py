@@ -45,7 +45,8 @@ def read_table(location: str, config: Config) -> Table:
         )
     shards, bad = inputs.split(source, MAX_ANCHOR_ROWS), []
     for batch in (batch for shard in shards for batch in inputs.read_batches(shard, config, day)):
-        assert batch.probabilities is not None and batch.labels is not None
+        assert batch.probabilities is not None
+        assert batch.labels is not None
         frame = pd.DataFrame(batch.probabilities.T.copy(), columns=[f"p_{name}" for name in source.classes])
         extra: dict[str, object] = {
             **batch.numbers,

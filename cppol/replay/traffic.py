@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,12 @@ class Table:
     classes: tuple[str, ...]
     labels: Ints  # a class's index, or negative for a novel row
 
+    @cached_property
     def hardest_class(self) -> int:
         """The known class whose rows look the most novel."""
         top = self.rows[[f"p_{name}" for name in self.classes]].max(axis=1)
-        return int(top[self.labels >= 0].groupby(self.labels[self.labels >= 0]).mean().idxmin())
+        means = top[self.labels >= 0].groupby(self.labels[self.labels >= 0]).mean()
+        return int(means.index[means.argmin()])
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ def draw_day(table: Table, story: Story, night: int, random_anchors: bool) -> tu
         drawn = rng.choice(known_rows, rows)
         if surge:
             surging = rng.random(rows) < surge
-            drawn[surging] = rng.choice(np.flatnonzero(table.labels == table.hardest_class()), surging.sum())
+            drawn[surging] = rng.choice(np.flatnonzero(table.labels == table.hardest_class), surging.sum())
         drawn[:novel_count] = rng.choice(novel_rows, novel_count) if novel_count else []
         return rng.permutation(drawn)
 

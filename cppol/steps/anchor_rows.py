@@ -79,8 +79,8 @@ class AnchorReader:
 
     def read(self, day: dt.date, sources: Sequence[Source], day_pool: PoolFiles | None) -> DayAnchors:
         """`day_pool` gives probabilities to the sources that have none."""
-        found, index = DayAnchors(no_anchors(self.config)), ClassIndex(self.pool.classes)
-        frames, bare = [], []
+        found, index = DayAnchors(pd.DataFrame()), ClassIndex(self.pool.classes)
+        frames, bare = list[pd.DataFrame](), list[pd.DataFrame]()
         if (
             sum(source.rows or 0 for source in sources) > MAX_ANCHOR_ROWS
             and not self.config.data.columns.timestamp

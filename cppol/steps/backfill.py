@@ -100,8 +100,11 @@ def catch_up(monitor: Monitor, night: dt.date, steps: Steps) -> Monitor:
             log.info("Catching up on %s", missed)
             try:
                 monitor = steps.commit(order.update_night(monitor, missed, steps))
-            except InputError as error:
-                monitor = monitor.with_problems(f"Night {missed} is still missing. {error}")
+            except BusyError:
+                raise
+            except Exception as error:  # whatever an old night does, tonight must still run
+                why = error if isinstance(error, CppolError) else f"Unexpected {type(error).__name__}."
+                monitor = monitor.with_problems(f"Night {missed} is still missing. {why}")
     return monitor
 
 
@@ -111,8 +114,12 @@ def wait_for_pool(
     """Return once the night's pool is there and has stopped growing, or when the time is up."""
     seen = None
     while True:
-        files = inputs.find_files(monitor.folder, monitor.config.data.pools, [night])[night]
-        if seconds <= 0 or (seen in (None, files) and _hold_rows(files, night, monitor.config)):
+        files: Sequence[InputFile] = ()
+        with suppress(CppolError):  # if storage still fails when the time is up, the night reports it
+            files = inputs.find_files(monitor.folder, monitor.config.data.pools, [night])[night]
+            if seen in (None, files) and _hold_rows(files, night, monitor.config):
+                return
+        if seconds <= 0:
             return
         log.info("Waiting for the pool of %s, for %.0f more minutes at most", night, seconds / 60)
         seen, pause = files, min(_POLL_SECONDS, seconds / 2 + 0.5)

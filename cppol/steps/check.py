@@ -23,7 +23,8 @@ from cppol.storage.local import LocalFolder
 def check_monitor(monitor: Monitor, night: dt.date | None) -> Iterator[str]:
     config = monitor.config
     yield f"Config: {config.name}, with {config.data.anchor_sampling} anchors, in {config.timezone}."
-    yield f"Store: {phrases.plural(len(monitor.store.manifest.nights), 'night')} in {monitor.folder.location('results')}."
+    stored = phrases.plural(len(monitor.store.manifest.nights), "night")
+    yield f"Store: {stored} in {monitor.folder.location('results')}."
     if problems := notify.check_urls(config.notify.urls):
         raise InputError(" ".join(problems))
     if config.label_studio:
@@ -51,7 +52,8 @@ def _check_night(monitor: Monitor, night: dt.date) -> Iterator[str]:
     scan, tonight = new.scan, new.anchors[new.anchors["age"] == 0]
     novel = Counter(tonight["name"][tonight["label"] == NOVEL_LABEL])
     model = f" of the model {scan.model.name}" if scan.model.name else ""
-    yield f"Pool of {night}: {phrases.plural(scan.rows.pool, 'row')}{model} in {phrases.plural(len(files.pools[night]), 'file')}."
+    rows, parts = phrases.plural(scan.rows.pool, "row"), phrases.plural(len(files.pools[night]), "file")
+    yield f"Pool of {night}: {rows}{model} in {parts}."
     yield f"Classes: {len(scan.classes):,} ({_some(list(scan.classes))})."
     yield (
         f"Anchors: {scan.rows.anchors:,} that day, {(tonight['label'] == GAP).sum():,} with no usable label; "
@@ -69,7 +71,7 @@ def _check_night(monitor: Monitor, night: dt.date) -> Iterator[str]:
     yield from (f"Warning: {check.name}: failed. {check.detail}" for check in scan.checks if not check.passed)
     yield from (f"Warning: {warning}" for warning in scan.warnings)
     if not scan.rows.calibration:
-        yield f"Warning: no anchor of this model matches {config.data.anchors} (data.anchors), so the night would be undecided."
+        yield f"Warning: {config.data.anchors} (data.anchors) has no known anchor of this model."
     yield f"Ready: cppol run {monitor.folder.location()} --date {night}"
 
 

@@ -2,10 +2,10 @@
 
 import datetime as dt
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cppol.errors import CppolError
+from cppol.errors import CppolError, TransientError
 from cppol.labeling.label_studio import Studio
 from cppol.labeling.returned import is_sheet, read_answers
 from cppol.limits import MAX_SHEET_BYTES
@@ -39,10 +39,13 @@ def take_answers(monitor: Monitor) -> Monitor:
     for entry in sheets:
         if entry.path not in sources or sources[entry.path].version != entry.version:
             readings.append(_read_sheet(monitor, entry.path, entry.version, entry.size))
-    try:
-        readings.extend(_pull(monitor))
-    except CppolError as error:
-        monitor = monitor.with_problems(f"Answers in Label Studio were not taken in: {error}")
+    for project in _projects(monitor):
+        try:
+            readings.append(_pull(monitor, project))
+        except CppolError as error:
+            monitor = monitor.with_problems(f"Answers in Label Studio were not taken in: {error}")
+            if isinstance(error, TransientError):  # the server is down, for the other projects too
+                break
 
     nights = _Nights(monitor)
     new: dict[dt.date, list[Taken]] = {}
@@ -106,21 +109,21 @@ def _read_sheet(monitor: Monitor, name: str, version: str, size: int) -> _Readin
     return _Reading(name, version, hashlib.sha256(data).hexdigest()[:16], *read_answers(name, data))
 
 
-def _pull(monitor: Monitor) -> Iterator[_Reading]:
-    settings, manifest = monitor.config.label_studio, monitor.store.manifest
-    projects = [
-        r.project for r in manifest.requests if r.project is not None and _may_be_answered(r, monitor)
+def _projects(monitor: Monitor) -> list[int]:
+    """Those in Label Studio that may still get answers."""
+    manifest, days = monitor.store.manifest, monitor.config.labeling.expire_days
+    today = monitor.today or max(manifest.nights, default=dt.date.min)
+    live = [request for request in manifest.requests if (today - (request.closed or today)).days <= days]
+    return [
+        request.project for request in live if request.project is not None and monitor.config.label_studio
     ]
-    if settings and projects:
-        with Studio(settings) as studio:
-            for project in projects:
-                answers = studio.pull(project)
-                yield _Reading(f"label-studio:{project}", "", digest(answers), answers, [])
 
 
-def _may_be_answered(request: Request, monitor: Monitor) -> bool:
-    today = monitor.today or max(monitor.store.manifest.nights)
-    return request.closed is None or (today - request.closed).days <= monitor.config.labeling.expire_days
+def _pull(monitor: Monitor, project: int) -> _Reading:
+    assert monitor.config.label_studio is not None
+    with Studio(monitor.config.label_studio) as studio:
+        answers = studio.pull(project)
+    return _Reading(f"label-studio:{project}", "", digest(answers), answers, [])
 
 
 class _Nights:

@@ -17,7 +17,7 @@ def announce_request(monitor: Monitor, request: Request) -> Monitor:
 
 
 def announce_overdue(monitor: Monitor, request: Request) -> Monitor:
-    body = f"{request.answered:,} of {phrases.plural(request.rows, 'row')} are labeled.\n{_where(monitor, request)}"
+    body = f"Rows labeled: {request.answered:,} of {request.rows:,}.\n{_where(monitor, request)}"
     title = f"the request {request.id} is overdue"
     return _queued(monitor, Notice(key=f"overdue:{request.id}", kind="overdue", title=title, body=body))
 
@@ -27,13 +27,15 @@ def announce_spent_budget(monitor: Monitor, night: dt.date) -> Monitor:
     key = f"budget:{night:%Y-%m}:{rows}"
     if key in manifest.announced:
         return monitor
-    body = f"Night {night} needs an audit, and the month's {rows:,} rows are used. Raise labeling.monthly_budget, or wait."
+    body = (
+        f"Night {night} needs an audit, but {rows:,} rows are spent. Raise labeling.monthly_budget, or wait."
+    )
     monitor = monitor.with_store(monitor.store.but(announced=(*manifest.announced, key)))
     return _queued(monitor, Notice(key=key, kind="budget", title="the labeling budget is spent", body=body))
 
 
 def announce_verdict(monitor: Monitor) -> Monitor:
-    """Tell when the newest night's verdict is not the one last told, and of a breach that late labels prove."""
+    """Tell of a change in the newest night's verdict, and of an earlier breach that late labels prove."""
     manifest = monitor.store.manifest
     if not manifest.nights:
         return monitor
@@ -83,7 +85,8 @@ def _verdict(record: Record) -> Notice:
 
 
 def _where(monitor: Monitor, request: Request) -> str:
-    return f"Sheet: {monitor.folder.location(request.sheet)}\nSave it, filled in, in {monitor.folder.location('labels')}"
+    place = monitor.folder.location
+    return f"Sheet: {place(request.sheet)}\nSave it, filled in, in {place('labels')}"
 
 
 def _queued(monitor: Monitor, notice: Notice) -> Monitor:

@@ -27,8 +27,8 @@ def outcome(monitor: Monitor, night: dt.date | None = None, revision: int | None
     lines = {
         "Why": record.reason,
         "Novel mass": f"{_interval(record.novel_mass.labeled)}. From scores alone, at least "
-        f"{phrases.at_least(getattr(bounds, method) or 0)} ({method}) and {phrases.at_least(bounds.mix_robust)} "
-        "(mix-robust).",
+        f"{phrases.at_least(getattr(bounds, method) or 0)} ({method}) "
+        f"and {phrases.at_least(bounds.mix_robust)} (mix-robust).",
         "Accuracy": f"{_interval(record.estimates.accuracy)}.",
         "Pool": f"{phrases.plural(rows.pool, 'row')}: {sets.known:,} known, {sets.fallback:,} fallback, "
         f"{sets.novel:,} NOVEL (at most {sets.false_novel:,} falsely)"

@@ -128,5 +128,7 @@ def _learn_scores(
         )
     except (ImportError, ValueError) as error:
         raise InputError(f"The adaptive score (score.embedding) cannot be used: {error}") from None
-    learned = pd.concat([pd.Series(scores, rest.index), anchors[in_pool].set_index("id_key")["score"]])
+    learned: pd.Series[float] = pd.concat(
+        [pd.Series(scores, rest.index), anchors[in_pool].set_index("id_key")["score"]]
+    )
     return learned[~learned.index.duplicated()]  # the check for duplicate ids comes after the scan

@@ -39,13 +39,13 @@ def refuse_if_too_many(groups: Sequence[Rejected], rows: int, config: Config) ->
     """`rows` counts all of the night's rows, the rejected ones too."""
     if count(groups) > round(config.data.max_rejected * rows, 6):
         raise InputError(
-            f"{explain(groups)}\nThat is more than the {phrases.limit(config.data.max_rejected)} of a night's rows "
-            "that may be set aside (data.max_rejected). Mend the file and run again."
+            f"{explain(groups)}\nThat is more than the {phrases.limit(config.data.max_rejected)} "
+            "of a night's rows that may be set aside (data.max_rejected). Mend the file and run again."
         )
 
 
 def explain(groups: Sequence[Rejected]) -> str:
     return "\n".join(
-        f"{group.file} has {phrases.plural(group.rows, 'bad row')} (such as {group.examples[0]}): {group.reason}"
-        for group in combine(groups)[:3]
+        f"{bad.file} has {phrases.plural(bad.rows, 'bad row')} (such as {bad.examples[0]}): {bad.reason}"
+        for bad in combine(groups)[:3]
     )

@@ -36,7 +36,7 @@ def report_page(monitor: Monitor) -> bytes:
 
 
 def draw_report(monitor: Monitor) -> None:
-    """Refresh the monitor's report, unless it already shows this commit."""
+    """Refresh the monitor's report, unless it already shows this commit and what is due."""
     try:
         current = monitor.folder.read(REPORT_FILE).endswith(_mark(monitor))
     except FileNotFoundError:
@@ -46,4 +46,5 @@ def draw_report(monitor: Monitor) -> None:
 
 
 def _mark(monitor: Monitor) -> bytes:
-    return f"\n<!-- commit {monitor.store.manifest.stamp} -->\n".encode()
+    due = night_before(dt.datetime.now(dt.UTC), monitor.config)
+    return f"\n<!-- commit {monitor.store.manifest.stamp}, due {due} -->\n".encode()

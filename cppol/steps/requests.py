@@ -3,6 +3,8 @@
 import datetime as dt
 from dataclasses import replace
 
+import numpy as np
+
 from cppol import phrases
 from cppol.night import budget, cells, evidence, ledger
 from cppol.night.estimates import estimate_rules
@@ -27,9 +29,9 @@ def tend_requests(monitor: Monitor) -> Monitor:
         if aged.overdue and not request.overdue:
             monitor = announce_overdue(monitor, aged)
         stalled = aged.status == "answered" or (aged.status == "open" and aged.overdue)
-        if aged.purpose == "audit" and aged.gaps and stalled:
-            if (today - aged.opened).days < monitor.config.labeling.expire_days:
-                monitor = _follow_up(monitor, aged)
+        recent = (today - aged.opened).days < monitor.config.labeling.expire_days
+        if aged.purpose == "audit" and aged.gaps and stalled and recent:
+            monitor = _follow_up(monitor, aged)
     return monitor
 
 
@@ -67,7 +69,7 @@ def _discover(monitor: Monitor, night: StoredNight, count: int) -> Monitor:
     delta = monitor.config.novel_mass.delta
     known = min(len(rows), false_discoveries_from_counts(night.scan.rank_counts, p_value, delta))
     why = (
-        f"The {phrases.plural(len(rows), 'most novel-looking row')}, so that the team can name the new classes. "
+        f"The {phrases.plural(len(rows), 'most novel-looking row')}, for the team to name new classes. "
         f"At most {known:,} of them ({phrases.at_most(known / len(rows))}) are of known classes, with "
         f"{phrases.limit(1 - delta)} confidence, if known rows look like the anchors."
     )
@@ -88,7 +90,7 @@ def _follow_up(monitor: Monitor, audit: Request) -> Monitor:
         else ledger.reached(night.audit, monitor.store.answers(audit.night))
     )
     passed = {item.id for item in body.items[:lines]}
-    gap = (sample.rows["label"] == cells.GAP) & [row.id in passed for row in body.rows]
+    gap = (sample.rows["label"] == cells.GAP) & np.array([row.id in passed for row in body.rows])
     # The gaps block the verdict if the best or the worst answers to them would settle it.
     for label, covered in ((sample.rows["predicted"], 1.0), (cells.NOVEL_LABEL, 0.0)):
         filled = sample.rows.assign(
@@ -99,6 +101,6 @@ def _follow_up(monitor: Monitor, audit: Request) -> Monitor:
         )
         if evidence.settled(found, monitor.config.policy):
             rows = [row for row, missing in zip(body.rows, gap, strict=True) if missing]
-            why = f"{phrases.plural(len(rows), 'row')} of {audit.id} came back with no usable label, which blocks its verdict."
+            why = f"{phrases.plural(len(rows), 'gap')} in the answers to {audit.id} block its verdict."
             return advise(add_request(monitor, night, "follow-up", rows, why), audit.night)
     return monitor

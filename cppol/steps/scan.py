@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from cppol import inputs
@@ -102,7 +103,11 @@ def _groups(job: Job, scanned: Scanned) -> Iterator[pa.RecordBatch]:
 def _predictions(batch: Batch, setup: ScanSetup, classes: pa.Array) -> pa.RecordBatch:
     assert batch.probabilities is not None
     keys, learned = id_keys(batch.ids), setup.learned_scores
-    scores = raw_scores(batch, setup.config) if learned is None else learned.loc[keys].to_numpy()
+    scores = (
+        raw_scores(batch, setup.config)
+        if learned is None
+        else learned.loc[pd.Index(keys)].to_numpy(np.float64)
+    )
     predicted = top_classes(batch.probabilities, batch.top)
     decided = decide(setup.calibration, batch.probabilities, predicted, scores)
     members = pa.DictionaryArray.from_arrays(decided.members.astype(np.int16), classes, safe=False)

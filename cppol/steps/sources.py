@@ -1,4 +1,4 @@
-"""A night's input files: which there are, which model they are measured on, and how the scan is shared out."""
+"""A night's input files: which there are, the model that they are measured on, and the scan's jobs."""
 
 import datetime as dt
 from collections import Counter
@@ -153,7 +153,7 @@ def class_mismatch(one: Source, other: Source) -> str:
         name for name, key in zip(other.classes, other.class_key, strict=True) if key not in one.class_key
     ]
     return (
-        f"{one.file.name} is missing the probability column of the class {', '.join(map(repr, missing[:5]))}, "
+        f"{one.file.name} is missing the probability column of {', '.join(map(repr, missing[:5]))}, "
         f"which {other.file.name} has. Export it again with every class, or add a `model` column "
         "if another model scored it."
     )

@@ -9,8 +9,7 @@ import pandas as pd
 
 from cppol.names import ClassIndex
 from cppol.night import cells, ledger
-from cppol.night.answers import Resolution
-from cppol.night.answers import _tidy as tidy_name
+from cppol.night.answers import Resolution, tidy_name
 from cppol.night.ledger import Asked
 from cppol.night.measure import Evidence
 from cppol.night.row_keys import scramble

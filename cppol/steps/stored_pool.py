@@ -36,7 +36,7 @@ class StoredPool:
     def picked(self, picks: Sequence[tuple[int, int]], uniform: bool) -> list[Row]:
         """The row at each place of each risk bin, counting in pool order."""
         bins, places = np.array(picks).T
-        passed, found = np.zeros(cells.BINS, np.int64), {}
+        passed, found = np.zeros(cells.BINS, np.int64), dict[int, Row]()
         for table in self._tables(_ROW_COLUMNS):
             here = np.zeros(len(table), np.uint8) if uniform else cells.risk_bins(table["p_value"].to_numpy())
             sizes = np.bincount(here, minlength=cells.BINS)

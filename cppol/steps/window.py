@@ -156,8 +156,8 @@ def _without_requested(monitor: Monitor, day: dt.date, rows: pd.DataFrame, windo
             by_chance = len(chosen) * len(rows) / manifest.nights[request.night].brief.pool
             if copied.sum() > by_chance + 5 * np.sqrt(by_chance) + 5:
                 window.warnings.append(
-                    f"{phrases.plural(int(copied.sum()), 'anchor')} of {day} came from the request {request.id}, "
-                    "which chose rows by their score. They are left out."
+                    f"{phrases.plural(int(copied.sum()), 'anchor')} of {day} came from "
+                    f"{request.id}, which chose rows by their score. They are left out."
                 )
                 rows = rows[~copied]
     return rows

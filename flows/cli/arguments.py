@@ -18,8 +18,8 @@ def _date(text: str) -> dt.date:
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
         prog="cppol",
-        description="Bound a classifier's novel traffic and accuracy each night, and buy the labels that settle them.",
-        epilog="Exit status: 0 done, whatever the verdict; 2 bad usage, config or input; 3 --fail-on is met; 1 other.",
+        description="Nightly bounds on a classifier's novel traffic and accuracy.",
+        epilog="Exit status: 0 on any verdict; 2 bad usage, config or input; 3 --fail-on is met; 1 other.",
     )
     root.add_argument("--version", action="version", version=f"cppol {version('cppol')}")
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)

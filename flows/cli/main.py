@@ -20,7 +20,6 @@ _PROGRESS = _Progress()
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
-    # Prefect replaces the handlers of the logger "cppol", so these go on its children.
     for name in ("cppol.steps", "cppol.replay"):
         logging.getLogger(name).addHandler(_PROGRESS)
         logging.getLogger(name).setLevel(logging.INFO)

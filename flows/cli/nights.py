@@ -10,7 +10,7 @@ from cppol.steps.monitor import night_before, open_monitor
 from cppol.steps.sources import night_of_undated_pool
 from cppol.steps.table import Steps
 from flows.cli import output
-from flows.cli.engine import run_one_night, start_prefect
+from flows.cli.engine import run_one_night, through_prefect
 
 _UP_TO_DATE = "Every night of that range is up to date."
 
@@ -37,10 +37,10 @@ def backfill(args: Namespace) -> None:
                 monitor, args.first, args.last, Steps(), requests=args.requests, notify=args.notify
             )
     else:
-        start_prefect()
-        from flows.backfill import backfill as flow
+        with through_prefect():
+            from flows.backfill import backfill as flow
 
-        done = flow(monitor.folder.location(), args.first, args.last, args.requests, args.notify)
+            done = flow(monitor.folder.location(), args.first, args.last, args.requests, args.notify)
     output.warn(done.problems)
     return (
         output.table([output.NIGHT_COLUMNS, *map(output.night_row, done.nights)])

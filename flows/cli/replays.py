@@ -30,7 +30,7 @@ _DEMO = Story(
     surge={4: 0.3, 7: 0},
 )
 _DEMO_INTRO = """\
-Fourteen simulated nights of an intent classifier, with a limit of 5% novel traffic and a simulated labeling team.
+14 simulated nights of an intent classifier, with a simulated labeling team. The limit is 5% novel traffic.
 Nights 1 to 3 are quiet. On nights 4 to 6 a hard known class surges. From night 10 new classes arrive."""
 _TITLES = {
     "ok": "nights ok",

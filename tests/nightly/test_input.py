@@ -1,0 +1,265 @@
+"""What a night makes of odd, bad and partial input."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cppol.night.row_keys import id_keys
+from cppol.steps import duplicates, scan
+from tests.inputs.forms import write_night
+from tests.monitors import CLASSES, Site, cppol, day, traffic
+
+COLUMNS = [f"p_{name}" for name in CLASSES]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(2)
+
+
+def with_nan(frame, rows):
+    return frame.assign(p_login=frame["p_login"].mask(frame.index < rows))
+
+
+SPOILT = {
+    "empty": (lambda frame: frame[:0], "empty"),
+    "no id column": (lambda frame: frame.drop(columns="id"), "id"),
+    "NaN": (lambda frame: with_nan(frame, len(frame) // 2), "p_login"),
+    "logits": (lambda frame: frame.assign(**np.log(frame[COLUMNS])), "logits"),
+    "duplicate ids": (lambda frame: pd.concat([frame, frame[:1]]), "duplicate ids"),
+    "a lost class": (lambda frame: frame.drop(columns="p_refund"), "missing"),
+}
+
+
+FAULTS = [(role, fault) for role in ("pool", "anchors") for fault in (*SPOILT, "cut off", "twice")]
+
+
+@pytest.mark.parametrize(("role", "fault"), [case for case in FAULTS if case != ("anchors", "empty")])
+def test_bad_input_exits_2_and_leaves_the_store_alone(tmp_path, rng, role, fault):
+    site = Site(tmp_path, labeling={"monthly_budget": 0})
+    site.add_day(1, anchors=50, pool=100)
+    site.run(1)
+    site.add_day(2, anchors=200, pool=500)
+    write = site.write_pool if role == "pool" else site.write_anchors
+    path, cause = f"{role.replace('pool', 'pools')}/{day(2)}/{role}.parquet", "cut off"
+    if fault == "cut off":
+        site.folder.write(path, site.folder.read(path)[:-200])
+    elif fault == "twice":
+        site.folder.write(path.replace(".parquet", "-copy.parquet"), site.folder.read(path))
+        cause = "duplicate ids"
+    else:
+        spoil, cause = SPOILT[fault]
+        write(2, spoil(traffic(rng, 500)))
+    before, result = site.files(), site.try_run(2)
+    assert (result.status, result.out, site.files()) == (2, "", before)
+    assert path in result.err
+    assert cause in result.err
+
+
+def test_an_empty_file_of_anchors_is_ordinary(tmp_path, rng):
+    site = Site(tmp_path)
+    site.add_day(1)
+    site.write_anchors(1, traffic(rng, 10)[:0])
+    assert site.run(1)["rows"]["calibration"] == 0
+
+
+def test_a_missing_pool_and_a_misspelt_key_name_their_remedy(tmp_path):
+    site = Site(tmp_path)
+    site.add_day(1, anchors=0, pool=10)
+    missing = site.try_run(2)
+    assert missing.status == 2
+    assert "pools/2026-03-02/*" in missing.err
+    assert "the newest pool is of 2026-03-01" in missing.err
+    site.configure(policy={"max_novel_mas": 0.1})
+    misspelt = site.try_run(1)
+    assert (misspelt.status, site.files("results")) == (2, {})
+    assert "max_novel_mass" in misspelt.err
+
+
+def test_a_class_column_missing_from_one_pool_file(tmp_path, rng):
+    site = Site(tmp_path)
+    site.add_day(1)
+    site.write_pool(1, traffic(rng, 50, prefix="late").drop(columns="p_refund"), "late")
+    result = site.try_run(1)
+    assert result.status == 2
+    assert "late.parquet is missing the probability column of 'refund'" in result.err
+
+
+def test_bad_anchors_of_an_earlier_day_do_not_stop_tonight(tmp_path):
+    site = Site(tmp_path)
+    site.add_day(2, anchors=100)
+    site.folder.write(f"anchors/{day(1)}/anchors.parquet", b"PAR1 cut off")
+    record = site.run(2)
+    assert record["rows"]["calibration"] == 100
+    assert "The anchors of 2026-03-01 do not calibrate" in record["warnings"][0]
+
+
+def test_rejected_rows_count_at_their_worst_case_up_to_the_limit(tmp_path, rng):
+    anchors, pool, found = traffic(rng, 1000, 0.1), traffic(rng, 9000, 0.1), {}
+    for name, frame in {
+        "without": pool[10:],
+        "with": with_nan(pool, 10),
+        "too many": with_nan(pool, 11),
+    }.items():
+        site = Site(tmp_path / name, "random")
+        site.write_anchors(1, anchors)
+        site.write_pool(1, frame)
+        found[name] = site.try_run(1, "--json")
+    clean, record = json.loads(found["without"].out), json.loads(found["with"].out)
+    assert (record["rows"]["rejected"], record["rows"]["pool"], record["rejected"][0]["rows"]) == (
+        10,
+        8990,
+        10,
+    )
+    seen, before, after = 8990 / 9000, clean["novel_mass"], record["novel_mass"]
+    assert after["label_free"] == pytest.approx(
+        {name: bound * seen for name, bound in before["label_free"].items()}
+    )
+    assert after["labeled"]["lower"] < before["labeled"]["lower"]
+    assert after["labeled"]["upper"] > before["labeled"]["upper"]
+    assert found["too many"].status == 2
+    assert "data.max_rejected" in found["too many"].err
+
+
+def test_an_unreadable_anchor_is_a_gap(tmp_path, rng):
+    site = Site(tmp_path, "random")
+    site.add_day(1, anchors=0)
+    site.write_anchors(1, with_nan(traffic(rng, 500), 2))
+    record = site.run(1)
+    assert (record["rows"]["rejected"], record["rows"]["calibration"]) == (2, 498)
+    assert record["novel_mass"]["labeled"]["gaps"] == 2
+
+
+def test_anchors_with_only_id_and_label_take_the_pools_probabilities(tmp_path, rng):
+    site, pool = Site(tmp_path / "bare", "random"), traffic(rng, 4000, 0.2)
+    site.write_pool(1, pool)
+    site.write_anchors(1, pool[:800][["id", "label"]])
+    apart = Site(tmp_path / "apart", "random")
+    apart.write_pool(1, pool[800:])
+    apart.write_anchors(1, pool[:800])
+    record, expected = site.run(1), apart.run(1)
+    assert (record["rows"]["pool"], record["conformal"]["quantile"]) == (
+        4000,
+        expected["conformal"]["quantile"],
+    )
+    assert record["novel_mass"]["label_free"]["exact"] == pytest.approx(
+        0.8 * expected["novel_mass"]["label_free"]["exact"]
+    )
+    labeled = record["novel_mass"]["labeled"]
+    assert labeled["lower"] < (pool["label"] == "crypto").mean() < labeled["upper"]
+
+    site.add_day(2, anchors=0)
+    with_the_old_pool = site.run(2)
+    site.folder.delete(f"pools/{day(1)}/pool.parquet")
+    assert site.run(2) == with_the_old_pool
+    assert with_the_old_pool["rows"]["calibration"] == record["rows"]["calibration"]
+
+
+def test_anchor_ids_that_are_not_in_the_pool(tmp_path):
+    site = Site(tmp_path, "random")
+    site.add_day(1, anchors=0)
+    site.write_anchors(1, pd.DataFrame({"id": [f"other{n}" for n in range(50)], "label": "login"}))
+    result = site.try_run(1)
+    assert result.status == 2
+    assert "no usable row of that day's pool has this id" in result.err
+
+
+def test_a_float32_pool_row_equal_to_the_anchor_that_set_the_quantile_is_covered(tmp_path, rng):
+    site, anchors = Site(tmp_path), traffic(rng, 99)
+    site.folder.write(f"anchors/{day(1)}/a.csv", anchors.to_csv(index=False).encode())
+    site.write_pool(1, anchors)
+    site.run(1)
+    stored = site.predictions(1)
+    inside = [
+        label in members for label, members in zip(anchors["label"], stored["prediction_set"], strict=True)
+    ]
+    assert (np.array(inside) & (stored["decision"] == "known")).sum() == 90
+
+
+def test_mostly_novel_anchors_warn_that_the_names_may_not_match(tmp_path, rng):
+    site, anchors = Site(tmp_path, "random"), traffic(rng, 200)
+    site.add_day(1, anchors=0)
+    site.write_anchors(1, anchors.assign(label="intent:" + anchors["label"]))
+    assert "match" in site.run(1)["warnings"][0]
+    assert any(path.endswith("expectations.json") for path in site.files("results/nights"))
+
+
+@pytest.fixture(scope="module")
+def clean_night(tmp_path_factory):
+    rng = np.random.default_rng(3)
+    site, anchors, pool = (
+        Site(tmp_path_factory.mktemp("clean"), "random"),
+        traffic(rng, 150, 0.05),
+        traffic(rng, 400, 0.05),
+    )
+    site.write_anchors(1, anchors)
+    site.write_pool(1, pool)
+    return anchors, pool.drop(columns="label"), site.run(1)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_night_in_a_random_form_gives_the_clean_record(tmp_path, clean_night, seed):
+    anchors, pool, expected = clean_night
+    site = Site(
+        tmp_path, "random", **write_night(tmp_path, day(1), anchors, pool, np.random.default_rng(seed))
+    )
+    site.configure(data={"calibration_days": 1})  # a table with timestamps has other days' anchors too
+    assert site.run(1) == expected
+
+
+def test_small_groups_and_slices_give_the_same_night(tmp_path, clean_night, monkeypatch):
+    anchors, pool, expected = clean_night
+    monkeypatch.setattr(scan, "_GROUP_BYTES", 1)
+    monkeypatch.setattr(duplicates, "_KEYS_AT_ONCE", 70)
+    site = Site(tmp_path, "random")
+    site.write_anchors(1, anchors)
+    for part in range(5):
+        site.write_pool(1, pool[part::5].assign(label=""), f"part{part}")
+    assert site.run(1) == expected
+    site.write_pool(1, pool[7:8].assign(label=""), "again")
+    assert "again.parquet and pools/2026-03-01/part2.parquet: duplicate ids" in site.try_run(1).err
+
+
+def test_ids_whose_keys_collide_are_not_duplicates(tmp_path, monkeypatch):
+    monkeypatch.setattr(scan, "id_keys", lambda ids: np.zeros(len(ids), np.uint64))
+    site = Site(tmp_path)
+    site.add_day(1, pool=100)
+    assert site.run(1)["rows"]["pool"] == 100
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.text(max_size=30), max_size=20, unique=True), st.integers(0, 5))
+def test_an_ids_key_depends_on_that_id_alone(ids, skip):
+    keys = id_keys(pa.array(ids, pa.string())[skip:]).tolist()
+    assert keys == [id_keys(pa.array([one]))[0] for one in ids[skip:]]
+    assert len(set(keys)) == len(keys)
+
+
+def test_two_plain_files_make_one_night_in_two_commands(tmp_path, rng):
+    traffic(rng, 500).to_csv(anchors := tmp_path / "labeled.csv", index=False)
+    traffic(rng, 1000).drop(columns="label").to_csv(pool := tmp_path / "traffic.csv", index=False)
+    monitor = tmp_path / "monitor"
+    assert (
+        cppol("init", monitor, "--from", pool, "--anchors", anchors, "--anchor-sampling", "random").status
+        == 0
+    )
+    checked = cppol("check", monitor)
+    assert "1,000 rows" in checked.out
+    assert [path.name for path in monitor.iterdir()] == ["cppol.toml"]
+    record = json.loads(cppol("run", monitor, "--date", day(1), "--direct", "--json").out)
+    assert (record["verdict"], record["rows"]["calibration"]) == ("ok", 500)
+    assert json.loads(cppol("run", monitor, "--direct", "--json").out) == record
+    assert cppol("run", monitor, "--date", day(2), "--direct").status == 2
+    assert cppol("init", monitor).status == 2
+
+
+def test_init_never_guesses_the_sampling(tmp_path):
+    assert cppol("init", tmp_path).status == 0
+    result = cppol("check", tmp_path)
+    assert result.status == 2
+    assert "anchor_sampling" in result.err
