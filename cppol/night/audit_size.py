@@ -18,8 +18,8 @@ from cppol.stats.results import Floats
 _ANGLES = (np.arange(400) + 0.5) * np.pi / 800
 _TRUTHS = np.sin(_ANGLES) ** 2
 _SIZES = np.unique((np.geomspace(30, MAX_SHEET_ROWS, 140) / 5).round().astype(np.int64) * 5)
-_WIDTH_IN_ERRORS = 4.5  # of a labeled interval
-_DRIFT = 0.01  # since the evidence: 0.2 points at a share of 1%, and 0.4 at 5%
+_WIDTH_IN_ERRORS = 6.0  # of a labeled interval, on the scale of the heavy-tailed belief below
+_DRIFT = 0.008  # since the evidence: 0.15 points at a share of 1%, and 0.35 at 5%
 _DOUBT = 0.25  # that a label-free bound is drift and not novelty
 
 
@@ -86,8 +86,8 @@ def _belief(question: Question) -> Floats:
         low, middle, high = np.arcsin(np.sqrt([evidence.lower, evidence.estimate, evidence.upper]))
         spread = np.hypot((high - low) / _WIDTH_IN_ERRORS, _DRIFT)
         # An estimate near 0 or 1 is often a lucky one, and its interval leans the other way.
-        centre = (low + 2 * middle + high) / 4
-        belief = _normalised(np.exp(-(((_ANGLES - centre) / spread) ** 2) / 2))
+        centre = (low + 4 * middle + high) / 6
+        belief = _normalised((1 + ((_ANGLES - centre) / spread) ** 2 / 5) ** -3)
     if question.at_least > 0:
         above = (belief + 0.01 * vague + 1e-12) * (min(question.at_least, _TRUTHS[-1]) <= _TRUTHS)
         belief = _DOUBT * belief + (1 - _DOUBT) * _normalised(above)

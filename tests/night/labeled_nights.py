@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from cppol.night.audit_plan import plan_audit
+from cppol.night.audit_readings import AuditReader
 from cppol.night.cells import GAP, KNOWN, NOVEL, NOVEL_LABEL, TRAITS, confidence_bins, risk_bins
 from cppol.night.samples import AnchorSample, AuditSample, Pool
 from tests.real_data import real_table
@@ -93,3 +95,11 @@ def with_gaps(rows, gaps):
 
 def audit_of(pool, plan, answers, delta=0.05, removed=0, added=0):
     return AuditSample(plan, pool.cells, answers, delta, removed, added)
+
+
+def audited(rows, pool, size, seed, past=NO_PAST, delta=0.05, team=lambda answers: answers):
+    """The novel mass alone, from a fresh audit of these rows."""
+    plan = plan_audit(pool.cells, past, size, seed)
+    audit = audit_of(pool, plan, team(picked(rows, plan)), delta)
+    reader = AuditReader(audit, pool.cells, np.arange(len(plan.picks)), 0, "")
+    return reader.rule("novel_mass").estimates(delta)[0]

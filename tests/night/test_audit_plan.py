@@ -3,13 +3,12 @@ import pytest
 
 from cppol.night.audit_design import rows_by_bin
 from cppol.night.audit_plan import Question, pick_weights, plan_audit, size_audit
-from cppol.night.audit_readings import AuditReader
 from cppol.night.cells import NOVEL_LABEL
 from cppol.records.audit import AuditPlan
 from cppol.records.history import Figure
 from tests.night.labeled_nights import (
     NO_PAST,
-    audit_of,
+    audited,
     picked,
     pool_of,
     public_table,
@@ -23,13 +22,6 @@ from tests.stats.budget import uniform_labels, within_level
 ROWS = traffic(simulated_table(), 20_000, 0.02, np.random.default_rng(0))
 CELLS = pool_of(ROWS).cells
 CLEAN = Figure(estimate=0.01, lower=0.003, upper=0.025, labels=500)
-
-
-def audited(rows, pool, size, seed, past=NO_PAST, delta=0.05, team=lambda answers: answers):
-    plan = plan_audit(pool.cells, past, size, seed)
-    audit = audit_of(pool, plan, team(picked(rows, plan)), delta)
-    reader = AuditReader(audit, pool.cells, np.arange(len(plan.picks)), 0, "")
-    return reader.rule("novel_mass").estimates(delta)[0]
 
 
 def sized(*questions, cells=CELLS, **changes):
