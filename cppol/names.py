@@ -75,7 +75,7 @@ class ClassIndex:
     def __init__(self, classes: Sequence[str], aliases: Mapping[str, str] = MappingProxyType({})) -> None:
         self.classes = tuple(classes)
         self._exact = {name: position for position, name in enumerate(classes)}
-        self._aliases = {canonical(alias): name for alias, name in aliases.items()} | dict(aliases)
+        self.aliases = {canonical(alias): name for alias, name in aliases.items()} | dict(aliases)
         self._tiers: list[tuple[Callable[[str], str], dict[str, list[int]]]] = [
             (key, _by_key(classes, key)) for key in (trimmed, folded, canonical, _loose)
         ]
@@ -107,4 +107,4 @@ class ClassIndex:
     def _meant(self, label: str) -> str:
         if label in self._exact:
             return label
-        return self._aliases.get(label, self._aliases.get(canonical(label), label))
+        return self.aliases.get(label, self.aliases.get(canonical(label), label))

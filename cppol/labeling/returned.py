@@ -37,9 +37,11 @@ def read_answers(name: str, data: bytes) -> tuple[list[Answer], list[str]]:
     """A file's answers, and what is wrong with it. Bad content never raises, and good rows still count."""
     if len(data) > MAX_SHEET_BYTES:
         return [], [f"{name} is larger than {MAX_SHEET_BYTES // 2**20} MB; split it, or drop columns"]
+    problems: list[str] = []
     try:
-        lines = list(_export(name, data) if name.casefold().endswith(".json") else _table(name, data))
-        problems = _unread_tabs(name, data)
+        exported = name.casefold().endswith(".json")
+        lines = list(_export(name, data) if exported else _table(name, data, problems))
+        problems += _unread_tabs(name, data)
     except InputError as error:
         return [], [str(error)]
     answers = []
@@ -52,7 +54,7 @@ def read_answers(name: str, data: bytes) -> tuple[list[Answer], list[str]]:
         else:
             problems.append(f"{name}, row {row}: the label {label[:60]!r} has no item, so it does not count")
     if len(problems) > _MOST_PROBLEMS:
-        problems[_MOST_PROBLEMS:] = [f"{name}: {len(problems) - _MOST_PROBLEMS:,} more labels have no item"]
+        problems[_MOST_PROBLEMS:] = [f"{name}: {len(problems) - _MOST_PROBLEMS:,} more rows do not count"]
     return answers, problems
 
 
@@ -66,8 +68,8 @@ def _export(name: str, data: bytes) -> Iterator[_Line]:
     return ((task.id, task.item, label) for task in tasks for label in task.labels())
 
 
-def _table(name: str, data: bytes) -> Iterator[_Line]:
-    table = read_text_table(name, data, _COLUMNS)
+def _table(name: str, data: bytes, problems: list[str]) -> Iterator[_Line]:
+    table = read_text_table(name, data, _COLUMNS, lambda error: problems.append(str(error)))
     exported = "annotation_id" in table
     item = next((key for key in ITEM_KEYS if key in table and (exported or key == "item")), None)
     if item is None or not (exported or "label" in table):

@@ -62,7 +62,7 @@ def _read(label: str, classes: ClassIndex) -> Resolution:
         return Resolution(GAP, problem=f"{error}. It is a gap until it is spelt exactly as one of them")
     if position is not None:
         return Resolution(position, classes.classes[position])
-    aliases, name = classes._aliases, tidy_name(label)
+    aliases, name = classes.aliases, tidy_name(label)
     if (meant := aliases.get(label, aliases.get(canonical(label)))) is not None:
         return Resolution(NOVEL_LABEL, tidy_name(meant))
     for alias in aliases:

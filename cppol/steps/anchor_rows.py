@@ -61,6 +61,12 @@ def stacked(frames: Sequence[pd.DataFrame], config: Config) -> pd.DataFrame:
     return pd.concat([frame for frame in frames if len(frame)] or [no_anchors(config)], ignore_index=True)
 
 
+def of_any_day(source: Source, config: Config) -> bool:
+    """One list of ids and labels beside a table with timestamps: an anchor's day is that of its pool row."""
+    data = config.data
+    return bool(data.columns.timestamp) and not source.has_timestamp and "{date" not in data.anchors
+
+
 def raw_scores(batch: Batch, config: Config) -> Floats:
     column = config.score.column
     return batch.numbers[column] if column else 1 - batch.top.astype(np.float64)
@@ -98,7 +104,10 @@ class AnchorReader:
             pd.concat([frame[["id", "file"]] for frame in frames + bare]) if frames or bare else None
         )
         if bare and day_pool:
-            frames += self._looked_up(pd.concat(bare).set_index("id", drop=False), day, day_pool, found)
+            any_day = [source.file.name for source in sources if of_any_day(source, self.config)]
+            frames += self._looked_up(
+                pd.concat(bare).set_index("id", drop=False), day, day_pool, found, any_day
+            )
         found.rows = stacked(frames, self.config)
         return found
 
@@ -152,7 +161,7 @@ class AnchorReader:
         return pd.concat([labels.reset_index(drop=True), pd.DataFrame(columns)], axis=1)
 
     def _looked_up(
-        self, labels: pd.DataFrame, day: dt.date, pool: PoolFiles, found: DayAnchors
+        self, labels: pd.DataFrame, day: dt.date, pool: PoolFiles, found: DayAnchors, any_day: list[str]
     ) -> list[pd.DataFrame]:
         frames, wanted = [], pa.array(labels["id"].tolist(), pa.string())
         for source in pool.sources:
@@ -163,6 +172,7 @@ class AnchorReader:
                         self._scored(labels.loc[batch.ids.take(at.to_numpy()).to_pylist()], batch, day, at)
                     )
         lost = labels[~labels["id"].isin([name for frame in frames for name in frame["id"]])]
+        lost = lost[~lost["file"].isin(any_day)]
         if pool.other_model:
             found.other_model += len(lost)
             return frames

@@ -119,21 +119,28 @@ def night_of_undated_pool(monitor: Monitor) -> dt.date | None:
 
 def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> PoolFiles:
     sources = [inputs.inspect(file, config, "pool") for file in files]
+    sources = [source for source in sources if source.rows != 0]
+    if not sources:
+        raise InputError(f"The pool is empty: {files[0].name} has no rows. Export that day again.")
     sizes = [source.rows for source in sources if source.rows is not None]
     if sum(sizes) > MAX_POOL_ROWS:
         raise InputError(
             f"The pool for {day} has {sum(sizes):,} rows; the limit is {MAX_POOL_ROWS:,}. Sample it."
         )
-    by_file = [inputs.count_models(s, config, day) if s.has_model else Counter[str | None]() for s in sources]
-    rows = {name: count for name, count in sum(by_file, Counter[str | None]()).items() if name is not None}
+    counted = {s: inputs.count_models(s, config, day) for s in sources if s.has_model or s.has_timestamp}
+    if not (tonight := [s for s in sources if s not in counted or counted[s].total()]):
+        raise MissingInputError(f"There is no pool for {day}: {files[0].name} has no rows of that date.")
+    rows = {name: count for name, count in sum(counted.values(), Counter()).items() if name is not None}
     name = max(sorted(rows), key=rows.__getitem__, default=None)
-    if len(rows) > 1 and (unnamed := [s.file.name for s in sources if not s.has_model]):
+    if len(rows) > 1 and (unnamed := [s.file.name for s in tonight if not s.has_model]):
         raise InputError(
             f"{unnamed[0]} has no `{config.data.columns.model}` column, while the night's other pool files "
             "name several models. Add the column."
         )
     own = [
-        s for s, counts in zip(sources, by_file, strict=True) if not counts or counts[name] or counts[None]
+        inputs.narrowed(source, config, day, name)
+        for source in tonight
+        if source not in counted or counted[source][name] or counted[source][None]
     ]
     for source in own:
         if source.class_key != own[0].class_key:

@@ -10,7 +10,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from cppol.errors import InputError, MissingInputError
+from cppol.errors import InputError
 from cppol.inputs.expectations import check_night
 from cppol.night import cells
 from cppol.night.calibration import decide
@@ -46,8 +46,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
     rejects.refuse_if_too_many(rejected, pool_rows + len(tonight) + rejects.count(rejected), config)
     if not summaries:
         names = ", ".join(source.file.name for source in prepared.pool.sources[:3])
-        kind = MissingInputError if config.data.columns.timestamp else InputError
-        raise kind(f"The pool is empty: {names} has no rows for {setup.night}. Export that day again.")
+        raise InputError(f"The pool is empty: {names} has no rows for {setup.night}. Export that day again.")
     summary, parts = reduce(operator.add, summaries), [part for job in jobs for part in job.parts]
     refuse_many_segments(summary.cells["segment"].nunique(), setup)
     refuse_duplicates(prepared, parts, pool_rows)

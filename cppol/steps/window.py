@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from cppol import inputs, phrases
-from cppol.errors import InputError
+from cppol.errors import InputError, MissingInputError
 from cppol.inputs import InputFile, Source
 from cppol.night.staleness import settings_key
 from cppol.records.base import digest
 from cppol.records.night import Rejected
 from cppol.records.scan import Scan
 from cppol.steps import rejects
-from cppol.steps.anchor_rows import AnchorReader, DayAnchors, no_anchors, stacked
+from cppol.steps.anchor_rows import AnchorReader, DayAnchors, no_anchors, of_any_day, stacked
 from cppol.steps.monitor import Monitor
 from cppol.steps.sources import NightFiles, PoolFiles, class_mismatch, files_key, inspect_pool
 from cppol.store.tables import read_frame
@@ -43,7 +43,10 @@ def read_window(monitor: Monitor, files: NightFiles, pool: PoolFiles) -> Window:
 
     for day, found in sorted(files.anchors.items()):
         try:
-            sources[day] = [inputs.inspect(file, config, "anchors") for file in found]
+            inspected = (inputs.inspect(file, config, "anchors") for file in found)
+            sources[day] = [
+                inputs.narrowed(s, config, day, pool.model.name) for s in inspected if s.rows != 0
+            ]
         except InputError as error:
             skip(day, error)
     key = pool.sources[0].class_key
@@ -66,8 +69,18 @@ def read_window(monitor: Monitor, files: NightFiles, pool: PoolFiles) -> Window:
             frames.pop()
             skip(day, InputError(rejects.explain(anchors.rejected)))
     rows = stacked(frames, config)
+    if any(of_any_day(source, config) for found in sources.values() for source in found):
+        _refuse_ids_of_several_days(rows[rows["from_pool"]])
     window.rows = rows if len(rows) else rows.assign(age=0)
     return window
+
+
+def _refuse_ids_of_several_days(rows: pd.DataFrame) -> None:
+    if len(repeated := rows["id"][rows["id"].duplicated()]):
+        raise InputError(
+            f"The anchors have no timestamp, and the id {repeated.iloc[0]!r} stands in several days' pools. "
+            "Add the timestamp column (data.columns.timestamp) to the anchors."
+        )
 
 
 def _of_this_model(
@@ -77,7 +90,7 @@ def _of_this_model(
     column = reader.config.data.columns.model
     for source in sources:
         if source.classes and source.class_key != pool.sources[0].class_key:
-            if day == reader.night:
+            if day == reader.night and inputs.count_models(source, reader.config, day).total():
                 _refuse_a_lost_column(source, day, reader)
                 window.warnings.append(
                     f"{source.file.name} has other classes than the pool, so it is left out."
@@ -139,7 +152,10 @@ def _read_day(
             )
     if not pool_files:
         raise InputError("they have no probabilities, and that day's pool is gone.")
-    day_pool = inspect_pool(pool_files, day, config)
+    try:
+        day_pool = inspect_pool(pool_files, day, config)
+    except MissingInputError:  # a table with timestamps, and no traffic that day
+        return DayAnchors(no_anchors(config))
     return reader.read(day, sources, day_pool if day_pool.model.key == reader.pool.model.key else None)
 
 

@@ -1,7 +1,7 @@
 """A small table, read whole and as text."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -16,18 +16,25 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def read_text_table(name: str, data: bytes, wanted: Sequence[str]) -> "pd.DataFrame":
+def _refuse(error: InputError) -> None:
+    raise error
+
+
+def read_text_table(
+    name: str, data: bytes, wanted: Sequence[str], bad_row: Callable[[InputError], None] = _refuse
+) -> "pd.DataFrame":
     """Every cell as text, under folded headers, indexed by the row number that a spreadsheet shows.
 
     The header is the first row that names the most of `wanted`, and at least one. Empty rows and
-    columns with no name are dropped. Bytes that are not UTF-8 come back as U+FFFD.
+    columns with no name are dropped. Bytes that are not UTF-8 come back as U+FFFD. A row that cannot
+    be split into its cells goes to `bad_row`, which by default refuses the file.
     """
     import pandas as pd
 
     if len(data) > MAX_SHEET_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_SHEET_BYTES >> 20} MB. Split it.")
     keys = set(map(folded, wanted))
-    header, rows = _open(name, data, lambda row: len(keys & row))
+    header, rows = _open(name, data, lambda row: len(keys & row), bad_row)
     names = [folded(cell) for cell in header.cells]
     if not header.fit:
         raise InputError(_no_header(name, header, wanted))
@@ -50,7 +57,9 @@ def read_text_table(name: str, data: bytes, wanted: Sequence[str]) -> "pd.DataFr
     return pd.DataFrame(list(found.values()), index=index, columns=list(positions), dtype=str)
 
 
-def _open(name: str, data: bytes, fit: Fit) -> tuple[Header, Iterator[list[str]]]:
+def _open(
+    name: str, data: bytes, fit: Fit, bad_row: Callable[[InputError], None]
+) -> tuple[Header, Iterator[list[str]]]:
     if data.startswith((ZIP_MAGIC, OLD_EXCEL_MAGIC)):
         book = Workbook(name, data)
         for title, header in book.headers(fit).items():
@@ -59,18 +68,25 @@ def _open(name: str, data: bytes, fit: Fit) -> tuple[Header, Iterator[list[str]]
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace")
     header, delimiter = find_header(list(islice(lines, HEADER_ROWS)), fit)
     lines.seek(0)
-    return header, _aligned(name, header, (cells(row, delimiter) for row in records(name, lines, delimiter)))
+    rows = (cells(row, delimiter) for row in records(name, lines, delimiter))
+    return header, _aligned(name, header, rows, bad_row)
 
 
-def _aligned(name: str, header: Header, rows: Iterator[list[str]]) -> Iterator[list[str]]:
+def _aligned(
+    name: str, header: Header, rows: Iterator[list[str]], bad_row: Callable[[InputError], None]
+) -> Iterator[list[str]]:
     """An unquoted delimiter moves a row's cells, which would put other text under `label`."""
-    for number, row in enumerate(rows, 1):
-        if number > header.row and "".join(row[len(header.cells) :]).strip():
-            raise InputError(
-                f"{name}: row {number} has {len(row)} cells and the header has {len(header.cells)}. "
-                "Put quotes around a cell that holds the delimiter, or name the extra column."
-            )
-        yield row
+    try:
+        for number, row in enumerate(rows, 1):
+            if ragged := number > header.row and "".join(row[len(header.cells) :]).strip():
+                problem = (
+                    f"{name}: row {number} has {len(row)} cells and the header has {len(header.cells)}. "
+                    "Put quotes around a cell that holds the delimiter, or name the extra column."
+                )
+                bad_row(InputError(problem))
+            yield [] if ragged else row
+    except InputError as error:  # after a stray quote, no later row can be told from the next
+        bad_row(error)
 
 
 def _no_header(name: str, header: Header, wanted: Sequence[str]) -> str:

@@ -95,7 +95,7 @@ def test_a_label_with_no_item_is_reported_and_the_rest_count():
     answers, (problem,) = read("a.csv", "item,label\n,cat\nr1-b,dog\n")
     assert answers == [(3, "r1-b", "dog")]
     assert problem.startswith("a.csv, row 2: the label 'cat' has no item")
-    assert read("a.csv", "item,label\n" + ",cat\n" * 500)[1][20:] == ["a.csv: 480 more labels have no item"]
+    assert read("a.csv", "item,label\n" + ",cat\n" * 500)[1][20:] == ["a.csv: 480 more rows do not count"]
 
 
 @pytest.mark.parametrize(
@@ -175,3 +175,12 @@ def test_a_csv_export_tells_an_empty_annotation_from_none():
         [(2, "r1-a", "cat"), (3, "r1-b", "fox"), (4, "r1-c", SKIPPED), (6, "r1-e", "a"), (6, "r1-e", "b")],
         [],
     )
+
+
+@pytest.mark.parametrize(
+    ("line", "kept"), [("k2,hello, world,b", ["k1", "k3"]), ('k2,"a stray quote,b', ["k1"])]
+)
+def test_a_broken_row_is_reported_and_the_rows_that_can_be_read_count(line, kept):
+    answers, (problem,) = read_answers("sheet.csv", f"item,text,label\nk1,x,a\n{line}\nk3,z,c\n".encode())
+    assert [answer.item for answer in answers] == kept
+    assert "row 3" in problem

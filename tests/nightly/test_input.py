@@ -263,3 +263,32 @@ def test_init_never_guesses_the_sampling(tmp_path):
     result = cppol("check", tmp_path)
     assert result.status == 2
     assert "anchor_sampling" in result.err
+
+
+def timestamped(rng, rows, number, **options):
+    return traffic(rng, rows, prefix=f"day{number}-", **options).assign(at=f"{day(number)} 12:00")
+
+
+def one_table(folder, anchors, pool):
+    site = Site(folder, "random", data={"anchors": "a.csv", "pools": "p.csv", "columns": {"timestamp": "at"}})
+    site.folder.write("a.csv", anchors.to_csv(index=False).encode())
+    site.folder.write("p.csv", pool.drop(columns="label").to_csv(index=False).encode())
+    return site
+
+
+def test_one_table_that_spans_a_change_of_classes(tmp_path, rng):
+    table = pd.concat([timestamped(rng, 300, 1), timestamped(rng, 200, 2, classes=[*CLASSES, "crypto"])])
+    site = one_table(tmp_path, table, table)
+    found = [(record["model"]["classes"], record["rows"]["calibration"]) for record in map(site.run, (1, 2))]
+    assert found == [(5, 300), (6, 200)]
+    assert "no pool for 2026-03-03" in site.try_run(3).err
+
+
+def test_one_list_of_labels_beside_one_table_of_predictions(tmp_path, rng):
+    table = pd.concat([timestamped(rng, 300, 1), timestamped(rng, 200, 2)])
+    record = one_table(tmp_path / "unique", table[::5][["id", "label"]], table).run(2)
+    assert record["rows"] == {"pool": 200, "anchors": 40, "calibration": 100, "rejected": 0, "other_model": 0}
+    assert record["warnings"] == []
+    table["id"] = table["id"].str[5:]
+    result = one_table(tmp_path / "reused", table[:50][["id", "label"]], table).try_run(2)
+    assert (result.status, "several days' pools" in result.err) == (2, True)

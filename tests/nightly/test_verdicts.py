@@ -130,7 +130,7 @@ def test_thirty_percent_after_clean_nights_is_not_ok(tmp_path, method):
     first, second = site.run(1), site.run(2)
     assert first["verdict"] == "ok"
     assert second["verdict"] == ("undecided" if method == "sequential" else "breach")
-    assert [request["purpose"] for request in second["requests"]][0] == "audit"
+    assert second["requests"][0]["purpose"] == "audit"
 
 
 def test_the_sequential_bound_grows_over_an_epoch_and_restarts_with_the_next(tmp_path):
