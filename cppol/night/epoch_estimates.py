@@ -94,10 +94,12 @@ def _add(tally: Tally, y: Floats, f: Floats | None, mean: float, pool: Pool, fro
     def won(y: Floats, f: Floats, mean: float, centre: float) -> Floats:
         residuals = np.nan_to_num(y) - centre - weight * (np.nan_to_num(f, nan=1.0) - centre)
         mean *= kept / size
-        # The pool is a sample too: each of its rows takes a small bet, at its worst for rows of this mean.
         small = stakes * weight * n / size
-        second = mean * np.log1p(small * (1 - centre)) + (1 - mean) * np.log1p(-small * centre)
-        paid = size * (small * (mean - centre) if from_pool else second)
+        if from_pool:
+            paid = size * small * (mean - centre)
+        else:
+            # The pool is a sample too: each of its rows takes a small bet, at the worst for this mean.
+            paid = size * (mean * np.log1p(small * (1 - centre)) + (1 - mean) * np.log1p(-small * centre))
         return np.asarray(np.log1p(np.outer(stakes, residuals)).sum(axis=1) + stakes * n * centre + paid)
 
     answered = ~np.isnan(y)
