@@ -12,7 +12,7 @@ from cppol.records.ledger import Request
 from cppol.records.night import Record
 
 # A failed renewal leaves a healthy monitor undecided for days, so it is sized to be nearly sure.
-RENEWAL_CHANCE = 0.99
+RENEWAL_CHANCE = 0.998
 _USUAL_TURNAROUND = 2
 _SMALLEST_AUDIT = 30
 _RECENT = 3

@@ -19,6 +19,13 @@ class Fingerprint(Frozen):
     anchors: str
 
 
+class Reach(Frozen):
+    """What a scan turned out to depend on, which its next fingerprint must therefore cover."""
+
+    pools: tuple[dt.date, ...] = ()  # days whose anchors took their probabilities from the pool
+    labels: tuple[str, ...] | None = ()  # anchors' labels that an alias could change; None: too many to list
+
+
 class Basis(Frozen):
     """What else a night's record rests on. A change here needs no scan."""
 
@@ -48,7 +55,7 @@ class Night(Frozen):
     records: tuple[str, ...]  # one for each revision
     scan: str
     fingerprint: Fingerprint
-    looked_up: tuple[dt.date, ...]  # days whose anchors took their probabilities from the pool
+    reach: Reach
     basis: Basis
     epoch: Epoch
     new_classes: dict[str, int]

@@ -60,7 +60,7 @@ def read_table(location: str, config: Config) -> Table:
     rejects.refuse_if_too_many(bad, sum(map(len, frames)) + rejects.count(bad), config)
     if not frames:
         raise InputError(f"{location} has no rows.")
-    rows, index = pd.concat(frames, ignore_index=True), ClassIndex(source.classes)
+    rows, index = pd.concat(frames, ignore_index=True), ClassIndex(source.classes, config.labeling.aliases)
     try:
         found = {label: index.find(label) for label in rows["label"].unique() if not index.is_gap(label)}
     except AmbiguousLabel as error:

@@ -85,7 +85,7 @@ class AnchorReader:
 
     def read(self, day: dt.date, sources: Sequence[Source], day_pool: PoolFiles | None) -> DayAnchors:
         """`day_pool` gives probabilities to the sources that have none."""
-        found, index = DayAnchors(pd.DataFrame()), ClassIndex(self.pool.classes)
+        found, index = DayAnchors(pd.DataFrame()), ClassIndex(self.pool.classes, self.config.labeling.aliases)
         frames, bare = list[pd.DataFrame](), list[pd.DataFrame]()
         if (
             sum(source.rows or 0 for source in sources) > MAX_ANCHOR_ROWS

@@ -14,7 +14,7 @@ from cppol.inputs import InputFile
 from cppol.night import staleness
 from cppol.night.staleness import Work
 from cppol.records.history import Brief
-from cppol.records.manifest import Fingerprint
+from cppol.records.manifest import Fingerprint, Reach
 from cppol.steps import notices, order
 from cppol.steps.monitor import Monitor
 from cppol.steps.sources import list_files
@@ -40,8 +40,8 @@ def plan_backfill(monitor: Monitor, first: dt.date, last: dt.date) -> list[Work]
     later = [night for night in manifest.nights if night > last]
     for night in [first + dt.timedelta(days) for days in range((last - first).days + 1)] + later:
         files, stored = list_files(monitor, night), manifest.nights.get(night)
-        looked_up = stored.looked_up if stored else ()
-        found[night] = files.fingerprint(monitor.config, looked_up) if files.pools[night] else None
+        reach = stored.reach if stored else Reach()
+        found[night] = files.fingerprint(monitor.config, reach) if files.pools[night] else None
     return staleness.plan(last, found, manifest, monitor.config)
 
 

@@ -22,7 +22,7 @@ def judge_night(monitor: Monitor, night: dt.date, new: NewScan | None) -> Monito
     store, stored = monitor.store, monitor.store.manifest.nights.get(night)
     if new is None:
         return restate(monitor, night)
-    inputs = {"fingerprint": new.fingerprint, "looked_up": new.looked_up}
+    inputs = {"fingerprint": new.fingerprint, "reach": new.reach}
     if stored and stored.fingerprint.method == new.fingerprint.method and _same_scan(monitor, stored, new):
         # The files were only copied or touched.
         store.discard(night)

@@ -10,9 +10,10 @@ from cppol.config import Config
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs import InputFile, Shard, Source
 from cppol.limits import MAX_POOL_ROWS
+from cppol.names import canonical
 from cppol.night.staleness import METHOD_VERSION, settings_key
 from cppol.records.base import digest
-from cppol.records.manifest import Fingerprint
+from cppol.records.manifest import Fingerprint, Reach
 from cppol.records.night import Model
 from cppol.steps.monitor import Monitor
 
@@ -28,14 +29,19 @@ class NightFiles:
     anchors: Files  # for each day of the calibration window
     pools: Files  # tonight's, and those that the stored scan took anchors from
 
-    def fingerprint(self, config: Config, looked_up: Sequence[dt.date]) -> Fingerprint:
+    def fingerprint(self, config: Config, reach: Reach) -> Fingerprint:
+        aliases = [
+            pair
+            for pair in sorted(config.labeling.aliases.items())
+            if reach.labels is None or canonical(pair[0]) in reach.labels
+        ]
         return Fingerprint(
             method=METHOD_VERSION,
-            settings=settings_key(config),
+            settings=digest(settings_key(config), aliases),
             pool=files_key(self.pools[self.night]),
             anchors=digest(
                 [(day, files_key(files)) for day, files in sorted(self.anchors.items()) if files],
-                [files_key(self.pools.get(day, ())) for day in looked_up],
+                [files_key(self.pools.get(day, ())) for day in reach.pools],
             ),
         )
 
@@ -80,7 +86,7 @@ def list_files(monitor: Monitor, night: dt.date) -> NightFiles:
     # One undated file with no timestamps would otherwise count once for each day of the window.
     dated = "{date" in data.anchors or data.columns.timestamp
     window = [night - dt.timedelta(age) for age in range(data.calibration_days if dated else 1)]
-    pool_days = sorted({night, *(stored.looked_up if stored else ())})
+    pool_days = sorted({night, *(stored.reach.pools if stored else ())})
     return NightFiles(
         night,
         inputs.find_files(monitor.folder, data.anchors, window),
@@ -104,7 +110,7 @@ def find_inputs(monitor: Monitor, night: dt.date) -> NightFiles | None:
             f"The pool's files have no date, and are unchanged since they made night {same}. "
             f"They cannot stand for {night} too. Replace them, or put {{date}} in data.pools."
         )
-    unchanged = stored and stored.fingerprint == files.fingerprint(monitor.config, stored.looked_up)
+    unchanged = stored and stored.fingerprint == files.fingerprint(monitor.config, stored.reach)
     return None if unchanged else files
 
 

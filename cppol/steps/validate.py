@@ -1,6 +1,5 @@
 """The end of a scan: merge the jobs' counts, check the night as a whole, and keep what measuring needs."""
 
-import datetime as dt
 import math
 import operator
 from collections.abc import Sequence
@@ -12,11 +11,12 @@ import pandas as pd
 
 from cppol.errors import InputError
 from cppol.inputs.expectations import check_night
+from cppol.names import canonical
 from cppol.night import cells
 from cppol.night.calibration import decide
 from cppol.night.staleness import score_key
 from cppol.night.summary import METRIC_STEPS, Summary
-from cppol.records.manifest import Fingerprint
+from cppol.records.manifest import Fingerprint, Reach
 from cppol.records.night import Conformal, Rows, Scores
 from cppol.records.scan import Scan
 from cppol.steps import rejects
@@ -33,7 +33,7 @@ class NewScan:
     anchors: pd.DataFrame
     expectations: bytes
     fingerprint: Fingerprint
-    looked_up: tuple[dt.date, ...]
+    reach: Reach
 
 
 def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
@@ -99,11 +99,10 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         parts=tuple(parts),
     )
     files = NightFiles(setup.night, prepared.files.anchors, {**prepared.files.pools, **window.pools})
-    looked_up = tuple(sorted(window.pools))
+    inexact = sorted({canonical(name) for name in set(window.rows["name"]) - set(setup.classes)})
+    reach = Reach(pools=tuple(sorted(window.pools)), labels=tuple(inexact) if len(inexact) <= 50 else None)
     anchors = _labeled_frame(window.rows, unreadable, setup)
-    return NewScan(
-        scan, summary.cells, anchors, expectations, files.fingerprint(config, looked_up), looked_up
-    )
+    return NewScan(scan, summary.cells, anchors, expectations, files.fingerprint(config, reach), reach)
 
 
 def _finite(value: float) -> float | None:

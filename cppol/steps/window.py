@@ -137,7 +137,9 @@ def _read_day(
     config = monitor.config
     window.pools[day] = pool_files = inputs.find_files(monitor.folder, config.data.pools, [day])[day]
     anchors_key = files_key([source.file for source in sources])
-    key = digest(settings_key(config), reader.pool.model.key, reader.float32, anchors_key)
+    key = digest(
+        settings_key(config), config.labeling.aliases, reader.pool.model.key, reader.float32, anchors_key
+    )
     if day == reader.night:
         window.tonight_key = key
         return reader.read(day, sources, reader.pool)

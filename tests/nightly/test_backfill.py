@@ -128,3 +128,13 @@ def test_the_history_exports_as_csv_and_parquet(site, tmp_path):
     uppers = [site.show(number)["novel_mass"]["labeled"]["upper"] for number in range(1, 6)]
     assert from_parquet["novel_mass_upper"].tolist() == uppers
     assert from_csv["novel_mass_upper"].tolist() == pytest.approx(uppers)
+
+
+def test_an_alias_rescans_only_the_nights_whose_anchors_it_renames(site):
+    site.configure(labeling={"aliases": {"money back": "refund"}})
+    assert plan(site) == {}
+    site.configure(labeling={"aliases": {"Crypto": "billing"}})
+    assert plan(site)[1] == "scan"
+    assert site.show(1)["new_classes"]
+    record = site.run(1)
+    assert (record["new_classes"], record["rows"]["calibration"]) == ({}, 500)

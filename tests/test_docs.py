@@ -1,0 +1,140 @@
+"""The manual's commands and code run, and its reference tables are complete."""
+
+import json
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pydantic import BaseModel
+
+from cppol import stats
+from cppol.config import Config, Data, LabelStudio
+from cppol.records.night import Record
+from flows.cli.arguments import parser
+from tests.monitors import cppol, traffic
+
+ROOT = Path(__file__).parents[1]
+PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+
+
+def text(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", text(page), re.DOTALL | re.MULTILINE)
+
+
+def commands(block):
+    lines = block.replace("\\\n", " ").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("cppol ")]
+
+
+def follow(page):
+    """Run a page from top to bottom, in the current folder. The flows have tests of their own."""
+    names, printed = {}, []
+    for language, block in blocks(page):
+        if language == "python":
+            exec(block, names)
+        for words in commands(block) if language == "sh" else ():
+            result = cppol(*words, *["--direct"] * (words[0] == "run"))
+            assert result.status == 0, result.err
+            printed.append(result.out)
+    return names, printed
+
+
+@pytest.fixture
+def rng(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return np.random.default_rng(0)
+
+
+def test_the_worked_example_ends_with_a_settled_breach(rng):
+    names, printed = follow("docs/example.md")
+    assert "unlike the anchors" in printed[2]
+    record = json.loads(cppol("show", "digits", "--json").out)
+    labeled, true = record["novel_mass"]["labeled"], np.mean(names["digits"][names["pool"]] >= 8)
+    assert (record["verdict"], record["rules"]["novel_mass"]["basis"], record["revision"]) == (
+        "breach",
+        "labels",
+        2,
+    )
+    assert labeled["lower"] < true < labeled["upper"]
+    assert set(record["new_classes"]) == {"8", "9"}
+
+
+def test_the_readme_turns_two_csv_files_into_a_verdict(rng):
+    traffic(rng, 500).to_csv("anchors.csv", index=False)
+    traffic(rng, 2000, 0.3).drop(columns="label").to_csv("pool.csv", index=False)
+    _, printed = follow("README.md")
+    assert len(printed) <= 3
+    assert printed[-1].splitlines()[0].endswith(": breach")
+
+
+def test_the_page_on_your_data(rng):
+    for folder in ("logs/dt=2026-03-01", "labeled"):
+        Path(folder).mkdir(parents=True)
+    traffic(rng, 100).drop(columns="label").to_parquet("logs/dt=2026-03-01/part-0.parquet")
+    traffic(rng, 50).to_csv("labeled/2026-03-01.csv", index=False)
+    assert "Pool of 2026-03-01: 100 rows" in follow("docs/your-data.md")[1][-1]
+
+
+def test_the_replay_in_the_command_reference(rng):
+    traffic(rng, 3000, 0.2).to_csv("labeled.csv", index=False)
+    assert "nights to detection" in follow("docs/commands.md")[1][-1]
+
+
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/methods.md"])
+def test_the_python_examples(page):
+    assert follow(page)[0]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_command_parses_every_config_loads_and_every_link_leads_somewhere(page):
+    for language, block in blocks(page):
+        for words in commands(block) if language == "sh" else ():
+            assert parser().parse_args(words).handler
+        if language == "toml":
+            settings = {"name": "docs"} | tomllib.loads(block)
+            assert Config.model_validate(
+                settings | {"data": {"anchor_sampling": "random"} | settings.get("data", {})}
+            )
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", text(page))
+    assert [link for link in links if not (ROOT / page).parent.joinpath(link).exists()] == []
+
+
+def settings_of(section, prefix=""):
+    for key, value in section:
+        yield from (
+            settings_of(value, f"{prefix}{key}.") if isinstance(value, BaseModel) else [(prefix + key, value)]
+        )
+
+
+def test_the_config_reference_has_every_key_with_its_default():
+    documented = dict(re.findall(r"^\| `([\w.]+)` \| (?:`(.*?)` )?\|", text("docs/config.md"), re.MULTILINE))
+    config = Config(
+        name="-", data=Data(anchor_sampling="random"), label_studio=LabelStudio(url="http://studio")
+    )
+    actual = dict(settings_of(config))
+    assert documented.keys() == actual.keys()
+    for key, default in documented.items():
+        if default and key != "label_studio.token":
+            assert default == json.dumps(actual[key]), key
+
+
+def test_the_references_name_every_command_flag_field_and_function():
+    (subcommands,) = parser()._subparsers._group_actions
+    flags = {flag for sub in subcommands.choices.values() for flag in sub._option_string_actions} - {
+        "-h",
+        "--help",
+    }
+    functions = [name for name in stats.__all__ if name.islower()]
+    for page, names in {
+        "commands": [*subcommands.choices, *flags],
+        "store": Record.model_fields,
+        "python": functions,
+    }.items():
+        assert [name for name in names if f"`{name}" not in text(f"docs/{page}.md")] == []
