@@ -1,31 +1,28 @@
-# Deploys a monitor's three flows to a work pool. Set CPPOL_MONITOR to its absolute path or s3:// URL, then:
-#   prefect deploy --all --prefect-file deployments/prefect.yaml
+# Deploys a monitor's three flows to the work pool "cppol". From this folder:
+#   CPPOL_NAME=intents CPPOL_MONITOR=/srv/intents prefect deploy --all
+# CPPOL_MONITOR is the monitor's absolute path or s3:// URL, as the worker sees it.
 name: cppol
 
 # cppol is installed where the worker runs, so there is no code to fetch.
 pull: []
 
 definitions:
-  pool: &pool
-    name: cppol
   monitor: &monitor
-    monitor: "{{ $CPPOL_MONITOR }}"
+    name: "{{ $CPPOL_NAME }}"
+    parameters:
+      monitor: "{{ $CPPOL_MONITOR }}"
+    work_pool:
+      name: cppol
 
 deployments:
-  - name: cppol
+  - <<: *monitor
     entrypoint: flows.nightly.nightly
-    parameters: *monitor
-    work_pool: *pool
     schedules:
-      - cron: "0 2 * * *"
-        timezone: UTC  # the monitor's own
+      - cron: "0 4 * * *"
+        timezone: Europe/Paris  # the monitor's own
 
-  - name: cppol
+  - <<: *monitor
     entrypoint: flows.backfill.backfill
-    parameters: *monitor
-    work_pool: *pool
 
-  - name: cppol
+  - <<: *monitor
     entrypoint: flows.labeling.labeling
-    parameters: *monitor
-    work_pool: *pool

@@ -5,12 +5,9 @@ import datetime as dt
 import tasks.environment  # noqa: F401
 
 from prefect import flow
-from prefect.runtime import deployment
 
-from cppol.steps import order
 from cppol.steps.backfill import Backfill, run_backfill
-from flows.labeling import LOCK_WAIT_SECONDS
-from flows.steps import TASKS
+from flows.steps import TASKS, locked
 
 
 @flow(name="backfill", persist_result=False)
@@ -18,5 +15,5 @@ def backfill(
     monitor: str, first: dt.date, last: dt.date, requests: bool = False, notify: bool = False
 ) -> Backfill:
     """Run the missing and stale nights from `first` to `last`. The flow fails at its end if any night did."""
-    with order.locked(monitor, LOCK_WAIT_SECONDS if deployment.id else 0) as opened:
+    with locked(monitor) as opened:
         return run_backfill(opened, first, last, TASKS, requests=requests, notify=notify)

@@ -10,15 +10,13 @@ from prefect import flow
 from cppol.steps import order
 from cppol.steps.monitor import Monitor
 from cppol.steps.outcome import Outcome, outcome
-from flows.steps import TASKS
-
-LOCK_WAIT_SECONDS = 6 * 3600  # deployed runs queue up, as overdue ones all start at once
+from flows.steps import TASKS, locked
 
 
 @flow(name="labeling", persist_result=False)
 def labeling(monitor: str, date: dt.date | None = None) -> Outcome:
     """Take answers in now, and open what a stored night then calls for; the newest by default."""
-    with order.locked(monitor, LOCK_WAIT_SECONDS) as opened:
+    with locked(monitor) as opened:
         return outcome(order.run_labeling(opened, TASKS, date), date)
 
 

@@ -10,10 +10,11 @@ from prefect.runtime import deployment, flow_run
 
 from cppol.steps import order
 from cppol.steps.backfill import catch_up, wait_for_pool
-from cppol.steps.monitor import night_before, open_monitor
+from cppol.steps.monitor import night_before
 from cppol.steps.outcome import Outcome, outcome
-from flows.labeling import LOCK_WAIT_SECONDS, as_subflow
-from flows.steps import TASKS
+from flows.labeling import as_subflow
+from flows.steps import TASKS, locked
+from tasks.night import open_monitor
 from tasks.publish import leave_artifact
 from tasks.retries import unsearched
 
@@ -25,17 +26,17 @@ def nightly(monitor: str, date: dt.date | None = None, report: bool = True) -> O
     With no date it is the day before the run was due, in the monitor's zone. A deployed run with no
     date also waits for late files, and catches up on missed nights.
     """
-    steps, deployed = replace(TASKS, request_labels=as_subflow), deployment.id is not None
+    steps = replace(TASKS, request_labels=as_subflow)
     if not report:
         steps = replace(steps, draw_report=lambda monitor: None)
-    scheduled = deployed and date is None
+    scheduled = deployment.id is not None and date is None
     if date is None:
         opened, due = open_monitor(monitor), flow_run.scheduled_start_time
         date = night_before(due, opened.config)
         if scheduled:
             deadline = due + dt.timedelta(minutes=opened.config.schedule.wait_minutes)
             wait_for_pool(opened, date, (deadline - dt.datetime.now(dt.UTC)).total_seconds())
-    with order.locked(monitor, LOCK_WAIT_SECONDS if deployed else 0) as opened:
+    with locked(monitor) as opened:
         opened = order.run_night(catch_up(opened, date, steps) if scheduled else opened, date, steps)
     result = outcome(opened, date)
     unsearched(leave_artifact)(opened.config.name, result)

@@ -1,14 +1,17 @@
 """Serve a monitor's deployments from this process."""
 
+import contextlib
+import tempfile
+
 import tasks.environment  # noqa: F401
 
 from prefect import serve
 from prefect.deployments.runner import EntrypointType, RunnerDeployment
 from prefect.schedules import Cron
-from prefect.settings import get_current_settings
 
 from cppol.errors import InputError
 from cppol.steps.monitor import open_monitor
+from flows import api
 from flows.backfill import backfill
 from flows.labeling import labeling
 from flows.nightly import nightly
@@ -22,11 +25,12 @@ def serve_monitor(location: str) -> None:
         schedule = Cron(config.schedule.cron, timezone=config.timezone)
     except ValueError as error:
         raise InputError(f"schedule.cron in {monitor.folder.location('cppol.toml')}: {error}") from None
-    if not get_current_settings().api.url:
+    if api.has_temporary_server():
         raise InputError(
             "Prefect's temporary server cannot run schedules. Start one with `prefect server start`, "
             "and set PREFECT_API_URL to its address, such as http://127.0.0.1:4200/api."
         )
+    api.connect()
     deployments = [
         RunnerDeployment.from_flow(
             flow,
@@ -37,4 +41,6 @@ def serve_monitor(location: str) -> None:
         )
         for flow in (nightly, backfill, labeling)
     ]
-    serve(*deployments, limit=1)
+    # Each run imports from the working folder first, where a user's own tasks.py would hide cppol's.
+    with tempfile.TemporaryDirectory() as empty, contextlib.chdir(empty), api.explained():
+        serve(*deployments, limit=1)

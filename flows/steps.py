@@ -1,8 +1,18 @@
 """The steps of a night, as Prefect tasks."""
 
+from contextlib import AbstractContextManager
+
+import tasks.environment  # noqa: F401
+
+from prefect.runtime import deployment
+
+from cppol.steps import order
+from cppol.steps.monitor import Monitor
 from cppol.steps.table import Steps
 from tasks import night, publish, scan
 from tasks.retries import unsearched
+
+_LOCK_WAIT_SECONDS = 6 * 3600
 
 TASKS = Steps(
     take_answers=unsearched(night.take_answers),
@@ -16,3 +26,8 @@ TASKS = Steps(
     deliver=unsearched(publish.deliver),
     draw_report=unsearched(publish.draw_report),
 )
+
+
+def locked(location: str) -> AbstractContextManager[Monitor]:
+    """Deployed runs queue up, since overdue ones all start at once. A person is told straight away."""
+    return order.locked(location, _LOCK_WAIT_SECONDS if deployment.id else 0, night.open_monitor)

@@ -10,8 +10,6 @@ _DEFAULTS = {
     # With no API configured Prefect starts a temporary server, which can take long on a busy machine.
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
-    "PREFECT_LOGGING_EXTRA_LOGGERS": "cppol",
-    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
 }
 
 for _name, _value in _DEFAULTS.items():

@@ -15,6 +15,7 @@ from cppol.steps.sources import NightFiles
 from cppol.steps.validate import NewScan
 from tasks.retries import retried
 
+open_monitor = retried("open-monitor")(monitor.open_monitor)
 take_answers = retried("take-answers")(intake.take_answers)
 request_labels = retried("size-and-draw-requests")(requests.request_labels)
 commit = retried("commit")(monitor.commit)

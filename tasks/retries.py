@@ -11,9 +11,12 @@ from prefect.states import State
 from prefect.utilities.annotations import quote
 
 from cppol.errors import TransientError
+from tasks.progress import log_progress_to_prefect
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+log_progress_to_prefect()  # in every process that runs a task, so on workers too
 
 
 def _may_pass(task: Task[..., Any], run: object, state: State[Any]) -> bool:

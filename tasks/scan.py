@@ -1,45 +1,67 @@
 """The scan's tasks, on this machine's cores or on a Dask cluster."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from functools import partial
 from typing import Any
 
 import tasks.environment  # noqa: F401
 
-from prefect.futures import wait
+from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
-from prefect.utilities.annotations import quote
 
 from cppol.config import Compute
 from cppol.errors import CppolError, InputError
-from cppol.steps import scan
 from cppol.steps.prepare import Job
-from cppol.steps.scan import Scanned
+from cppol.steps.scan import Scanned, scan_job
 from cppol.steps.table import workers
 from tasks.retries import retried
 
+log = logging.getLogger("cppol.steps.scan")
+
 
 @retried("scan-pool")
-def scan_part(job: Job) -> Scanned:
-    return scan.scan_job(job)
+def scan_part(scan: Callable[[], Scanned]) -> Scanned:
+    return scan()
 
 
 def scan_pool(jobs: Sequence[Job], compute: Compute) -> list[Scanned]:
-    with _runner(compute) as runner:
-        try:
-            futures = [runner.submit(scan_part, {"job": quote(job)}) for job in jobs]
-        except OSError as error:
-            raise CppolError(f"Cannot reach the Dask scheduler (compute.dask_address): {error}") from None
-        # All must end before a failure is raised, or one could write after the clean-up.
-        wait(futures)
-        return [future.result() for future in futures]
+    if compute.dask_address:
+        return _on_dask(jobs, compute.dask_address)
+    with ThreadPoolTaskRunner[Any](max_workers=workers(compute)) as runner:
+        return _results(_submit(runner, jobs))
 
 
-def _runner(compute: Compute) -> TaskRunner[Any]:
-    if compute.dask_address is None:
-        return ThreadPoolTaskRunner(max_workers=workers(compute))
+def _on_dask(jobs: Sequence[Job], address: str) -> list[Scanned]:
     try:
+        from distributed import KilledWorker
         from prefect_dask import DaskTaskRunner
     except ImportError:
         raise InputError("compute.dask_address needs the `dask` extra: install cppol[dask].") from None
-    runner: TaskRunner[Any] = DaskTaskRunner(address=compute.dask_address)
-    return runner
+    with DaskTaskRunner(address=address) as runner:
+        try:
+            found = len(runner.client.nthreads())
+        except ValueError as error:
+            raise InputError(f"compute.dask_address is not like tcp://HOST:8786: {error}") from None
+        except OSError as error:
+            raise CppolError(f"Cannot reach the Dask scheduler (compute.dask_address): {error}") from None
+        log.info("Sending %d part(s) to Dask, which has %d worker(s)", len(jobs), found)
+        try:
+            return _results(_submit(runner, jobs))
+        except (KilledWorker, CancelledError) as error:
+            raise CppolError(f"Dask lost a part of the scan ({type(error).__name__}). See its log.") from None
+        except FileNotFoundError as error:
+            raise CppolError(f"A Dask worker must see the same files as this machine: {error}") from None
+
+
+def _submit(runner: TaskRunner[Any], jobs: Sequence[Job]) -> list[PrefectFuture[Scanned]]:
+    # Behind a function, a job is not searched for futures. Dask would turn Prefect's `quote` into a tuple.
+    return [runner.submit(scan_part, {"scan": partial(scan_job, job)}) for job in jobs]
+
+
+def _results(futures: list[PrefectFuture[Scanned]]) -> list[Scanned]:
+    # All must end before a failure is raised, or one could write after the clean-up.
+    for future in futures:
+        future.wait()
+    return [future.result() for future in futures]

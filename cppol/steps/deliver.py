@@ -20,9 +20,11 @@ def send_notices(monitor: Monitor) -> Monitor:
     urls, waiting = monitor.config.notify.urls, []
     if monitor.quiet:
         return monitor
+    unwritten = {f"request:{r.id}" for r in monitor.store.manifest.requests if not r.delivered}
     for notice in monitor.store.manifest.outbox:
-        notice, problems = notify.send(notice, urls)
-        monitor = monitor.with_problems(*problems)
+        if notice.key not in unwritten:
+            notice, problems = notify.send(notice, urls)
+            monitor = monitor.with_problems(*problems)
         if not notify.is_delivered(notice, urls):
             waiting.append(notice)
     return replace(monitor, store=monitor.store.but(outbox=tuple(waiting[-_OUTBOX_SIZE:])), events=())

@@ -1,7 +1,7 @@
 """The order of a night. It is written once, for Prefect and for `--direct`."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -17,9 +17,11 @@ from cppol.store.lock import held
 
 
 @contextmanager
-def locked(location: str, wait_seconds: float = 0) -> Iterator[Monitor]:
+def locked(
+    location: str, wait_seconds: float = 0, opener: Callable[[str], Monitor] = open_monitor
+) -> Iterator[Monitor]:
     with held(open_folder(location), wait_seconds):
-        yield open_monitor(location)
+        yield opener(location)
 
 
 def run_night(monitor: Monitor, night: dt.date, steps: Steps) -> Monitor:
@@ -32,6 +34,7 @@ def run_night(monitor: Monitor, night: dt.date, steps: Steps) -> Monitor:
     except BusyError:
         raise
     except Exception as error:
+        monitor.store.refuse_if_overtaken()  # the winner sweeps this run's files, which is no failed night
         tell_of_failure(monitor, night, error, steps)
         raise
     return publish(monitor, steps)
@@ -64,7 +67,8 @@ def ask_for_labels(monitor: Monitor, night: dt.date, steps: Steps) -> Monitor:
 
 
 def publish(monitor: Monitor, steps: Steps) -> Monitor:
-    monitor = steps.commit(steps.deliver(monitor))
+    monitor = _deliver(monitor, steps)
+    monitor.store.sweep()
     steps.draw_report(monitor)
     return monitor
 
@@ -78,4 +82,14 @@ def tell_of_failure(monitor: Monitor, night: dt.date, error: Exception, steps: S
         send_notices(monitor)
         return
     with suppress(CppolError):
-        steps.commit(steps.deliver(monitor))
+        _deliver(monitor, steps)
+
+
+def _deliver(monitor: Monitor, steps: Steps) -> Monitor:
+    try:
+        monitor = steps.deliver(monitor)
+    except CppolError:
+        with suppress(CppolError):  # a sheet that cannot be written must not hold back other news
+            steps.commit(send_notices(monitor))
+        raise
+    return steps.commit(monitor)

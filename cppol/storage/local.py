@@ -3,6 +3,7 @@
 import errno
 import os
 import posixpath
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,8 @@ from cppol.errors import CppolError, TransientError
 from cppol.storage.folder import Entry, Folder
 
 _MAY_PASS = {errno.EIO, errno.ESTALE, errno.EAGAIN, errno.ETIMEDOUT, errno.EBUSY}
+_DRAFT = ".cppol-*.tmp"
+_ABANDONED_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,10 @@ class LocalFolder(Folder):
 
     def _publish(self, path: str, data: bytes, move: Callable[[Path, Path], None]) -> None:
         target = self.root / path
-        draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+        draft = target.with_name(_DRAFT.replace("*", uuid.uuid4().hex))
         with self._explained("write", path):
             target.parent.mkdir(parents=True, exist_ok=True)
+            _delete_abandoned_drafts(target.parent)
             try:
                 with draft.open("xb") as file:
                     file.write(data)
@@ -90,3 +94,11 @@ class LocalFolder(Folder):
         except OSError as error:
             kind = TransientError if error.errno in _MAY_PASS else CppolError
             raise kind(f"Cannot {action} {self.location(path)}: {error.strerror}.") from error
+
+
+def _delete_abandoned_drafts(folder: Path) -> None:
+    """A killed writer leaves its draft behind. A live one needs it for moments only."""
+    for draft in folder.glob(_DRAFT):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                draft.unlink()

@@ -4,18 +4,19 @@ import io
 import os
 import posixpath
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from cppol.errors import CppolError, TransientError
+from cppol.errors import CppolError, InputError, TransientError
 from cppol.storage.folder import Entry, Folder
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 _READ_AHEAD = 2**20
+_REREADS = 2
 
 
 @cache
@@ -23,7 +24,11 @@ def _client_for(environment: frozenset[tuple[str, str]]) -> "S3Client":
     import boto3
     from botocore.config import Config
 
-    return boto3.Session().client("s3", config=Config(retries={"mode": "standard"}, connect_timeout=10))
+    config = Config(retries={"mode": "standard"}, connect_timeout=10, max_pool_connections=64)
+    try:
+        return boto3.Session().client("s3", config=config)
+    except ValueError as error:
+        raise InputError(f"The AWS settings are not valid: {error}") from None
 
 
 def _client() -> "S3Client":
@@ -45,12 +50,13 @@ class S3Folder(Folder):
     def list(self, prefix: str = "") -> list[Entry]:
         with self.explained("list", prefix):
             pages = _client().get_paginator("list_objects_v2")
-            return [
+            entries = [
                 Entry(item["Key"].removeprefix(self.key("")), item["Size"], item["ETag"].strip('"'))
                 for page in pages.paginate(Bucket=self.bucket, Prefix=self.key(prefix))
                 for item in page.get("Contents", [])
                 if not item["Key"].endswith("/")
             ]
+        return sorted(entries, key=lambda entry: entry.path)  # directory buckets list in any order
 
     def open(self, path: str) -> BinaryIO:
         with self.explained("read", path):
@@ -58,8 +64,19 @@ class S3Folder(Folder):
         return io.BufferedReader(_Ranges(self, path, head["ContentLength"], head["ETag"]), _READ_AHEAD)
 
     def read(self, path: str) -> bytes:
+        return self.get(path)
+
+    def get(self, path: str, **conditions: Any) -> bytes:
+        from botocore.exceptions import IncompleteReadError, ResponseStreamingError
+
+        def fetch() -> bytes:
+            return _client().get_object(Bucket=self.bucket, Key=self.key(path), **conditions)["Body"].read()
+
         with self.explained("read", path):
-            return _client().get_object(Bucket=self.bucket, Key=self.key(path))["Body"].read()
+            for _ in range(_REREADS):  # boto3 retries a request, but not a body that is cut off
+                with suppress(IncompleteReadError, ResponseStreamingError):
+                    return fetch()
+            return fetch()
 
     def write(self, path: str, data: bytes) -> None:
         with self.explained("write", path):
@@ -100,6 +117,8 @@ class S3Folder(Folder):
             exceptions.IncompleteReadError,
         ) as error:
             raise TransientError(f"{failed}: S3 is out of reach ({type(error).__name__}).") from None
+        except exceptions.ParamValidationError:
+            raise InputError(f"{failed}: give the location as s3://BUCKET/PREFIX.") from None
         except exceptions.BotoCoreError as error:
             raise CppolError(f"{failed}: {error}.") from None
 
@@ -137,13 +156,6 @@ class _Ranges(io.RawIOBase):
         end = min(self._position + length, self._size)
         if end <= self._position:
             return b""
-        with self._folder.explained("read", self._path):
-            answer = _client().get_object(
-                Bucket=self._folder.bucket,
-                Key=self._folder.key(self._path),
-                Range=f"bytes={self._position}-{end - 1}",
-                IfMatch=self._etag,
-            )
-            data = answer["Body"].read()
+        data = self._folder.get(self._path, Range=f"bytes={self._position}-{end - 1}", IfMatch=self._etag)
         self._position += len(data)
         return data

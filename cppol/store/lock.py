@@ -1,7 +1,6 @@
 """Keeps two runs on one machine apart. Across machines, the commit does."""
 
-import getpass
-import os.path
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +17,9 @@ from cppol.storage import Folder
 def held(folder: Folder, wait_seconds: float = 0) -> Iterator[None]:
     """The system frees this lock when its process dies, so there is never a stale one to clear."""
     location = folder.location()
-    name = digest(getpass.getuser(), location if "://" in location else os.path.realpath(location))
+    # One user cannot open another's lock file. In a container the user may have no name.
+    user = os.getuid() if hasattr(os, "getuid") else None
+    name = digest(user, location if "://" in location else os.path.realpath(location))
     lock = FileLock(Path(tempfile.gettempdir(), f"cppol-{name}.lock"), timeout=wait_seconds)
     try:
         lock.acquire()

@@ -2,6 +2,7 @@
 
 import copy
 import datetime as dt
+import re
 import uuid
 from contextlib import suppress
 from typing import Any, Self, TypeVar
@@ -18,6 +19,8 @@ from cppol.storage import Folder
 from cppol.store import commits
 
 Stored = TypeVar("Stored", bound=Frozen)
+_NIGHTS = "results/nights/"
+_STAMPED = re.compile(_NIGHTS + r"([\d-]{10})/((?P<commit>\d{6,})-[0-9a-f]{8})/")
 
 
 class Store:
@@ -37,7 +40,7 @@ class Store:
         return cls(folder, commits.newest_manifest(folder))
 
     def workspace(self, night: dt.date) -> str:
-        return f"{_night_folder(night)}{self._stamp}"
+        return f"{_NIGHTS}{night}/{self._stamp}"
 
     def read(self, kind: type[Stored], path: str) -> Stored:
         if isinstance(pending := self._pending.get(path), kind):
@@ -107,13 +110,14 @@ class Store:
             self.folder.write(path, value.model_dump_json().encode())
         manifest = self.manifest.but(commit=self._committed.commit + 1, stamp=self._stamp)
         commits.publish(self.folder, manifest)
-        committed = type(self)(self.folder, manifest)
-        with suppress(CppolError):  # the commit stands, and litter does no harm
+        with suppress(CppolError):  # the commit stands, and the next sweep tries again
             commits.blank_old_manifest(self.folder, manifest.commit)
-            for night, stamps in manifest.folders.items():
-                if self._stamp in stamps:
-                    committed._sweep(night)
-        return committed
+        return type(self)(self.folder, manifest)
+
+    def refuse_if_overtaken(self) -> None:
+        """Raise BusyError if a run on another machine has committed since this view was opened."""
+        if commits.is_taken(self.folder, self._committed.commit + 1):
+            raise commits.overtaken(self.folder) from None
 
     def discard(self, night: dt.date) -> None:
         """Delete what a scan wrote for a night that will not use it."""
@@ -121,18 +125,16 @@ class Store:
             for entry in self.folder.list(self.workspace(night) + "/"):
                 self.folder.delete(entry.path)
 
-    def _sweep(self, night: dt.date) -> None:
-        """Delete the files of runs that died. Their commit number is taken, so they can never commit."""
-        for entry in self.folder.list(_night_folder(night)):
-            stamp = entry.path.removeprefix(_night_folder(night)).split("/")[0]
-            number = stamp.split("-")[0]
-            taken = number.isdigit() and int(number) <= self.manifest.commit
-            if taken and stamp not in self.manifest.folders[night]:
-                self.folder.delete(entry.path)
+    def sweep(self) -> None:
+        """Delete the files of runs that died or lost. Their number is taken, so they can never commit."""
+        manifest = self._committed
+        kept = {(str(night), stamp) for night, stamps in manifest.folders.items() for stamp in stamps}
+        with suppress(CppolError):  # litter does no harm
+            for entry in self.folder.list(_NIGHTS):
+                found = _STAMPED.match(entry.path)
+                if found and int(found["commit"]) <= manifest.commit and found.group(1, 2) not in kept:
+                    self.folder.delete(entry.path)
+            commits.blank_missed_manifests(self.folder)
 
     def _notes(self, night: dt.date) -> tuple[RequestNote, ...]:
         return tuple(RequestNote(**request.model_dump()) for request in self.manifest.requests_of(night))
-
-
-def _night_folder(night: dt.date) -> str:
-    return f"results/nights/{night}/"

@@ -1,0 +1,59 @@
+"""Prefect's server, as a command needs it: reachable, or temporary and gone when the command is."""
+
+import atexit
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import tasks.environment  # noqa: F401
+
+import httpx
+from prefect import get_client
+from prefect.settings import get_current_settings
+
+from cppol.errors import CppolError
+
+_WATCHER = "import os, signal, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), signal.SIGTERM)"
+
+
+def connect() -> None:
+    """With no API configured, this starts the temporary server."""
+    try:
+        with explained(), get_client(sync_client=True) as client:
+            if has_temporary_server():
+                _tie_temporary_server_to_this_process()
+            client.read_flows(limit=1)  # the health check would pass without credentials
+    except (RuntimeError, ValueError) as error:
+        raise CppolError(f"Cannot use Prefect: {error}") from None
+
+
+def has_temporary_server() -> bool:
+    return not get_current_settings().api.url
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """The messages leave out the URL, which may hold a password."""
+    try:
+        yield
+    except httpx.HTTPStatusError as error:
+        raise CppolError(
+            f"Prefect answered {error.response.status_code}. Check PREFECT_API_URL, which ends in /api "
+            "for a server of your own, and its credentials."
+        ) from None
+    except (httpx.TransportError, httpx.InvalidURL) as error:
+        raise CppolError(
+            f"Cannot reach Prefect ({type(error).__name__}). Check PREFECT_API_URL and its server."
+        ) from None
+
+
+def _tie_temporary_server_to_this_process() -> None:
+    """Prefect stops it only on a clean exit. The watcher's input closes however this process ends."""
+    from prefect.server.api.server import SubprocessASGIServer
+
+    if server := SubprocessASGIServer().server_process:
+        command = [sys.executable, "-I", "-S", "-c", _WATCHER, str(server.pid)]
+        watcher = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        atexit.register(watcher.wait)
+        atexit.register(watcher.kill)

@@ -1,0 +1,17 @@
+"""Puts the steps' progress in the log of the Prefect run that they are part of."""
+
+import logging
+
+import tasks.environment  # noqa: F401
+
+from prefect.context import FlowRunContext, TaskRunContext
+from prefect.logging.handlers import APILogHandler
+
+
+def log_progress_to_prefect() -> None:
+    # Prefect's own setting for this comes too late on a worker, which imports Prefect before cppol.
+    handler = APILogHandler()
+    handler.addFilter(lambda record: bool(TaskRunContext.get() or FlowRunContext.get()))
+    steps = logging.getLogger("cppol.steps")
+    steps.addHandler(handler)
+    steps.setLevel(logging.INFO)
