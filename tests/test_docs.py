@@ -54,7 +54,7 @@ def rng(tmp_path, monkeypatch):
 
 def test_the_worked_example_ends_with_a_settled_breach(rng):
     names, printed = follow("docs/example.md")
-    assert "unlike the anchors" in printed[2]
+    assert printed[2].splitlines()[0].endswith(": undecided")
     record = json.loads(cppol("show", "digits", "--json").out)
     labeled, true = record["novel_mass"]["labeled"], np.mean(names["digits"][names["pool"]] >= 8)
     assert (record["verdict"], record["rules"]["novel_mass"]["basis"], record["revision"]) == (

@@ -47,6 +47,7 @@ def current_labels(rule: RuleName, night: Measures, earlier: Sequence[Brief], po
         if (
             first_current_night(night.date, policy) <= brief.date < night.date
             and brief.model.key == night.model.key
+            and (rule != "coverage" or brief.sets == night.conformal.recipe())
             and side(rule, brief.labeled.get(rule), limits(policy)[rule]) != "undecided"
         ):
             return brief

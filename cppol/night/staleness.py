@@ -64,12 +64,13 @@ def basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
         measuring=digest(
             config.novel_mass.model_dump(exclude={"method"}, exclude_defaults=True),
             config.assumptions.model_dump(exclude_defaults=True),
+            config.data.anchor_sampling,
             config.data.anchor_sampling == "random" and config.labeling.monthly_budget > 0,
         ),
         answers=digest(answers, config.labeling.aliases, audited) if answers else "",
         epoch=digest(previous.epoch) if previous and in_epoch else "",
         policy=digest(config.policy.model_dump(exclude_defaults=True), config.novel_mass.method),
-        evidence=digest([(b.date, b.model, b.labeled, b.label_free) for b in earlier if b.labeled]),
+        evidence=digest([(b.date, b.model, b.sets, b.labeled, b.label_free) for b in earlier if b.labeled]),
     )
 
 

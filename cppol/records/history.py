@@ -22,6 +22,7 @@ class Brief(Frozen):
     verdict: Verdict
     carried_from: dt.date | None
     model: Model
+    sets: str  # what its coverage is the coverage of
     pool: int
     rejected: int
     label_free: LabelFree
@@ -43,6 +44,7 @@ class Brief(Frozen):
             verdict=record.verdict,
             carried_from=record.carried_from,
             model=record.model,
+            sets=record.conformal.recipe(),
             pool=record.rows.pool,
             rejected=record.rows.rejected,
             label_free=record.novel_mass.label_free,

@@ -34,6 +34,9 @@ class Conformal(Frozen):
     set_sizes: dict[int, int]  # rows by the size of their set; a NOVEL row has size 0
     false_novel: int  # at most this many NOVEL rows are of known classes, at level delta
 
+    def recipe(self) -> str:
+        return f"{self.sets} at {self.alpha}"
+
 
 class LabelFree(Frozen):
     """Lower bounds on the novel mass. None: the score in use gives that method no guarantee."""

@@ -78,7 +78,7 @@ def _questions(record: Record, earlier: list[Brief], monitor: Monitor) -> list[Q
 
 def _past_labels(monitor: Monitor, night: StoredNight) -> pd.DataFrame:
     """Labels that exist before this audit's, from which to learn which rows are risky."""
-    frames = [night.window.assign(weight=1.0)[: None if night.scan.random_anchors else 0]]
+    frames = [night.window.assign(weight=1.0)[: None if night.random_anchors else 0]]
     audits = [
         request
         for request in monitor.store.manifest.requests

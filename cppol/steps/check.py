@@ -2,13 +2,14 @@
 
 import datetime as dt
 import tempfile
+import uuid
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from cppol import inputs, notify, phrases
-from cppol.errors import InputError, MissingInputError
+from cppol.errors import CppolError, InputError, MissingInputError
 from cppol.labeling.label_studio import Studio
 from cppol.night.cells import GAP, NOVEL_LABEL
 from cppol.steps.intake import take_answers
@@ -17,6 +18,7 @@ from cppol.steps.prepare import calibrate_night
 from cppol.steps.sources import list_files
 from cppol.steps.table import scan_in_threads
 from cppol.steps.validate import validate_night
+from cppol.storage import Folder
 from cppol.storage.local import LocalFolder
 
 
@@ -25,6 +27,7 @@ def check_monitor(monitor: Monitor, night: dt.date | None) -> Iterator[str]:
     yield f"Config: {config.name}, with {config.data.anchor_sampling} anchors, in {config.timezone}."
     stored = phrases.plural(len(monitor.store.manifest.nights), "night")
     yield f"Store: {stored} in {monitor.folder.location('results')}."
+    _check_storage(monitor.folder)
     if problems := notify.check_urls(config.notify.urls):
         raise InputError(" ".join(problems))
     if config.label_studio:
@@ -36,6 +39,18 @@ def check_monitor(monitor: Monitor, night: dt.date | None) -> Iterator[str]:
     night = night or inputs.newest_day(monitor.folder, config.data.pools, config)
     yield from _check_night(monitor, night or night_before(dt.datetime.now(dt.UTC), config))
     yield from (f"Warning: {problem}" for problem in take_answers(monitor).problems)
+
+
+def _check_storage(folder: Folder) -> None:
+    """Commits rest on create-if-absent, which some S3 look-alikes ignore."""
+    probe = f".cppol-check-{uuid.uuid4().hex}"
+    try:
+        if not folder.create(probe, b"first") or folder.create(probe, b"second"):
+            raise CppolError(
+                f"{folder.location()} cannot create a file only if it is absent, which commits need."
+            )
+    finally:
+        folder.delete(probe)
 
 
 def _check_night(monitor: Monitor, night: dt.date) -> Iterator[str]:

@@ -24,6 +24,7 @@ def outcome(monitor: Monitor, night: dt.date | None = None, revision: int | None
     stored, rows, sets = monitor.store.manifest.nights[record.date], record.rows, record.conformal
     bounds, method = record.novel_mass.label_free, record.label_free_method
     current = record.revision == stored.brief.revision
+    requests = monitor.store.manifest.requests_of(record.date)
     lines = {
         "Why": record.reason,
         "Novel mass": f"{_interval(record.novel_mass.labeled)}. From scores alone, at least "
@@ -35,7 +36,7 @@ def outcome(monitor: Monitor, night: dt.date | None = None, revision: int | None
         + (f"; {rows.rejected:,} set aside" if rows.rejected else "")
         + f". {phrases.plural(rows.calibration, 'anchor')} calibrate.",
         "New classes": _new_classes(record.new_classes),
-        "Request": " ".join(f"{request.id}: {request.why}" for request in record.requests[:1]),
+        "Request": next((f"{r.id}: {r.why}" for r in requests if r.status == "open" and current), ""),
         "Warning": _first(record.warnings),
         "Next": record.next_action,
         "Rows": monitor.folder.location(f"{stored.scan}/predictions") if current else "",

@@ -46,12 +46,14 @@ def restate(monitor: Monitor, night: dt.date) -> Monitor:
 
 def restate_dependents(monitor: Monitor, first: dt.date = dt.date.min) -> Monitor:
     """Restate, oldest first, the nights from `first` on whose answers or earlier nights have changed."""
+    current = evidence.first_current_night(monitor.today or dt.date.max, monitor.config.policy)
     for night in sorted(date for date in monitor.store.manifest.nights if date >= first):
         manifest = monitor.store.manifest
         changed = staleness.changes(
             manifest.nights[night].basis, staleness.basis(night, manifest, monitor.config)
         )
-        if {"answers", "epoch", "evidence"} & set(changed):
+        # Labels that tonight may carry must hold under tonight's settings. Older nights await a backfill.
+        if {"answers", "epoch", "evidence"} & set(changed) or ("measuring" in changed and night >= current):
             monitor = restate(monitor, night)
     return monitor
 

@@ -55,16 +55,19 @@ class StoredNight:
         return next((one for one in audits if one.request.model == self.scan.model.key), None)
 
     @property
+    def random_anchors(self) -> bool:
+        """Declaring anchors `known-only` takes their estimates back at once, with no need of a scan."""
+        return self.scan.random_anchors and self._config.data.anchor_sampling == "random"
+
+    @property
     def delta_of_each_sample(self) -> float:
         """Fixed before any look: random anchors and an audit share δ whenever a night could have both."""
-        both = self.scan.random_anchors and (
-            self._config.labeling.monthly_budget > 0 or self.audit is not None
-        )
+        both = self.random_anchors and (self._config.labeling.monthly_budget > 0 or self.audit is not None)
         return self._config.novel_mass.delta / (2 if both else 1)
 
     def anchor_sample(self) -> AnchorSample | None:
         tonight = self.window[self.window["age"] == 0]
-        if not self.scan.random_anchors or not len(tonight):
+        if not self.random_anchors or not len(tonight):
             return None
         # Bets need an order that owes nothing to the labels, and files are often sorted by label.
         order = np.argsort(scramble(tonight["id_key"].to_numpy(np.uint64) ^ np.uint64(seed(self.date))))

@@ -29,6 +29,9 @@ class Window:
     rejected: list[Rejected] = field(default_factory=list)  # of tonight's anchors
     pools: dict[dt.date, tuple[InputFile, ...]] = field(default_factory=dict)  # that gave probabilities
     warnings: list[str] = field(default_factory=list)
+    requested: dict[str, dict[str, float]] = field(
+        default_factory=dict
+    )  # top probabilities, by request and id
 
 
 def read_window(monitor: Monitor, files: NightFiles, pool: PoolFiles) -> Window:
@@ -60,7 +63,8 @@ def read_window(monitor: Monitor, files: NightFiles, pool: PoolFiles) -> Window:
         except InputError as error:
             skip(day, error)
             continue
-        frames.append(_without_requested(monitor, day, anchors.rows, window).assign(age=(night - day).days))
+        rows = _without_requested(monitor, day, anchors.rows, window)
+        frames.append(rows.assign(age=(night - day).days))
         if day == night:
             window.rejected = anchors.rejected
             if anchors.other_model:
@@ -169,7 +173,9 @@ def _without_requested(monitor: Monitor, day: dt.date, rows: pd.DataFrame, windo
     manifest = monitor.store.manifest
     for request in manifest.requests:
         if len(rows) and 0 <= (day - request.night).days <= monitor.config.labeling.expire_days:
-            chosen = {row.id: row.confidence for row in monitor.store.body(request).rows}
+            if request.id not in window.requested:
+                window.requested[request.id] = {r.id: r.confidence for r in monitor.store.body(request).rows}
+            chosen = window.requested[request.id]
             copied = rows["id"].map(chosen).to_numpy(np.float32) == rows["confidence"].to_numpy(np.float32)
             by_chance = len(chosen) * len(rows) / manifest.nights[request.night].brief.pool
             if copied.sum() > by_chance + 5 * np.sqrt(by_chance) + 5:

@@ -213,3 +213,21 @@ def test_routine_audits_leave_enough_for_a_late_rise(night):
 def test_a_request_that_was_called_off_pays_only_for_its_answers():
     requests = [audit(1, "expired", answered=40, gaps=2), audit(2, "settled", answered=10), audit(32, "open")]
     assert budget.spent(requests, day(15)) == 342
+
+
+def test_anchors_that_turn_out_to_be_known_only_are_no_longer_carried(tmp_path):
+    site = Site(tmp_path, "random", labeling={"monthly_budget": 0})
+    site.add_day(1)
+    site.add_day(2, anchors=0)
+    assert site.run(1)["verdict"] == "ok"
+    site.configure(data={"anchor_sampling": "known-only"})
+    assert site.run(2)["verdict"] == site.show(1)["verdict"] == "undecided"
+
+
+def test_coverage_is_not_carried_over_to_other_sets(tmp_path):
+    site = Site(tmp_path, "random", policy={"min_coverage": 0.8})
+    site.add_day(1, anchors=2000)
+    site.add_day(2, anchors=0)
+    assert site.run(1)["verdict"] == site.run(2)["verdict"] == "ok"
+    site.configure(conformal={"alpha": 0.6, "false_positive_rate": 0.5})
+    assert site.run(2)["rules"]["coverage"]["verdict"] == "undecided"
