@@ -49,12 +49,11 @@ def size_audit(
     chance: float,
     delta: float,
     skip_rate: float,
-    seed: int = 0,
 ) -> Sizing:
     """The fewest rows up to `cap` that settle every question with this `chance`, or else `cap`.
 
     A pool of at most `cap` rows is asked for whole. `delta` is the audit's own share. The chance comes from
-    a formula, so `seed` changes nothing, and it treats the questions as independent.
+    a formula, which treats the questions as independent.
     """
     plan, counts = blank_plan(cells, past), rows_by_bin(cells)
     pool = int(counts.sum())

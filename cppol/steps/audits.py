@@ -40,7 +40,6 @@ def open_audit(monitor: Monitor, date: dt.date) -> tuple[Monitor, str]:
         chance=chance,
         delta=night.delta_of_each_sample,
         skip_rate=budget.skip_rate(manifest.requests),
-        seed=seed(config.name, date, "sizing"),
     )
     held = need.held
     if not held and need.paced and (not need.cap or sizing.chance < _WORTH_PACING):
