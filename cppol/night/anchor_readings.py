@@ -54,7 +54,7 @@ class AnchorReader:
         n, gaps, hits = len(y), int(np.isnan(y).sum()), np.array([np.nansum(y)], np.float64)
         if gaps == n:
             return None
-        alone, estimate = self._counted(hits, gaps, self.anchors.delta), hits / (n - gaps)
+        alone, estimate = self._counted(hits, gaps, self.anchors.delta, for_pool), hits / (n - gaps)
         if rule == "coverage":
             return self._coverage(hits, gaps, estimate, for_pool)
         forecast = self.forecast(rule)
@@ -80,7 +80,7 @@ class AnchorReader:
         if gaps == n:
             return None
         hits = np.bincount(labels[labels >= 0], minlength=classes).astype(np.float64)
-        alone = self._counted(hits, gaps, delta)
+        alone = self._counted(hits, gaps, delta, for_pool)
         ends = stacked(*alone, *alone, hits / (n - gaps))
         predicted = column(self.rows, "predicted")
         wrong = 1 - self.forecast("accuracy").mean
@@ -129,14 +129,15 @@ class AnchorReader:
         delta = self.anchors.delta * math.exp(-fitted * math.log(choices))
         if delta < 1e-200:
             return None
-        dropped = fitted * (2 if self.anchors.from_pool else 1)
-        ends = self._counted(hits - dropped, gaps + 2 * dropped, delta)
+        dropped = fitted * (2 if self.anchors.from_pool or for_pool else 1)
+        ends = self._counted(hits - dropped, gaps + 2 * dropped, delta, for_pool)
         note = "These anchors also set the thresholds, which widens the interval. An audit does not pay that."
         reading = self._reading(stacked(*ends, *ends, estimate), hits, gaps, "clopper-pearson", for_pool)
         return replace(reading, note=note if fitted else "")
 
-    def _counted(self, hits: Floats, gaps: int, delta: float) -> tuple[Floats, Floats]:
-        return clopper_pearson(hits, gaps, len(self.rows), delta, replaced=not self.anchors.from_pool)
+    def _counted(self, hits: Floats, gaps: int, delta: float, for_pool: bool) -> tuple[Floats, Floats]:
+        replaced = not (self.anchors.from_pool or for_pool)
+        return clopper_pearson(hits, gaps, len(self.rows), delta, replaced=replaced)
 
     def _helps(self, forecast: Forecast) -> bool:
         """Chosen from sizes and earlier labels alone: choosing by tonight's data would cost δ."""

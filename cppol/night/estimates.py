@@ -1,7 +1,7 @@
 """A night's finite-sample intervals, from its random anchors and its audit."""
 
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import get_args
 
 import numpy as np
@@ -57,13 +57,22 @@ class _Samples:
         self._forecast = cache(partial(Forecast.learned, anchors.earlier)) if anchors else None
         self._groups: dict[int, dict[str, Ints]] = {}
 
+    @cached_property
+    def _audit_by_segment(self) -> AuditSample | None:
+        """None if rows have changed segment since the draw: the same names then stand for other rows."""
+        if not self.audit:
+            return None
+        then, now = (sample.cells.groupby("segment")["rows"].sum() for sample in (self.audit, self.pool))
+        return self.audit if then.sub(now, fill_value=0).clip(lower=0).sum() <= self.audit.removed else None
+
     def labeled_segments(self) -> list[str]:
-        frames = [sample.rows for sample in (self.anchors, self.audit) if sample]
+        frames = [sample.rows for sample in (self.anchors, self._audit_by_segment) if sample]
         names = {name for rows in frames for name in rows["segment"][column(rows, "label") != GAP].unique()}
         return [] if names == {""} and not self.pool.cells["segment"].ne("").any() else sorted(names)
 
     def readers(self, segment: str | None) -> tuple[AnchorReader | None, AuditReader | None]:
-        pool, anchors, audit = self.pool, self.anchors, self.audit
+        pool, anchors = self.pool, self.anchors
+        audit = self.audit if segment is None else self._audit_by_segment
         where = "" if segment is None else f", in the segment {segment!r}"
         first = second = None
         if anchors and self._forecast:

@@ -68,7 +68,7 @@ def combined(anchors: Reading | None, audit: Reading | None) -> Reading | None:
     both = np.stack([anchors.ends, audit.ends])
     lower, upper = both[:, [0, 2]].max(axis=0), both[:, [1, 3]].min(axis=0)
     apart = lower > upper
-    if audit.method == CERTAIN and (apart[0].any() or not audit.gaps):
+    if audit.method == CERTAIN and (apart[0].any() or (audit.ends[0] == audit.ends[1]).all()):
         note = "The whole pool was on the sheet, so the anchors, a sample of the day's traffic, are not used."
         return replace(audit, note=note)
     # One of two disjoint intervals has missed, and nothing says which.

@@ -1,10 +1,14 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from cppol.config import Metric
+from cppol.night.anchor_readings import AnchorReader
 from cppol.night.audit_plan import plan_audit
 from cppol.night.cells import GAP, NOVEL_LABEL
+from cppol.night.curves import Forecast
 from cppol.night.estimates import estimate_night, estimate_rules
 from cppol.records.estimates import NightEstimates
 from cppol.stats.binomial import clopper_pearson
@@ -174,3 +178,30 @@ def test_metrics_come_back_in_their_own_units():
     assert list(found) == ["cost"]
     assert found["cost"].lower < 10 + 20 * guess(ROWS).mean() < found["cost"].upper
     assert width(found["cost"]) < 0.6 * width(found["cost"].labels_only)
+
+
+def test_a_census_of_a_pool_that_has_since_grown_leaves_the_anchors_their_say():
+    rows = ROWS.head(200)
+    then = pool_of(rows)
+    plan = plan_audit(then.cells, NO_PAST, 500, seed=0)
+    audit = audit_of(then, plan, picked(rows, plan), added=len(ROWS) - 200)
+    novel = estimate_rules(POOL, anchors_of(ANCHORS), audit, 0.05)["novel_mass"]
+    assert novel.lower < truths(ROWS)["novel_mass"] < novel.upper < 0.15
+
+
+def test_an_audit_says_nothing_of_segments_that_were_cut_anew():
+    new = ROWS["label"] == NOVEL_LABEL
+    then, now = (ROWS.assign(segment=np.where(side, "yes", "no")) for side in (new, ~new))
+    audit = audit_of(pool_of(then), PLAN, picked(then, PLAN))
+    before, after = (estimate_night(pool_of(rows), None, audit, {}, 0.05) for rows in (then, now))
+    assert before[1].segments["no"].novel_mass.upper < 0.1
+    assert after[1].segments == {}
+    assert after[0] == before[0]
+
+
+def test_one_novel_anchor_proves_no_novel_pool_row_too_soon():
+    """If one of these 200 rows is novel, it is an anchor 22% of the time: more than δ/2."""
+    rows = ANCHORS.head(44).assign(label=[NOVEL_LABEL] + [0] * 43)
+    cells, forecast = pool_of(ROWS.head(156)).cells, partial(Forecast.learned, NO_PAST)
+    reader = AnchorReader(anchors_of(rows, delta=0.42), rows, cells, forecast, 0, False, "")
+    assert reader.rule("novel_mass", for_pool=True).ends[0, 0] == 0
