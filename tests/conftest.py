@@ -1,4 +1,4 @@
-"""Keeps every test away from the user's Prefect, cloud accounts and proxies. It imports and starts nothing."""
+"""Keeps every test away from the user's Prefect, cloud accounts and proxies. It starts nothing."""
 
 import os
 import shutil
