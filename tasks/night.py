@@ -33,7 +33,7 @@ def find_inputs(monitor: Monitor, night: dt.date) -> NightFiles | None:
 @retried("calibrate")
 def calibrate(monitor: Monitor, files: NightFiles) -> Prepared:
     prepared = prepare.calibrate_night(monitor, files)
-    get_run_logger().info("%d anchors calibrate", len(prepared.setup.calibration.scores))
+    get_run_logger().info("%d anchors in the window", len(prepared.window.rows))
     return prepared
 
 

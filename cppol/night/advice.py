@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cppol import phrases
 from cppol.night import budget
+from cppol.night.evidence import LEAST_TO_CARRY
 from cppol.records.ledger import Request
 from cppol.records.night import Record
 
@@ -11,7 +12,7 @@ from cppol.records.night import Record
 def next_action(night: Record, requests: Sequence[Request], held: str = "") -> str:
     """`held` says why an audit that the night needs was not opened."""
     steps = []
-    if not night.rows.calibration:
+    if night.rows.calibration < LEAST_TO_CARRY:
         steps.append("Add anchors that this model scored.")
     if night.verdict == "breach":
         proved = any(rule.verdict == "breach" and rule.basis != "label-free" for rule in night.rules.values())

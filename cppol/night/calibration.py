@@ -8,13 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cppol.config import Conformal
-from cppol.night.cells import FALLBACK, KNOWN, NOVEL
+from cppol.night.cells import FALLBACK, KNOWN, NOVEL, NOVEL_LABEL
 from cppol.stats.conformal import class_quantiles, conformal_quantile, set_membership
 from cppol.stats.mix_robust import group_thresholds
-from cppol.stats.results import Floats, Ints
+from cppol.stats.results import Bools, Floats, Ints
 
 Probabilities = NDArray[np.floating[Any]]  # one line per class, one column per row
 _SCORE_BINS = 40
+_SEARCHED_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +28,20 @@ class Calibration:
     score_edges: Floats
 
     def p_values(self, scores: Floats) -> Floats:
-        size = len(self.scores) + 1
-        return (size - np.searchsorted(self.scores, scores)) / size
+        # A search in rough order is three times as fast, and 16-bit numbers sort in linear time.
+        order = np.argsort(self._bins(scores, 2**16).astype(np.uint16), kind="stable")
+        size, found = len(self.scores) + 1, np.empty(len(scores))
+        found[order] = (size - np.searchsorted(self.scores, scores.take(order))) / size
+        return found
 
     def histogram(self, scores: Floats) -> Ints:
+        return np.bincount(self._bins(scores, _SCORE_BINS).astype(np.int64), minlength=_SCORE_BINS)
+
+    def _bins(self, scores: Floats, count: int) -> Floats:
         """Scores beyond the edges count in the outer bins."""
         low, high = self.score_edges[[0, -1]]
-        bins = np.clip((scores - low) * (_SCORE_BINS / (high - low)), 0, _SCORE_BINS - 1)
-        return np.bincount(bins.astype(np.int64), minlength=_SCORE_BINS)
+        bins: Floats = np.clip((scores - low) * (count / (high - low)), 0, count - 1)
+        return bins
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,17 +49,26 @@ class Decisions:
     """Row i's set is `members[offsets[i]:offsets[i + 1]]`, which is empty only if the row is NOVEL."""
 
     decision: NDArray[np.int8]
-    offsets: Ints
-    members: Ints
+    offsets: NDArray[np.int32]
+    members: NDArray[np.int16]
 
 
 def set_method(settings: Conformal) -> str:
     return "aps" if settings.sets == "aps" else "lac"
 
 
-def calibrate(known: pd.DataFrame, n_classes: int, settings: Conformal, own_score: bool) -> Calibration:
-    """From the window's anchors of known classes: their label, predicted, conformity and score."""
-    scores, conformity = known["score"].to_numpy(), known["conformity"].to_numpy()
+def reference(window: pd.DataFrame) -> pd.DataFrame:
+    """The anchors whose scores stand for known traffic: those of known classes, and the gaps.
+
+    People skip the hard rows, so without the gaps a clean pool would look novel beside the rest.
+    """
+    return window[(window["label"] != NOVEL_LABEL) & (window["predicted"] >= 0)]
+
+
+def calibrate(window: pd.DataFrame, n_classes: int, settings: Conformal, own_score: bool) -> Calibration:
+    """From the window's anchors: their label, predicted, conformity and score."""
+    known, scored = window[window["label"] >= 0], reference(window)
+    scores, conformity = scored["score"].to_numpy(), known["conformity"].to_numpy()
     quantile = (
         class_quantiles(conformity, known["label"].to_numpy(), n_classes, settings.alpha)
         if settings.sets == "class-conditional"
@@ -67,16 +83,18 @@ def calibrate(known: pd.DataFrame, n_classes: int, settings: Conformal, own_scor
         method=set_method(settings),
         quantile=quantile,
         threshold=threshold,
-        group_thresholds=group_thresholds(scores, known["predicted"].to_numpy(), n_classes),
+        group_thresholds=group_thresholds(scores, scored["predicted"].to_numpy(), n_classes),
         score_edges=np.linspace(low, high, _SCORE_BINS + 1),
     )
 
 
 def top_classes(probabilities: Probabilities, top: NDArray[Any]) -> Ints:
     """The first class at each row's maximum. NumPy's argmax along this axis would copy the batch."""
-    classes, rows = np.divmod(np.flatnonzero(probabilities == top), len(top))
-    predicted = np.full(len(top), len(probabilities))
-    np.minimum.at(predicted, rows, classes)
+    last = len(probabilities) - 1
+    countdown = np.arange(last, -1, -1, dtype=np.min_scalar_type(last))[:, None]
+    marks = (probabilities == top).view(np.uint8).astype(countdown.dtype, copy=False)
+    marks *= countdown
+    predicted: Ints = last - marks.max(axis=0).astype(np.int64)
     return predicted
 
 
@@ -85,11 +103,27 @@ def decide(
 ) -> Decisions:
     """`cppol.stats.prediction_sets`, with sparse sets and no copy of the probabilities."""
     inside = set_membership(probabilities.T, calibration.quantile, calibration.method).T
-    members, rows = np.divmod(np.flatnonzero(inside), len(scores))
-    sizes = np.bincount(rows, minlength=len(scores))
+    sizes = inside.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(inside)))
     novel = (sizes == 0) & (scores > calibration.threshold)
     fallback = (sizes == 0) & ~novel
-    rows = np.concatenate([rows, np.flatnonzero(fallback)]).astype(np.min_scalar_type(len(scores)))
-    members = np.concatenate([members, predicted[fallback]])[np.argsort(rows, kind="stable")]
-    decision = np.where(novel, NOVEL, np.where(fallback, FALLBACK, KNOWN)).astype(np.int8)
-    return Decisions(decision, np.concatenate([[0], np.cumsum(sizes + fallback)]), members)
+    decision = np.full(len(scores), KNOWN, np.int8)
+    decision[novel], decision[fallback] = NOVEL, FALLBACK
+    lengths = sizes + fallback
+    offsets = np.zeros(len(scores) + 1, np.int32)
+    np.cumsum(lengths, dtype=np.int32, out=offsets[1:])
+    # Most sets are the top class alone, so only the others are searched.
+    members = np.repeat(predicted.astype(np.int16), lengths)
+    others = sizes > inside[predicted, np.arange(len(scores))]
+    members[np.repeat(others, lengths)] = _members(inside.compress(others, axis=1))
+    return Decisions(decision, offsets, members)
+
+
+def _members(inside: Bools) -> NDArray[np.int16]:
+    """The classes of each row in turn. A few rows at a time, since a set may hold every class."""
+    step = _SEARCHED_AT_ONCE // len(inside)
+    return np.concatenate(
+        [
+            (np.flatnonzero(inside[:, start : start + step].T) % len(inside)).astype(np.int16)
+            for start in range(0, inside.shape[1] + 1, step)
+        ]
+    )

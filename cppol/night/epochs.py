@@ -23,9 +23,9 @@ def advance(previous: Epoch | None, night: Evidence, pool_scores: Iterable[Float
     epoch = previous if previous and previous.key == key else Epoch(key=key, start=night.date)
     if not epoch.ranks and not scan.learned_score:
         # They freeze on the first night that has anchors enough; rows before that are never counted.
-        ranks, thresholds = epoch_thresholds(night.known["score"])
+        ranks, thresholds = epoch_thresholds(night.reference["score"])
         epoch = epoch.but(
-            calibration=len(night.known),
+            calibration=len(night.reference),
             ranks=tuple(ranks.tolist()),
             thresholds=tuple(thresholds.tolist()),
             above=(0,) * len(ranks),

@@ -9,6 +9,9 @@ from cppol.records.estimates import Estimate
 from cppol.records.history import Brief, Figure
 from cppol.records.night import LabelFree, Measures
 
+# With fewer anchors even 30% of plainly novel rows may raise no bound, and a carried ok would be blind.
+LEAST_TO_CARRY = 20
+
 
 def limits(policy: Policy) -> dict[RuleName, float]:
     given: dict[RuleName, float | None] = {

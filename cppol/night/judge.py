@@ -66,7 +66,14 @@ def _rule(name: RuleName, limit: float, night: Measures, earlier: Sequence[Brief
     current = evidence.current_labels(name, night, earlier, config.policy)
     proved = evidence.side(name, current.labeled[name], limit) if current else "undecided"
     rise = evidence.risen(bounds, current, config) if current else None
-    if current and proved == "ok" and not rise and (not own or evidence.within(name, own.estimate, limit)):
+    watched = night.rows.calibration >= evidence.LEAST_TO_CARRY
+    if (
+        current
+        and proved == "ok"
+        and watched
+        and not rise
+        and (not own or evidence.within(name, own.estimate, limit))
+    ):
         return _carried("ok", name, current, limit)
     if alarmed and bounds.mix_robust > limit and not night.novel_mass.drift.drifted:
         reason = (
@@ -82,6 +89,10 @@ def _rule(name: RuleName, limit: float, night: Measures, earlier: Sequence[Brief
         reasons.append(
             f"The labels of {current.date} no longer count, because the {rise.replace('_', '-')} bound "
             f"on the novel mass has risen to {phrases.at_least(getattr(bounds, rise))}."
+        )
+    if proved == "ok" and not watched:
+        reasons.append(
+            f"An ok is carried only with {evidence.LEAST_TO_CARRY} anchors or more, enough to see a rise."
         )
     if alarmed:
         cause = (

@@ -10,7 +10,7 @@ from cppol.night.answers import Resolution, resolve
 from cppol.night.cells import GAP
 from cppol.records.base import seed
 from cppol.records.ledger import SKIPPED, Answer, Request, Status
-from cppol.records.request_body import Answers, RequestBody, Taken
+from cppol.records.request_body import Answers, RequestBody, RowKey, Taken
 
 _KEY_LETTERS = "bcdfghjkmnpqrstvwxz"
 _KEY_LENGTH = 7
@@ -76,19 +76,19 @@ def with_answers(old: Answers, new: Sequence[Taken], contents: Mapping[str, str]
     )
 
 
-def row_labels(asked: Sequence[Asked], answers: Answers, classes: ClassIndex) -> dict[str, Resolution]:
-    """By row id, for each row that came back. A follow-up's answer settles what the first sheet left open."""
+def row_labels(asked: Sequence[Asked], answers: Answers, classes: ClassIndex) -> dict[RowKey, Resolution]:
+    """For each row that came back. A follow-up's answer settles what the first sheet left open."""
     by_item: dict[str, list[Answer]] = {}
     for taken in answers.taken:
         if not taken.withdrawn:
             by_item.setdefault(taken.answer.item, []).append(taken.answer)
-    rounds: dict[str, dict[str, list[Answer]]] = {"": {}}
+    rounds: dict[str, dict[RowKey, list[Answer]]] = {"": {}}
     for one in asked:
         by_row = rounds.setdefault(one.request.id if one.request.purpose == "follow-up" else "", {})
-        for item in one.body.items:
+        for row, item in one.body.lines().items():
             if item.item in by_item:
-                by_row.setdefault(item.id, []).extend(by_item[item.item])
-    labels: dict[str, Resolution] = {}
+                by_row.setdefault(row, []).extend(by_item[item.item])
+    labels: dict[RowKey, Resolution] = {}
     for by_row in rounds.values():
         for row, given in by_row.items():
             found = resolve(given, classes)
@@ -104,11 +104,11 @@ def reached(one: Asked, answers: Answers) -> int:
 
 
 def progress(
-    one: Asked, answers: Answers, labels: Mapping[str, Resolution], settled: bool, today: dt.date
+    one: Asked, answers: Answers, labels: Mapping[RowKey, Resolution], settled: bool, today: dt.date
 ) -> Request:
     """The request with its counts and status brought up to date."""
     request, lines = one.request, reached(one, answers)
-    usable = [item.id in labels and labels[item.id].label != GAP for item in one.body.items]
+    usable = [row in labels and labels[row].label != GAP for row in one.body.lines()]
     status: Status = "answered" if all(usable) or lines >= _DONE_FROM * request.rows else "open"
     if request.status in ("cancelled", "expired"):
         status = request.status

@@ -36,7 +36,7 @@ class Evidence:
     date: dt.date
     scan: Scan
     pool: Pool
-    known: pd.DataFrame  # the window's anchors of known classes: score, predicted, age
+    reference: pd.DataFrame  # the anchors that the pool's scores are compared with: score, predicted, age
     anchors: AnchorSample | None
     audit: AuditSample | None
     new_classes: Sequence[str]  # one name for each labeled novel row
@@ -51,7 +51,9 @@ def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
     }
     labeled, estimates = estimate_night(night.pool, night.anchors, night.audit, metrics, delta)
     bounds = _label_free(night, epoch, config)
-    drift = drift_by_age(night.known["score"], night.known["predicted"], night.known["age"], delta)
+    drift = drift_by_age(
+        night.reference["score"], night.reference["predicted"], night.reference["age"], delta
+    )
     false_novel = (
         false_discoveries_from_counts(scan.rank_counts, scan.novel_p_value, delta) + scan.novel_anchors
     )
@@ -75,7 +77,9 @@ def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
             epoch_start=epoch.start,
         ),
         estimates=estimates.but(epoch=epoch_estimates(epoch.tallies, config.estimates.metrics, delta)),
-        coverage_floor=_floor(scan, labeled, night.known["score"].to_numpy(), config) if labeled else None,
+        coverage_floor=_floor(scan, labeled, night.reference["score"].to_numpy(), config)
+        if labeled
+        else None,
         new_classes=dict(sorted(Counter(night.new_classes).items(), key=lambda item: (-item[1], item[0]))),
         gathering={
             "predicted": _gathering(night.pool.cells, np.array(scan.classes)[night.pool.cells["predicted"]]),
@@ -91,7 +95,7 @@ def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
 def _label_free(night: Evidence, epoch: Epoch, config: Config) -> dict[str, Interval]:
     """Rows left out of a bound may all be known, so each bound shrinks by their share."""
     scan, settings = night.scan, config.novel_mass
-    sizes = np.bincount(night.known["predicted"], minlength=len(scan.classes))
+    sizes = np.bincount(night.reference["predicted"], minlength=len(scan.classes))
     bounds = {
         "exact": novel_mass_from_counts(scan.rank_counts, settings.delta, "exact"),
         "mix_robust": mix_robust_from_counts(sizes, scan.group_sizes, scan.group_counts, settings.delta),

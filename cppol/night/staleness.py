@@ -44,10 +44,13 @@ def settings_key(config: Config) -> str:
     return digest(data, zone, [section.model_dump(exclude_defaults=True) for section in sections])
 
 
-def score_key(config: Config) -> str:
+def score_key(config: Config, float32: bool) -> str:
     """What an epoch's counts mean; when it changes, they cannot be added to."""
     return digest(
-        config.score.model_dump(exclude_defaults=True), config.estimates.metrics, config.data.anchor_sampling
+        config.score.model_dump(exclude_defaults=True),
+        config.estimates.metrics,
+        config.data.anchor_sampling,
+        float32,
     )
 
 

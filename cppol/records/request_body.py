@@ -1,8 +1,12 @@
 """The rows of a request, and the answers that came back for a night."""
 
+import numpy as np
+
 from cppol.records.audit import AuditPlan
 from cppol.records.base import Frozen
 from cppol.records.ledger import Answer, Item
+
+RowKey = tuple[str, float, int]
 
 
 class Row(Frozen):
@@ -17,6 +21,11 @@ class Row(Frozen):
     confidence_bin: int
     risk_bin: int
 
+    @property
+    def key(self) -> RowKey:
+        """An id alone will not do: after a new export it may name another row."""
+        return self.id, float(np.float32(self.confidence)), self.predicted
+
 
 class RequestBody(Frozen):
     scan: str  # the scan that the rows were drawn from
@@ -26,6 +35,11 @@ class RequestBody(Frozen):
     items: tuple[Item, ...]  # the sheet: those rows that had no answer yet
     plan: AuditPlan | None = None
     uniform: bool = False  # the audit put every row in one risk bin
+
+    def lines(self) -> dict[RowKey, Item]:
+        """The sheet's lines in order, by their row."""
+        keys = {row.id: row.key for row in self.rows}
+        return {keys[item.id]: item for item in self.items}
 
 
 class Taken(Frozen):

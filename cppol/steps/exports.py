@@ -50,8 +50,8 @@ def labels(monitor: Monitor) -> pd.DataFrame:
     for date in sorted(monitor.store.manifest.answers):
         night = StoredNight(monitor, date)
         for one in reversed(night.asked):
-            for item in one.body.items:
-                if (found := night.labels.get(item.id)) and found.label != GAP:
+            for row, item in one.body.lines().items():
+                if (found := night.labels.get(row)) and found.label != GAP:
                     own = (
                         date,
                         item.id,
@@ -63,7 +63,7 @@ def labels(monitor: Monitor) -> pd.DataFrame:
                     shown = {
                         f"pool_{name}" if name in _LABELS else name: text for name, text in item.show.items()
                     }
-                    rows[date, item.id] = dict(zip(_LABELS, own, strict=True)) | shown
+                    rows[date, row] = dict(zip(_LABELS, own, strict=True)) | shown
     return pd.DataFrame(list(rows.values())) if rows else pd.DataFrame(columns=_LABELS)
 
 

@@ -80,7 +80,7 @@ def calibrate_night(monitor: Monitor, files: NightFiles) -> Prepared:
         classes=pool.classes,
         model=pool.model.name,
         float32=window.float32,
-        calibration=calibrate(rows[rows["label"] >= 0], len(pool.classes), config.conformal, own_score),
+        calibration=calibrate(rows, len(pool.classes), config.conformal, own_score),
         anchor_keys=rows["id_key"][in_pool].to_numpy(),
         learned_scores=learned,
         rows=None if pool.rows is None else pool.rows + len(rows) + sum(g.rows for g in window.rejected),

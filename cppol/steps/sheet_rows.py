@@ -27,16 +27,18 @@ def add_request(
 ) -> Monitor:
     """Rows that already have an answer are not listed again, and no row is charged twice."""
     config, date = monitor.config, night.date
-    earlier = [item for one in night.asked for item in one.body.items]
-    shown = {item.id: item.show for item in earlier}
-    ids = [row.id for row in rows if row.id not in night.labels or night.labels[row.id].label == GAP]
-    fresh = _shown_columns(monitor, date, [row for row in ids if row not in shown])
+    shown = {row: item.show for one in night.asked for row, item in one.body.lines().items()}
+    listed = [row for row in rows if row.key not in night.labels or night.labels[row.key].label == GAP]
+    fresh = _shown_columns(monitor, date, [row.id for row in listed if row.key not in shown])
     same = sum(one.request.purpose == purpose for one in night.asked)
     name = f"{date}-{purpose}" + (f"-{same + 1}" if same else "")
-    keys = ledger.item_keys(config.name, name, date, ids, {item.item for item in earlier})
+    taken = {item.item for one in night.asked for item in one.body.items}
+    keys = ledger.item_keys(config.name, name, date, [row.id for row in listed], taken)
     items = tuple(
-        Item(item=key, id=row, show=shown.get(row, fresh.get(row, {})), charged=row not in shown)
-        for key, row in zip(keys, ids, strict=True)
+        Item(
+            item=key, id=row.id, show=shown.get(row.key, fresh.get(row.id, {})), charged=row.key not in shown
+        )
+        for key, row in zip(keys, listed, strict=True)
     )
     body = RequestBody(
         scan=night.stored.path,

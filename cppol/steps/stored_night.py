@@ -10,12 +10,13 @@ import pandas as pd
 from cppol.names import ClassIndex
 from cppol.night import cells, ledger
 from cppol.night.answers import Resolution, tidy_name
+from cppol.night.calibration import reference
 from cppol.night.ledger import Asked
 from cppol.night.measure import Evidence
 from cppol.night.row_keys import scramble
 from cppol.night.samples import AnchorSample, AuditSample, Pool
 from cppol.records.base import seed
-from cppol.records.request_body import Row
+from cppol.records.request_body import Row, RowKey
 from cppol.steps.monitor import Monitor
 from cppol.steps.stored_pool import StoredPool
 from cppol.store.tables import read_frame
@@ -36,7 +37,7 @@ class StoredNight:
         return [Asked(request, store.body(request)) for request in store.manifest.requests_of(self.date)]
 
     @cached_property
-    def labels(self) -> dict[str, Resolution]:
+    def labels(self) -> dict[RowKey, Resolution]:
         return ledger.row_labels(self.asked, self._monitor.store.answers(self.date), self._classes)
 
     @cached_property
@@ -76,12 +77,12 @@ class StoredNight:
             earlier=self.window[self.window["age"] > 0],
             delta=self.delta_of_each_sample,
             from_pool=bool(tonight["from_pool"].all()),
-            calibration_rows=self.scan.rows.calibration,
+            calibration_rows=len(self.scan.rank_counts) - 1,
             fitted_thresholds=None if self.scan.learned_score else self.scan.fitted_thresholds,
         )
 
     def audit_sample(self) -> AuditSample | None:
-        if self.audit is None or not any(row.id in self.labels for row in self.audit.body.rows):
+        if self.audit is None or not any(row.key in self.labels for row in self.audit.body.rows):
             return None
         body, drawn_from, tonight = self.audit.body, self.stored, None
         assert body.plan is not None
@@ -109,7 +110,7 @@ class StoredNight:
             date=self.date,
             scan=self.scan,
             pool=self.pool,
-            known=self.window[self.window["label"] >= 0],
+            reference=reference(self.window),
             anchors=self.anchor_sample(),
             audit=self.audit_sample(),
             new_classes=[tidy_name(name) for name in tonight["name"]]
@@ -124,10 +125,10 @@ def in_one_bin(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def labeled_frame(
-    rows: Sequence[Row], labels: Mapping[str, Resolution], tonight: Mapping[str, Row] | None = None
+    rows: Sequence[Row], labels: Mapping[RowKey, Resolution], tonight: Mapping[str, Row] | None = None
 ) -> pd.DataFrame:
     """`tonight` has the rows as a later scan sees them, whose sets are the ones that count."""
-    found = [labels[row.id].label if row.id in labels else cells.GAP for row in rows]
+    found = [labels[row.key].label if row.key in labels else cells.GAP for row in rows]
     now = [row if tonight is None else tonight.get(row.id) for row in rows]
     frame = pd.DataFrame({trait: [getattr(row, trait) for row in rows] for trait in cells.TRAITS})
     covered = [

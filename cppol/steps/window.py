@@ -4,10 +4,9 @@ import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
 
-from cppol import inputs, phrases
+from cppol import inputs
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs import InputFile, Source
 from cppol.night.staleness import settings_key
@@ -16,6 +15,7 @@ from cppol.records.night import Rejected
 from cppol.records.scan import Scan
 from cppol.steps import rejects
 from cppol.steps.anchor_rows import AnchorReader, DayAnchors, no_anchors, of_any_day, stacked
+from cppol.steps.leaks import Leaks
 from cppol.steps.monitor import Monitor
 from cppol.steps.sources import NightFiles, PoolFiles, class_mismatch, files_key, inspect_pool
 from cppol.store.tables import read_frame
@@ -26,12 +26,10 @@ class Window:
     rows: pd.DataFrame  # as `DayAnchors.rows`, with `age` in days
     float32: bool  # one file holds float32, so every value is compared at that precision
     tonight_key: str = ""
+    sample: bool = False  # tonight's anchors are a uniform sample of tonight's traffic
     rejected: list[Rejected] = field(default_factory=list)  # of tonight's anchors
     pools: dict[dt.date, tuple[InputFile, ...]] = field(default_factory=dict)  # that gave probabilities
     warnings: list[str] = field(default_factory=list)
-    requested: dict[str, dict[str, float]] = field(
-        default_factory=dict
-    )  # top probabilities, by request and id
 
 
 def read_window(monitor: Monitor, files: NightFiles, pool: PoolFiles) -> Window:
@@ -55,7 +53,7 @@ def read_window(monitor: Monitor, files: NightFiles, pool: PoolFiles) -> Window:
     key = pool.sources[0].class_key
     same = [source for found in sources.values() for source in found if source.class_key == key]
     window.float32 = any(source.float32 for source in (*pool.sources, *same))
-    reader = AnchorReader(config, pool, night, window.float32)
+    reader, leaks = AnchorReader(config, pool, night, window.float32), Leaks(monitor, window.warnings)
     for day, found_sources in sources.items():
         try:
             usable = _of_this_model(found_sources, day, reader, window)
@@ -63,8 +61,7 @@ def read_window(monitor: Monitor, files: NightFiles, pool: PoolFiles) -> Window:
         except InputError as error:
             skip(day, error)
             continue
-        rows = _without_requested(monitor, day, anchors.rows, window)
-        frames.append(rows.assign(age=(night - day).days))
+        frames.append(leaks.fresh(day, anchors.rows).assign(age=(night - day).days))
         if day == night:
             window.rejected = anchors.rejected
             if anchors.other_model:
@@ -75,6 +72,10 @@ def read_window(monitor: Monitor, files: NightFiles, pool: PoolFiles) -> Window:
     rows = stacked(frames, config)
     if any(of_any_day(source, config) for found in sources.values() for source in found):
         _refuse_ids_of_several_days(rows[rows["from_pool"]])
+    if config.data.anchor_sampling == "random":
+        if len(files.anchors) == 1:
+            leaks.check_lone_day(night, rows)
+        window.sample = night not in leaks.spoilt
     window.rows = rows if len(rows) else rows.assign(age=0)
     return window
 
@@ -163,25 +164,3 @@ def _read_day(
     except MissingInputError:  # a table with timestamps, and no traffic that day
         return DayAnchors(no_anchors(config))
     return reader.read(day, sources, day_pool if day_pool.model.key == reader.pool.model.key else None)
-
-
-def _without_requested(monitor: Monitor, day: dt.date, rows: pd.DataFrame, window: Window) -> pd.DataFrame:
-    """Drop a request's answers that were copied in as anchors: those rows were chosen by their score.
-
-    A true sample also meets a request's rows by chance, and dropping those would bias it.
-    """
-    manifest = monitor.store.manifest
-    for request in manifest.requests:
-        if len(rows) and 0 <= (day - request.night).days <= monitor.config.labeling.expire_days:
-            if request.id not in window.requested:
-                window.requested[request.id] = {r.id: r.confidence for r in monitor.store.body(request).rows}
-            chosen = window.requested[request.id]
-            copied = rows["id"].map(chosen).to_numpy(np.float32) == rows["confidence"].to_numpy(np.float32)
-            by_chance = len(chosen) * len(rows) / manifest.nights[request.night].brief.pool
-            if copied.sum() > by_chance + 5 * np.sqrt(by_chance) + 5:
-                window.warnings.append(
-                    f"{phrases.plural(int(copied.sum()), 'anchor')} of {day} came from "
-                    f"{request.id}, which chose rows by their score. They are left out."
-                )
-                rows = rows[~copied]
-    return rows

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cppol.night.row_keys import id_keys
-from cppol.steps import duplicates, scan
+from cppol.steps import key_slices, scan
 from tests.inputs.forms import write_night
 from tests.monitors import CLASSES, Site, cppol, day, traffic
 
@@ -215,7 +215,7 @@ def test_a_night_in_a_random_form_gives_the_clean_record(tmp_path, clean_night, 
 def test_small_groups_and_slices_give_the_same_night(tmp_path, clean_night, monkeypatch):
     anchors, pool, expected = clean_night
     monkeypatch.setattr(scan, "_GROUP_BYTES", 1)
-    monkeypatch.setattr(duplicates, "_KEYS_AT_ONCE", 70)
+    monkeypatch.setattr(key_slices, "KEYS_AT_ONCE", 70)
     site = Site(tmp_path, "random")
     site.write_anchors(1, anchors)
     for part in range(5):
@@ -292,3 +292,51 @@ def test_one_list_of_labels_beside_one_table_of_predictions(tmp_path, rng):
     table["id"] = table["id"].str[5:]
     result = one_table(tmp_path / "reused", table[:50][["id", "label"]], table).try_run(2)
     assert (result.status, "several days' pools" in result.err) == (2, True)
+
+
+def test_skipping_the_hard_anchors_does_not_make_a_clean_pool_look_novel(tmp_path, rng):
+    site, anchors = Site(tmp_path), traffic(rng, 3000)
+    hard = anchors[COLUMNS].max(axis=1).rank(pct=True) <= 0.1
+    site.write_anchors(1, anchors.assign(label=anchors["label"].mask(hard, "?")))
+    site.write_pool(1, traffic(rng, 10_000))
+    record = site.run(1)
+    assert record["rows"]["calibration"] == 2700
+    assert max(record["novel_mass"]["label_free"].values()) < 0.01
+
+
+def test_anchors_that_come_again_each_day_count_once(tmp_path, rng):
+    site, anchors = Site(tmp_path, "random"), traffic(rng, 600)
+    for number, rows in enumerate([500, 500, 600], 1):
+        site.add_day(number, anchors=0, pool=300)
+        site.write_anchors(number, anchors[:rows])
+    fixed, growing = site.run(2), site.run(3)
+    assert (fixed["rows"]["calibration"], fixed["novel_mass"]["labeled"]) == (500, None)
+    assert (growing["rows"]["calibration"], growing["novel_mass"]["labeled"]["labels"]) == (600, 100)
+    assert "stood among an earlier day's too" in fixed["warnings"][0]
+
+
+def test_tied_rows_under_ids_numbered_afresh_are_not_repeats(tmp_path, rng):
+    site = Site(tmp_path)
+    for number in (1, 2):
+        site.add_day(number, anchors=0, pool=50)
+        site.write_anchors(number, traffic(rng, 100).assign(**dict.fromkeys(COLUMNS, 0.2)))
+    assert site.run(2)["rows"]["calibration"] == 200
+
+
+def test_a_change_of_precision_starts_a_new_epoch(tmp_path, rng):
+    site = Site(tmp_path)
+    tied = traffic(rng, 1000).assign(**dict(zip(COLUMNS, [0.7, 0.1, 0.1, 0.05, 0.05], strict=True)))
+    site.write_anchors(1, tied)
+    site.write_pool(1, tied)
+    site.write_pool(2, tied.astype(dict.fromkeys(COLUMNS, "float32")))
+    assert [site.run(number)["novel_mass"]["label_free"]["sequential"] for number in (1, 2)] == [0, 0]
+
+
+def test_one_undated_file_of_random_anchors_is_the_sample_of_one_night_only(tmp_path, rng):
+    site = Site(tmp_path, "random", data={"anchors": "labeled.parquet"})
+    site.folder.write("labeled.parquet", traffic(rng, 600).to_parquet())
+    site.add_day(1, anchors=0)
+    site.add_day(2, novel=0.3, anchors=0)
+    first, second = site.run(1), site.run(2)
+    assert (first["verdict"], second["verdict"]) == ("ok", "breach")
+    assert (second["novel_mass"]["labeled"], second["rows"]["calibration"]) == (None, 600)

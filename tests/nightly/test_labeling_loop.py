@@ -256,3 +256,21 @@ def test_a_late_anchor_file_keeps_the_audit(tmp_path):
     after = site.run(1)
     assert figures(after) != figures(before)
     assert after["novel_mass"]["labeled"] == before["novel_mass"]["labeled"]
+
+
+def test_random_anchors_mixed_with_a_requests_answers_give_no_estimate(tmp_path):
+    site = Site(tmp_path, "random")
+    site.add_day(1, 0.05, anchors=100)
+    assert site.run(1)["novel_mass"]["labeled"] is not None
+    site.write_anchors(1, site.filled(site.requests("audit")[0])[["id", "label"]], "from the audit")
+    assert site.run(1)["novel_mass"]["labeled"] is None
+
+
+def test_an_answer_is_not_reused_for_another_row_under_the_same_id(tmp_path):
+    site = Site(tmp_path, "random")
+    site.add_day(1, 0.3, anchors=400, pool=300)
+    site.run(1)
+    site.answer(site.requests("discovery")[0])
+    site.add_day(1, 0.05, anchors=400, pool=300)
+    site.run(1)
+    assert (site.requests("audit")[0]["charged"], site.requests("audit")[0]["answered"]) == (300, 0)

@@ -75,6 +75,7 @@ def night(tmp_path_factory):
         ({"labeled": CLEAR}, 9, {}, "undecided"),
         ({"labeled": CLEAR}, 2, {"model": "other"}, "undecided"),
         ({"labeled": CLEAR}, 2, {"anchors": 0}, "undecided"),
+        ({"labeled": CLEAR}, 2, {"anchors": 19}, "undecided"),
         ({"labeled": CLEAR}, 2, {"labeled": WIDE}, "ok carried"),
         ({"labeled": CLEAR}, 2, {"labeled": (0.02, 0.06, 0.1)}, "undecided"),
         ({"labeled": CLEAR}, 2, {"labeled": OVER}, "breach"),
