@@ -11,7 +11,7 @@ from cppol.store.tables import read_frame
 
 
 class Leaks:
-    """Filters a window's days, oldest first. Rows that match by mere chance stay, or the sample would be biased."""
+    """Filters a window's days, oldest first. Rows that match by chance stay: dropping them would bias."""
 
     def __init__(self, monitor: Monitor, warnings: list[str]) -> None:
         self._monitor, self._warnings = monitor, warnings
