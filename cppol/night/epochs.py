@@ -38,12 +38,7 @@ def advance(previous: Epoch | None, night: Evidence, pool_scores: Iterable[Float
         epoch = epoch.but(
             above=tuple(above.tolist()), trials=epoch.trials + trials, left_out=epoch.left_out + left_out
         )
-    metrics = {
-        n: m
-        for n, m in config.estimates.metrics.items()
-        if night.anchors and f"metric:{n}" in night.anchors.rows
-    }
     tallies = add_night(
-        epoch.tallies, night.pool, night.anchors, metrics, settings.epoch_days, settings.delta
+        epoch.tallies, night.pool, night.anchors, night.metrics(config), settings.epoch_days, settings.delta
     )
     return epoch.but(tallies=tallies)

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from cppol.config import Config
+from cppol.config import Config, Metric
 from cppol.night import cells
 from cppol.night.epoch_estimates import epoch_estimates
 from cppol.night.estimates import estimate_night
 from cppol.night.samples import AnchorSample, AuditSample, Pool
+from cppol.records.base import digest
 from cppol.records.estimates import Estimate
 from cppol.records.manifest import Epoch
 from cppol.records.night import CoverageFloor, Drift, Group, LabelFree, Measures, Method, NovelMass
@@ -42,13 +43,17 @@ class Evidence:
     new_classes: Sequence[str]  # one name for each labeled novel row
     problems: Sequence[str]
 
+    def metrics(self, config: Config) -> dict[str, Metric]:
+        """One that was added or changed since the scan has no values until the night is scanned again."""
+        return {
+            name: m
+            for name, m in config.estimates.metrics.items()
+            if self.scan.metrics.get(name) == digest(m)
+        }
+
 
 def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
-    scan, delta, metrics = night.scan, config.novel_mass.delta, config.estimates.metrics
-    # A metric that was added after the scan has no values until the night is scanned again.
-    metrics = {
-        name: m for name, m in metrics.items() if night.anchors and f"metric:{name}" in night.anchors.rows
-    }
+    scan, delta, metrics = night.scan, config.novel_mass.delta, night.metrics(config)
     labeled, estimates = estimate_night(night.pool, night.anchors, night.audit, metrics, delta)
     bounds = _label_free(night, epoch, config)
     drift = drift_by_age(
@@ -76,7 +81,7 @@ def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
             drift=Drift(p_value=drift.p_value, drifted=drift.drifted),
             epoch_start=epoch.start,
         ),
-        estimates=estimates.but(epoch=epoch_estimates(epoch.tallies, config.estimates.metrics, delta)),
+        estimates=estimates.but(epoch=epoch_estimates(epoch.tallies, metrics, delta)),
         coverage_floor=_floor(scan, labeled, night.reference["score"].to_numpy(), config)
         if labeled
         else None,

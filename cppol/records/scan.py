@@ -23,6 +23,7 @@ class Scan(Frozen):
     group_counts: tuple[tuple[int, ...], ...]
     novel_p_value: float  # the largest among NOVEL rows
     novel_anchors: int  # NOVEL rows that are anchors too
+    metrics: dict[str, str]  # a digest of each one's settings
     metric_sums: dict[str, dict[str, float]]
     scores: Scores
     checks: tuple[Check, ...]

@@ -1,7 +1,6 @@
 """The labeled table of a replay: the user's own, or the demo's simulated one."""
 
 import datetime as dt
-import posixpath
 from glob import escape
 
 import numpy as np
@@ -12,11 +11,12 @@ from cppol import inputs
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.limits import MAX_ANCHOR_ROWS
-from cppol.names import AmbiguousLabel, ClassIndex
-from cppol.night.cells import NOVEL_LABEL
+from cppol.names import ClassIndex
+from cppol.night.cells import GAP, NOVEL_LABEL
 from cppol.replay.traffic import Table
 from cppol.steps import rejects
-from cppol.storage import open_folder
+from cppol.steps.anchor_rows import label_codes
+from cppol.storage import split_location
 
 _DEMO_MESSAGES = {
     "balance": "How much is in my account?",
@@ -33,9 +33,9 @@ _DEMO_NEW_CLASSES = {"crypto": "Can I buy bitcoin here?", "travel_insurance": "A
 
 def read_table(location: str, config: Config) -> Table:
     """In any form that anchors may take. Rows with no label are left out."""
-    folder, name = posixpath.split(location)
+    folder, name = split_location(location)
     day, frames = dt.date.max, []
-    files = inputs.find_files(open_folder(folder or "."), escape(name), [day])[day]
+    files = inputs.find_files(folder, escape(name), [day])[day]
     if len(files) != 1:
         raise InputError(f"{location} is not a file. A replay reads one table.")
     source = inputs.inspect(files[0], config, "anchors")
@@ -61,13 +61,8 @@ def read_table(location: str, config: Config) -> Table:
     if not frames:
         raise InputError(f"{location} has no rows.")
     rows, index = pd.concat(frames, ignore_index=True), ClassIndex(source.classes, config.labeling.aliases)
-    try:
-        found = {label: index.find(label) for label in rows["label"].unique() if not index.is_gap(label)}
-    except AmbiguousLabel as error:
-        raise InputError(f"{location}: {error}.") from None
-    rows = rows[rows["label"].isin(found)].reset_index(drop=True)
-    labels = [NOVEL_LABEL if found[label] is None else found[label] for label in rows["label"]]
-    return Table(rows, source.classes, np.array(labels, dtype=np.int64))
+    labels = label_codes(rows["label"].tolist(), index, location)
+    return Table(rows[labels != GAP].reset_index(drop=True), source.classes, labels[labels != GAP])
 
 
 def demo_table(rows: int = 20_000) -> Table:

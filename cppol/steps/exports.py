@@ -2,7 +2,6 @@
 
 import datetime as dt
 import io
-import posixpath
 
 import pandas as pd
 
@@ -14,7 +13,7 @@ from cppol.records.history import Brief, Figure
 from cppol.records.night import LabelFree
 from cppol.steps.monitor import Monitor
 from cppol.steps.stored_night import StoredNight
-from cppol.storage import open_folder
+from cppol.storage import split_location
 
 _HISTORY = [
     *("date", "revision", "verdict", "carried_from", "model", "pool", "rejected", "mean_set_size"),
@@ -82,5 +81,5 @@ def save_table(table: pd.DataFrame, location: str) -> None:
 
 
 def save(data: bytes, location: str) -> None:
-    folder, name = posixpath.split(location)
-    open_folder(folder or ".").write(name, data)
+    folder, name = split_location(location)
+    folder.write(name, data)

@@ -16,6 +16,7 @@ from cppol.night import cells
 from cppol.night.calibration import decide
 from cppol.night.staleness import score_key
 from cppol.night.summary import METRIC_STEPS, Summary
+from cppol.records.base import digest
 from cppol.records.manifest import Fingerprint, Reach
 from cppol.records.night import Conformal, Rows, Scores
 from cppol.records.scan import Scan
@@ -84,6 +85,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         group_counts=summary.group_counts.tolist(),
         novel_p_value=summary.novel_p_value,
         novel_anchors=summary.novel_anchors,
+        metrics={name: digest(metric) for name, metric in config.estimates.metrics.items()},
         metric_sums={
             str(name): (steps / METRIC_STEPS).to_dict() for name, steps in summary.metric_steps.items()
         },

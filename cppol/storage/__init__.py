@@ -1,5 +1,6 @@
 """Folders of whole files, on a disk or on S3."""
 
+import posixpath
 from pathlib import Path
 
 from cppol.errors import InputError
@@ -7,7 +8,7 @@ from cppol.storage.folder import Entry, Folder
 from cppol.storage.local import LocalFolder
 from cppol.storage.s3 import S3Folder
 
-__all__ = ["Entry", "Folder", "open_folder"]
+__all__ = ["Entry", "Folder", "open_folder", "split_location"]
 
 
 def open_folder(location: str) -> Folder:
@@ -21,3 +22,9 @@ def open_folder(location: str) -> Folder:
         bucket, _, prefix = rest.partition("/")
         return S3Folder(bucket, prefix.strip("/"))
     raise InputError(f"cppol cannot read {scheme}:// locations. Use a path or an s3:// URL.")
+
+
+def split_location(location: str) -> tuple[Folder, str]:
+    """A file's folder, and its name there."""
+    folder, name = posixpath.split(location)
+    return open_folder(folder or "."), name

@@ -1,6 +1,5 @@
 """`replay` and `demo`."""
 
-import posixpath
 import sys
 import tempfile
 from argparse import Namespace
@@ -17,7 +16,7 @@ from cppol.replay.traffic import Story
 from cppol.steps.monitor import REPORT_FILE, open_monitor
 from cppol.steps.outcome import outcome
 from cppol.steps.reporting import draw_report
-from cppol.storage import open_folder
+from cppol.storage import open_folder, split_location
 from flows.cli import output
 from flows.cli.engine import start_prefect
 
@@ -93,9 +92,9 @@ def _engine(direct: bool) -> RunNight:
 def _config(location: str | None) -> Config:
     if location is None:
         return Config(name="replay", data=Data(anchor_sampling="known-only"))
-    folder, name = posixpath.split(location)
+    folder, name = split_location(location)
     try:
-        config = parse_config(open_folder(folder or ".").read(name), location)
+        config = parse_config(folder.read(name), location)
     except FileNotFoundError:
         raise InputError(f"There is no config at {location}.") from None
     # The days are simulated, and the simulated team needs nothing shown.
