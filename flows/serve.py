@@ -6,8 +6,9 @@ import tempfile
 import tasks.environment  # noqa: F401
 
 from prefect import serve
-from prefect.deployments.runner import EntrypointType, RunnerDeployment
+from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
 
 from cppol.errors import InputError
 from cppol.steps.monitor import open_monitor

@@ -5,9 +5,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import tasks.environment  # noqa: F401
 
-from prefect import Task, task
+from prefect import State, Task, task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import State
 from prefect.utilities.annotations import quote
 
 from cppol.errors import TransientError

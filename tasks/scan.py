@@ -8,7 +8,9 @@ from typing import Any
 
 import tasks.environment  # noqa: F401
 
+from prefect import get_client
 from prefect.futures import PrefectFuture
+from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from cppol.config import Compute
@@ -39,7 +41,9 @@ def _on_dask(jobs: Sequence[Job], address: str) -> list[Scanned]:
         from prefect_dask import DaskTaskRunner
     except ImportError:
         raise InputError("compute.dask_address needs the `dask` extra: install cppol[dask].") from None
-    with DaskTaskRunner(address=address) as runner:
+    # Told of no server, each worker would start a temporary one of its own.
+    this_server = temporary_settings({PREFECT_API_URL: str(get_client(sync_client=True).api_url)})
+    with this_server, DaskTaskRunner(address=address) as runner:
         try:
             found = len(runner.client.nthreads())
         except ValueError as error:
