@@ -16,35 +16,12 @@ from cppol.store.store import Store
 from tests.monitors import Site, day, figures
 from tests.real_data import draw, real_table
 from tests.services.dask_cluster import dask_cluster
-from tests.services.prefect_server import prefect_server
 from tests.services.programs import BIN, PATIENCE, eventually
-from tests.services.receivers import SECRET, free_port, http_receiver
+from tests.services.receivers import SECRET, free_port
 from tests.unattended import patches
 from tests.unattended.story import litter, nightly_figures, run, six_days, stored_figures
-from tests.unattended.terminal import terminal
 
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with prefect_server(tmp_path_factory.mktemp("prefect")) as server:
-        yield server
-    assert server.programs.hosts() == {"127.0.0.1"}
-    for file in [*server.home.glob("prefect.db*"), *server.programs.folder.glob("*.log")]:
-        assert SECRET.encode() not in file.read_bytes(), file
-
-
-@pytest.fixture(scope="module")
-def shell(server):
-    with terminal(server.programs) as shell:
-        yield shell
-
-
-@pytest.fixture
-def receiver():
-    with http_receiver() as receiver:
-        yield receiver
 
 
 def small_site(folder, *numbers, **sections):
