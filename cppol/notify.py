@@ -29,11 +29,16 @@ _TALKATIVE = ("apprise", "urllib3", "requests", "oauthlib")
 _sending = ContextVar("sending", default=False)
 
 
-def send(notice: Notice, urls: Sequence[SecretStr]) -> tuple[Notice, list[str]]:
-    """Sends to each receiver that lacks the notice. Returns it with their receipts, and any problems."""
+def send(
+    notice: Notice, urls: Sequence[SecretStr], behind: Sequence[Notice] = ()
+) -> tuple[Notice, list[str]]:
+    """Sends to each receiver that lacks the notice. Returns it with their receipts, and any problems.
+
+    A receiver that has just failed to take a notice in `behind` is not tried: it may be slow to time out.
+    """
     received, problems = list(notice.received), []
     for position, url in enumerate(urls, 1):
-        if _digest(url) in received:
+        if _digest(url) in received or any(_digest(url) not in other.received for other in behind):
             continue
         if problem := _attempt(position, url, notice):
             problems.append(problem)

@@ -187,3 +187,13 @@ def test_reveal(monkeypatch):
     with pytest.raises(InputError) as raised:
         reveal(SecretStr(f"env:json://{SECRET}"))
     assert SECRET not in str(raised.value)
+
+
+def test_a_receiver_that_just_failed_is_not_tried_with_the_next_notice():
+    first, second = (Notice(key=key, kind="verdict", title=key, body=key) for key in "ab")
+    with http_receiver() as down, http_receiver() as up:
+        urls, down.failing = [SecretStr(down.url), SecretStr(up.url)], True
+        first, _ = notify.send(first, urls)
+        down.failing = False
+        second, _ = notify.send(second, urls, behind=[first])
+    assert (len(down.messages), len(up.messages), notify.is_delivered(second, urls)) == (0, 2, False)

@@ -16,7 +16,8 @@ class Fingerprint(Frozen):
     method: int
     settings: str
     pool: str
-    anchors: str
+    anchors: str  # of the whole window
+    own_anchors: str
 
 
 class Reach(Frozen):

@@ -1,16 +1,11 @@
-"""Backfills, and the scheduled run that catches up on missed nights."""
+"""Backfills: the missing and stale nights of a range."""
 
 import datetime as dt
 import logging
-import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from cppol import inputs, phrases
-from cppol.config import Config
+from cppol import phrases
 from cppol.errors import BusyError, CppolError, InputError
-from cppol.inputs import InputFile
 from cppol.night import staleness
 from cppol.night.staleness import Work
 from cppol.records.history import Brief
@@ -22,7 +17,6 @@ from cppol.steps.table import Steps
 
 log = logging.getLogger(__name__)
 _LONGEST_RANGE = 3660
-_POLL_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -89,49 +83,3 @@ def run_backfill(
             )
         )
     return Backfill(tuple(monitor.store.manifest.nights[item.night].brief for item in work), monitor.problems)
-
-
-def catch_up(monitor: Monitor, night: dt.date, steps: Steps) -> Monitor:
-    """Run the nights that were missed since the store's first, as far back as the config allows."""
-    stored = monitor.store.manifest.nights
-    for age in range(monitor.config.schedule.catch_up_days, 0, -1):
-        missed = night - dt.timedelta(age)
-        if stored and missed > min(stored) and missed not in stored:
-            log.info("Catching up on %s", missed)
-            try:
-                monitor = steps.commit(order.update_night(monitor, missed, steps))
-            except BusyError:
-                raise
-            except Exception as error:  # whatever an old night does, tonight must still run
-                why = error if isinstance(error, CppolError) else f"Unexpected {type(error).__name__}."
-                monitor = monitor.with_problems(f"Night {missed} is still missing. {why}")
-    return monitor
-
-
-def wait_for_pool(
-    monitor: Monitor, night: dt.date, seconds: float, sleep: Callable[[float], None] = time.sleep
-) -> None:
-    """Return once the night's pool is there and has stopped growing, or when the time is up."""
-    seen = None
-    while True:
-        files: Sequence[InputFile] = ()
-        with suppress(CppolError):  # if storage still fails when the time is up, the night reports it
-            files = inputs.find_files(monitor.folder, monitor.config.data.pools, [night])[night]
-            if seen in (None, files) and _hold_rows(files, night, monitor.config):
-                return
-        if seconds <= 0:
-            return
-        log.info("Waiting for the pool of %s, for %.0f more minutes at most", night, seconds / 60)
-        seen, pause = files, min(_POLL_SECONDS, seconds / 2 + 0.5)
-        sleep(pause)
-        seconds -= pause
-
-
-def _hold_rows(files: Sequence[InputFile], night: dt.date, config: Config) -> bool:
-    if not config.data.columns.timestamp:
-        return bool(files)
-    with suppress(InputError):  # the night itself reports a bad file
-        return any(
-            inputs.count_models(inputs.inspect(file, config, "pool"), config, night).total() for file in files
-        )
-    return True

@@ -6,6 +6,7 @@ from cppol import notify
 from cppol.errors import CppolError
 from cppol.labeling.label_studio import Studio
 from cppol.labeling.sheets import instructions, sheet_bytes
+from cppol.records.ledger import Notice
 from cppol.steps.monitor import Monitor
 
 _OUTBOX_SIZE = 200
@@ -17,14 +18,15 @@ def deliver(monitor: Monitor) -> Monitor:
 
 def send_notices(monitor: Monitor) -> Monitor:
     """A notice stays in the outbox until every receiver has it."""
-    urls, waiting = monitor.config.notify.urls, []
+    urls, waiting, tried = monitor.config.notify.urls, [], list[Notice]()
     if monitor.quiet:
         return monitor
     unwritten = {f"request:{r.id}" for r in monitor.store.manifest.requests if not r.delivered}
     for notice in monitor.store.manifest.outbox:
         if notice.key not in unwritten:
-            notice, problems = notify.send(notice, urls)
+            notice, problems = notify.send(notice, urls, behind=tried)
             monitor = monitor.with_problems(*problems)
+            tried.append(notice)
         if not notify.is_delivered(notice, urls):
             waiting.append(notice)
     return replace(monitor, store=monitor.store.but(outbox=tuple(waiting[-_OUTBOX_SIZE:])), events=())

@@ -82,7 +82,9 @@ def tell_of_failure(monitor: Monitor, night: dt.date, error: Exception, steps: S
         send_notices(monitor)
         return
     with suppress(CppolError):
-        _deliver(monitor, steps)
+        monitor = _deliver(monitor, steps)
+        if monitor.store.manifest.nights:  # or yesterday's verdict would still open the page
+            steps.draw_report(monitor)
 
 
 def _deliver(monitor: Monitor, steps: Steps) -> Monitor:

@@ -39,6 +39,7 @@ class NightFiles:
             method=METHOD_VERSION,
             settings=digest(settings_key(config), aliases),
             pool=files_key(self.pools[self.night]),
+            own_anchors=files_key(self.anchors[self.night]),
             anchors=digest(
                 [(day, files_key(files)) for day, files in sorted(self.anchors.items()) if files],
                 [files_key(self.pools.get(day, ())) for day in reach.pools],

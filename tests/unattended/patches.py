@@ -1,7 +1,7 @@
 """What the tests run inside the terminal's process, where Prefect is loaded."""
 
 from cppol.errors import TransientError
-from cppol.steps import backfill, reporting, scan, sources
+from cppol.steps import reporting, scan, schedule, sources
 from cppol.storage.local import LocalFolder
 from tests.monitors import cppol
 
@@ -49,7 +49,7 @@ def run_scheduled(run_id):
 
     with get_client(sync_client=True) as client, pytest.MonkeyPatch.context() as patch:
         no_report(patch)
-        patch.setattr(backfill, "_POLL_SECONDS", 0.2)
+        patch.setattr(schedule, "_POLL_SECONDS", 0.2)
         flow_run = client.read_flow_run(run_id)
         run_flow(nightly, flow_run, flow_run.parameters, return_type="state")
 

@@ -3,14 +3,15 @@
 import datetime as dt
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from cppol.config import Config, Data
 from cppol.errors import TransientError
-from cppol.steps.backfill import catch_up, wait_for_pool
 from cppol.steps.monitor import night_before, open_monitor
+from cppol.steps.schedule import catch_up, wait_for_pool
 from cppol.storage.local import LocalFolder
-from tests.monitors import day
+from tests.monitors import Site, day, traffic
 from tests.unattended.story import NO_REPORT, run, six_days
 
 
@@ -45,3 +46,13 @@ def test_no_failure_of_a_missed_night_stops_the_catching_up(tmp_path):
     monitor = catch_up(monitor, day(4), replace(NO_REPORT, find_inputs=failing_on_the_second))
     assert sorted(monitor.store.manifest.nights) == [day(1), day(3)]
     assert monitor.problems == ("Night 2026-03-02 is still missing. Unexpected MemoryError.",)
+
+
+def test_anchors_that_came_days_late_are_caught_up_and_carried(tmp_path):
+    site = Site(tmp_path, "random", labeling={"monthly_budget": 0})
+    for number in (1, 2, 3):
+        site.add_day(number, anchors=0, pool=300)
+    assert [site.run(number)["verdict"] for number in (1, 2)] == ["undecided"] * 2
+    site.write_anchors(1, traffic(np.random.default_rng(0), 500))
+    catch_up(open_monitor(site.location), day(3), NO_REPORT)
+    assert (site.run(3)["verdict"], site.show(3)["carried_from"]) == ("ok", str(day(1)))
