@@ -3,6 +3,7 @@
 import datetime as dt
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,8 @@ from cppol.inputs.formats.table import Chunk, Request
 from cppol.inputs.headers import Headers
 from cppol.inputs.source import ID, MODEL, TIMESTAMP, Source
 from cppol.inputs.values import Mask, categories, mask, texts, whole_numbers
+
+_LOOK_UP_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -107,19 +110,28 @@ def look_up(
     shards: Sequence[Shard], config: Config, day: dt.date, ids: Collection[str], columns: Sequence[str]
 ) -> dict[str, dict[str, str]]:
     """Some columns of a few rows, as text, by id. An id that the night lacks is left out."""
-    found: dict[str, dict[str, str]] = {}
     wanted = pa.array(set(ids), pa.string())
-    for shard in shards:
-        if len(found) == len(wanted):
-            break
+
+    def search(shard: Shard) -> dict[str, dict[str, str]]:
+        found: dict[str, dict[str, str]] = {}
         headers = Headers(shard.source.table)
         names = {name: headers.require(name, "data.show") for name in columns}
         request = Request((shard.source.columns[ID], *names.values()), rows=2**14)
         for chunk, _ in night_chunks(shard, config, day, request):
             row_ids = read_ids(chunk, shard.source)
             hits = mask(pc.is_in(row_ids, wanted))
-            kept = chunk.keep(hits).columns
-            cells = {name: texts(kept[column]).to_pylist() for name, column in names.items()}
-            for place, row_id in enumerate(row_ids.filter(hits).to_pylist()):
-                found.setdefault(row_id, {name: cells[name][place] for name in names})
-    return found
+            if hits.any():
+                kept = chunk.keep(hits).columns
+                cells = {name: texts(kept[column]).to_pylist() for name, column in names.items()}
+                for place, row_id in enumerate(row_ids.filter(hits).to_pylist()):
+                    found.setdefault(row_id, {name: cells[name][place] for name in names})
+        return found
+
+    first: dict[str, dict[str, str]] = {}
+    with ThreadPoolExecutor(_LOOK_UP_THREADS) as threads:
+        for found in threads.map(search, shards if len(wanted) else ()):
+            first = found | first
+            if len(first) == len(wanted):
+                threads.shutdown(cancel_futures=True)
+                break
+    return first

@@ -12,9 +12,12 @@ _FIRST_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], dtype=np.u
 
 def scramble(values: Keys) -> Keys:
     """The SplitMix64 finaliser: one-to-one, and every output bit depends on every input bit."""
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+    values = values ^ (values >> np.uint64(30))
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> np.uint64(27)
+    values *= np.uint64(0x94D049BB133111EB)
+    values ^= values >> np.uint64(31)
+    return values
 
 
 def id_keys(ids: pa.Array) -> Keys:
@@ -27,11 +30,14 @@ def id_keys(ids: pa.Array) -> Keys:
     padded = np.concatenate([text, np.zeros(8, np.uint8)])
     words: Keys = np.ndarray(len(text) + 1, "<u8", padded, strides=(1,))
     at, left = ends[:-1] - ends[0], np.diff(ends)
-    keys, rows = scramble(left.astype(np.uint64)), np.arange(len(ids))
-    while len(rows):
-        keys[rows] = scramble(keys[rows] ^ (words[at] & _FIRST_BYTES[np.minimum(left, 8)]))
-        longer = left > 8
-        rows, at, left = rows[longer], at[longer] + 8, left[longer] - 8
+    keys = scramble(left.astype(np.uint64))
+    for _ in range(max(left.min() - 1, 0) // 8):  # words that every id fills need no mask
+        keys, at, left = scramble(keys ^ words[at]), at + 8, left - 8
+    rows: slice | NDArray[np.intp] = slice(None)
+    while len(at):
+        keys[rows] = scramble(keys[rows] ^ (words[at] & _FIRST_BYTES.take(left, mode="clip")))
+        longer = np.flatnonzero(left > 8)
+        rows, at, left = longer if isinstance(rows, slice) else rows[longer], at[longer] + 8, left[longer] - 8
     return keys
 
 

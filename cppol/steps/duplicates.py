@@ -3,27 +3,23 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol import inputs
 from cppol.errors import InputError
+from cppol.steps.key_slices import sorted_slices
 from cppol.steps.prepare import Prepared
 from cppol.store.tables import read_parts
 
-_KEYS_AT_ONCE = 30_000_000
 _SUSPECTS = 1000
 
 
 def refuse_duplicates(prepared: Prepared, parts: Sequence[str], rows: int) -> None:
     """Sort the ids' keys, a slice of them at a time, and confirm a repeat on the ids themselves."""
-    setup, slices = prepared.setup, -(-rows // _KEYS_AT_ONCE)
-    for number in range(slices):
-        tables = read_parts(setup.folder, setup.workspace, parts, ["id_key"])
-        chunks = (table["id_key"].to_numpy() for table in tables)
-        keys = np.concatenate([chunk[chunk % slices == number] if slices > 1 else chunk for chunk in chunks])
-        keys.sort()
+    setup = prepared.setup
+    tables = read_parts(setup.folder, setup.workspace, parts, ["id_key"])
+    for keys in sorted_slices((table["id_key"].to_numpy() for table in tables), rows):
         suspects = pa.array(keys[1:][keys[1:] == keys[:-1]][:_SUSPECTS])
         if not len(suspects):
             continue

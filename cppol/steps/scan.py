@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cppol import inputs
 from cppol.errors import InputError
@@ -20,6 +22,7 @@ from cppol.records.night import Rejected
 from cppol.steps import rejects
 from cppol.steps.anchor_rows import raw_scores, scaled
 from cppol.steps.prepare import Job, ScanSetup
+from cppol.steps.workers import has_spare_core
 from cppol.store.tables import PartWriter
 
 log = logging.getLogger(__name__)
@@ -79,9 +82,10 @@ def _groups(job: Job, scanned: Scanned) -> Iterator[pa.RecordBatch]:
     waiting: list[pa.RecordBatch] = []
     size = 0
     for shard in job.shards:
-        for batch in inputs.read_batches(
+        batches = inputs.read_batches(
             shard, setup.config, setup.night, float32=setup.float32, model=setup.model
-        ):
+        )
+        for batch in _read_ahead(batches) if has_spare_core(job) else batches:
             if batch.rejected:
                 found = rejects.describe(shard.source.file.name, batch.rejected)
                 scanned.rejected = rejects.combine(scanned.rejected + found)
@@ -100,6 +104,15 @@ def _groups(job: Job, scanned: Scanned) -> Iterator[pa.RecordBatch]:
         yield pa.concat_batches(waiting)
 
 
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Reading and checking a batch is half the work, so even a file that cannot be split uses two cores."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
+
+
 def _predictions(batch: Batch, setup: ScanSetup, classes: pa.Array) -> pa.RecordBatch:
     assert batch.probabilities is not None
     keys, learned = id_keys(batch.ids), setup.learned_scores
@@ -110,17 +123,17 @@ def _predictions(batch: Batch, setup: ScanSetup, classes: pa.Array) -> pa.Record
     )
     predicted = top_classes(batch.probabilities, batch.top)
     decided = decide(setup.calibration, batch.probabilities, predicted, scores)
-    members = pa.DictionaryArray.from_arrays(decided.members.astype(np.int16), classes, safe=False)
+    members = pa.DictionaryArray.from_arrays(decided.members, classes, safe=False)
     columns = {
         "id": batch.ids,
         "decision": pa.DictionaryArray.from_arrays(decided.decision, pa.array(DECISIONS), safe=False),
-        "prediction_set": pa.ListArray.from_arrays(decided.offsets.astype(np.int32), members),
+        "prediction_set": pa.ListArray.from_arrays(decided.offsets, members),
         "predicted": pa.DictionaryArray.from_arrays(predicted.astype(np.int16), classes, safe=False),
         "confidence": batch.top.astype(np.float64),
         "score": scores,
         "p_value": setup.calibration.p_values(scores),
         "segment": pa.repeat("", len(keys)) if batch.segments is None else batch.segments,
-        "anchor": np.isin(keys, setup.anchor_keys),
+        "anchor": pc.is_in(keys, pa.array(setup.anchor_keys, pa.uint64())),
         "id_key": keys,
     }
     for name, metric in setup.config.estimates.metrics.items():

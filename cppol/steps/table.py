@@ -1,7 +1,6 @@
 """The steps of a night as a table of functions, which Prefect replaces with its tasks."""
 
 import datetime as dt
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,18 +12,12 @@ from cppol.steps.prepare import Job, Prepared
 from cppol.steps.scan import Scanned, scan_job
 from cppol.steps.sources import NightFiles
 from cppol.steps.validate import NewScan
-
-# Each worker holds a batch and a file of predictions, and more than this gains little on one machine.
-_MOST_WORKERS = 16
-
-
-def workers(compute: Compute) -> int:
-    return compute.workers or min(os.cpu_count() or 1, _MOST_WORKERS)
+from cppol.steps.workers import workers
 
 
 def scan_in_threads(jobs: Sequence[Job], compute: Compute) -> list[Scanned]:
     """Arrow and NumPy release the interpreter's lock, so threads use every core."""
-    with ThreadPoolExecutor(workers(compute)) as pool:
+    with ThreadPoolExecutor(workers(compute, jobs)) as pool:
         return list(pool.map(scan_job, jobs))
 
 

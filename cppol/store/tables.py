@@ -1,7 +1,8 @@
 """The store's Parquet files."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import pandas as pd
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.parquet as pq
 
 from cppol.storage import Folder
 
-_PART_BYTES = 48 * 2**20
+_PART_BYTES = 32 * 2**20
 _REPEATING = ["decision", "predicted", "segment", "prediction_set.list.element"]
 
 
@@ -32,11 +33,13 @@ class PartWriter:
 
     def write(self, table: pa.Table) -> None:
         if self._writer is None:
-            # Dictionaries make float columns larger and five times slower to write.
+            # Dictionaries make float columns larger and five times slower to write, and compressing
+            # them takes three times as long to save a quarter.
             self._writer = pq.ParquetWriter(
                 self._buffer,
                 table.schema,
                 use_dictionary=_REPEATING,
+                compression=dict.fromkeys(["id", *_REPEATING], "snappy"),
                 write_statistics=False,
                 store_schema=False,
             )
@@ -53,10 +56,17 @@ class PartWriter:
             self._buffer, self._writer = io.BytesIO(), None
 
 
-def read_parts(folder: Folder, scan: str, parts: Sequence[str], columns: Sequence[str]) -> Iterator[pa.Table]:
-    """These columns of every pool row, a row group at a time, in pool order."""
+def row_groups(
+    folder: Folder, scan: str, parts: Sequence[str]
+) -> Iterator[Callable[[Sequence[str]], pa.Table]]:
+    """For each row group in pool order, a function that reads some of its columns."""
     for part in parts:
         with folder.open(f"{scan}/{part}") as stream:
-            file = pq.ParquetFile(stream, pre_buffer=False)
+            file = pq.ParquetFile(stream, pre_buffer=False, read_dictionary=_REPEATING)
             for group in range(file.num_row_groups):
-                yield file.read_row_group(group, columns=columns, use_threads=False)
+                yield partial(file.read_row_group, group, use_threads=False)
+
+
+def read_parts(folder: Folder, scan: str, parts: Sequence[str], columns: Sequence[str]) -> Iterator[pa.Table]:
+    """These columns of every pool row, a row group at a time, in pool order."""
+    return (read(columns) for read in row_groups(folder, scan, parts))

@@ -15,12 +15,14 @@ from cppol.inputs.formats.slabs import by_name, is_too_wide, read_in_slabs
 from cppol.inputs.formats.table import Chunk, Request, Table, cut_off
 
 _DISK_BUFFER, _REMOTE_BUFFER = 2**16, 2**20
+_COPIES, _PAGE_BYTES = 3, 2**20
 _FETCH_WHOLE = 2**26  # a remote row group up to this size comes in a few large requests
 
 
 @dataclass(frozen=True, kw_only=True)
 class ParquetTable(Table):
     group_rows: tuple[int, ...] = field(repr=False)
+    open_bytes: int  # about what a reader of all columns holds: pages and dictionaries
     utc_columns: frozenset[str]  # Spark's INT96 timestamps are in UTC, though their type has no zone
 
     @classmethod
@@ -31,6 +33,9 @@ class ParquetTable(Table):
                 file=file,
                 columns=tuple(reader.schema_arrow.names),
                 group_rows=tuple(footer.row_group(group).num_rows for group in range(footer.num_row_groups)),
+                open_bytes=max(
+                    (_open_bytes(footer.row_group(at)) for at in range(footer.num_row_groups)), default=0
+                ),
                 float32_columns=frozenset(
                     part.name for part in reader.schema_arrow if _is_float32(part.type)
                 ),
@@ -76,6 +81,10 @@ class ParquetTable(Table):
                 return [None] * len(groups)
             place, kind = paths.index(column), reader.schema_arrow.field(column).type
             return [_ends(reader.metadata.row_group(at).column(place).statistics, kind) for at in groups]
+
+
+def _open_bytes(group: pq.RowGroupMetaData) -> int:
+    return int(_COPIES * min(group.total_byte_size, group.num_columns * _PAGE_BYTES))
 
 
 def _is_float32(kind: pa.DataType) -> bool:
