@@ -1,4 +1,4 @@
-"""Measure cppol beside its peers in one run, and print the tables as Markdown.
+"""Measure cppol beside its peers in one run, print the tables, and put them in docs/performance.md.
 
     python3.12 -m venv .venv-peers
     .venv-peers/bin/pip install -r benchmarks/peers-requirements.txt
@@ -10,19 +10,18 @@ The exit status is 1 if a target is missed.
 
 import importlib
 import os
-import platform
 import resource
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from importlib.metadata import version
 from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
 
+from benchmarks import performance
 from tests.stats.ppi_problems import KINDS, problem, reference_problem
 
 LABELS, POOL, COLUMNS, CALIBRATION = 2_000, 1_000_000, 5, 2_000
@@ -119,30 +118,22 @@ def agreement(kind: str) -> tuple[str, ...]:
     return f"`ppi_{kind}`", *shown, f"{ratios[np.abs(ratios - 1).argmax()]:.3f}", f"{gaps.max():.1%}"
 
 
-def print_table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
-    for row in (header, ("---",) * len(header), *rows):
-        print("| " + " | ".join(row) + " |")
-    print()
-
-
 def main() -> int:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "ppi-python", "nonconform"))
     rows = speed()
-    print_table(
-        ("Case", f"cppol at {POOL:,} pool rows", "Peer", "Target", "Measured", "Met"),
-        [(*row[:-1], "yes" if row[-1] else "**no**") for row in rows],
-    )
-    print(
+    performance.publish(
+        "peers",
+        performance.table(
+            ("Case", f"cppol at {POOL:,} pool rows", "Peer", "Target", "Measured", "Met"), rows
+        ),
         "The 95% intervals on the same simulated data, with 1,000 labels and 10,000 pool rows. A regression "
-        "shows the last of its three coefficients, and the worst ratio and gap among them.\n"
+        "shows the last of its three coefficients, and the worst ratio and gap among them.",
+        performance.table(
+            ("Function", "cppol", "ppi-python", "Ratio of widths", "Gap between centres, in widths"),
+            [agreement(kind) for kind in KINDS],
+        ),
+        performance.machine("numpy", "scipy", "ppi-python", "nonconform"),
     )
-    print_table(
-        ("Function", "cppol", "ppi-python", "Ratio of widths", "Gap between centres, in widths"),
-        [agreement(kind) for kind in KINDS],
-    )
-    machine = f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores"
-    print(f"{machine}; Python {platform.python_version()}, {packages}.")
     return 0 if all(row[-1] for row in rows) else 1
 
 

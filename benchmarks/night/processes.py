@@ -1,0 +1,69 @@
+"""Each measurement gets a process of its own, so that none inherits another's memory."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, TypeVar
+
+import psutil
+
+Result = TypeVar("Result")
+_AS_IF_CORES = (
+    "import os, runpy; os.cpu_count = lambda: {}; runpy.run_module('flows.cli', run_name='__main__')"
+)
+_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    command_bytes: int
+    server_bytes: int  # of the processes that the command started: Prefect's temporary server
+
+
+def apart(function: Callable[..., Result], *args: Any) -> Result:
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as worker:
+        return worker.submit(function, *args).result()
+
+
+def forget(monitor: Path) -> None:
+    for name in ("results", "requests", "labels"):
+        shutil.rmtree(monitor / name, ignore_errors=True)
+
+
+def command_line(*args: object, cores: int | None = None) -> list[str]:
+    start = ["-c", _AS_IF_CORES.format(cores)] if cores else ["-m", "flows.cli"]
+    return [sys.executable, *start, *map(str, args)]
+
+
+def usage(command: list[str]) -> Usage:
+    started, peaks = time.perf_counter(), dict[int, int]()
+    with tempfile.TemporaryFile("w+") as log:
+        process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT)
+        while process.poll() is None:
+            with suppress(psutil.Error, OSError):  # any of them may end at any moment
+                for one in (process, *process.children(recursive=True)):
+                    # A child shows its parent's memory until it has started its own program.
+                    if one is process or one.cmdline() != process.cmdline():
+                        peaks[one.pid] = max(peaks.get(one.pid, 0), _peak(one))
+            time.sleep(_POLL_SECONDS)
+        if process.returncode:
+            log.seek(0)
+            raise RuntimeError(f"{' '.join(command)} failed:\n{log.read()}")
+    return Usage(time.perf_counter() - started, peaks.pop(process.pid), sum(peaks.values()))
+
+
+def _peak(process: psutil.Process) -> int:
+    """Linux keeps the high-water mark, so nothing is missed between two looks."""
+    if sys.platform != "linux":
+        return int(process.memory_info().rss)
+    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+    return sum(1024 * int(line.split()[1]) for line in lines if line.startswith("VmHWM:"))

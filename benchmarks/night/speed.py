@@ -1,0 +1,102 @@
+"""What each further million rows adds to a night, beside the bare pass and MAPIE."""
+
+import io
+import json
+import shutil
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.night.bare import bare_pass
+from benchmarks.night.processes import apart, forget
+from benchmarks.night.simulated import ANCHORS, NIGHT, NOVEL_SHARE, POOL_FILE, Pool, outputs, write_monitor
+from benchmarks.performance import Row
+from flows.cli.main import main
+
+HEADER = ("Each further 1M rows × 100 classes", "Clock", "Night", "Beside", "Ratio", "Target", "Met")
+_MILLION, _MORE_MILLIONS, _REPEATS = 1_000_000, 4, 3
+_PEERS_PYTHON = Path(__file__).parents[2] / ".venv-peers/bin/python"
+_LAYOUTS = {"Plain floats": {}, "Writer's defaults, one row group": {"one_group": True, "defaults": True}}
+
+
+def measure(folder: Path) -> list[Row]:
+    costs = {}
+    for name, layout in _LAYOUTS.items():
+        small, large = folder / "small", folder / "large"
+        apart(write_monitor, small, Pool(_MILLION, **layout))
+        apart(write_monitor, large, Pool((1 + _MORE_MILLIONS) * _MILLION, **layout))
+        costs[name] = apart(_marginal_costs, small, large)
+        shutil.rmtree(small)
+        shutil.rmtree(large)
+    peer, rows = apart(_mapie, folder), list[Row]()
+    for name, (night, bare) in costs.items():
+        for clock, ours, least in zip(("wall", "CPU"), night, bare, strict=True):
+            target = ("at most 3×", ours <= 3 * least) if clock == "wall" else ("", "")
+            rows.append(
+                (
+                    name,
+                    clock,
+                    f"{ours:.2f} s",
+                    f"bare pass: {least:.2f} s",
+                    f"{ours / least:.1f}× as long",
+                    *target,
+                )
+            )
+    for name, (night, _) in costs.items():
+        for clock, ours, theirs in zip(("wall", "CPU"), night, peer, strict=True):
+            target = ("at least 5×", theirs >= 5 * ours) if clock == "wall" else ("", "")
+            rows.append(
+                (
+                    name,
+                    clock,
+                    f"{ours:.2f} s",
+                    f"MAPIE: {theirs:.2f} s",
+                    f"{theirs / ours:.1f}× as fast",
+                    *target,
+                )
+            )
+    return rows
+
+
+def _marginal_costs(small: Path, large: Path) -> list[list[float]]:
+    """Wall and CPU seconds, of the night and of the bare pass. They take turns, to share any noise."""
+    _night(small)  # the imports
+    rounds = []
+    for _ in range(_REPEATS):
+        forget(small)
+        forget(large)
+        rounds.append(
+            [[_timed(partial(work, monitor)) for monitor in (small, large)] for work in (_night, _bare)]
+        )
+    best = np.min(rounds, axis=0)
+    return ((best[:, 1] - best[:, 0]) / _MORE_MILLIONS).tolist()
+
+
+def _timed(work: Callable[[], None]) -> tuple[float, float]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    work()
+    return time.perf_counter() - wall, time.process_time() - cpu
+
+
+def _night(monitor: Path) -> None:
+    with redirect_stdout(io.StringIO()) as log, redirect_stderr(log):
+        status = main(["run", str(monitor), "--date", str(NIGHT), "--direct"])
+    if status or not (monitor / f"requests/{NIGHT}-audit.csv").exists():
+        raise RuntimeError(f"The night failed, or drew no audit:\n{log.getvalue()}")
+
+
+def _bare(monitor: Path) -> None:
+    bare_pass(monitor / POOL_FILE, cut=0.1)
+
+
+def _mapie(folder: Path) -> list[float]:
+    rng, saved = np.random.default_rng(0), folder / "outputs.npz"
+    (anchors, labels), (pool, _) = outputs(rng, ANCHORS, 100), outputs(rng, _MILLION, 100, NOVEL_SHARE)
+    np.savez(saved, anchors=anchors.T.copy(), labels=labels, pool=pool.T.copy())
+    command = [_PEERS_PYTHON, "-m", "benchmarks.night.mapie_sets", saved]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
