@@ -19,6 +19,7 @@ from cppol.night.cells import DECISIONS
 from cppol.night.row_keys import id_keys
 from cppol.night.summary import METRIC_STEPS, Summary, summarise
 from cppol.records.night import Rejected
+from cppol.stats.results import Floats
 from cppol.steps import rejects
 from cppol.steps.anchor_rows import raw_scores, scaled
 from cppol.steps.prepare import Job, ScanSetup
@@ -116,10 +117,10 @@ def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
 def _predictions(batch: Batch, setup: ScanSetup, classes: pa.Array) -> pa.RecordBatch:
     assert batch.probabilities is not None
     keys, learned = id_keys(batch.ids), setup.learned_scores
-    scores = (
+    scores: Floats = (
         raw_scores(batch, setup.config)
         if learned is None
-        else learned.loc[pd.Index(keys)].to_numpy(np.float64)
+        else np.asarray(learned.loc[pd.Index(keys)], np.float64)
     )
     predicted = top_classes(batch.probabilities, batch.top)
     decided = decide(setup.calibration, batch.probabilities, predicted, scores)
