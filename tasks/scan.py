@@ -17,7 +17,7 @@ from cppol.config import Compute
 from cppol.errors import CppolError, InputError
 from cppol.steps.prepare import Job
 from cppol.steps.scan import Scanned, scan_job
-from cppol.steps.table import workers
+from cppol.steps.workers import workers
 from tasks.retries import retried
 
 log = logging.getLogger("cppol.steps.scan")
@@ -31,7 +31,7 @@ def scan_part(scan: Callable[[], Scanned]) -> Scanned:
 def scan_pool(jobs: Sequence[Job], compute: Compute) -> list[Scanned]:
     if compute.dask_address:
         return _on_dask(jobs, compute.dask_address)
-    with ThreadPoolTaskRunner[Any](max_workers=workers(compute)) as runner:
+    with ThreadPoolTaskRunner[Any](max_workers=workers(compute, jobs)) as runner:
         return _results(_submit(runner, jobs))
 
 

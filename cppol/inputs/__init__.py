@@ -1,9 +1,9 @@
 """Users' files: finding them, checking their headers, and streaming their rows."""
 
 from cppol.inputs.batches import Batch, read_batches
-from cppol.inputs.files import InputFile, find_files
+from cppol.inputs.files import InputFile, find_files, is_input
 from cppol.inputs.narrow import narrowed
-from cppol.inputs.newest import newest_day
+from cppol.inputs.newest import last_day, newest_day
 from cppol.inputs.rejects import BadRow
 from cppol.inputs.shards import Shard, count_models, look_up, split
 from cppol.inputs.source import Source, inspect
@@ -17,6 +17,8 @@ __all__ = [
     "count_models",
     "find_files",
     "inspect",
+    "is_input",
+    "last_day",
     "look_up",
     "narrowed",
     "newest_day",

@@ -19,7 +19,7 @@ __all__ = ["config_text", "parse_config"]
 
 _SAMPLING = (
     'Set it to "random" if the anchors are a uniform sample of each day\'s traffic, novel rows included, '
-    'or to "known-only" if they were chosen in any other way. Only "random" anchors can prove a night ok.'
+    'or to "known-only" if they were chosen in any other way. If unsure, that is the safe choice.'
 )
 _EXPECTED = {"model_type": "a [section]", "dict_type": "a [section]", "tuple_type": "a list in [brackets]"}
 _MOST_PROBLEMS = 5

@@ -103,3 +103,11 @@ def _start(monitor: Folder, pattern: str) -> tuple[Folder, str]:
         scheme, is_url, home = monitor.location().rpartition("://")
         fixed = posixpath.normpath(posixpath.join(home, fixed))
     return open_folder(scheme + is_url + fixed), below
+
+
+def is_input(monitor: Folder, pattern: str, location: str) -> bool:
+    """Whether the pattern matches this existing file, on any day."""
+    target = normalised(location)
+    return any(
+        normalised(file.folder.location(file.path)) == target for file in Search(monitor, pattern).files(None)
+    )

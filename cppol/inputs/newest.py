@@ -25,10 +25,11 @@ def newest_day(monitor: Folder, pattern: str, config: Config) -> dt.date | None:
     column = config.data.columns.timestamp
     if search.pattern.daily or not column:
         return newest
-    return max(filter(None, (_last_day(file, column, config) for file in files)), default=None)
+    return max(filter(None, (last_day(file, column, config) for file in files)), default=None)
 
 
-def _last_day(file: InputFile, name: str, config: Config) -> dt.date | None:
+def last_day(file: InputFile, name: str, config: Config) -> dt.date | None:
+    """None if no value of that column can be read as a time."""
     settings = config.data.columns
     table = open_table(file, header_fit(settings))
     headers = Headers(table)

@@ -23,7 +23,7 @@ _NOT_SHEETS = re.compile(
 _COLUMNS = ("item", "label")
 _MOST_PROBLEMS = 20
 
-_Line = tuple[int, str, str]  # row, item, label
+_Line = tuple[int, str, str, str]  # row, item, label, id
 
 
 def is_sheet(path: str) -> bool:
@@ -45,12 +45,12 @@ def read_answers(name: str, data: bytes) -> tuple[list[Answer], list[str]]:
     except InputError as error:
         return [], [str(error)]
     answers = []
-    for row, item, label in lines:
+    for row, item, label, row_id in lines:
         key = canonical(item)
         if not trimmed(label) or key == "item":  # sheets pasted one under another repeat the header
             continue
         if key:
-            answers.append(Answer(item=key, label=label, source=name, row=row))
+            answers.append(Answer(item=key, label=label, source=name, row=row, id=row_id.strip()))
         else:
             problems.append(f"{name}, row {row}: the label {label[:60]!r} has no item, so it does not count")
     if len(problems) > _MOST_PROBLEMS:
@@ -65,7 +65,7 @@ def _export(name: str, data: bytes) -> Iterator[_Line]:
         raise InputError(
             f"{name} is not a whole Label Studio export; export it again as JSON (not JSON-MIN) or CSV"
         ) from None
-    return ((task.id, task.item, label) for task in tasks for label in task.labels())
+    return ((task.id, task.item, label, "") for task in tasks for label in task.labels())
 
 
 def _table(name: str, data: bytes, problems: list[str]) -> Iterator[_Line]:
@@ -77,10 +77,10 @@ def _table(name: str, data: bytes, problems: list[str]) -> Iterator[_Line]:
         raise InputError(f'{name} has no "{missing}" column, so none of its rows count; restore the header')
     for row, cells in zip(table.index, table.to_dict("records"), strict=True):
         if not exported:
-            yield row, cells[item], cells["label"]
+            yield row, cells[item], cells["label"], cells.get("id", "")
         elif cells["annotation_id"]:
             labels = [label for control in CONTROLS for label in _unpacked(cells.get(control, ""))]
-            yield from ((row, cells[item], label) for label in labels or [SKIPPED])
+            yield from ((row, cells[item], label, "") for label in labels or [SKIPPED])
 
 
 def _unread_tabs(name: str, data: bytes) -> list[str]:

@@ -14,6 +14,11 @@ def next_action(night: Record, requests: Sequence[Request], held: str = "") -> s
     steps = []
     if night.rows.calibration < LEAST_TO_CARRY:
         steps.append("Add anchors that this model scored.")
+    if not all(check.passed for check in night.checks):
+        steps.append("Look into the failed data check before you rely on this verdict.")
+    bounds, rule = night.novel_mass.label_free, night.rules["novel_mass"]
+    if rule.verdict == "ok" and min(bounds.exact, bounds.mix_robust) > rule.limit:
+        steps.append("Scores and labels disagree: check that the anchors are fresh, and chosen as declared.")
     if night.verdict == "breach":
         proved = any(rule.verdict == "breach" and rule.basis != "label-free" for rule in night.rules.values())
         steps.append(
@@ -29,7 +34,7 @@ def next_action(night: Record, requests: Sequence[Request], held: str = "") -> s
     if held:
         steps.append(held)
     elif night.verdict == "undecided" and not audit:
-        steps.append("Only labels can settle this: `cppol run` opens an audit when one is due.")
+        steps.append("Only labels can settle this, and no audit is open.")
     return " ".join(steps) or "Nothing to do."
 
 

@@ -75,14 +75,14 @@ def audit_need(
         )
     if any(audit.night == night.date for audit in audits):
         return Need(settings.max_per_request, renewal, held="this night has had its one audit")
+    if remaining < min(_SMALLEST_AUDIT, settings.max_per_request, settings.monthly_budget):
+        held = f"this month's budget of {settings.monthly_budget:,} rows is spent"
+        return Need(settings.max_per_request, renewal, budget_spent=True, held=held)
     if last and last.status == "answered" and not risen:
         due = last.night + dt.timedelta(config.policy.evidence_days)
         if night.date < due:
             held = f"the audit of {last.night} settled nothing, so the next waits until {due} or a rise"
             return Need(settings.max_per_request, renewal, held=held)
-    if remaining < min(_SMALLEST_AUDIT, settings.max_per_request, settings.monthly_budget):
-        held = f"this month's budget of {settings.monthly_budget:,} rows is spent"
-        return Need(settings.max_per_request, renewal, budget_spent=True, held=held)
     if last is None or risen or night.verdict == "breach":
         return Need(cap, renewal)
     allowance = _routine_allowance(night.date, settings) - spent(requests, night.date)

@@ -50,12 +50,11 @@ def _rule(name: RuleName, limit: float, night: Measures, earlier: Sequence[Brief
     bounds, method = night.novel_mass.label_free, config.novel_mass.method
     bound = getattr(bounds, method) or 0.0
     alarmed = name == "novel_mass" and bound > limit
+    stale = f" Scores alone suggest at least {phrases.at_least(bound)}, so the anchors look stale." * alarmed
 
     if own and (verdict := evidence.side(name, own, limit)) != "undecided":
         reason = f"Tonight's {_labels_say(name, own, limit)}."
-        if verdict == "ok" and alarmed:
-            reason += f" Scores alone suggest at least {phrases.at_least(bound)}, so the anchors look stale."
-        return Rule(verdict=verdict, limit=limit, basis="labels", reason=reason)
+        return Rule(verdict=verdict, limit=limit, basis="labels", reason=reason + stale * (verdict == "ok"))
     if not night.rows.calibration:
         # Without anchors no bound can rise, so nothing may be carried either.
         reason = (
@@ -74,7 +73,7 @@ def _rule(name: RuleName, limit: float, night: Measures, earlier: Sequence[Brief
         and not rise
         and (not own or evidence.within(name, own.estimate, limit))
     ):
-        return _carried("ok", name, current, limit)
+        return _carried("ok", name, current, limit, stale)
     if alarmed and bounds.mix_robust > limit and not night.novel_mass.drift.drifted:
         reason = (
             f"At least {phrases.at_least(min(bound, bounds.mix_robust))} of the pool is unlike the anchors, "
@@ -104,10 +103,10 @@ def _rule(name: RuleName, limit: float, night: Measures, earlier: Sequence[Brief
     return Rule(verdict="undecided", limit=limit, basis="none", reason=" ".join(reasons))
 
 
-def _carried(verdict: Verdict, name: RuleName, current: Brief, limit: float) -> Rule:
+def _carried(verdict: Verdict, name: RuleName, current: Brief, limit: float, remark: str = "") -> Rule:
     reason = (
         f"Carried from {current.date}, when {_labels_say(name, current.labeled[name], limit)}. "
-        "That proves nothing about tonight."
+        f"That proves nothing about tonight.{remark}"
     )
     return Rule(verdict=verdict, limit=limit, basis="carried", carried_from=current.date, reason=reason)
 

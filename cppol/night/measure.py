@@ -62,11 +62,7 @@ def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
     false_novel = (
         false_discoveries_from_counts(scan.rank_counts, scan.novel_p_value, delta) + scan.novel_anchors
     )
-    failed = [
-        f"Data check failed: {check.name}. {check.detail}".strip()
-        for check in scan.checks
-        if not check.passed
-    ]
+    failed = [f"Data check failed: {check.detail}." for check in scan.checks if not check.passed]
     return Measures(
         date=night.date,
         model=scan.model,

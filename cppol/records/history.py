@@ -72,4 +72,5 @@ class Overview(Frozen):
     newest: Record | None
     requests: tuple[Request, ...]  # all of them, oldest first
     budget: Budget
+    sheet_problems: tuple[str, ...] = ()  # with files in labels/
     new_classes: dict[str, int]  # novel labels of all nights, with counts

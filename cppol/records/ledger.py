@@ -46,6 +46,7 @@ class Answer(Frozen):
     label: str  # as typed
     source: str
     row: int
+    id: str = ""  # as it came back, which a spreadsheet may have mangled
 
 
 class Notice(Frozen):

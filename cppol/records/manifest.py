@@ -92,5 +92,8 @@ class Manifest(Frozen):
         before = [other for other in self.nights if other < date]
         return self.nights[max(before)] if before else None
 
+    def sheet_problems(self) -> tuple[str, ...]:
+        return tuple(problem for source in self.sources.values() for problem in source.problems)
+
     def requests_of(self, night: dt.date) -> list[Request]:
         return [request for request in self.requests if request.night == night]

@@ -24,7 +24,7 @@ class Table:
         """The known class whose rows look the most novel."""
         top = self.rows[[f"p_{name}" for name in self.classes]].max(axis=1)
         means = top[self.labels >= 0].groupby(self.labels[self.labels >= 0]).mean()
-        return int(means.index[means.argmin()])
+        return int(means.index.to_numpy()[means.argmin()])
 
 
 @dataclass(frozen=True)

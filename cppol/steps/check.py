@@ -1,6 +1,7 @@
 """`cppol check`: read the newest input as a night would, and store nothing."""
 
 import datetime as dt
+import shlex
 import tempfile
 import uuid
 from collections import Counter
@@ -83,11 +84,11 @@ def _check_night(monitor: Monitor, night: dt.date) -> Iterator[str]:
     ]
     yield from (f"Read {source.file.name}: {note}" for source in sources for note in source.notes)
     yield from (f"Set aside: {group.rows:,} in {group.file}: {group.reason}" for group in scan.rejected)
-    yield from (f"Warning: {check.name}: failed. {check.detail}" for check in scan.checks if not check.passed)
+    yield from (f"Warning: {check.detail}." for check in scan.checks if not check.passed)
     yield from (f"Warning: {warning}" for warning in scan.warnings)
     if not scan.rows.calibration:
         yield f"Warning: {config.data.anchors} (data.anchors) has no known anchor of this model."
-    yield f"Ready: cppol run {monitor.folder.location()} --date {night}"
+    yield f"Ready: cppol run {shlex.quote(monitor.folder.location())} --date {night}"
 
 
 def _some(names: list[str]) -> str:

@@ -5,6 +5,7 @@ import io
 
 import pandas as pd
 
+from cppol import inputs
 from cppol.errors import InputError
 from cppol.labeling.sheets import spreadsheet_safe
 from cppol.night.cells import GAP, NOVEL_LABEL
@@ -70,16 +71,19 @@ def csv_text(table: pd.DataFrame) -> str:
     return spreadsheet_safe(table).to_csv(index=False, lineterminator="\n")
 
 
-def save_table(table: pd.DataFrame, location: str) -> None:
+def save_table(monitor: Monitor, table: pd.DataFrame, location: str) -> None:
     if location.lower().endswith(".csv"):
-        save(csv_text(table).encode(), location)
+        save(monitor, csv_text(table).encode(), location)
     elif location.lower().endswith(".parquet"):
         table.to_parquet(buffer := io.BytesIO(), index=False)
-        save(buffer.getvalue(), location)
+        save(monitor, buffer.getvalue(), location)
     else:
         raise InputError(f"{location}: give a file name that ends in .csv or .parquet.")
 
 
-def save(data: bytes, location: str) -> None:
+def save(monitor: Monitor, data: bytes, location: str) -> None:
     folder, name = split_location(location)
+    patterns = monitor.config.data.anchors, monitor.config.data.pools
+    if folder.list(name) and any(inputs.is_input(monitor.folder, p, folder.location(name)) for p in patterns):
+        raise InputError(f"{location} is one of the monitor's input files. Give another name.")
     folder.write(name, data)

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cppol.errors import CppolError, TransientError
+from cppol.errors import CppolError, InputError, TransientError
 from cppol.labeling.label_studio import Studio
 from cppol.labeling.returned import is_sheet, read_answers
 from cppol.limits import MAX_SHEET_BYTES
@@ -47,15 +47,15 @@ def take_answers(monitor: Monitor) -> Monitor:
             if isinstance(error, TransientError):  # the server is down, for the other projects too
                 break
 
-    nights = _Nights(monitor)
+    items = _Items(monitor)
     new: dict[dt.date, list[Taken]] = {}
     for reading in readings:
         found, problems = set(), list(reading.problems)
         for answer in reading.answers:
-            if (night := nights.of(answer.item)) is None:
-                problems.append(
-                    f"{reading.name}, row {answer.row}: unknown item {answer.item[:40]!r}: no request has it."
-                )
+            try:
+                night = items.night_of(answer)
+            except InputError as error:
+                problems.append(f"{reading.name}, row {answer.row}: {error}")
                 continue
             found.add(night)
             new.setdefault(night, []).append(Taken(answer=answer, content=reading.content))
@@ -91,7 +91,8 @@ def take_answers(monitor: Monitor) -> Monitor:
         if after.nights[night].basis.answers != before.nights[night].basis.answers
     ]
     return monitor.with_problems(
-        *(problem for source in sources.values() for problem in source.problems),
+        *after.sheet_problems(),
+        *_filled_in_place(monitor),
         *(problem for night in restated for problem in monitor.store.record(night).warnings),
     )
 
@@ -106,7 +107,10 @@ def _read_sheet(monitor: Monitor, name: str, version: str, size: int) -> _Readin
             [f"{name} is larger than {MAX_SHEET_BYTES >> 20} MB, the limit for a sheet."],
         )
     data = monitor.folder.read(name)
-    return _Reading(name, version, hashlib.sha256(data).hexdigest()[:16], *read_answers(name, data))
+    answers, problems = read_answers(name, data)
+    if not answers and not problems:
+        problems = [f"{name} has no answer in its `label` column."]
+    return _Reading(name, version, hashlib.sha256(data).hexdigest()[:16], answers, problems)
 
 
 def _projects(monitor: Monitor) -> list[int]:
@@ -126,17 +130,37 @@ def _pull(monitor: Monitor, project: int) -> _Reading:
     return _Reading(f"label-studio:{project}", "", digest(answers), answers, [])
 
 
-class _Nights:
-    """Finds an item's night, reading only the requests that its key points to."""
+def _filled_in_place(monitor: Monitor) -> list[str]:
+    """Sheets that someone has filled in where cppol wrote them."""
+    waiting = {r.sheet for r in monitor.store.manifest.requests if r.status == "open" and not r.answered}
+    sheets = (
+        [entry.path for entry in monitor.folder.list("requests/") if entry.path in waiting] if waiting else []
+    )
+    filled = [sheet for sheet in sheets if read_answers(sheet, monitor.folder.read(sheet))[0]]
+    return [f"{sheet} has answers in it. They count once it is copied into {LABELS}." for sheet in filled]
+
+
+class _Items:
+    """Finds an answer's night, reading only the requests that its key points to."""
 
     def __init__(self, monitor: Monitor) -> None:
         self._store = monitor.store
         self._unread: dict[str, list[Request]] = {}
-        self._items: dict[str, dt.date] = {}
+        self._found: dict[str, tuple[dt.date, str, set[str]]] = {}  # its night, its id, and its sheet's ids
         for request in monitor.store.manifest.requests:
             self._unread.setdefault(ledger.key_prefix(request.night), []).append(request)
 
-    def of(self, item: str) -> dt.date | None:
-        for request in self._unread.pop(item.split("-")[0], []):
-            self._items |= {line.item: request.night for line in self._store.body(request).items}
-        return self._items.get(item)
+    def night_of(self, answer: Answer) -> dt.date:
+        for request in self._unread.pop(answer.item.split("-")[0], []):
+            lines = self._store.body(request).items
+            ids = {line.id for line in lines}
+            self._found |= {line.item: (request.night, line.id, ids) for line in lines}
+        if answer.item not in self._found:
+            raise InputError(f"unknown item {answer.item[:40]!r}: no request has it.")
+        night, own_id, ids = self._found[answer.item]
+        if answer.id != own_id and answer.id in ids:
+            raise InputError(
+                f"the item {answer.item} stands beside another row's id, so its label does not count. "
+                "Was one column sorted or moved alone?"
+            )
+        return night

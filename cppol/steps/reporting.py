@@ -22,6 +22,7 @@ def overview(monitor: Monitor) -> Overview:
         nights=tuple(manifest.briefs()),
         newest=monitor.store.record() if manifest.nights else None,
         requests=manifest.requests,
+        sheet_problems=manifest.sheet_problems(),
         budget=Budget(
             month=f"{newest:%Y-%m}",
             limit=config.labeling.monthly_budget,

@@ -73,6 +73,8 @@ def _discover(monitor: Monitor, night: StoredNight, count: int) -> Monitor:
         f"At most {known:,} of them ({phrases.at_most(known / len(rows))}) are of known classes, with "
         f"{phrases.limit(1 - delta)} confidence, if known rows look like the anchors."
     )
+    if known == len(rows):
+        why += " So the scores cannot promise that any is novel."
     return add_request(monitor, night, "discovery", rows, why)
 
 

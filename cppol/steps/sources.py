@@ -136,7 +136,7 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> Po
         )
     counted = {s: inputs.count_models(s, config, day) for s in sources if s.has_model or s.has_timestamp}
     if not (tonight := [s for s in sources if s not in counted or counted[s].total()]):
-        raise MissingInputError(f"There is no pool for {day}: {files[0].name} has no rows of that date.")
+        raise _no_rows_of(day, sources[-1].file, config)
     rows = {name: count for name, count in sum(counted.values(), Counter()).items() if name is not None}
     name = max(sorted(rows), key=rows.__getitem__, default=None)
     if len(rows) > 1 and (unnamed := [s.file.name for s in tonight if not s.has_model]):
@@ -157,6 +157,21 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> Po
         tuple(own),
         other_model=sum(count for other, count in rows.items() if other != name),
         rows=sum(sizes) if len(sizes) == len(sources) else None,
+    )
+
+
+def _no_rows_of(day: dt.date, file: InputFile, config: Config) -> InputError:
+    column = config.data.columns.timestamp
+    if not column:
+        return InputError(f"The pool is empty: {file.name} has no rows. Export that day again.")
+    if newest := inputs.last_day(file, column, config):
+        return MissingInputError(
+            f"There is no pool for {day}: no row of {file.name} has that date in `{column}` "
+            f"(data.columns.timestamp). Its newest rows are of {newest}; give that as --date."
+        )
+    return InputError(
+        f"{file.name}: no value of `{column}` can be read as a time. For dates such as 01/03/2026, "
+        'set data.columns.timestamp_format, for example to "%d/%m/%Y %H:%M".'
     )
 
 

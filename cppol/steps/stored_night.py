@@ -1,7 +1,7 @@
 """A stored scan with its labels, gathered into what the pure measurements take."""
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -103,9 +103,11 @@ class StoredNight:
 
     def evidence(self) -> Evidence:
         tonight = self.window[(self.window["age"] == 0) & (self.window["label"] == cells.NOVEL_LABEL)]
-        problems = [found.problem for found in self.labels.values() if found.problem]
+        problems = _grouped(found.problem for found in self.labels.values() if found.problem)
         if len(problems) > _PROBLEMS_KEPT:
-            problems[_PROBLEMS_KEPT:] = [f"{len(problems) - _PROBLEMS_KEPT:,} more answers are held as gaps."]
+            problems[_PROBLEMS_KEPT:] = [
+                f"{len(problems) - _PROBLEMS_KEPT:,} more faults hold answers as gaps."
+            ]
         return Evidence(
             date=self.date,
             scan=self.scan,
@@ -117,6 +119,18 @@ class StoredNight:
             + [found.name for found in self.labels.values() if found.label == cells.NOVEL_LABEL],
             problems=problems,
         )
+
+
+def _grouped(problems: Iterable[str]) -> list[str]:
+    """One line for a fault that many rows share. Each problem reads "place: fault"."""
+    places: dict[str, list[str]] = {}
+    for problem in problems:
+        place, _, fault = problem.partition(": ")
+        places.setdefault(fault, []).append(place)
+    return [
+        f"{rows[0]}{f' and {len(rows) - 1:,} more' if rows[1:] else ''}: {fault}."
+        for fault, rows in places.items()
+    ]
 
 
 def in_one_bin(table: pd.DataFrame) -> pd.DataFrame:

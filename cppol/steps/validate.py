@@ -14,6 +14,7 @@ from cppol.inputs.expectations import check_night
 from cppol.names import canonical
 from cppol.night import cells
 from cppol.night.calibration import decide
+from cppol.night.near_misses import NearMisses
 from cppol.night.staleness import score_key
 from cppol.night.summary import METRIC_STEPS, Summary
 from cppol.records.base import digest
@@ -56,6 +57,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
             label=tonight["name"],
             top=tonight["confidence"],
             known=tonight["label"] >= 0,
+            correct=tonight["label"] == tonight["predicted"],
             gap=tonight["label"] == cells.GAP,
         ),
         pd.DataFrame([batch for job in jobs for batch in job.batches]),
@@ -97,7 +99,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         ),
         checks=checks,
         rejected=tuple(rejected[:50]),
-        warnings=tuple(window.warnings),
+        warnings=(*window.warnings, *_likely_typos(tonight, setup)),
         parts=tuple(parts),
     )
     files = NightFiles(setup.night, prepared.files.anchors, {**prepared.files.pools, **window.pools})
@@ -105,6 +107,16 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
     reach = Reach(pools=tuple(sorted(window.pools)), labels=tuple(inexact) if len(inexact) <= 50 else None)
     anchors = _labeled_frame(window.rows, unreadable, setup)
     return NewScan(scan, summary.cells, anchors, expectations, files.fingerprint(config, reach), reach)
+
+
+def _likely_typos(tonight: pd.DataFrame, setup: ScanSetup) -> list[str]:
+    """An anchor with an unknown label is novel, so a misspelt class would pass for a new one."""
+    novel = tonight["name"][tonight["label"] == cells.NOVEL_LABEL].map(canonical).value_counts().sort_index()
+    aliased, near = set(map(canonical, setup.config.labeling.aliases)), NearMisses(setup.classes)
+    pairs = ((name, near.nearest(name)) for name in novel.nlargest(50).index if name not in aliased)
+    close = [f"{name!r} ({novel[name]:,}) is close to {known!r}" for name, known in pairs if known]
+    remedy = "If it is a typo, or to silence this, give its meaning in labeling.aliases."
+    return [f"Among the anchors counted as novel, {', and '.join(close[:5])}. {remedy}"] if close else []
 
 
 def _finite(value: float) -> float | None:

@@ -4,14 +4,14 @@ import datetime as dt
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 
 import pandas as pd
 
 from cppol import inputs
 from cppol.config import Config
 from cppol.errors import InputError
-from cppol.inputs import InputFile, Source
-from cppol.limits import MAX_ANCHOR_ROWS
+from cppol.inputs import InputFile, Shard, Source
 from cppol.records.night import Rejected
 from cppol.steps import rejects
 from cppol.steps.anchor_days import DayAnchors, DayReader, of_any_day
@@ -19,6 +19,8 @@ from cppol.steps.anchor_rows import stacked
 from cppol.steps.leaks import Leaks
 from cppol.steps.monitor import Monitor
 from cppol.steps.sources import NightFiles, PoolFiles, class_mismatch
+
+_BATCHES_TRIED = 5
 
 
 @dataclass(eq=False)
@@ -106,10 +108,14 @@ def _of_this_model(
 
 def _refuse_a_lost_column(source: Source, day: dt.date, pool: PoolFiles, config: Config) -> None:
     """Another model's probabilities add up to 1. Those of a file that lost a column do not."""
-    for shard in inputs.split(source, MAX_ANCHOR_ROWS):
-        for batch in inputs.read_batches(shard, config, day):
-            if any("sum" in row.reason for row in batch.rejected):
-                raise InputError(class_mismatch(source, pool.sources[0]))
+    smaller = min(source, pool.sources[0], key=lambda one: len(one.classes))
+    batches = inputs.read_batches(Shard(smaller, smaller.rows), config, day, model=pool.model.name)
+    rows = short = 0
+    for batch in islice(batches, _BATCHES_TRIED):
+        rows += len(batch.ids)
+        short += sum("sum" in row.reason for row in batch.rejected)
+    if short > config.data.max_rejected * rows:
+        raise InputError(class_mismatch(source, pool.sources[0]))
 
 
 def _refuse_ids_of_several_days(rows: pd.DataFrame) -> None:

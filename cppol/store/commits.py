@@ -47,7 +47,7 @@ def newest_manifest(folder: Folder) -> Manifest:
         manifest = Manifest.model_validate_json(data)
         if _path(manifest.commit) == paths[-1]:
             return manifest
-    raise CppolError(f"{location} is damaged. Restore it, or delete it to undo that commit.")
+    raise CppolError(f"{location} is damaged. Restore it from a backup.")
 
 
 def publish(folder: Folder, manifest: Manifest) -> None:

@@ -3,6 +3,7 @@
 import datetime as dt
 from argparse import Namespace
 
+from cppol import phrases
 from cppol.steps import exports
 from cppol.steps.monitor import REPORT_FILE, night_before, open_monitor
 from cppol.steps.outcome import outcome
@@ -18,6 +19,7 @@ def show(args: Namespace) -> int:
     )
     if args.date is None and found.record.date < due:
         output.warn([f"This is the newest stored night. Those after it, up to {due}, have no verdict."])
+    output.warn(monitor.store.manifest.sheet_problems())
     return output.night(found, args)
 
 
@@ -34,14 +36,16 @@ def status(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
-    table = exports.history(open_monitor(args.monitor))
+    table = exports.history(monitor := open_monitor(args.monitor))
     if args.out:
-        exports.save_table(table, args.out)
-    print(f"Wrote {len(table):,} nights to {args.out}\n" if args.out else exports.csv_text(table), end="")
+        exports.save_table(monitor, table, args.out)
+        print(f"Wrote {phrases.plural(len(table), 'night')} to {args.out}")
+    else:
+        print(exports.csv_text(table), end="")
 
 
 def report(args: Namespace) -> None:
     monitor = open_monitor(args.monitor)
     location = args.out or monitor.folder.location(REPORT_FILE)
-    exports.save(report_page(monitor), location)
+    exports.save(monitor, report_page(monitor), location)
     print(location)

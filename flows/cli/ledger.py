@@ -43,7 +43,7 @@ def labels(args: Namespace) -> None:
     _list_requests(monitor, only_open=True)
     if args.export:
         table = exports.labels(monitor)
-        exports.save_table(table, args.export)
+        exports.save_table(monitor, table, args.export)
         print(f"Wrote {phrases.plural(len(table), 'label')} to {args.export}")
 
 

@@ -1,7 +1,9 @@
 """The entry point: parse the arguments, start the command, and turn its errors into exit statuses."""
 
 import importlib
+import io
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -20,6 +22,8 @@ _PROGRESS = _Progress()
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     for name in ("cppol.steps", "cppol.replay"):
         logging.getLogger(name).addHandler(_PROGRESS)
         logging.getLogger(name).setLevel(logging.INFO)
@@ -27,6 +31,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, function = args.handler.split(":")
     try:
         status: int | None = getattr(importlib.import_module(f"flows.cli.{module}"), function)(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `cppol status | head`; the flush at exit must not fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (CppolError, OSError) as error:
         print(f"cppol: {phrases.printable(str(error))}", file=sys.stderr)
         return error.exit_status if isinstance(error, CppolError) else 1

@@ -33,7 +33,7 @@ def table(rows: Sequence[Sequence[str]]) -> None:
 def night(outcome: Outcome, args: Namespace) -> int:
     """Print a night, and return the exit status."""
     warn(outcome.problems)
-    print(outcome.record.model_dump_json(indent=2) if args.json else outcome.text)
+    print(outcome.record.model_dump_json(indent=2, ensure_ascii=True) if args.json else outcome.text)
     return 3 if outcome.record.verdict in _FAILS[args.fail_on] else 0
 
 

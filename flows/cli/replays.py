@@ -60,6 +60,8 @@ def replay(args: Namespace) -> None:
     config = _config(args.config)
     table = read_table(args.table, config)
     rising = {1: 0.01, args.nights // 2 + 1: 0.12} if (table.labels < 0).any() else {}
+    if not rising:
+        output.warn([f"Every label of {args.table} is a known class, so no night has novel rows."])
     novel_mass = _schedule(args.novel_mass, "--novel-mass") if args.novel_mass else rising
     surge = _schedule(args.surge, "--surge") if args.surge else {}
     story = Story(args.nights, args.pool, args.anchors, args.first_anchors, novel_mass, surge, args.seed)

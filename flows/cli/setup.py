@@ -1,6 +1,7 @@
 """`init` and `check`."""
 
 import posixpath
+import shlex
 import sys
 from argparse import Namespace
 from typing import Any
@@ -35,7 +36,7 @@ def init(args: Namespace) -> None:
         print(f"Set data.anchor_sampling in it: cppol never guesses this.\n{_SAMPLING}", end="")
     if not assumed:
         print("Put each day's files in anchors/DATE/ and pools/DATE/ there.")
-    print(f"Next: cppol check {args.monitor}")
+    print(f"Next: cppol check {shlex.quote(args.monitor)}")
 
 
 def check(args: Namespace) -> None:

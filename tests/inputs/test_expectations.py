@@ -8,7 +8,7 @@ import pytest
 from cppol.inputs.expectations import check_night
 
 ANCHORS = pd.DataFrame({"id": list(map(str, range(30))), "label": ["a", "b"] * 15}).assign(
-    top=np.linspace(0.51, 0.99, 30), total=1.0, known=True, gap=False
+    top=np.linspace(0.51, 0.99, 30), total=1.0, known=True, correct=True, gap=False
 )
 BATCHES = pd.DataFrame({"rows": [40, 0, 9], "rejected": [0, 1, 0], "min_top": [1 / 3, np.nan, 0.5]}).assign(
     max_top=[0.9, np.nan, 1.00001]
@@ -34,6 +34,7 @@ def test_few_anchors_are_ordinary(rows):
 
 
 FAULTS = {
+    "some label differs from the model's prediction": (ANCHORS.assign(top=1 / 3.1), BATCHES),
     "most anchors are of known classes": (ANCHORS.assign(known=False), BATCHES),
     "anchors have labels": (ANCHORS.assign(gap=True, known=False, label=""), BATCHES),
     "anchors are of several classes": (ANCHORS.assign(label=["A", "a"] * 15), BATCHES),

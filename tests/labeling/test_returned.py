@@ -56,7 +56,7 @@ def test_what_editors_leave_behind_is_no_sheet(name):
 def test_an_answer_has_its_key_its_label_as_typed_and_its_place():
     data = b"item,id,label\nr1-a,1,\n R1-B ,2,Pay Bill\nr1-c,3,  \n"
     assert read_answers("labels/a.csv", data) == (
-        [Answer(item="r1-b", label="Pay Bill", source="labels/a.csv", row=3)],
+        [Answer(item="r1-b", label="Pay Bill", source="labels/a.csv", row=3, id="2")],
         [],
     )
 

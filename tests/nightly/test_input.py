@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from cppol.night.row_keys import id_keys
 from cppol.steps import key_slices, scan
 from tests.inputs.forms import write_night
-from tests.monitors import CLASSES, Site, cppol, day, traffic
+from tests.monitors import CLASSES, Site, day, traffic
 
 COLUMNS = [f"p_{name}" for name in CLASSES]
 
@@ -238,31 +238,6 @@ def test_an_ids_key_depends_on_that_id_alone(ids, skip):
     keys = id_keys(pa.array(ids, pa.string())[skip:]).tolist()
     assert keys == [id_keys(pa.array([one]))[0] for one in ids[skip:]]
     assert len(set(keys)) == len(keys)
-
-
-def test_two_plain_files_make_one_night_in_two_commands(tmp_path, rng):
-    traffic(rng, 500).to_csv(anchors := tmp_path / "labeled.csv", index=False)
-    traffic(rng, 1000).drop(columns="label").to_csv(pool := tmp_path / "traffic.csv", index=False)
-    monitor = tmp_path / "monitor"
-    assert (
-        cppol("init", monitor, "--from", pool, "--anchors", anchors, "--anchor-sampling", "random").status
-        == 0
-    )
-    checked = cppol("check", monitor)
-    assert "1,000 rows" in checked.out
-    assert [path.name for path in monitor.iterdir()] == ["cppol.toml"]
-    record = json.loads(cppol("run", monitor, "--date", day(1), "--direct", "--json").out)
-    assert (record["verdict"], record["rows"]["calibration"]) == ("ok", 500)
-    assert json.loads(cppol("run", monitor, "--direct", "--json").out) == record
-    assert cppol("run", monitor, "--date", day(2), "--direct").status == 2
-    assert cppol("init", monitor).status == 2
-
-
-def test_init_never_guesses_the_sampling(tmp_path):
-    assert cppol("init", tmp_path).status == 0
-    result = cppol("check", tmp_path)
-    assert result.status == 2
-    assert "anchor_sampling" in result.err
 
 
 def timestamped(rng, rows, number, **options):

@@ -274,3 +274,32 @@ def test_an_answer_is_not_reused_for_another_row_under_the_same_id(tmp_path):
     site.add_day(1, 0.05, anchors=400, pool=300)
     site.run(1)
     assert (site.requests("audit")[0]["charged"], site.requests("audit")[0]["answered"]) == (300, 0)
+
+
+def test_a_sheet_whose_items_were_moved_alone_gives_no_answer(tmp_path):
+    site, audit = audited(tmp_path)
+    sheet = site.filled(audit)
+    site.hand_in(sheet.assign(item=np.roll(sheet["item"], 1)))
+    assert "row 2: the item" in site.command("labels").err
+    assert site.show(1)["novel_mass"]["labeled"] is None
+    assert "another row's id" in site.command("show").err
+    site.hand_in(sheet.assign(id="1.23E+17"))
+    assert site.run(1)["verdict"] == "ok"
+
+
+def test_answers_in_the_wrong_place_get_a_hint(tmp_path):
+    site, audit = audited(tmp_path)
+    sheet = site.filled(audit)
+    site.hand_in(sheet.assign(answer=sheet["label"], label=""))
+    site.folder.write(audit["sheet"], sheet.to_csv(index=False).encode())
+    hints = site.command("labels").err
+    assert "labels/answers.csv has no answer in its `label` column" in hints
+    assert "count once it is copied into labels/" in hints
+
+
+def test_an_export_never_replaces_an_input_file(tmp_path):
+    site, _ = audited(tmp_path)
+    before = site.files()
+    assert cppol("labels", tmp_path, "--export", tmp_path / f"anchors/{day(1)}/anchors.parquet").status == 2
+    assert cppol("export", tmp_path, "--out", tmp_path / f"pools/{day(1)}/pool.parquet").status == 2
+    assert site.files() == before

@@ -16,7 +16,8 @@ _LOCK = threading.Lock()  # Great Expectations keeps its current context in a gl
 def check_night(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[tuple[Check, ...], bytes]:
     """A check for each expectation, and Great Expectations' own results as JSON.
 
-    `anchors` has id, label, top, total, known and gap. `batches` has rows, rejected, min_top and max_top.
+    `anchors` has id, label, top, total, known, correct and gap.
+    `batches` has rows, rejected, min_top and max_top.
     """
     suites = {"pool": of_pool(batches)} | ({"anchors": of_anchors(anchors, batches)} if len(anchors) else {})
     results = _validate(suites)

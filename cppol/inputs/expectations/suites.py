@@ -14,6 +14,7 @@ from cppol.tabular.header import listed
 _MISSING_WORDS = {"nan", "null", "none", "na", "n/a", "#n/a", "<na>"}
 _ENOUGH = 20  # with fewer rows, one class or one score alone is no surprise
 _MOST_GAPS = 0.1
+_CLOSE_CALL = 0.6
 _BETWEEN, _MEAN = "ExpectColumnValuesToBeBetween", "ExpectColumnMeanToBeBetween"
 
 
@@ -72,6 +73,7 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
             "total": anchors["total"].astype(float).fillna(-1.0),
             "coarser": float(coarser),
             "gap": gap.astype(float),
+            "wrong": (~anchors["correct"].astype(bool) & ~gap).astype(float),
             "novel": novel.astype(float).where(~gap),
             "label": keys.astype(object).where(~gap, None),
             "placeholder": (novel & keys.isin(_MISSING_WORDS)).astype(float),
@@ -129,6 +131,18 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
                 f"their probabilities have {'at most' if rounded else 'more than'} 4 decimals",
                 "the pool's have more, which can look like novelty. Export both alike, or give the anchors "
                 "only id and label",
+            )
+        )
+    # Only close calls count: a model that is merely under-confident can be right every time.
+    if (close_calls := int((anchors["top"][~gap] < _CLOSE_CALL).sum())) >= _ENOUGH:
+        found.append(
+            Expectation(
+                "some label differs from the model's prediction",
+                "ExpectColumnMaxToBeBetween",
+                {"column": "wrong", "min_value": 1},
+                f"the top class is wrong on {plural(int(frame['wrong'].sum()), 'row')}, and has a "
+                f"probability under {_CLOSE_CALL} on {close_calls:,}",
+                "data.columns.label may name the model's own prediction, which would make an ok worthless",
             )
         )
     if labeled >= _ENOUGH:

@@ -20,7 +20,9 @@ class Sample:
     def __init__(self, table: Table, rows: int = _ROWS) -> None:
         self.table, self.file, self.headers = table, table.file, Headers(table)
         names = [name for name in table.columns if name.strip()]
-        head = table.head(names, min(rows, _CELLS // len(names))) if names else {}
+        rows = min(rows, _CELLS // max(1, len(names)))
+        head = table.head(names, rows) if names else {}
+        self.is_whole = all(len(column) < rows for column in head.values())
         self.columns: dict[str, pa.Array] = {name: plain(head[name]) for name in names}
 
     @classmethod

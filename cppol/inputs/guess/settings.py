@@ -28,6 +28,11 @@ _LABELS = (
 _LABELS_OR_PREDICTIONS = ("class", "category", "intent")  # labels only in a file that is given as anchors
 _MODELS = ("model", "model_version", "model_name", "model_id")
 _TIMES = re.compile(r"(.*[_ ])?(timestamp|time|ts|date|datetime|dt|day|at)")
+# Of the prediction, unlike a signup_date.
+_EVENT = (
+    "created|event|logged|log|predicted|prediction|scored|received|request|requested|inference|served|sent"
+)
+_EVENT_TIMES = re.compile(rf"(({_EVENT})[_ ])?(timestamp|time|ts|date|datetime|dt|day|at)")
 _TEXTS = ("text", "utterance", "message", "query", "sentence", "content", "body", "prompt", "input", "title")
 
 
@@ -51,6 +56,10 @@ def guess_settings(
     undated = [sample for key, sample in samples.items() if "{date" not in data[key]]
     if undated:
         columns |= _timestamp(undated, said)
+    if "timestamp" not in columns and len(undated) == len(samples):
+        said.append("The paths have no date, so the files make a single night.")
+    elif "timestamp" not in columns and undated:
+        said.append(f"{undated[0].file.name} has no date in its path, so every night reads it.")
     if "pools" in samples and (text := _text(samples["pools"], {*columns.values(), *probabilities.columns})):
         data["show"] = [trimmed(text)]
         said.append(f"The labeling team will see the column {text!r}.")
@@ -101,16 +110,26 @@ def _named_columns(samples: dict[str, Sample], said: list[str]) -> dict[str, str
         )
     columns = {"id": row_id}
     if anchors := samples.get("anchors"):
-        columns["label"] = _label(anchors, row_id)
+        columns["label"] = _label(anchors, samples.get("pools"), row_id)
     if model := first.first(_MODELS):
         columns["model"] = model
     said += [f"The {key} is in the column {name!r}." for key, name in columns.items()]
+    if anchors and anchors is not first and first.headers.find(columns["label"]):
+        rivals = [name for name in anchors.columns if not first.headers.find(name)]
+        said.append(
+            f"Check this: the pool has {columns['label']!r} too, so it may be the model's prediction. "
+            "data.columns.label must name the true class"
+            + (f", perhaps {listed(rivals)}." if rivals else ".")
+        )
     return columns
 
 
-def _label(anchors: Sample, row_id: str) -> str:
+def _label(anchors: Sample, pool: Sample | None, row_id: str) -> str:
     rest = [name for name in anchors.columns if folded(name) != folded(row_id) and not is_index(name)]
-    if label := anchors.first(_LABELS + _LABELS_OR_PREDICTIONS) or (rest[0] if len(rest) == 1 else None):
+    names = _LABELS + _LABELS_OR_PREDICTIONS
+    # A column that the pool has too is more likely the model's prediction.
+    own = tuple(name for name in names if not (pool and pool.headers.find(name)))
+    if label := anchors.first(own + names) or (rest[0] if len(rest) == 1 else None):
         return label
     raise InputError(
         f"{anchors.file.name} has no column that looks like a label; it has {listed(anchors.columns)}. "
@@ -141,6 +160,8 @@ def _probabilities(samples: dict[str, Sample], columns: dict[str, str], said: li
         ordered = (samples["anchors"], columns["label"], labeled) if labeled else (sample, None, best)
         best.settings["classes"], how = list_order(*ordered)
         said.append(f"The classes {listed(best.settings['classes'], 4)} are {how}.")
+    if labels and best.classes and not labels & set(map(canonical, best.classes)):
+        said.append(f"Check this: no anchor's label is among the classes, such as {best.classes[0]!r}.")
     if not best.sums_to_one and best.are_logits:
         best.settings["logits"] = True
         said.append("The numbers are not probabilities, so they are read as logits.")
@@ -153,18 +174,18 @@ def _probabilities(samples: dict[str, Sample], columns: dict[str, str], said: li
 
 def _timestamp(undated: list[Sample], said: list[str]) -> dict[str, str]:
     named = [name for name in undated[0].columns if _TIMES.fullmatch(folded(name))]
-    for name in named:
+    for name in filter(lambda name: _EVENT_TIMES.fullmatch(folded(name)), named):
         days = timestamps.days(undated[0].columns[name], ZoneInfo("UTC"), None)
         # A small number in a column such as response_time would pass for a spreadsheet's day.
-        if (days > np.datetime64("2000")).sum() > 0.9 * len(days) and all(
-            it.headers.find(name) for it in undated
-        ):
+        readable = (days > np.datetime64("2000")).sum() > 0.9 * len(days)
+        if readable and all(it.headers.find(name) for it in undated):
+            if undated[0].is_whole and len(np.unique(days)) == 1:
+                return {}
             said.append(f"The column {name!r} cuts the rows into nights, in the monitor's time zone.")
             return {"timestamp": name}
-    said.append("The paths have no date, so the files make a single night.")
     if named:
         said.append(
-            f"To cut them into nights by {named[0]!r}, anchors and pool both need it; set "
+            f"To cut them into nights by {named[0]!r}, anchors and pool both need it: set "
             "data.columns.timestamp, and timestamp_format if it is not written as 2026-03-01."
         )
     return {}
