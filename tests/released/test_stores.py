@@ -1,0 +1,47 @@
+"""A store of each released format opens whole, and its monitor carries on."""
+
+import json
+import shutil
+
+import pytest
+
+from cppol.records.manifest import FORMAT
+from tests.monitors import Site, cppol
+from tests.released.make import HERE, contents
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def monitor(request, tmp_path):
+    shutil.unpack_archive(HERE / f"format-{request.param}.zip", tmp_path)
+    return tmp_path / "monitor"
+
+
+def cut_to(old, new):
+    """Later releases may add fields."""
+    if isinstance(old, dict):
+        return {key: cut_to(old[key], new[key]) for key in old}
+    if isinstance(old, list):
+        return [cut_to(*pair) for pair in zip(old, new, strict=True)]
+    return new
+
+
+def test_every_record_request_and_label_reads_as_it_did(monitor):
+    old = json.loads((monitor.parent / "contents.json").read_text())
+    assert cut_to(old, contents(monitor)) == old
+    for name in ("anchors", "pools"):
+        shutil.rmtree(monitor / name)
+    assert cppol("report", monitor).status == 0
+    assert "crypto" in (monitor / "report.html").read_text()
+
+
+def test_its_open_audit_still_settles_and_the_next_night_runs(monitor):
+    config = (monitor / "cppol.toml").read_bytes()
+    site = Site(monitor)
+    (monitor / "cppol.toml").write_bytes(config)
+    charged = [request["charged"] for request in site.requests("audit")]
+    assert site.show(3)["verdict"] == "undecided"
+    shutil.copy(monitor.parent / "other-answers.csv", monitor / "labels")
+    site.add_day(4, 0.15, anchors=0, pool=400, region="north")
+    assert site.run(4)["verdict"] == "breach"
+    assert site.show(3)["rules"]["novel_mass"]["basis"] == "labels"
+    assert [request["charged"] for request in site.requests("audit")] == charged
