@@ -6,7 +6,6 @@ import os
 import platform
 import re
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -42,10 +41,10 @@ novel, and probabilities are added. The published outputs are cast to float32.
 
 
 def measure(name: str) -> str:
-    started = time.process_time()
+    started = sum(os.times()[:4])  # with child processes
     text = importlib.import_module(f"benchmarks.validation.{name}").section(DOCS / "figures")
     return (
-        f"{text.strip()}\n\n*Section `{name}`: {time.process_time() - started:.0f} CPU seconds on "
+        f"{text.strip()}\n\n*Section `{name}`: {sum(os.times()[:4]) - started:.0f} CPU seconds on "
         f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores; Python "
         f"{platform.python_version()}, NumPy {np.__version__}, SciPy {scipy.__version__}.*"
     )

@@ -2,12 +2,15 @@
 
 import datetime as dt
 import tempfile
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks.validation.page import real_file, table
 from cppol.config import Config
-from cppol.replay.run import Replay, run_directly, run_replay
+from cppol.replay.run import Replay, Score, run_directly, run_replay
 from cppol.replay.tables import read_table
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story, Table
@@ -35,6 +38,15 @@ def replay(name: str, config: Config, story: Story, team: Team) -> Replay:
         return run_replay(open_folder(folder), config, labeled(name), story, team, run_directly, last)
 
 
+def replays(cases: Iterable[tuple[str, Config, Story, Team]]) -> list[Replay]:
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        return list(pool.map(replay, *zip(*cases, strict=True)))
+
+
+def scores_of(name: str, sampling: str, stories: Iterable[Story]) -> list[Score]:
+    return [found.score for found in replays((name, settings(sampling), story, Team()) for story in stories)]
+
+
 def out_of(count: int, total: int) -> str:
     return f"{count} of {total} ({count / total:.1%})"
 
@@ -43,7 +55,7 @@ def just_above_the_limit() -> str:
     rows = []
     for name, sampling, anchors in (("banking77", "known-only", 0), ("clinc150", "random", 300)):
         stories = (Story(2, 2000, anchors, 1000, {1: JUST_ABOVE}, seed=seed) for seed in range(REPLAYS))
-        scores = [replay(name, settings(sampling), story, Team()).score for story in stories]
+        scores = scores_of(name, sampling, stories)
         labeled_nights = REPLAYS * (2 if anchors else 1)
         own, carried = (
             sum(getattr(s, f) for s in scores) for f in ("false_ok_own_labels", "false_ok_carried")
@@ -56,7 +68,7 @@ def after_a_step() -> str:
     rows = []
     for share in (JUST_ABOVE, 0.08):
         stories = (Story(4, 5000, 0, 3000, {1: 0.01, 2: share}, seed=seed) for seed in range(10))
-        scores = [replay("banking77", settings("known-only"), story, Team()).score for story in stories]
+        scores = scores_of("banking77", "known-only", stories)
         rows.append(
             (f"{share:.1%}", out_of(sum(score.false_ok_carried for score in scores), 3 * len(scores)))
         )
@@ -72,10 +84,17 @@ def sixty_nights() -> str:
         ("banking77", "15% from night 10", {10: 0.15}, Team(), "by-risk"),
         ("banking77", "none", {}, Team(delay=3, skip_rate=0.02), "by-risk"),
     ]
+    runs = replays(
+        (
+            name,
+            settings("known-only", labeling={"sampling": sampling}),
+            Story(60, 5000, 100, 2000, {1: 0.01}, schedule),
+            team,
+        )
+        for name, _, schedule, team, sampling in cases
+    )
     rows = []
-    for name, surge, schedule, team, sampling in cases:
-        config = settings("known-only", labeling={"sampling": sampling})
-        found = replay(name, config, Story(60, 5000, 100, 2000, {1: 0.01}, schedule), team)
+    for (name, surge, _, team, sampling), found in zip(cases, runs, strict=True):
         later = found.records[team.delay :]
         ok = out_of(sum(record.verdict == "ok" for record in later), len(later))
         pace = f"{team.delay}, {team.skip_rate:.0%}"
