@@ -136,4 +136,8 @@ four nights, with pools of 5,000.
 takes that share of the pool for good. The two months allow 10,000 labels.
 
 {sixty_nights()}
+
+A slow team that skips rows leaves many nights `undecided`. Each skipped row counts as novel in the upper
+end, so even 2% of them can block an `ok` until a follow-up sheet is back. By then the labels have nearly
+expired.
 """
