@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -18,8 +19,14 @@ def table(header: Row, rows: Iterable[Row]) -> str:
 
 def machine(*packages: str) -> str:
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
-    system = f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores"
+    system = f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores{_processor()}"
     return f"{system}; Python {platform.python_version()}, {versions}."
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return f" ({found[1]})" if found else ""
 
 
 def publish(name: str, *paragraphs: str) -> None:

@@ -150,7 +150,7 @@ class Schedule(Section):
 
 
 class Compute(Section):
-    workers: Annotated[int, Field(ge=1, le=1024)] | None = None  # None: one for each core
+    workers: Annotated[int, Field(ge=1, le=1024)] | None = None  # None: as cores and memory allow
     dask_address: Text | None = None
 
 

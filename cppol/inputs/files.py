@@ -31,6 +31,10 @@ class InputFile:
         return self.folder.open(self.path)
 
     @property
+    def is_remote(self) -> bool:
+        return "://" in self.folder.location()
+
+    @property
     def partitions(self) -> dict[str, str]:
         """Columns that Hive and Spark keep in folder names, such as `model=v2`."""
         pairs = (folder.partition("=") for folder in self.name.split("/")[:-1])

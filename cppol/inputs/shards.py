@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from cppol.config import Config
 from cppol.inputs import timestamps
+from cppol.inputs.ahead import ahead
 from cppol.inputs.formats.parquet import ParquetTable
 from cppol.inputs.formats.table import Chunk, Request
 from cppol.inputs.headers import Headers
@@ -116,8 +117,8 @@ def look_up(
         found: dict[str, dict[str, str]] = {}
         headers = Headers(shard.source.table)
         names = {name: headers.require(name, "data.show") for name in columns}
-        request = Request((shard.source.columns[ID], *names.values()), rows=2**14)
-        for chunk, _ in night_chunks(shard, config, day, request):
+        request = Request((shard.source.columns[ID], *names.values()), rows=2**15)
+        for chunk, _ in ahead(night_chunks(shard, config, day, request)):
             row_ids = read_ids(chunk, shard.source)
             hits = mask(pc.is_in(row_ids, wanted))
             if hits.any():

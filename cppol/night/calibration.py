@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from cppol.config import Conformal
 from cppol.night.cells import FALLBACK, KNOWN, NOVEL, NOVEL_LABEL
@@ -15,7 +16,6 @@ from cppol.stats.results import Bools, Floats, Ints
 
 Probabilities = NDArray[np.floating[Any]]  # one line per class, one column per row
 _SCORE_BINS = 40
-_SEARCHED_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,27 +103,20 @@ def decide(
 ) -> Decisions:
     """`cppol.stats.prediction_sets`, with sparse sets and no copy of the probabilities."""
     inside = set_membership(probabilities.T, calibration.quantile, calibration.method).T
-    sizes = inside.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(inside)))
-    novel = (sizes == 0) & (scores > calibration.threshold)
-    fallback = (sizes == 0) & ~novel
+    empty = ~inside.any(axis=0)
+    novel = empty & (scores > calibration.threshold)
+    fallback = np.flatnonzero(empty & ~novel)
     decision = np.full(len(scores), KNOWN, np.int8)
     decision[novel], decision[fallback] = NOVEL, FALLBACK
-    lengths = sizes + fallback
-    offsets = np.zeros(len(scores) + 1, np.int32)
-    np.cumsum(lengths, dtype=np.int32, out=offsets[1:])
-    # Most sets are the top class alone, so only the others are searched.
-    members = np.repeat(predicted.astype(np.int16), lengths)
-    others = sizes > inside[predicted, np.arange(len(scores))]
-    members[np.repeat(others, lengths)] = _members(inside.compress(others, axis=1))
-    return Decisions(decision, offsets, members)
+    inside[predicted[fallback], fallback] = True
+    sets = _by_row(inside)
+    return Decisions(decision, sets.indptr.astype(np.int32), sets.indices.astype(np.int16))
 
 
-def _members(inside: Bools) -> NDArray[np.int16]:
-    """The classes of each row in turn. A few rows at a time, since a set may hold every class."""
-    step = _SEARCHED_AT_ONCE // len(inside)
-    return np.concatenate(
-        [
-            (np.flatnonzero(inside[:, start : start + step].T) % len(inside)).astype(np.int16)
-            for start in range(0, inside.shape[1] + 1, step)
-        ]
-    )
+def _by_row(inside: Bools) -> sparse.csc_array:
+    """Sets are mostly small, so it is far cheaper to transpose their members than the whole table."""
+    classes, rows = inside.shape
+    places = np.flatnonzero(inside)
+    starts = np.searchsorted(places, np.arange(classes + 1) * rows)
+    places %= rows
+    return sparse.csr_array((np.ones(len(places), np.bool_), places, starts), inside.shape).tocsc()

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -90,7 +91,7 @@ def set_membership(
     limit = np.asarray(quantile, dtype=np.float64)
     if method == "lac":
         if probabilities.dtype == np.float32:
-            return probabilities >= _float32_cut(limit)
+            return probabilities >= _float32_cut(limit.tobytes()).reshape(limit.shape)
         return class_scores(probabilities, method) <= limit
     members = np.empty_like(probabilities, dtype=np.bool_)
     step = max(1, _APS_CELLS // probabilities.shape[1])
@@ -157,18 +158,19 @@ def checked_probabilities(name: str, probabilities: ArrayLike) -> Floats:
     return table
 
 
-def _float32_cut(quantile: Floats) -> NDArray[np.float32]:
+@lru_cache(maxsize=4)  # a scan asks again for each batch
+def _float32_cut(quantiles: bytes) -> NDArray[np.float32]:
     """The smallest float32 p with 1 − float64(p) ≤ quantile, by bisection over the bit patterns."""
 
     def decode(keys: Ints) -> NDArray[np.float32]:
         size = np.abs(keys).astype(np.int32).view(np.float32)
         return np.where(keys < 0, -size, size)
 
-    limit = np.atleast_1d(quantile)
+    limit = np.frombuffer(quantiles, np.float64)
     inside = np.full(limit.shape, np.float32(np.inf).view(np.int32), dtype=np.int64)
     outside = -inside
     for _ in range(32):
         middle = (inside + outside) // 2
         fits = 1.0 - decode(middle).astype(np.float64) <= limit
         inside, outside = np.where(fits, middle, inside), np.where(fits, outside, middle)
-    return decode(inside).reshape(quantile.shape)
+    return decode(inside)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from cppol import inputs
 from cppol.errors import InputError
 from cppol.inputs import Batch
+from cppol.inputs.ahead import ahead
 from cppol.limits import MAX_SEGMENTS
 from cppol.night.calibration import decide, top_classes
 from cppol.night.cells import DECISIONS
@@ -43,7 +43,8 @@ def scan_job(job: Job) -> Scanned:
     setup, scanned = job.setup, Scanned()
     writer = PartWriter(setup.folder, setup.workspace, job.number)
     done = 0
-    for rows in _groups(job, scanned):
+    groups = _groups(job, scanned)
+    for rows in ahead(groups) if has_spare_core(job) else groups:
         steps = {
             name: np.rint(rows[f"metric:{name}"].to_numpy() * METRIC_STEPS).astype(np.int64)
             for name, metric in setup.config.estimates.metrics.items()
@@ -86,7 +87,7 @@ def _groups(job: Job, scanned: Scanned) -> Iterator[pa.RecordBatch]:
         batches = inputs.read_batches(
             shard, setup.config, setup.night, float32=setup.float32, model=setup.model
         )
-        for batch in _read_ahead(batches) if has_spare_core(job) else batches:
+        for batch in ahead(batches) if has_spare_core(job) else batches:
             if batch.rejected:
                 found = rejects.describe(shard.source.file.name, batch.rejected)
                 scanned.rejected = rejects.combine(scanned.rejected + found)
@@ -103,15 +104,6 @@ def _groups(job: Job, scanned: Scanned) -> Iterator[pa.RecordBatch]:
                 waiting, size = [], 0
     if waiting:
         yield pa.concat_batches(waiting)
-
-
-def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Reading and checking a batch is half the work, so even a file that cannot be split uses two cores."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)
-            yield batch
 
 
 def _predictions(batch: Batch, setup: ScanSetup, classes: pa.Array) -> pa.RecordBatch:

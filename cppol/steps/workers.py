@@ -11,7 +11,6 @@ from cppol.steps.prepare import Job
 _SCAN_BYTES = 750 * 2**20
 _JOB_BYTES = 150 * 2**20  # a job's batches and its unpublished predictions
 _TEXT_BYTES = 100 * 2**20  # what the readers of other formats than Parquet hold
-_LEAST_WORKERS = 2
 
 
 def workers(compute: Compute, jobs: Sequence[Job]) -> int:
@@ -19,8 +18,11 @@ def workers(compute: Compute, jobs: Sequence[Job]) -> int:
     tables = [shard.source.table for job in jobs for shard in job.shards]
     readers = [table.open_bytes if isinstance(table, ParquetTable) else _TEXT_BYTES for table in tables]
     fit = _SCAN_BYTES // (_JOB_BYTES + max(readers))
-    return compute.workers or min(os.cpu_count() or 1, max(fit, _LEAST_WORKERS))
+    least = 2 if any(table.file.is_remote for table in tables) else 1  # a remote reader mostly waits
+    return compute.workers or min(os.cpu_count() or 1, max(fit, least))
 
 
 def has_spare_core(job: Job) -> bool:
-    return min(job.of, workers(job.setup.config.compute, [job])) < (os.cpu_count() or 1)
+    """Whether fewer jobs than there are cores run beside this one: in all, or in the last round."""
+    at_once = workers(job.setup.config.compute, [job])
+    return min(at_once, job.of - job.number // at_once * at_once) < (os.cpu_count() or 1)

@@ -34,12 +34,13 @@ class PartWriter:
     def write(self, table: pa.Table) -> None:
         if self._writer is None:
             # Dictionaries make float columns larger and five times slower to write, and compressing
-            # them takes three times as long to save a quarter.
+            # them takes three times as long to save a quarter. Random ids do not compress at all.
             self._writer = pq.ParquetWriter(
                 self._buffer,
                 table.schema,
                 use_dictionary=_REPEATING,
-                compression=dict.fromkeys(["id", *_REPEATING], "snappy"),
+                compression=dict.fromkeys(_REPEATING, "snappy"),
+                write_batch_size=2**15,
                 write_statistics=False,
                 store_schema=False,
             )

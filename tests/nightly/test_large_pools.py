@@ -1,5 +1,7 @@
 """The paths that only a large pool takes, on small input."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,7 @@ from cppol.steps.monitor import open_monitor
 from cppol.steps.prepare import calibrate_night
 from cppol.steps.sources import list_files
 from cppol.steps.stored_night import StoredNight
-from cppol.steps.workers import workers
+from cppol.steps.workers import has_spare_core, workers
 from tests.monitors import Site, day, traffic
 
 
@@ -76,3 +78,18 @@ def test_many_cores_do_not_mean_many_workers(tmp_path, monkeypatch):
     jobs = calibrate_night(monitor, list_files(monitor, day(1))).jobs()
     monkeypatch.setattr("os.cpu_count", lambda: 64)
     assert (workers(Compute(), jobs), workers(Compute(workers=40), jobs)) == (4, 40)
+
+
+@pytest.mark.parametrize(
+    ("cores", "at_once", "jobs", "spare"),
+    [(2, 2, 5, [4]), (2, 2, 4, []), (2, 1, 3, [0, 1, 2]), (1, 1, 2, []), (4, 4, 6, [4, 5])],
+)
+def test_a_job_reads_ahead_only_on_a_core_that_is_free(tmp_path, monkeypatch, cores, at_once, jobs, spare):
+    site = Site(tmp_path)
+    site.add_day(1)
+    monitor = open_monitor(site.location)
+    (job,) = calibrate_night(monitor, list_files(monitor, day(1))).jobs()
+    config = monitor.config.model_copy(update={"compute": Compute(workers=at_once)})
+    job = replace(job, of=jobs, setup=replace(job.setup, config=config))
+    monkeypatch.setattr("os.cpu_count", lambda: cores)
+    assert [number for number in range(jobs) if has_spare_core(replace(job, number=number))] == spare

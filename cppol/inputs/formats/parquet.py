@@ -1,9 +1,11 @@
 """Parquet, streamed page by page, so that one huge row group needs no more memory than a small one."""
 
+import io
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +13,10 @@ import pyarrow.parquet as pq
 
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
-from cppol.inputs.formats.slabs import by_name, is_too_wide, read_in_slabs
+from cppol.inputs.formats.slabs import by_name, is_too_wide, open_bytes, read_in_slabs
 from cppol.inputs.formats.table import Chunk, Request, Table, cut_off
 
 _DISK_BUFFER, _REMOTE_BUFFER = 2**16, 2**20
-_COPIES, _PAGE_BYTES = 3, 2**20
 _FETCH_WHOLE = 2**26  # a remote row group up to this size comes in a few large requests
 
 
@@ -34,7 +35,7 @@ class ParquetTable(Table):
                 columns=tuple(reader.schema_arrow.names),
                 group_rows=tuple(footer.row_group(group).num_rows for group in range(footer.num_row_groups)),
                 open_bytes=max(
-                    (_open_bytes(footer.row_group(at)) for at in range(footer.num_row_groups)), default=0
+                    (open_bytes(footer.row_group(at)) for at in range(footer.num_row_groups)), default=0
                 ),
                 float32_columns=frozenset(
                     part.name for part in reader.schema_arrow if _is_float32(part.type)
@@ -83,10 +84,6 @@ class ParquetTable(Table):
             return [_ends(reader.metadata.row_group(at).column(place).statistics, kind) for at in groups]
 
 
-def _open_bytes(group: pq.RowGroupMetaData) -> int:
-    return int(_COPIES * min(group.total_byte_size, group.num_columns * _PAGE_BYTES))
-
-
 def _is_float32(kind: pa.DataType) -> bool:
     kind = getattr(kind, "storage_type", kind)
     inner = (kind.field(place).type for place in range(kind.num_fields))
@@ -101,16 +98,18 @@ def _ends(statistics: Any, kind: pa.DataType) -> pa.Array | None:
     return None
 
 
-def _is_remote(file: InputFile) -> bool:
-    return "://" in file.folder.location()
+def _native(stream: BinaryIO) -> Any:
+    """Arrow's own file, if it is on a disk: through Python's, each page waits for the interpreter's lock."""
+    on_disk = isinstance(stream, io.BufferedReader) and isinstance(stream.raw, io.FileIO)
+    return pa.OSFile(os.fsencode(stream.name)) if on_disk else stream
 
 
 @contextmanager
 def _reader(file: InputFile, groups: Sequence[int] = ()) -> Iterator[pq.ParquetFile]:
-    with file.open() as stream:
+    with file.open() as opened, _native(opened) as stream:
         try:
             reader = pq.ParquetFile(stream, pre_buffer=False, buffer_size=_DISK_BUFFER)
-            if groups and _is_remote(file):
+            if groups and file.is_remote:
                 footer = reader.metadata
                 whole = all(footer.row_group(group).total_byte_size <= _FETCH_WHOLE for group in groups)
                 reader = pq.ParquetFile(stream, metadata=footer, pre_buffer=whole, buffer_size=_REMOTE_BUFFER)

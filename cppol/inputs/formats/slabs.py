@@ -17,13 +17,18 @@ from cppol.errors import CppolError
 from cppol.inputs.formats.table import Request
 
 MOST_OPEN_BYTES = 400 * 2**20
-_COPIES, _PAGE_BYTES = 3, 2**20
+_PAGE_BYTES = 2**20
 _SLAB_COLUMNS = 50
 
 
+def open_bytes(group: pq.RowGroupMetaData) -> int:
+    """For each column a page as stored, the same unpacked, and a dictionary if the classes have one."""
+    copies = 2 + group.column(group.num_columns // 2).has_dictionary_page
+    return int(copies * min(group.total_byte_size, group.num_columns * _PAGE_BYTES))
+
+
 def is_too_wide(group: pq.RowGroupMetaData, request: Request) -> bool:
-    column_bytes = min(group.total_byte_size / group.num_columns, _PAGE_BYTES)
-    return bool(_COPIES * column_bytes * len(request.columns) > MOST_OPEN_BYTES)
+    return bool(open_bytes(group) * len(request.columns) / group.num_columns > MOST_OPEN_BYTES)
 
 
 def read_in_slabs(reader: pq.ParquetFile, group: int, request: Request) -> Iterator[dict[str, pa.Array]]:
