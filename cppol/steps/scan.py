@@ -43,8 +43,9 @@ def scan_job(job: Job) -> Scanned:
     setup, scanned = job.setup, Scanned()
     writer = PartWriter(setup.folder, setup.workspace, job.number)
     done = 0
-    groups = _groups(job, scanned)
-    for rows in ahead(groups) if has_spare_core(job) else groups:
+    overlap = has_spare_core(job)  # it looks at every shard, so it is asked once
+    groups = _groups(job, scanned, overlap)
+    for rows in ahead(groups) if overlap else groups:
         steps = {
             name: np.rint(rows[f"metric:{name}"].to_numpy() * METRIC_STEPS).astype(np.int64)
             for name, metric in setup.config.estimates.metrics.items()
@@ -78,7 +79,7 @@ def refuse_many_segments(found: int, setup: ScanSetup) -> None:
         )
 
 
-def _groups(job: Job, scanned: Scanned) -> Iterator[pa.RecordBatch]:
+def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatch]:
     """Predictions in groups large enough that counting and writing them costs little."""
     setup, classes = job.setup, pa.array(job.setup.classes, pa.string())
     waiting: list[pa.RecordBatch] = []
@@ -87,7 +88,7 @@ def _groups(job: Job, scanned: Scanned) -> Iterator[pa.RecordBatch]:
         batches = inputs.read_batches(
             shard, setup.config, setup.night, float32=setup.float32, model=setup.model
         )
-        for batch in ahead(batches) if has_spare_core(job) else batches:
+        for batch in ahead(batches) if overlap else batches:
             if batch.rejected:
                 found = rejects.describe(shard.source.file.name, batch.rejected)
                 scanned.rejected = rejects.combine(scanned.rejected + found)
