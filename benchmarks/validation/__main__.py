@@ -3,13 +3,11 @@
 import argparse
 import importlib
 import os
-import platform
 import re
 import sys
 from pathlib import Path
 
-import numpy as np
-import scipy
+from benchmarks.performance import machine
 
 DOCS = Path(__file__).parents[2] / "docs"
 SECTIONS = ("sets", "novel_mass", "shifts", "sequential", "batch", "audits", "ppi", "replays")
@@ -43,11 +41,8 @@ novel, and probabilities are added. The published outputs are cast to float32.
 def measure(name: str) -> str:
     started = sum(os.times()[:4])  # with child processes
     text = importlib.import_module(f"benchmarks.validation.{name}").section(DOCS / "figures")
-    return (
-        f"{text.strip()}\n\n*Section `{name}`: {sum(os.times()[:4]) - started:.0f} CPU seconds on "
-        f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores; Python "
-        f"{platform.python_version()}, NumPy {np.__version__}, SciPy {scipy.__version__}.*"
-    )
+    seconds = sum(os.times()[:4]) - started
+    return f"{text.strip()}\n\n*Section `{name}`: {seconds:.0f} CPU seconds on {machine('numpy', 'scipy')}*"
 
 
 def replace(page: Path, name: str, text: str) -> None:
