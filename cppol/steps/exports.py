@@ -12,6 +12,7 @@ from cppol.night.cells import GAP, NOVEL_LABEL
 from cppol.phrases import RULE_TITLES
 from cppol.records.history import Brief, Figure
 from cppol.records.night import LabelFree
+from cppol.records.request_body import RowKey
 from cppol.steps.monitor import Monitor
 from cppol.steps.stored_night import StoredNight
 from cppol.storage import split_location
@@ -46,13 +47,13 @@ def history(monitor: Monitor) -> pd.DataFrame:
 
 def labels(monitor: Monitor) -> pd.DataFrame:
     """Each row that has a usable answer, once, with the columns that the team saw."""
-    rows = {}
+    rows: dict[tuple[dt.date, RowKey], dict[str, object]] = {}
     for date in sorted(monitor.store.manifest.answers):
         night = StoredNight(monitor, date)
         for one in reversed(night.asked):
             for row, item in one.body.lines().items():
                 if (found := night.labels.get(row)) and found.label != GAP:
-                    own = (
+                    own: tuple[object, ...] = (
                         date,
                         item.id,
                         found.name,
