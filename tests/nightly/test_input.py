@@ -240,6 +240,13 @@ def test_an_ids_key_depends_on_that_id_alone(ids, skip):
     assert len(set(keys)) == len(keys)
 
 
+@pytest.mark.parametrize("width", [1, 7, 8, 9, 16, 36])
+def test_ids_of_one_length_keep_their_keys_beside_a_longer_id(width):
+    ids = [f"{number * 7**40:0{width}d}"[-width:] for number in range(10)]
+    mixed = id_keys(pa.array([*ids, "x" * 50]))
+    assert id_keys(pa.array(ids)[2:]).tolist() == mixed[2:-1].tolist()
+
+
 def timestamped(rng, rows, number, **options):
     return traffic(rng, rows, prefix=f"day{number}-", **options).assign(at=f"{day(number)} 12:00")
 
