@@ -58,7 +58,7 @@ def scan_job(job: Job) -> Scanned:
         refuse_many_segments(len(rows["segment"].dictionary), setup)
         summary = summarise(rows, steps, setup.calibration)
         scanned.summary = summary if scanned.summary is None else scanned.summary + summary
-        writer.write(pa.Table.from_batches([rows]))
+        writer.write(rows)
         if (done + len(rows)) // _PROGRESS_ROWS > done // _PROGRESS_ROWS:
             log.info(
                 "Scanning part %d of %d: %s rows so far", job.number + 1, job.of, f"{done + len(rows):,}"

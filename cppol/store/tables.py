@@ -23,7 +23,7 @@ def read_frame(folder: Folder, path: str) -> pd.DataFrame:
 
 
 class PartWriter:
-    """Writes a stream of per-row tables as files of bounded size, each published whole."""
+    """Writes a stream of rows as files of bounded size, each published whole."""
 
     def __init__(self, folder: Folder, scan: str, job: int) -> None:
         self._folder, self._scan, self._job = folder, scan, job
@@ -31,20 +31,22 @@ class PartWriter:
         self._writer: pq.ParquetWriter | None = None
         self.parts: list[str] = []
 
-    def write(self, table: pa.Table) -> None:
+    def write(self, rows: pa.RecordBatch) -> None:
+        # No value is ever missing, and columns that say so are written a quarter faster.
+        schema = pa.schema(column.with_nullable(False) for column in rows.schema)
         if self._writer is None:
             # Dictionaries make float columns larger and five times slower to write, and compressing
             # them takes three times as long to save a quarter. Random ids do not compress at all.
             self._writer = pq.ParquetWriter(
                 self._buffer,
-                table.schema,
+                schema,
                 use_dictionary=_REPEATING,
                 compression=dict.fromkeys(_REPEATING, "snappy"),
                 write_batch_size=2**15,
                 write_statistics=False,
                 store_schema=False,
             )
-        self._writer.write_table(table)
+        self._writer.write_batch(pa.record_batch(rows.columns, schema=schema))
         if self._buffer.tell() >= _PART_BYTES:
             self.flush()
 
