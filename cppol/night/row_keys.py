@@ -31,12 +31,12 @@ def id_keys(ids: pa.Array) -> Keys:
     words: Keys = np.ndarray(len(text) + 1, "<u8", padded, strides=(1,))
     at, left = ends[:-1] - ends[0], np.diff(ends)
     keys = scramble(left.astype(np.uint64))
-    if (width := int(left.max())) and left.min() == width:  # such as UUIDs: a stride replaces the gather
-        for start in range(0, width, 8):
-            keys = scramble(keys ^ (words[start:-1:width] & _FIRST_BYTES[min(width - start, 8)]))
-        return keys
-    for _ in range(max(left.min() - 1, 0) // 8):  # words that every id fills need no mask
-        keys, at, left = scramble(keys ^ words[at]), at + 8, left - 8
+    shortest, longest = int(left.min()), int(left.max())
+    filled = max(shortest - 1, 0) // 8 * 8  # words that every id fills need no mask
+    for start in range(0, filled, 8):
+        # Ids of one length, such as UUIDs, lie at a stride, which is far cheaper than a gather.
+        keys = scramble(keys ^ (words[start:-1:longest] if shortest == longest else words[at + start]))
+    at, left = at + filled, left - filled
     rows: slice | NDArray[np.intp] = slice(None)
     while len(at):
         keys[rows] = scramble(keys[rows] ^ (words[at] & _FIRST_BYTES.take(left, mode="clip")))
