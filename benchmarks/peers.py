@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import performance
-from tests.stats.ppi_problems import KINDS, problem, reference_problem
+from tests.stats.ppi.problems import KINDS, problem, reference_problem
 
 LABELS, POOL, COLUMNS, CALIBRATION = 2_000, 1_000_000, 5, 2_000
 SMALL_POOL = 10_000
@@ -40,7 +40,7 @@ class Cost:
 def ppi(library: str, kind: str, data: tuple[Any, ...]) -> Any:
     """The two ends of the 95% interval, with each library's defaults."""
     if library == "cppol":
-        interval = importlib.import_module("tests.stats.ppi_support").ESTIMATORS[kind](*data, delta=0.05)
+        interval = importlib.import_module("tests.stats.ppi.support").ESTIMATORS[kind](*data, delta=0.05)
         return interval.lower, interval.upper
     return getattr(importlib.import_module("ppi_py"), f"ppi_{kind}_ci")(*data, alpha=0.05)
 
@@ -48,7 +48,7 @@ def ppi(library: str, kind: str, data: tuple[Any, ...]) -> Any:
 def fdp(library: str, calibration: np.ndarray, pool: np.ndarray) -> float:
     """The simulated 95% bound on the false share of the rows with p ≤ 0.05, with each library's defaults."""
     if library == "cppol":
-        from cppol.stats.fdp import fdp_bound
+        from cppol.stats.conformal.fdp import fdp_bound
 
         return fdp_bound(calibration, pool, 0.05, method="simulated")
     from nonconform.fdr import FDPCertificate

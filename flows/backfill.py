@@ -6,7 +6,7 @@ import tasks.environment  # noqa: F401
 
 from prefect import flow
 
-from cppol.steps.backfill import Backfill, run_backfill
+from cppol.pipeline.backfill import Backfill, run_backfill
 from flows.steps import TASKS, locked
 
 

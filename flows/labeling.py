@@ -7,9 +7,9 @@ import tasks.environment  # noqa: F401
 
 from prefect import flow
 
-from cppol.steps import order
-from cppol.steps.monitor import Monitor
-from cppol.steps.outcome import Outcome, outcome
+from cppol.pipeline import order
+from cppol.pipeline.monitor import Monitor
+from cppol.report.outcome import Outcome, outcome
 from flows.steps import TASKS, locked
 
 

@@ -8,10 +8,10 @@ import tasks.environment  # noqa: F401
 from prefect import flow
 from prefect.runtime import deployment, flow_run
 
-from cppol.steps import order
-from cppol.steps.monitor import night_before
-from cppol.steps.outcome import Outcome, outcome
-from cppol.steps.schedule import catch_up, wait_for_pool
+from cppol.pipeline import order
+from cppol.pipeline.monitor import night_before
+from cppol.pipeline.schedule import catch_up, wait_for_pool
+from cppol.report.outcome import Outcome, outcome
 from flows.labeling import as_subflow
 from flows.steps import TASKS, locked
 from tasks.night import open_monitor

@@ -11,7 +11,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from cppol.errors import InputError
-from cppol.steps.monitor import open_monitor
+from cppol.pipeline.monitor import open_monitor
 from flows import api
 from flows.backfill import backfill
 from flows.labeling import labeling

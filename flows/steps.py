@@ -6,9 +6,9 @@ import tasks.environment  # noqa: F401
 
 from prefect.runtime import deployment
 
-from cppol.steps import order
-from cppol.steps.monitor import Monitor
-from cppol.steps.table import Steps
+from cppol.pipeline import order
+from cppol.pipeline.monitor import Monitor
+from cppol.pipeline.steps import Steps
 from tasks import night, publish, scan
 from tasks.retries import unsearched
 

@@ -7,12 +7,17 @@ import tasks.environment  # noqa: F401
 
 from prefect import get_run_logger
 
-from cppol.steps import intake, monitor, prepare, requests, restate, sources, validate
-from cppol.steps.monitor import Monitor
-from cppol.steps.prepare import Prepared
-from cppol.steps.scan import Scanned
-from cppol.steps.sources import NightFiles
-from cppol.steps.validate import NewScan
+from cppol.answers import intake
+from cppol.inputs import night_files as sources
+from cppol.inputs.night_files import NightFiles
+from cppol.pipeline import monitor, restate
+from cppol.pipeline.monitor import Monitor
+from cppol.requests import asking as requests
+from cppol.scan import merge as validate
+from cppol.scan import prepare
+from cppol.scan.jobs import Scanned
+from cppol.scan.merge import NewScan
+from cppol.scan.prepare import Prepared
 from tasks.retries import retried
 
 open_monitor = retried("open-monitor")(monitor.open_monitor)

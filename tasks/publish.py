@@ -9,11 +9,11 @@ from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
+from cppol.pipeline import deliver as delivery
+from cppol.pipeline.monitor import Monitor
 from cppol.records.base import digest
-from cppol.steps import deliver as delivery
-from cppol.steps import reporting
-from cppol.steps.monitor import Monitor
-from cppol.steps.outcome import Outcome
+from cppol.report import overview as reporting
+from cppol.report.outcome import Outcome
 from tasks.retries import retried
 
 draw_report = retried("draw-report")(reporting.draw_report)

@@ -15,12 +15,12 @@ from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from cppol.config import Compute
 from cppol.errors import CppolError, InputError
-from cppol.steps.prepare import Job
-from cppol.steps.scan import Scanned, scan_job
-from cppol.steps.workers import workers
+from cppol.scan.jobs import Scanned, scan_job
+from cppol.scan.prepare import Job
+from cppol.scan.workers import workers
 from tasks.retries import retried
 
-log = logging.getLogger("cppol.steps.scan")
+log = logging.getLogger("cppol.scan.jobs")
 
 
 @retried("scan-pool")

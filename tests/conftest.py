@@ -5,6 +5,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
+
 _THEIRS = ("PREFECT_", "AWS_", "DASK_", "LABEL_STUDIO_")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 
@@ -32,3 +34,10 @@ def pytest_configure(config):
         # Nothing can listen on port 0, so an s3:// URL fails unless its test has started a server.
         AWS_ENDPOINT_URL="http://127.0.0.1:0",
     )
+
+
+@pytest.fixture(autouse=True)
+def report(request, monkeypatch):
+    """Charts cost more than a small night, so only tests that ask for them draw them."""
+    if not getattr(request, "param", False):
+        monkeypatch.setattr("cppol.report.overview.render", lambda overview: "")

@@ -12,7 +12,7 @@ import tomlkit
 from scipy.special import softmax
 
 from cppol.records.base import seed
-from cppol.storage import open_folder
+from cppol.store.folders import open_folder
 from flows.cli.main import main
 
 CLASSES = ["billing", "delivery", "login", "refund", "warranty"]

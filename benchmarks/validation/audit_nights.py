@@ -3,12 +3,12 @@
 import numpy as np
 
 from benchmarks.validation.page import table
-from cppol.night.audit_plan import Question, size_audit
-from cppol.night.epoch_estimates import Tally, add_night, epoch_estimates
-from cppol.night.estimates import estimate_rules
+from cppol.estimates.epoch_estimates import Tally, add_night, epoch_estimates
+from cppol.estimates.intervals import estimate_rules
 from cppol.records.base import RuleName
 from cppol.records.history import Figure
-from tests.night.labeled_nights import (
+from cppol.requests.audit_plan import Question, size_audit
+from tests.estimates.labeled_nights import (
     NO_PAST,
     anchors_of,
     audited,

@@ -8,11 +8,11 @@ import pandas as pd
 
 from benchmarks.validation.audit_nights import anchor_table, epoch_table, sizing_table
 from benchmarks.validation.page import panels, real_table, save, table
-from cppol.night.audit_plan import plan_audit
-from cppol.night.cells import NOVEL_LABEL
-from cppol.stats.audits import audit_interval, design_audit
+from cppol.records.cells import NOVEL_LABEL
+from cppol.requests.audit_plan import plan_audit
 from cppol.stats.results import Floats
-from tests.night.labeled_nights import NO_PAST, audited, pool_of, public_table, traffic
+from cppol.stats.sampling.audits import audit_interval, design_audit
+from tests.estimates.labeled_nights import NO_PAST, audited, pool_of, public_table, traffic
 from tests.real_data import draw
 from tests.stats.budget import uniform_labels
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from benchmarks.validation.page import panels, real_table, save, table
 from benchmarks.validation.sets import TABLES
-from cppol.stats.conformal import conformal_quantile, nonconformity, set_membership
-from cppol.stats.envelopes import dkw_envelope, exact_envelope, simulated_envelope
-from cppol.stats.fdp import METHODS, benjamini_hochberg, fdp_bound
-from cppol.stats.ranks import conformal_p_values, rank_counts
-from cppol.stats.transductive import cap_interval_length, cap_set_size, transductive_margin
-from cppol.stats.urn import miscoverage_pmf
+from cppol.stats.conformal.envelopes import dkw_envelope, exact_envelope, simulated_envelope
+from cppol.stats.conformal.fdp import METHODS, benjamini_hochberg, fdp_bound
+from cppol.stats.conformal.ranks import conformal_p_values, rank_counts
+from cppol.stats.conformal.sets import conformal_quantile, nonconformity, set_membership
+from cppol.stats.conformal.transductive import cap_interval_length, cap_set_size, transductive_margin
+from cppol.stats.conformal.urn import miscoverage_pmf
 from tests.stats.outputs import Outputs
 
 

@@ -8,10 +8,10 @@ from scipy import stats
 
 from benchmarks.validation.page import panels, real_file, real_table, save, table
 from benchmarks.validation.sets import TABLES
-from cppol.stats.adaptive import adaptive_scores
-from cppol.stats.mix_robust import mix_robust_bound
-from cppol.stats.novel_mass import novel_mass_bound, novel_mass_from_counts
-from cppol.stats.ranks import rank_counts
+from cppol.stats.conformal.ranks import rank_counts
+from cppol.stats.novelty.adaptive import adaptive_scores
+from cppol.stats.novelty.mix_robust import mix_robust_bound
+from cppol.stats.novelty.novel_mass import novel_mass_bound, novel_mass_from_counts
 from tests.stats.outputs import MODERATE, NONE, STRONG, Outputs, beta_night, clustered_night
 
 SHARES = (0, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from benchmarks.validation.page import panels, save, table
-from cppol.stats.error_budget import ppi_error_budget
-from cppol.stats.ppi_means import ppi_mean
+from cppol.stats.ppi.error_budget import ppi_error_budget
+from cppol.stats.ppi.means import ppi_mean
 
 CHANCE, TRIALS, STREAMS, STEPS = 0.1, 400, 200, 20_000
 SIZES = (50, 100, 200, 400, 800, 1_600)

@@ -8,10 +8,10 @@ from scipy.optimize import root
 from scipy.special import expit
 
 from benchmarks.validation.page import real_table, table
-from cppol.stats.ppi_crossfit import cross_fit
-from cppol.stats.ppi_means import ppi_mean
-from cppol.stats.ppi_quantiles import ppi_quantile
-from cppol.stats.ppi_regression import ppi_logistic, ppi_ols, ppi_poisson
+from cppol.stats.ppi.crossfit import cross_fit
+from cppol.stats.ppi.means import ppi_mean
+from cppol.stats.ppi.quantiles import ppi_quantile
+from cppol.stats.ppi.regression import ppi_logistic, ppi_ols, ppi_poisson
 from cppol.stats.results import Interval, Intervals
 
 LABELS, POOL, RUNS = 500, 10_000, 500

@@ -14,7 +14,7 @@ from cppol.replay.run import Replay, Score, run_directly, run_replay
 from cppol.replay.tables import read_table
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story, Table
-from cppol.storage import open_folder
+from cppol.store.folders import open_folder
 
 NAMES = {"clinc150": "CLINC150", "banking77": "BANKING77"}
 JUST_ABOVE = 0.052

@@ -7,8 +7,13 @@ from scipy import stats
 
 from benchmarks.validation.page import panels, real_table, save, table
 from benchmarks.validation.sets import TABLES
-from cppol.stats.novel_mass import novel_mass_bound
-from cppol.stats.sequential import METHODS, epoch_thresholds, sequential_novel_mass, sequential_rate_bound
+from cppol.stats.novelty.novel_mass import novel_mass_bound
+from cppol.stats.novelty.sequential import (
+    METHODS,
+    epoch_thresholds,
+    sequential_novel_mass,
+    sequential_rate_bound,
+)
 from tests.stats.outputs import Outputs
 
 HORIZON = 20_000

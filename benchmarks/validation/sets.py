@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.validation.page import panels, real_table, save, table
-from cppol.stats.conformal import (
+from cppol.stats.conformal.coverage import coverage_floor, declared_detection_rate
+from cppol.stats.conformal.sets import (
     class_quantiles,
     conformal_quantile,
     nonconformity,
     prediction_sets,
     set_membership,
 )
-from cppol.stats.coverage import coverage_floor, declared_detection_rate
 from tests.stats.outputs import Outputs
 
 TABLES = {

@@ -6,9 +6,9 @@ import numpy as np
 
 from benchmarks.validation.page import panels, real_table, save, table
 from benchmarks.validation.sets import TABLES
-from cppol.stats.drift import drift_by_age
-from cppol.stats.mix_robust import mix_robust_bound
-from cppol.stats.novel_mass import novel_mass_bound
+from cppol.stats.novelty.drift import drift_by_age
+from cppol.stats.novelty.mix_robust import mix_robust_bound
+from cppol.stats.novelty.novel_mass import novel_mass_bound
 from tests.stats.outputs import Outputs
 
 DAYS = 28

@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 
 from cppol.config import Config
 from cppol.errors import InputError
-from cppol.inputs.features import number_columns, read_embeddings, read_numbers
+from cppol.inputs.columns.features import number_columns, read_embeddings, read_numbers
+from cppol.inputs.columns.probabilities import read_probabilities
+from cppol.inputs.columns.values import Mask, Reals, categories, mask, texts
 from cppol.inputs.formats.table import Chunk, Request
-from cppol.inputs.probabilities import read_probabilities
 from cppol.inputs.rejects import BadRow, Rejects
 from cppol.inputs.shards import Shard, night_chunks, of_model, read_ids
 from cppol.inputs.source import EMBEDDING, ID, LABEL, MODEL, SEGMENT, TIMESTAMP, Source, too_many_rows
-from cppol.inputs.values import Mask, Reals, categories, mask, texts
 from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.stats.results import Floats
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 from urllib.parse import unquote
 
-from cppol.inputs.patterns import Pattern
-from cppol.storage import Entry, Folder, open_folder
+from cppol.config.patterns import Pattern
+from cppol.store.folders import Entry, Folder, open_folder
 
 _NO_DATA = re.compile(
     r"\..*|~\$.*|.*\.crc|.*_\$folder\$|__MACOSX|Thumbs\.db|desktop\.ini"

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from cppol.config import Config
-from cppol.inputs import nested
-from cppol.inputs.classes import sorted_classes
+from cppol.inputs.columns import nested
+from cppol.inputs.columns.classes import sorted_classes
+from cppol.inputs.columns.values import numbers
 from cppol.inputs.formats.table import Chunk, Request
 from cppol.inputs.shards import Shard, night_chunks, of_model
 from cppol.inputs.source import MODEL, Source
-from cppol.inputs.values import numbers
 
 _ROWS = 2000
 

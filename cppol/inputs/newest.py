@@ -5,13 +5,13 @@ import datetime as dt
 import numpy as np
 
 from cppol.config import Config
-from cppol.inputs import timestamps
+from cppol.inputs.columns import timestamps
+from cppol.inputs.columns.headers import Headers, header_fit
 from cppol.inputs.files import InputFile, Search
 from cppol.inputs.formats import open_table
 from cppol.inputs.formats.table import Request
-from cppol.inputs.headers import Headers, header_fit
 from cppol.inputs.source import TIMESTAMP
-from cppol.storage import Folder
+from cppol.store.folders import Folder
 
 
 def newest_day(monitor: Folder, pattern: str, config: Config) -> dt.date | None:

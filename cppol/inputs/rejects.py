@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from cppol.inputs.columns.values import Mask
 from cppol.inputs.formats.table import Chunk
-from cppol.inputs.values import Mask
 
 _TOTALS = dict.fromkeys(("total", "totals", "grand total"), "this is a row of totals: delete it")
 

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol.config import Config
-from cppol.inputs import timestamps
 from cppol.inputs.ahead import ahead
+from cppol.inputs.columns import timestamps
+from cppol.inputs.columns.headers import Headers
+from cppol.inputs.columns.values import Mask, categories, mask, texts, whole_numbers
 from cppol.inputs.formats.parquet import ParquetTable
 from cppol.inputs.formats.table import Chunk, Request
-from cppol.inputs.headers import Headers
 from cppol.inputs.source import ID, MODEL, TIMESTAMP, Source
-from cppol.inputs.values import Mask, categories, mask, texts, whole_numbers
 
 _LOOK_UP_THREADS = 4
 

@@ -7,22 +7,22 @@ from typing import Literal
 import pyarrow as pa
 
 from cppol.config import Columns, Config
+from cppol.config.patterns import Pattern
 from cppol.errors import InputError
-from cppol.inputs import nested, timestamps
-from cppol.inputs.classes import ClassLayout, find_classes
+from cppol.inputs.columns import nested, timestamps
+from cppol.inputs.columns.classes import ClassLayout, find_classes
+from cppol.inputs.columns.headers import Headers, header_fit
+from cppol.inputs.columns.values import texts
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats import open_table
+from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.json_lines import JsonLinesTable
 from cppol.inputs.formats.parquet import ParquetTable
 from cppol.inputs.formats.table import HEAD_ROWS, Table
 from cppol.inputs.guess.probabilities import find_probabilities
 from cppol.inputs.guess.sample import Sample
-from cppol.inputs.headers import Headers, header_fit
-from cppol.inputs.patterns import Pattern
-from cppol.inputs.values import texts
 from cppol.limits import MAX_ANCHOR_ROWS, MAX_POOL_ROWS
 from cppol.names import folded
-from cppol.tabular.header import listed
 
 Role = Literal["anchors", "pool"]
 

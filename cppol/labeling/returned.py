@@ -8,12 +8,12 @@ from pathlib import PurePosixPath
 from pydantic import TypeAdapter, ValidationError
 
 from cppol.errors import InputError
+from cppol.inputs.formats.text_table import read_text_table
+from cppol.inputs.formats.workbook import ZIP_MAGIC, Workbook
 from cppol.labeling.exports import CONTROLS, ITEM_KEYS, Task, Value
 from cppol.limits import MAX_SHEET_BYTES
 from cppol.names import canonical, trimmed
 from cppol.records.ledger import SKIPPED, Answer
-from cppol.tabular import read_text_table
-from cppol.tabular.workbook import ZIP_MAGIC, Workbook
 
 _NOT_SHEETS = re.compile(
     r"~.*|.*~|#.*#|thumbs\.db|desktop\.ini|icon\r|_success"

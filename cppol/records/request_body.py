@@ -10,7 +10,7 @@ RowKey = tuple[str, float, int]
 
 
 class Row(Frozen):
-    """A pool row as it was scanned; see `cppol.night.cells` for the traits."""
+    """A pool row as it was scanned; see `cppol.records.cells` for the traits."""
 
     id: str
     confidence: float

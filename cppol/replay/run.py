@@ -10,18 +10,18 @@ import numpy as np
 
 from cppol import phrases
 from cppol.config import Config
+from cppol.config.file import config_text
 from cppol.errors import InputError
-from cppol.inputs.config_file import config_text
+from cppol.pipeline import order
+from cppol.pipeline.monitor import CONFIG_FILE, night_before, open_monitor
+from cppol.pipeline.steps import Steps
 from cppol.records.base import Frozen
 from cppol.records.ledger import Request
 from cppol.records.night import Record, Rule
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story, Table, draw_day
 from cppol.stats.results import Ints
-from cppol.steps import order
-from cppol.steps.monitor import CONFIG_FILE, night_before, open_monitor
-from cppol.steps.table import Steps
-from cppol.storage import Folder
+from cppol.store.folders import Folder
 
 log = logging.getLogger(__name__)
 RunNight = Callable[[str, dt.date], Record]

@@ -8,15 +8,15 @@ import pandas as pd
 from scipy.special import softmax
 
 from cppol import inputs
+from cppol.anchors.rows import label_codes
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.names import ClassIndex
-from cppol.night.cells import GAP, NOVEL_LABEL
+from cppol.quality import set_aside as rejects
+from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.replay.traffic import Table
-from cppol.steps import rejects
-from cppol.steps.anchor_rows import label_codes
-from cppol.storage import split_location
+from cppol.store.folders import split_location
 
 _DEMO_MESSAGES = {
     "balance": "How much is in my account?",

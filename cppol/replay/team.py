@@ -10,7 +10,7 @@ import pandas as pd
 from cppol.errors import InputError
 from cppol.replay.traffic import Table
 from cppol.stats.results import Ints
-from cppol.storage import Folder
+from cppol.store.folders import Folder
 
 
 @dataclass(frozen=True)

@@ -1,37 +1,37 @@
 """Arrays in, frozen results out. Needs only NumPy and SciPy. The names in `__all__` are the public ones."""
 
-from cppol.stats.adaptive import adaptive_scores
-from cppol.stats.audits import AuditDesign, audit_interval, design_audit
-from cppol.stats.conformal import (
+from cppol.stats.conformal.coverage import coverage_floor, declared_detection_rate
+from cppol.stats.conformal.fdp import Flags, benjamini_hochberg, fdp_bound
+from cppol.stats.conformal.ranks import conformal_p_values
+from cppol.stats.conformal.sets import (
     PredictionSets,
     class_quantiles,
     conformal_quantile,
     nonconformity,
     prediction_sets,
 )
-from cppol.stats.coverage import coverage_floor, declared_detection_rate
-from cppol.stats.drift import Drift, drift_by_age, score_drift
-from cppol.stats.error_budget import ErrorBudget, ppi_error_budget
-from cppol.stats.fdp import Flags, benjamini_hochberg, fdp_bound
-from cppol.stats.mix_robust import mix_robust_bound
-from cppol.stats.novel_mass import novel_mass_bound
-from cppol.stats.ppi_crossfit import cross_fit
-from cppol.stats.ppi_custom import ppi_solve
-from cppol.stats.ppi_means import ppi_mean
-from cppol.stats.ppi_quantiles import ppi_quantile
-from cppol.stats.ppi_regression import ppi_logistic, ppi_ols, ppi_poisson
-from cppol.stats.ranks import conformal_p_values
-from cppol.stats.results import Interval, Intervals
-from cppol.stats.running_mean import running_mean
-from cppol.stats.sequential import epoch_thresholds, sequential_novel_mass, sequential_rate_bound
-from cppol.stats.transductive import (
+from cppol.stats.conformal.transductive import (
     CappedLevel,
     cap_interval_length,
     cap_set_size,
     false_coverage_bound,
     transductive_margin,
 )
-from cppol.stats.urn import miscoverage_pmf, p_values_log_probability, sample_p_values
+from cppol.stats.conformal.urn import miscoverage_pmf, p_values_log_probability, sample_p_values
+from cppol.stats.novelty.adaptive import adaptive_scores
+from cppol.stats.novelty.drift import Drift, drift_by_age, score_drift
+from cppol.stats.novelty.mix_robust import mix_robust_bound
+from cppol.stats.novelty.novel_mass import novel_mass_bound
+from cppol.stats.novelty.sequential import epoch_thresholds, sequential_novel_mass, sequential_rate_bound
+from cppol.stats.ppi.crossfit import cross_fit
+from cppol.stats.ppi.custom import ppi_solve
+from cppol.stats.ppi.error_budget import ErrorBudget, ppi_error_budget
+from cppol.stats.ppi.means import ppi_mean
+from cppol.stats.ppi.quantiles import ppi_quantile
+from cppol.stats.ppi.regression import ppi_logistic, ppi_ols, ppi_poisson
+from cppol.stats.results import Interval, Intervals
+from cppol.stats.sampling.audits import AuditDesign, audit_interval, design_audit
+from cppol.stats.sampling.running_mean import running_mean
 
 __all__ = [
     "AuditDesign",

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from cppol.errors import BusyError, CppolError
 from cppol.records.base import Frozen
 from cppol.records.manifest import FORMAT, Manifest
-from cppol.storage import Entry, Folder
+from cppol.store.folders import Entry, Folder
 
 _PREFIX = "results/manifests/"
 _KEPT = 3

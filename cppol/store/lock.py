@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from cppol.errors import BusyError
 from cppol.records.base import digest
-from cppol.storage import Folder
+from cppol.store.folders import Folder
 
 
 @contextmanager

@@ -15,8 +15,8 @@ from cppol.records.ledger import Request
 from cppol.records.manifest import Manifest, Night
 from cppol.records.night import Record, RequestNote
 from cppol.records.request_body import Answers, RequestBody
-from cppol.storage import Folder
 from cppol.store import commits
+from cppol.store.folders import Folder
 
 Stored = TypeVar("Stored", bound=Frozen)
 _NIGHTS = "results/nights/"

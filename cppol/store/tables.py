@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cppol.storage import Folder
+from cppol.store.folders import Folder
 
 _PART_BYTES = 32 * 2**20
 _REPEATING = ["decision", "predicted", "segment", "prediction_set.list.element"]

@@ -4,9 +4,9 @@ import datetime as dt
 import os
 from contextlib import AbstractContextManager
 
-from cppol.steps import order
-from cppol.steps.outcome import Outcome, outcome
-from cppol.steps.table import Steps
+from cppol.pipeline import order
+from cppol.pipeline.steps import Steps
+from cppol.report.outcome import Outcome, outcome
 
 
 def start_prefect() -> None:

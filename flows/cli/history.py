@@ -4,10 +4,10 @@ import datetime as dt
 from argparse import Namespace
 
 from cppol import phrases
-from cppol.steps import exports
-from cppol.steps.monitor import REPORT_FILE, night_before, open_monitor
-from cppol.steps.outcome import outcome
-from cppol.steps.reporting import report_page
+from cppol.pipeline.monitor import REPORT_FILE, night_before, open_monitor
+from cppol.report import exports
+from cppol.report.outcome import outcome
+from cppol.report.overview import report_page
 from flows.cli import output
 
 

@@ -5,13 +5,15 @@ from argparse import Namespace
 from pydantic_core import to_json
 
 from cppol import phrases
-from cppol.night import budget
-from cppol.steps import exports, notices, order
-from cppol.steps.closing import close_requests
-from cppol.steps.intake import take_answers
-from cppol.steps.monitor import Monitor, commit, open_monitor
-from cppol.steps.requests import tend_requests
-from cppol.steps.table import Steps
+from cppol.answers.intake import take_answers
+from cppol.notices import announce as notices
+from cppol.pipeline import order
+from cppol.pipeline.monitor import Monitor, commit, open_monitor
+from cppol.pipeline.steps import Steps
+from cppol.report import exports
+from cppol.requests import budget
+from cppol.requests.asking import tend_requests
+from cppol.requests.closing import close_requests
 from flows.cli import output
 
 

@@ -24,9 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    for name in ("cppol.steps", "cppol.replay"):
-        logging.getLogger(name).addHandler(_PROGRESS)
-        logging.getLogger(name).setLevel(logging.INFO)
+    logging.getLogger("cppol").addHandler(_PROGRESS)
+    logging.getLogger("cppol").setLevel(logging.INFO)
     # A command's libraries take seconds to import, so only the one that runs is loaded.
     module, function = args.handler.split(":")
     try:

@@ -3,12 +3,12 @@
 import datetime as dt
 from argparse import Namespace
 
-from cppol.steps import order
-from cppol.steps.backfill import plan_backfill, run_backfill
-from cppol.steps.intake import take_answers
-from cppol.steps.monitor import night_before, open_monitor
-from cppol.steps.sources import night_of_undated_pool
-from cppol.steps.table import Steps
+from cppol.answers.intake import take_answers
+from cppol.inputs.night_files import night_of_undated_pool
+from cppol.pipeline import order
+from cppol.pipeline.backfill import plan_backfill, run_backfill
+from cppol.pipeline.monitor import night_before, open_monitor
+from cppol.pipeline.steps import Steps
 from flows.cli import output
 from flows.cli.engine import run_one_night, through_prefect
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from cppol import phrases
 from cppol.records.history import Brief
-from cppol.steps.outcome import Outcome
+from cppol.report.outcome import Outcome
 
 _FAILS = {None: (), "breach": ("breach",), "undecided": ("breach", "undecided")}
 NIGHT_COLUMNS = ("night", "verdict", "novel mass", "from scores", "accuracy", "pool", "revision")

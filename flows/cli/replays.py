@@ -7,16 +7,16 @@ from argparse import Namespace
 from pydantic_core import to_json
 
 from cppol.config import Config, Data, Estimates
+from cppol.config.file import parse_config
 from cppol.errors import InputError
-from cppol.inputs.config_file import parse_config
+from cppol.pipeline.monitor import REPORT_FILE, open_monitor
 from cppol.replay.run import RunNight, Score, run_directly, run_replay
 from cppol.replay.tables import demo_table, read_table
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story
-from cppol.steps.monitor import REPORT_FILE, open_monitor
-from cppol.steps.outcome import outcome
-from cppol.steps.reporting import draw_report
-from cppol.storage import open_folder, split_location
+from cppol.report.outcome import outcome
+from cppol.report.overview import draw_report
+from cppol.store.folders import open_folder, split_location
 from flows.cli import output
 from flows.cli.engine import start_prefect
 

@@ -6,12 +6,12 @@ import sys
 from argparse import Namespace
 from typing import Any
 
+from cppol.config.file import config_text
 from cppol.errors import InputError
-from cppol.inputs.config_file import config_text
 from cppol.inputs.guess import guess_settings
-from cppol.steps.check import check_monitor
-from cppol.steps.monitor import CONFIG_FILE, open_monitor
-from cppol.storage import open_folder
+from cppol.pipeline.check import check_monitor
+from cppol.pipeline.monitor import CONFIG_FILE, open_monitor
+from cppol.store.folders import open_folder
 from flows.cli import output
 
 _SAMPLING = (

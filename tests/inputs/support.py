@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from cppol.config import Config
 from cppol.inputs import find_files, inspect, read_batches, split
-from cppol.storage import open_folder
+from cppol.store.folders import open_folder
 
 DAY = dt.date(2026, 3, 1)
 

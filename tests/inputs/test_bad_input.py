@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 
 from cppol.errors import InputError
-from cppol.inputs import batches, classes, formats, source
+from cppol.inputs import batches, formats, source
+from cppol.inputs.columns import classes
 from tests.inputs.support import read_file
 
 GOOD = "id,p_a,p_b\n1,0.25,0.75\n2,0.5,0.5\n"

@@ -6,8 +6,8 @@ import pytest
 
 from cppol.errors import InputError
 from cppol.inputs import find_files, newest_day
-from cppol.storage import open_folder
-from cppol.storage.local import LocalFolder
+from cppol.store.folders import open_folder
+from cppol.store.folders.local import LocalFolder
 from tests.inputs.support import DAY, config_of
 
 

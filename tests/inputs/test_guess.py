@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cppol.config.file import config_text, parse_config
 from cppol.errors import InputError
-from cppol.inputs.config_file import config_text, parse_config
 from cppol.inputs.guess import guess_settings
-from cppol.storage import open_folder
+from cppol.store.folders import open_folder
 from tests.inputs.forms import write_night
 from tests.inputs.support import DAY, night, read_night
 from tests.real_data import real_file

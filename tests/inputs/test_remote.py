@@ -11,8 +11,8 @@ from moto.server import ThreadedMotoServer
 from cppol.errors import TransientError
 from cppol.inputs import find_files, inspect, read_batches, split
 from cppol.inputs.guess import guess_settings
-from cppol.storage import open_folder, s3
-from cppol.storage.local import LocalFolder
+from cppol.store.folders import open_folder, s3
+from cppol.store.folders.local import LocalFolder
 from tests.inputs.forms import write_night
 from tests.inputs.support import DAY, config_of, night, read_night
 

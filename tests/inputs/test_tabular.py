@@ -4,7 +4,8 @@ import openpyxl
 import pytest
 
 from cppol.errors import InputError
-from cppol.tabular import read_text_table, text_table
+from cppol.inputs.formats import text_table
+from cppol.inputs.formats.text_table import read_text_table
 
 WANTED = ["item", "label"]
 

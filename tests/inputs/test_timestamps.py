@@ -6,8 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from cppol.inputs import newest_day, timestamps
-from cppol.storage import open_folder
+from cppol.inputs import newest_day
+from cppol.inputs.columns import timestamps
+from cppol.store.folders import open_folder
 from tests.inputs.support import config_of, read_night
 
 # The clocks go forward on this day, so it has 23 hours.

@@ -25,6 +25,7 @@ def cut_to(old, new):
     return new
 
 
+@pytest.mark.parametrize("report", [True], indirect=True)
 def test_every_record_request_and_label_reads_as_it_did(monitor):
     old = json.loads((monitor.parent / "contents.json").read_text())
     assert cut_to(old, contents(monitor)) == old

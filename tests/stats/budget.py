@@ -3,7 +3,7 @@
 from scipy.optimize import brentq
 from scipy.stats import binom
 
-from cppol.stats.binomial import clopper_pearson
+from cppol.stats.sampling.binomial import clopper_pearson
 
 
 def within_level(misses, level):

@@ -3,13 +3,13 @@
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.delimited import DelimitedTable
+from cppol.inputs.formats.header import Fit
 from cppol.inputs.formats.json_lines import JsonLinesTable
 from cppol.inputs.formats.parquet import ParquetTable
 from cppol.inputs.formats.table import Table, open_text
+from cppol.inputs.formats.workbook import OLD_EXCEL_MAGIC, ZIP_MAGIC
 from cppol.inputs.formats.worksheet import WorksheetTable
 from cppol.limits import MAX_COLUMNS
-from cppol.tabular.header import Fit
-from cppol.tabular.workbook import OLD_EXCEL_MAGIC, ZIP_MAGIC
 
 _START = 2**22  # characters; a header of the most columns fits
 

@@ -15,9 +15,9 @@ import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
 from cppol.inputs.files import InputFile
+from cppol.inputs.formats.delimited_text import cells, find_header, records
+from cppol.inputs.formats.header import HEADER_ROWS, Fit
 from cppol.inputs.formats.table import Chunk, Request, Table, blocks, open_text, with_ending
-from cppol.tabular.delimited import cells, find_header, records
-from cppol.tabular.header import HEADER_ROWS, Fit
 
 _NAMES = {";": "semicolons", "\t": "tabs", "|": "bars"}
 _RAGGED = "the row has more or fewer cells than the header: it is cut off, or a cell needs quotes"

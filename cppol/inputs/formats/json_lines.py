@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
+from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.table import HEAD_ROWS, Chunk, Request, Table, blocks, open_text, with_ending
 from cppol.names import folded
-from cppol.tabular.header import listed
 
 _NOT_JSON = "the line is not one JSON object: it may be cut off"
 

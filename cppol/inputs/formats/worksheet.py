@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
+from cppol.inputs.formats.header import Fit, listed
 from cppol.inputs.formats.table import Chunk, Request, Table
+from cppol.inputs.formats.workbook import Workbook
 from cppol.limits import MAX_SHEET_BYTES, MAX_SHEET_ROWS
-from cppol.tabular.header import Fit, listed
-from cppol.tabular.workbook import Workbook
 
 _CHUNK_CELLS = 2**19  # each is a Python string
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile, Search, normalised
-from cppol.storage import Folder, open_folder
+from cppol.store.folders import Folder, open_folder
 
 _DATE = re.compile(
     r"(?<![0-9])(20\d\d)(?:(/month=)(\d\d?)(/day=)(\d\d?)|([-_./]?)(\d\d)\6(\d\d))(?![0-9])", re.IGNORECASE

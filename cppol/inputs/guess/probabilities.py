@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cppol.inputs import nested
+from cppol.inputs.columns import nested
+from cppol.inputs.columns.values import Reals, texts
 from cppol.inputs.guess.sample import Sample
-from cppol.inputs.values import Reals, texts
 from cppol.names import canonical, folded, trimmed
 
 _LIKELY = re.compile(r"^p[_.: -]|prob|logit|score|softmax|pred|conf|class")

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from cppol.inputs.columns.headers import Headers, is_index
+from cppol.inputs.columns.values import Reals, numbers, plain, texts, unreadable
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats import open_table
 from cppol.inputs.formats.table import Table
-from cppol.inputs.headers import Headers, is_index
-from cppol.inputs.values import Reals, numbers, plain, texts, unreadable
 
 _ROWS, _CELLS = 5000, 2**19
 _USUAL = re.compile(r"(.*[_ ])?(id|uuid|label|probs|probabilities|logits|text)|(p|prob|logit)_.+")

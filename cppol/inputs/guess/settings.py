@@ -9,16 +9,16 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from cppol.errors import InputError
-from cppol.inputs import timestamps
+from cppol.inputs.columns import timestamps
+from cppol.inputs.columns.headers import is_index
+from cppol.inputs.columns.values import is_text
+from cppol.inputs.formats.header import listed
 from cppol.inputs.guess.paths import generalised, located, partners, says_pool
 from cppol.inputs.guess.probabilities import Candidate, find_probabilities, list_order
 from cppol.inputs.guess.sample import Sample
-from cppol.inputs.headers import is_index
-from cppol.inputs.values import is_text
 from cppol.names import canonical, folded, trimmed
 from cppol.phrases import plural
-from cppol.storage import Folder
-from cppol.tabular.header import listed
+from cppol.store.folders import Folder
 
 _IDS = ("id", "uuid", "request_id", "prediction_id", "row_id", "event_id", "example_id", "sample_id", "key")
 _LABELS = (

@@ -1,0 +1,1 @@
+"""The user's labeled rows, and the thresholds that they set."""

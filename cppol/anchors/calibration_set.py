@@ -1,0 +1,126 @@
+"""The calibration window: the anchors of its days that tonight's model scored."""
+
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+
+import pandas as pd
+
+from cppol import inputs
+from cppol.anchors.days import DayAnchors, DayReader, of_any_day
+from cppol.anchors.leaks import Leaks
+from cppol.anchors.rows import stacked
+from cppol.config import Config
+from cppol.errors import InputError
+from cppol.inputs import InputFile, Shard, Source
+from cppol.inputs.night_files import NightFiles, PoolFiles, class_mismatch
+from cppol.pipeline.monitor import Monitor
+from cppol.quality import set_aside as rejects
+from cppol.records.night import Rejected
+
+_BATCHES_TRIED = 5
+
+
+@dataclass(eq=False)
+class Window:
+    rows: pd.DataFrame  # as in `cppol.anchors.rows`, with `age` in days
+    float32: bool  # one file holds float32, so every value is compared at that precision
+    tonight_key: str
+    sample: bool  # tonight's anchors are a uniform sample of tonight's traffic
+    rejected: list[Rejected]  # of tonight's anchors
+    pools: dict[dt.date, tuple[InputFile, ...]]  # that gave probabilities
+    warnings: list[str]
+
+
+def read_window(monitor: Monitor, files: NightFiles, pool: PoolFiles) -> Window:
+    config, night, warnings = monitor.config, files.night, list[str]()
+
+    @contextmanager
+    def only_tonight_fails(day: dt.date) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if day == night:
+                raise
+            warnings.append(f"The anchors of {day} do not calibrate: {error}")
+
+    sources: dict[dt.date, list[Source]] = {}
+    for day, found in sorted(files.anchors.items()):
+        with only_tonight_fails(day):
+            inspected = (inputs.inspect(file, config, "anchors") for file in found)
+            narrowed = (inputs.narrowed(s, config, day, pool.model.name) for s in inspected if s.rows != 0)
+            sources[day] = [s for s in narrowed if _of_this_model(s, day, night, pool, config, warnings)]
+    every = [source for found_sources in sources.values() for source in found_sources]
+    float32 = any(source.float32 for source in (*pool.sources, *every))
+
+    reader, leaks = DayReader(monitor, pool, night, float32), Leaks(monitor, warnings)
+    days, frames = dict[dt.date, DayAnchors](), []
+    for day in filter(sources.__getitem__, sources):
+        with only_tonight_fails(day):
+            days[day] = anchors = reader.read(day, sources[day])
+            rows = stacked(anchors.frames, config)
+            if day != night and rejects.count(anchors.rejected) > len(rows):
+                raise InputError(rejects.explain(anchors.rejected))
+            frames.append(leaks.fresh(day, rows).assign(age=(night - day).days))
+    rows, tonight = stacked(frames, config), days.get(night, DayAnchors())
+    if tonight.other_model:
+        warnings.append(f"Another model scored {tonight.other_model:,} of tonight's anchors.")
+    if any(of_any_day(source, config) for source in every):
+        _refuse_ids_of_several_days(rows[rows["from_pool"]])
+    random = config.data.anchor_sampling == "random"
+    if random and len(files.anchors) == 1:
+        leaks.check_lone_day(night, rows)
+    return Window(
+        rows=rows if len(rows) else rows.assign(age=0),
+        float32=float32,
+        tonight_key=tonight.key,
+        sample=random and night not in leaks.spoilt,
+        rejected=tonight.rejected,
+        pools={day: found.pool_files for day, found in days.items() if found.pool_files is not None},
+        warnings=list(dict.fromkeys(warnings)),
+    )
+
+
+def _of_this_model(
+    source: Source, day: dt.date, night: dt.date, pool: PoolFiles, config: Config, warnings: list[str]
+) -> bool:
+    """Where only one side names its model, only tonight's anchors can be taken to share the pool's."""
+    column, tonight = config.data.columns.model, day == night
+    if source.classes and source.class_key != pool.sources[0].class_key:
+        if tonight and inputs.count_models(source, config, day).total():
+            _refuse_a_lost_column(source, day, pool, config)
+            warnings.append(f"{source.file.name} has other classes than the pool, so it is left out.")
+        return False
+    if pool.model.name and source.classes and not source.has_model and (pool.other_model or not tonight):
+        warnings.append(f"Some anchors name no model, so they are left out. Give them the `{column}` column.")
+        return False
+    if source.has_model and not pool.model.name:
+        names = set(inputs.count_models(source, config, day)) - {None}
+        if len(names) > (1 if tonight else 0):
+            warnings.append(
+                f"The pool names no model, so some anchors are left out. Give it the `{column}` column."
+            )
+            return False
+    return True
+
+
+def _refuse_a_lost_column(source: Source, day: dt.date, pool: PoolFiles, config: Config) -> None:
+    """Another model's probabilities add up to 1. Those of a file that lost a column do not."""
+    smaller = min(source, pool.sources[0], key=lambda one: len(one.classes))
+    batches = inputs.read_batches(Shard(smaller, smaller.rows), config, day, model=pool.model.name)
+    rows = short = 0
+    for batch in islice(batches, _BATCHES_TRIED):
+        rows += len(batch.ids)
+        short += sum("sum" in row.reason for row in batch.rejected)
+    if short > config.data.max_rejected * rows:
+        raise InputError(class_mismatch(source, pool.sources[0]))
+
+
+def _refuse_ids_of_several_days(rows: pd.DataFrame) -> None:
+    if len(repeated := rows["id"][rows["id"].duplicated()]):
+        raise InputError(
+            f"The anchors have no timestamp, and the id {repeated.iloc[0]!r} stands in several days' pools. "
+            "Add the timestamp column (data.columns.timestamp) to the anchors."
+        )

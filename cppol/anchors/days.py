@@ -1,0 +1,149 @@
+"""One day's anchors. Those with only an id and a label take their probabilities from that day's pool."""
+
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cppol import inputs
+from cppol.anchors.rows import label_rows, no_anchors, scored_rows
+from cppol.config import Config
+from cppol.errors import InputError, MissingInputError
+from cppol.inputs import BadRow, Batch, InputFile, Source
+from cppol.inputs.night_files import PoolFiles, files_key, inspect_pool
+from cppol.limits import MAX_ANCHOR_ROWS
+from cppol.names import ClassIndex
+from cppol.pipeline.monitor import Monitor
+from cppol.pipeline.staleness import settings_key
+from cppol.quality import set_aside as rejects
+from cppol.records.base import digest
+from cppol.records.night import Rejected
+from cppol.records.scan import Scan
+from cppol.store.tables import read_frame
+
+_NOT_IN_POOL = "no usable row of that day's pool has this id, and the anchor has no probabilities of its own"
+
+
+@dataclass(eq=False)
+class DayAnchors:
+    frames: list[pd.DataFrame] = field(default_factory=list)
+    rejected: list[Rejected] = field(default_factory=list)
+    other_model: int = 0
+    pool_files: tuple[InputFile, ...] | None = None  # None if no anchor needed the pool
+    key: str = ""  # of what the lookup read, but for the pool
+
+
+def of_any_day(source: Source, config: Config) -> bool:
+    """One list of ids and labels beside a table with timestamps: an anchor's day is that of its pool row."""
+    data = config.data
+    return bool(data.columns.timestamp) and not source.has_timestamp and "{date" not in data.anchors
+
+
+class DayReader:
+    """Reads the anchors of tonight's model, on any day of tonight's window."""
+
+    def __init__(self, monitor: Monitor, pool: PoolFiles, night: dt.date, float32: bool) -> None:
+        self._monitor, self._config = monitor, monitor.config
+        self._pool, self._night, self._float32 = pool, night, float32
+        self._index = ClassIndex(pool.classes, monitor.config.labeling.aliases)
+
+    def read(self, day: dt.date, sources: Sequence[Source]) -> DayAnchors:
+        config, found = self._config, DayAnchors()
+        if not all(source.classes for source in sources):
+            found.pool_files = inputs.find_files(self._monitor.folder, config.data.pools, [day])[day]
+            settings = settings_key(config), config.labeling.aliases, self._pool.model.key, self._float32
+            found.key = digest(settings, files_key([source.file for source in sources]))
+            if (stored := self._stored(day, found)) is not None:
+                found.frames = [stored]
+                return found
+        labels = self._read_files(day, sources, found)
+        if labels and (pool := self._pool_of(day, found)):
+            any_day = [source.file.name for source in sources if of_any_day(source, config)]
+            self._look_up(pd.concat(labels).set_index("id", drop=False), day, pool, any_day, found)
+        return found
+
+    def _read_files(self, day: dt.date, sources: Sequence[Source], found: DayAnchors) -> list[pd.DataFrame]:
+        """Returns the labels that still need their probabilities."""
+        _refuse_too_many(sum(source.rows or 0 for source in sources if not source.has_timestamp), sources)
+        bare: list[pd.DataFrame] = []
+        for source in sources:
+            for batch in self._batches(source, day):
+                found.rejected += rejects.describe(source.file.name, batch.rejected)
+                found.other_model += batch.other_model
+                rows = label_rows(batch, source, self._index, self._config)
+                if source.classes:
+                    at = np.arange(len(rows))
+                    found.frames.append(scored_rows(rows, batch, at, self._config, day == self._night))
+                else:
+                    bare.append(rows)
+                _refuse_too_many(sum(map(len, found.frames + bare)), sources)
+        if found.frames or bare:
+            _refuse_repeats(pd.concat([frame[["id", "file"]] for frame in found.frames + bare]))
+        return bare
+
+    def _stored(self, day: dt.date, found: DayAnchors) -> pd.DataFrame | None:
+        """An earlier night has looked its anchors up already, which spares a pass over its pool."""
+        store, night = self._monitor.store, self._monitor.store.manifest.nights.get(day)
+        if night is None or day == self._night or self._config.score.embedding:
+            return None
+        same_pool = not found.pool_files or night.fingerprint.pool == files_key(found.pool_files)
+        if not same_pool or store.read(Scan, f"{night.scan}/scan.json").anchors_key != found.key:
+            return None
+        rows = read_frame(store.folder, f"{night.scan}/anchors.parquet")
+        return rows.loc[(rows["age"] == 0) & (rows["predicted"] >= 0), list(no_anchors(self._config))]
+
+    def _pool_of(self, day: dt.date, found: DayAnchors) -> PoolFiles | None:
+        """None if that day had no traffic of tonight's model."""
+        if day == self._night:
+            return self._pool
+        if not found.pool_files:
+            raise InputError("they have no probabilities, and that day's pool is gone.")
+        try:
+            pool = inspect_pool(found.pool_files, day, self._config)
+        except MissingInputError:
+            return None
+        return pool if pool.model.key == self._pool.model.key else None
+
+    def _look_up(
+        self, labels: pd.DataFrame, day: dt.date, pool: PoolFiles, any_day: list[str], found: DayAnchors
+    ) -> None:
+        wanted, matched = pa.array(labels["id"].tolist(), pa.string()), []
+        for batch in (batch for source in pool.sources for batch in self._batches(source, day)):
+            at = pc.indices_nonzero(pc.is_in(batch.ids, wanted)).to_numpy().astype(np.int64)
+            if ids := batch.ids.take(at).to_pylist():
+                found.frames.append(scored_rows(labels.loc[ids], batch, at, self._config, day == self._night))
+                matched += ids
+        lost = labels[~labels["id"].isin(matched) & ~labels["file"].isin(any_day)]
+        if pool.other_model:
+            found.other_model += len(lost)
+            return
+        for file, rows in lost.groupby("file"):
+            found.rejected += rejects.describe(
+                str(file), [BadRow(name, 0, _NOT_IN_POOL) for name in rows["id"]]
+            )
+
+    def _batches(self, source: Source, day: dt.date) -> Iterator[Batch]:
+        model = self._pool.model.name
+        for shard in inputs.split(source, MAX_ANCHOR_ROWS):
+            yield from inputs.read_batches(shard, self._config, day, float32=self._float32, model=model)
+
+
+def _refuse_too_many(rows: int, sources: Sequence[Source]) -> None:
+    if rows > MAX_ANCHOR_ROWS:
+        raise InputError(
+            f"{sources[0].file.name}: a day may have {MAX_ANCHOR_ROWS:,} anchors at most. Sample them."
+        )
+
+
+def _refuse_repeats(rows: pd.DataFrame) -> None:
+    if (repeated := rows["id"].duplicated()).any():
+        first = rows["id"][repeated].iloc[0]
+        files = " and ".join(rows["file"][rows["id"] == first].unique())
+        raise InputError(
+            f"{files}: duplicate ids in a day's anchors, such as {first!r} ({repeated.sum():,} in all). "
+            "Remove the repeated rows, or the file that came twice."
+        )

@@ -1,0 +1,69 @@
+"""Anchors that are no fresh sample: a request's answers, and rows that an earlier day already brought."""
+
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+
+from cppol import phrases
+from cppol.pipeline.monitor import Monitor
+from cppol.store.tables import read_frame
+
+
+class Leaks:
+    """Filters a window's days, oldest first. Rows that match by chance stay: dropping them would bias."""
+
+    def __init__(self, monitor: Monitor, warnings: list[str]) -> None:
+        self._monitor, self._warnings = monitor, warnings
+        self._requested: dict[str, dict[str, float]] = {}  # top probabilities, by request and id
+        self._seen: set[int] = set()
+        self._last_size = 0
+        self.spoilt: set[dt.date] = set()  # days whose remaining anchors are no uniform sample either
+
+    def fresh(self, day: dt.date, rows: pd.DataFrame) -> pd.DataFrame:
+        return self._not_repeated(day, self._not_requested(day, rows)) if len(rows) else rows
+
+    def check_lone_day(self, night: dt.date, rows: pd.DataFrame) -> None:
+        """A window of one day cannot see a file come again, so compare with the nearest stored night."""
+        nights = self._monitor.store.manifest.nights
+        other = min(set(nights) - {night}, key=lambda date: (date > night, abs(date - night)), default=None)
+        if other is None or not len(rows):
+            return
+        theirs = read_frame(self._monitor.folder, f"{nights[other].scan}/anchors.parquet")
+        pair = Leaks(self._monitor, [])
+        pair._not_repeated(other, theirs[theirs["age"] == 0])
+        if len(pair._not_repeated(night, rows)) < len(rows):
+            self.spoilt.add(night)
+            self._warnings.append(f"These anchors served night {other} too, so tonight they only calibrate.")
+
+    def _not_requested(self, day: dt.date, rows: pd.DataFrame) -> pd.DataFrame:
+        store = self._monitor.store
+        for request in store.manifest.requests:
+            if not 0 <= (day - request.night).days <= self._monitor.config.labeling.expire_days:
+                continue
+            if request.id not in self._requested:
+                self._requested[request.id] = {row.id: row.confidence for row in store.body(request).rows}
+            chosen = self._requested[request.id]
+            copied = rows["id"].map(chosen).to_numpy(np.float32) == rows["confidence"].to_numpy(np.float32)
+            by_chance = len(chosen) * len(rows) / store.manifest.nights[request.night].brief.pool
+            if copied.sum() > by_chance + 5 * np.sqrt(by_chance) + 5:
+                self._warn(day, int(copied.sum()), f"came from {request.id}, which chose rows by their score")
+                rows = rows[~copied]
+                self.spoilt.add(day)
+        return rows
+
+    def _not_repeated(self, day: dt.date, rows: pd.DataFrame) -> pd.DataFrame:
+        """A fixed or growing file, delivered each day, would count its rows many times over."""
+        keys = pd.util.hash_pandas_object(rows[["id", "confidence", "predicted"]], index=False).tolist()
+        repeated = np.array([key in self._seen for key in keys], dtype=bool)
+        # Ids are often numbered afresh each day, so rows with tied probabilities prove nothing.
+        telling = ~rows["confidence"].duplicated(keep=False).to_numpy()
+        redelivered = (repeated & telling).sum() > max(2, min(telling.sum(), self._last_size) / 4)
+        self._seen.update(keys)
+        self._last_size = telling.sum()
+        if redelivered:
+            self._warn(day, int(repeated.sum()), "stood among an earlier day's too")
+        return rows[~repeated] if redelivered else rows
+
+    def _warn(self, day: dt.date, count: int, why: str) -> None:
+        self._warnings.append(f"{phrases.plural(count, 'anchor')} of {day} {why}. They are left out.")

@@ -1,0 +1,98 @@
+"""A batch of anchors, reduced to a frame of a few numbers a row.
+
+Beside `_COLUMNS` a frame has `metric:NAME` and `predicted:NAME`, and, where they are needed, an array
+for each row in `probabilities` and `embedding`.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from cppol.anchors.thresholds import set_method, top_classes
+from cppol.config import Config
+from cppol.errors import InputError
+from cppol.inputs import Batch, Source
+from cppol.names import AmbiguousLabel, ClassIndex
+from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.stats.conformal.sets import class_scores
+from cppol.stats.results import Floats, Ints
+
+_COLUMNS = {
+    "id": str,
+    "name": str,  # the label as written
+    "segment": str,
+    "label": int,
+    "predicted": int,
+    "confidence": float,
+    "total": float,
+    "conformity": float,
+    "score": float,
+    "from_pool": bool,
+}
+
+
+def no_anchors(config: Config) -> pd.DataFrame:
+    metrics = config.estimates.metrics
+    kinds = _COLUMNS | {f"metric:{name}": float for name in metrics}
+    kinds |= {f"predicted:{name}": float for name, metric in metrics.items() if metric.predicted}
+    return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in kinds.items()})
+
+
+def stacked(frames: Sequence[pd.DataFrame], config: Config) -> pd.DataFrame:
+    return pd.concat([frame for frame in frames if len(frame)] or [no_anchors(config)], ignore_index=True)
+
+
+def raw_scores(batch: Batch, config: Config) -> Floats:
+    column = config.score.column
+    return batch.numbers[column] if column else 1 - batch.top.astype(np.float64)
+
+
+def scaled(values: Floats, bounds: tuple[float, float]) -> Floats:
+    return np.clip((values - bounds[0]) / (bounds[1] - bounds[0]), 0, 1)
+
+
+def label_codes(names: Sequence[str], index: ClassIndex, file: str) -> Ints:
+    """A class's index, NOVEL_LABEL or GAP for each label."""
+    try:
+        found = {name: GAP if index.is_gap(name) else index.find(name) for name in set(names)}
+    except AmbiguousLabel as error:
+        raise InputError(f"{file}: {error}. Write it as the model does.") from None
+    return np.array([NOVEL_LABEL if found[name] is None else found[name] for name in names], dtype=np.int64)
+
+
+def label_rows(batch: Batch, source: Source, index: ClassIndex, config: Config) -> pd.DataFrame:
+    """What the anchor file itself says."""
+    assert batch.labels is not None
+    names, file = batch.labels.to_pylist(), source.file.name
+    rows = pd.DataFrame(
+        {"id": batch.ids.to_pylist(), "name": names, "label": label_codes(names, index, file)}
+    )
+    for name, metric in config.estimates.metrics.items():
+        rows[f"metric:{name}"] = scaled(batch.numbers[metric.column], metric.bounds)
+    return rows.assign(file=file, from_pool=not source.classes)
+
+
+def scored_rows(
+    labels: pd.DataFrame, batch: Batch, at: Ints, config: Config, keep_probabilities: bool
+) -> pd.DataFrame:
+    """Join labels to the model's outputs in these rows of a batch."""
+    assert batch.probabilities is not None
+    probabilities, top = batch.probabilities[:, at], batch.top[at]
+    own_class = np.arange(len(labels)), np.maximum(labels["label"].to_numpy(), 0)
+    columns: dict[str, object] = {
+        "segment": "" if batch.segments is None else batch.segments.to_numpy(zero_copy_only=False)[at],
+        "predicted": top_classes(probabilities, top),
+        "confidence": top.astype(np.float64),
+        "total": probabilities.sum(axis=0, dtype=np.float64),
+        "conformity": class_scores(probabilities.T, set_method(config.conformal))[own_class],
+        "score": raw_scores(batch, config)[at],
+    }
+    for name, metric in config.estimates.metrics.items():
+        if metric.predicted:
+            columns[f"predicted:{name}"] = scaled(batch.numbers[metric.predicted][at], metric.bounds)
+    if keep_probabilities:
+        columns["probabilities"] = list(probabilities.T.copy())
+    if batch.embeddings is not None:
+        columns["embedding"] = list(batch.embeddings[at])
+    return pd.concat([labels.reset_index(drop=True), pd.DataFrame(columns)], axis=1)

@@ -1,0 +1,1 @@
+"""What the labeling team said, and what now counts."""

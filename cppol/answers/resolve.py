@@ -1,0 +1,105 @@
+"""What the answers to one item come to: a known class, a new one, or a gap."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from cppol.answers.near_misses import NearMisses, stumbles_on
+from cppol.names import AmbiguousLabel, ClassIndex, canonical
+from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.ledger import SKIPPED, Answer
+
+# What people and spreadsheets leave in a cell that has no answer.
+_NO_ANSWER = re.compile(
+    r"[?.\-–—_/\s]+|#[a-z/0]+[!?]|#+|err:\d+|#?n/a|na|nan|null|idk|tbd|todo"
+    r"|(skip|skipped|unsure|not sure|(i )?(don.?t|do not) know|(can.?t|cannot) tell)\W*"
+)
+_LONGEST_NAME = 200
+
+
+class Resolution(NamedTuple):
+    label: int  # a class's index, NOVEL_LABEL or GAP
+    name: str = ""  # the class, known or new; "" for a gap
+    problem: str = ""
+
+
+_near_misses = lru_cache(maxsize=8)(NearMisses)
+
+
+def resolve(answers: Sequence[Answer], classes: ClassIndex) -> Resolution:
+    """One outcome from all the current answers to an item, whatever their order.
+
+    Skips give way to real answers. Answers that name different classes, or one that cannot be
+    trusted to name any, leave a gap. Different names for a new class agree that the row is novel.
+    """
+    real = []
+    for answer in sorted(answers, key=lambda answer: (answer.source, answer.row, answer.label)):
+        reading = _read(answer.label, classes)
+        if reading.problem:
+            return Resolution(GAP, problem=f"{_place(answer)}: {reading.problem}")
+        if reading.label != GAP:
+            real.append((answer, reading))
+    if not real:
+        return Resolution(GAP)
+    if len({reading.label for _, reading in real}) > 1:
+        first_of_each = {reading: answer for answer, reading in reversed(real)}
+        sides = " but ".join(f"{_quoted(a.label)} ({_place(a)})" for a in reversed(first_of_each.values()))
+        problem = f"item {answers[0].item} has conflicting answers: {sides}. It is a gap until they agree"
+        return Resolution(GAP, problem=problem)
+    names = [reading.name for _, reading in real]
+    return Resolution(real[0][1].label, max(sorted(names), key=names.count))
+
+
+@lru_cache(maxsize=2**14)
+def _read(label: str, classes: ClassIndex) -> Resolution:
+    if label == SKIPPED or classes.is_gap(label):
+        return Resolution(GAP)
+    try:
+        position = classes.find(label)
+    except AmbiguousLabel as error:
+        return Resolution(GAP, problem=f"{error}. It is a gap until it is spelt exactly as one of them")
+    if position is not None:
+        return Resolution(position, classes.classes[position])
+    aliases, name = classes.aliases, tidy_name(label)
+    if (meant := aliases.get(label, aliases.get(canonical(label)))) is not None:
+        return Resolution(NOVEL_LABEL, tidy_name(meant))
+    for alias in aliases:
+        if tidy_name(alias) == name:
+            return _read(alias, classes)
+    if name not in map(tidy_name, aliases.values()) and (problem := _doubt(label, classes)):
+        return Resolution(GAP, problem=problem)
+    return Resolution(NOVEL_LABEL, name)
+
+
+def _doubt(label: str, classes: ClassIndex) -> str:
+    """Why a label that names no class should not yet count as a new one."""
+    key, typed = canonical(label), _quoted(label)
+    if len(key) > _LONGEST_NAME:
+        return f"{_quoted(label[:40] + '…')} is too long for the name of a class, so it is a gap"
+    if (meant := _near_misses(classes.classes).nearest(label)) is not None:
+        why = f"is close to the class {_quoted(meant)}"
+    elif _NO_ANSWER.fullmatch(key) or stumbles_on(key, "skip") or stumbles_on(key, "unsure"):
+        why, meant = "looks like no answer", "?"
+    elif "\ufffd" in label or "???" in label:
+        return f"{typed} lost letters when it was saved, so it is a gap. Save the sheet as CSV UTF-8 or .xlsx"
+    else:
+        return ""
+    return (
+        f"{typed} {why}, so it is a gap. Correct it, or under [labeling.aliases] "
+        f"add {typed} = {_quoted(meant)} if that was meant, or {typed} = {typed} if it is a new class"
+    )
+
+
+def tidy_name(name: str) -> str:
+    return re.sub(r"(?<=\w)[ _-]+(?=\w)", "_", canonical(name))
+
+
+def _quoted(text: str) -> str:
+    """As a TOML string, ready to paste."""
+    return json.dumps(text.strip(), ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _place(answer: Answer) -> str:
+    return f"{answer.source}, {'task' if answer.source.startswith('label-studio:') else 'row'} {answer.row}"

@@ -1,0 +1,1 @@
+"""A night's bounds and estimates, from its counts and labels."""

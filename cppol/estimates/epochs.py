@@ -1,0 +1,44 @@
+"""Epochs: the stretches of nights over which the time-uniform bounds add up."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from cppol.config import Config
+from cppol.estimates.epoch_estimates import add_night
+from cppol.estimates.measure import Evidence
+from cppol.pipeline.staleness import epoch_number
+from cppol.records.base import digest
+from cppol.records.manifest import Epoch
+from cppol.stats.novelty.sequential import epoch_thresholds
+from cppol.stats.results import Floats
+
+
+def advance(previous: Epoch | None, night: Evidence, pool_scores: Iterable[Floats], config: Config) -> Epoch:
+    """Add a night to the epoch of the stored night before it, or start a new one."""
+    scan, settings = night.scan, config.novel_mass
+    key = digest(
+        scan.model.key, scan.score_key, settings.delta, settings.epoch_days, epoch_number(night.date, config)
+    )
+    epoch = previous if previous and previous.key == key else Epoch(key=key, start=night.date)
+    if not epoch.ranks and not scan.learned_score:
+        # They freeze on the first night that has anchors enough; rows before that are never counted.
+        ranks, thresholds = epoch_thresholds(night.reference["score"])
+        epoch = epoch.but(
+            calibration=len(night.reference),
+            ranks=tuple(ranks.tolist()),
+            thresholds=tuple(thresholds.tolist()),
+            above=(0,) * len(ranks),
+        )
+    if epoch.ranks:
+        above, trials = np.array(epoch.above), sum(scan.rank_counts)
+        for scores in pool_scores:
+            above += [np.count_nonzero(scores > threshold) for threshold in epoch.thresholds]
+        left_out = scan.rows.pool + scan.rejected_from_pool - trials
+        epoch = epoch.but(
+            above=tuple(above.tolist()), trials=epoch.trials + trials, left_out=epoch.left_out + left_out
+        )
+    tallies = add_night(
+        epoch.tallies, night.pool, night.anchors, night.metrics(config), settings.epoch_days, settings.delta
+    )
+    return epoch.but(tallies=tallies)

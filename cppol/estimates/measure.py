@@ -1,0 +1,149 @@
+"""A night's figures, from its scan and its labels."""
+
+import datetime as dt
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from cppol.config import Config, Metric
+from cppol.estimates.epoch_estimates import epoch_estimates
+from cppol.estimates.intervals import estimate_night
+from cppol.estimates.samples import AnchorSample, AuditSample, Pool
+from cppol.records import cells
+from cppol.records.base import digest
+from cppol.records.estimates import Estimate
+from cppol.records.manifest import Epoch
+from cppol.records.night import CoverageFloor, Drift, Group, LabelFree, Measures, Method, NovelMass
+from cppol.records.scan import Scan
+from cppol.stats.conformal.coverage import coverage_floor, declared_detection_rate
+from cppol.stats.conformal.fdp import false_discoveries_from_counts
+from cppol.stats.novelty.drift import drift_by_age
+from cppol.stats.novelty.mix_robust import mix_robust_from_counts
+from cppol.stats.novelty.novel_mass import novel_mass_from_counts
+from cppol.stats.novelty.sequential import sequential_novel_mass
+from cppol.stats.results import Floats, Interval
+
+_LISTED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that is known about one night."""
+
+    date: dt.date
+    scan: Scan
+    pool: Pool
+    reference: pd.DataFrame  # the anchors that the pool's scores are compared with: score, predicted, age
+    anchors: AnchorSample | None
+    audit: AuditSample | None
+    new_classes: Sequence[str]  # one name for each labeled novel row
+    problems: Sequence[str]
+
+    def metrics(self, config: Config) -> dict[str, Metric]:
+        """One that was added or changed since the scan has no values until the night is scanned again."""
+        return {
+            name: m
+            for name, m in config.estimates.metrics.items()
+            if self.scan.metrics.get(name) == digest(m)
+        }
+
+
+def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
+    scan, delta, metrics = night.scan, config.novel_mass.delta, night.metrics(config)
+    labeled, estimates = estimate_night(night.pool, night.anchors, night.audit, metrics, delta)
+    bounds = _label_free(night, epoch, config)
+    drift = drift_by_age(
+        night.reference["score"], night.reference["predicted"], night.reference["age"], delta
+    )
+    false_novel = (
+        false_discoveries_from_counts(scan.rank_counts, scan.novel_p_value, delta) + scan.novel_anchors
+    )
+    failed = [f"Data check failed: {check.detail}." for check in scan.checks if not check.passed]
+    return Measures(
+        date=night.date,
+        model=scan.model,
+        rows=scan.rows,
+        conformal=scan.conformal.but(false_novel=min(false_novel, scan.conformal.novel)),
+        novel_mass=NovelMass(
+            label_free=LabelFree.model_validate(
+                {"dkw": None, "sequential": None} | {n: b.lower for n, b in bounds.items()}
+            ),
+            labeled=labeled,
+            methods={name: Method.model_validate(vars(bound)) for name, bound in bounds.items()},
+            drift=Drift(p_value=drift.p_value, drifted=drift.drifted),
+            epoch_start=epoch.start,
+        ),
+        estimates=estimates.but(epoch=epoch_estimates(epoch.tallies, metrics, delta)),
+        coverage_floor=_floor(scan, labeled, night.reference["score"].to_numpy(), config)
+        if labeled
+        else None,
+        new_classes=dict(sorted(Counter(night.new_classes).items(), key=lambda item: (-item[1], item[0]))),
+        gathering={
+            "predicted": _gathering(night.pool.cells, np.array(scan.classes)[night.pool.cells["predicted"]]),
+            "segment": _gathering(night.pool.cells, night.pool.cells["segment"].to_numpy()),
+        },
+        scores=scan.scores,
+        checks=scan.checks,
+        rejected=scan.rejected,
+        warnings=(*failed, *scan.warnings, *night.problems),
+    )
+
+
+def _label_free(night: Evidence, epoch: Epoch, config: Config) -> dict[str, Interval]:
+    """Rows left out of a bound may all be known, so each bound shrinks by their share."""
+    scan, settings = night.scan, config.novel_mass
+    sizes = np.bincount(night.reference["predicted"], minlength=len(scan.classes))
+    bounds = {
+        "exact": novel_mass_from_counts(scan.rank_counts, settings.delta, "exact"),
+        "mix_robust": mix_robust_from_counts(sizes, scan.group_sizes, scan.group_counts, settings.delta),
+    }
+    if not scan.learned_score:
+        bounds["dkw"] = novel_mass_from_counts(scan.rank_counts, settings.delta, "dkw")
+    seen = sum(scan.rank_counts) / (scan.rows.pool + scan.rejected_from_pool)
+    bounds = {name: replace(bound, lower=bound.lower * seen) for name, bound in bounds.items()}
+    if not scan.learned_score:
+        bound = sequential_novel_mass(
+            epoch.calibration, epoch.ranks, epoch.above, epoch.trials, settings.delta, settings.sequence
+        )
+        bounds["sequential"] = replace(
+            bound, lower=bound.lower * epoch.trials / max(1, epoch.trials + epoch.left_out)
+        )
+    return bounds
+
+
+def _floor(scan: Scan, novel: Estimate, scores: Floats, config: Config) -> CoverageFloor:
+    declared, conformal = config.assumptions, scan.conformal
+    assumptions = ["Rows of known classes look like the anchors.", "It is an average over calibration sets."]
+    rate = 0.0
+    # Only then does a score above both thresholds mean an empty set, and so a NOVEL answer.
+    if conformal.sets == "lac" and not scan.own_score:
+        cut = max(
+            math.inf if value is None else value
+            for value in (conformal.quantile, conformal.novelty_threshold)
+        )
+        rate = declared_detection_rate(scores, cut, config.novel_mass.delta / 2, **declared.model_dump())
+        if declared.margin is not None:
+            assumptions.append(f"Declared: every novel row scores at least {declared.margin:g}.")
+        if declared.dominance is not None:
+            assumptions.append(
+                f"Declared: from {declared.dominance_from:g} up, novel scores are at least "
+                f"{declared.dominance:g} times as dense as known ones."
+            )
+    elif declared != type(declared)():
+        assumptions.append("The declared assumptions are not used: they need the default sets and score.")
+    floor = coverage_floor(conformal.alpha, novel.upper, novel_lower=novel.lower, detection_rate=rate)
+    return CoverageFloor(floor=floor, detection_rate=rate, assumptions=tuple(assumptions))
+
+
+def _gathering(pool: pd.DataFrame, names: np.ndarray) -> tuple[Group, ...]:
+    rows = pool[["rows"]].assign(name=names, novel=pool["rows"].where(pool["decision"] == cells.NOVEL, 0))
+    totals = rows.groupby("name", as_index=False).sum().sort_values("novel", ascending=False, kind="stable")
+    if not totals["name"].any():
+        return ()
+    return tuple(
+        Group.model_validate(row) for row in totals[totals["novel"] > 0].head(_LISTED).to_dict("records")
+    )

@@ -1,0 +1,1 @@
+"""What a file's columns mean: classes, probabilities, times and other values."""

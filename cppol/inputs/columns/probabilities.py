@@ -1,0 +1,113 @@
+"""A chunk's probabilities as one matrix, with every row checked."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from cppol.errors import InputError
+from cppol.inputs.columns import nested
+from cppol.inputs.columns.values import Mask, Reals, numbers
+from cppol.inputs.formats.table import Chunk
+from cppol.inputs.rejects import Rejects
+from cppol.inputs.source import Source
+
+_LOWEST, _HIGHEST = -1e-5, 1.001
+_SUM_TOLERANCE = 0.005  # bfloat16, the coarsest type that models serve in, is off by up to 0.004
+_MOST_LOST = 0.5  # to rounding; a missing class column takes more from that class's own rows
+_TILE = 2**16  # values that are transposed at once, to stay in the processor's cache
+
+_RANGE = (
+    "a probability is outside [0, 1]: if these are logits or log-probabilities, "
+    "set data.columns.logits = true; divide percentages by 100"
+)
+_SUM_LOW = "the probabilities sum to less than 1: a class column may be missing, so export every class"
+_SUM_HIGH = (
+    "the probabilities sum to more than 1: if a column is no class, list the classes in "
+    "data.columns.classes; for logits set data.columns.logits = true"
+)
+
+
+def read_probabilities(
+    chunk: Chunk, source: Source, rejects: Rejects, *, logits: bool, float32: bool
+) -> tuple[Reals, Reals]:
+    """A row for each class and a column for each row of the file; and each column's greatest value."""
+    with np.errstate(over="ignore", invalid="ignore"):  # the rows that this hides are rejected
+        matrix = _matrix(
+            chunk, source, rejects, np.float32 if float32 or source.layout.float32 else np.float64
+        )
+        top, low, total = matrix.max(axis=0), matrix.min(axis=0), matrix.sum(axis=0)
+        for rows, reason in _not_numbers(matrix, ~np.isfinite(top), source):
+            rejects.add(rows, reason)
+        inside = (low >= _LOWEST) & (top <= _HIGHEST)
+        off = ~(np.abs(total - 1) <= _SUM_TOLERANCE)
+        if logits:
+            if len(top) >= 10 and (inside & ~off).all():
+                raise InputError(
+                    f"{source.file.name} holds probabilities, and the config says logits. "
+                    "Remove data.columns.logits, or export logits in every file."
+                )
+            matrix = _softmax(matrix, top)
+            return matrix, matrix.max(axis=0)
+        rejects.add(~inside, _RANGE)
+        off &= inside
+        if off.any():
+            off[off] = ~_rounded(matrix[:, off])
+            rejects.add(off & (total < 1), _SUM_LOW)
+            rejects.add(off, _SUM_HIGH)
+    return matrix, top
+
+
+def _matrix(chunk: Chunk, source: Source, rejects: Rejects, dtype: Any) -> Reals:
+    layout = source.layout
+    matrix = np.empty((len(layout.names), len(chunk.rows)), dtype)
+    if len(layout.columns) > 1:
+        for row, name in zip(matrix, layout.columns, strict=True):
+            row[:] = numbers(chunk.columns[name], source.table.decimal_comma)
+        return matrix
+    name = layout.columns[0]
+    column = nested.unwrapped(chunk.columns[name])
+    if layout.places is None:
+        matrix, strange = nested.by_class(column, layout.names, dtype)
+        rejects.add(strange, f"{name!r} names a class that the first rows lack: give every class in each row")
+        return matrix
+    values, misfits = nested.vectors(column, len(layout.names))
+    rejects.add(misfits, f"{name!r} is not a list of {len(layout.names):,} numbers, one for each class")
+    step, places = max(_TILE // len(layout.names), 16), np.array(layout.places)
+    for start in range(0, len(values), step):
+        matrix[:, start : start + step] = values[start : start + step].T[places]
+    return matrix
+
+
+def _not_numbers(matrix: Reals, bad: Mask, source: Source) -> Iterator[tuple[Mask, str]]:
+    """The bad rows, by the column at fault."""
+    if not bad.any():
+        return
+    faults = ~np.isfinite(matrix[:, bad])
+    culprits = np.full(len(bad), -2)
+    culprits[bad] = np.where(faults.sum(axis=0) == 1, faults.argmax(axis=0), -1)
+    layout = source.layout
+    for place in np.unique(culprits[bad]):
+        name = layout.columns[place] if len(layout.columns) > 1 else layout.names[place]
+        what = "several probabilities are" if place < 0 else f"the probability {name!r} is"
+        remedy = "fill in every class, and name no other column like one"
+        yield culprits == place, f"{what} blank, NaN or not a finite number: {remedy}"
+
+
+def _rounded(matrix: Reals) -> Mask:
+    """Rows written with so few decimals that rounding explains their sum."""
+    values = matrix.astype(np.float64)
+    gap = np.ascontiguousarray(values.T).sum(axis=1) - 1  # the same sum however the rows are batched
+    explained = np.zeros(len(gap), np.bool_)
+    for scale in (1e2, 1e3, 1e4, 1e5):
+        on_grid = (np.abs(values - np.rint(values * scale) / scale) <= values * 2e-7).all(axis=0)
+        # Any class may have been rounded down, but only one that is above zero up.
+        room = np.where(gap < 0, len(values), (values > 0).sum(axis=0)) * 0.5 / scale
+        explained |= on_grid & (np.abs(gap) <= np.minimum(room, _MOST_LOST) + 1e-6)
+    return explained
+
+
+def _softmax(logits: Reals, top: Reals) -> Reals:
+    weights = np.exp(np.subtract(logits, top, dtype=np.float64))
+    weights /= sum(weights[1:], weights[0])  # class by class, or the last digit would depend on the batch
+    return weights.astype(logits.dtype, copy=False)

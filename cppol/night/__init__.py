@@ -1,1 +1,0 @@
-"""Pure decisions about a night: no file, clock or global random state."""

@@ -1,0 +1,1 @@
+"""The order of a run, and which nights are stale."""

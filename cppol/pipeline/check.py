@@ -1,0 +1,96 @@
+"""`cppol check`: read the newest input as a night would, and store nothing."""
+
+import datetime as dt
+import shlex
+import tempfile
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from cppol import inputs, phrases
+from cppol.answers.intake import take_answers
+from cppol.errors import CppolError, InputError, MissingInputError
+from cppol.inputs.night_files import list_files
+from cppol.labeling.label_studio import Studio
+from cppol.notices import send as notify
+from cppol.pipeline.monitor import Monitor, night_before
+from cppol.pipeline.steps import scan_in_threads
+from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.scan.merge import validate_night
+from cppol.scan.prepare import calibrate_night
+from cppol.store.folders import Folder
+from cppol.store.folders.local import LocalFolder
+
+
+def check_monitor(monitor: Monitor, night: dt.date | None) -> Iterator[str]:
+    config = monitor.config
+    yield f"Config: {config.name}, with {config.data.anchor_sampling} anchors, in {config.timezone}."
+    stored = phrases.plural(len(monitor.store.manifest.nights), "night")
+    yield f"Store: {stored} in {monitor.folder.location('results')}."
+    _check_storage(monitor.folder)
+    if problems := notify.check_urls(config.notify.urls):
+        raise InputError(" ".join(problems))
+    if config.label_studio:
+        with Studio(config.label_studio) as studio:
+            studio.check()
+        yield "Label Studio: it accepts the token."
+    if not config.data.show:
+        yield "Warning: data.show is empty, so a sheet gives the labeling team nothing but ids."
+    night = night or inputs.newest_day(monitor.folder, config.data.pools, config)
+    yield from _check_night(monitor, night or night_before(dt.datetime.now(dt.UTC), config))
+    yield from (f"Warning: {problem}" for problem in take_answers(monitor).problems)
+
+
+def _check_storage(folder: Folder) -> None:
+    """Commits rest on create-if-absent, which some S3 look-alikes ignore."""
+    probe = f".cppol-check-{uuid.uuid4().hex}"
+    try:
+        if not folder.create(probe, b"first") or folder.create(probe, b"second"):
+            raise CppolError(
+                f"{folder.location()} cannot create a file only if it is absent, which commits need."
+            )
+    finally:
+        folder.delete(probe)
+
+
+def _check_night(monitor: Monitor, night: dt.date) -> Iterator[str]:
+    config, files = monitor.config, list_files(monitor, night)
+    if not files.pools[night]:
+        raise MissingInputError(
+            f"No pool file matches {config.data.pools} (data.pools) in {monitor.folder.location()}. "
+            "Add a day's files, or mend the pattern."
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        prepared = calibrate_night(monitor, files)
+        prepared = replace(prepared, setup=replace(prepared.setup, folder=LocalFolder(Path(scratch))))
+        new = validate_night(prepared, scan_in_threads(prepared.jobs(), config.compute))
+    scan, tonight = new.scan, new.anchors[new.anchors["age"] == 0]
+    novel = Counter(tonight["name"][tonight["label"] == NOVEL_LABEL])
+    model = f" of the model {scan.model.name}" if scan.model.name else ""
+    rows, parts = phrases.plural(scan.rows.pool, "row"), phrases.plural(len(files.pools[night]), "file")
+    yield f"Pool of {night}: {rows}{model} in {parts}."
+    yield f"Classes: {len(scan.classes):,} ({_some(list(scan.classes))})."
+    yield (
+        f"Anchors: {scan.rows.anchors:,} that day, {(tonight['label'] == GAP).sum():,} with no usable label; "
+        f"{scan.rows.calibration:,} in the window calibrate."
+    )
+    yield f"Novel labels: {novel.total():,}" + (
+        f" ({_some([f'{n}: {c}' for n, c in novel.most_common()])})." if novel else "."
+    )
+    sources = [
+        *prepared.pool.sources,
+        *(inputs.inspect(file, config, "anchors") for file in files.anchors[night]),
+    ]
+    yield from (f"Read {source.file.name}: {note}" for source in sources for note in source.notes)
+    yield from (f"Set aside: {group.rows:,} in {group.file}: {group.reason}" for group in scan.rejected)
+    yield from (f"Warning: {check.detail}." for check in scan.checks if not check.passed)
+    yield from (f"Warning: {warning}" for warning in scan.warnings)
+    if not scan.rows.calibration:
+        yield f"Warning: {config.data.anchors} (data.anchors) has no known anchor of this model."
+    yield f"Ready: cppol run {shlex.quote(monitor.folder.location())} --date {night}"
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:8]) + (", …" if len(names) > 8 else "")

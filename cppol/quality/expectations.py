@@ -1,0 +1,62 @@
+"""Runs the suites, quietly and in a context of their own."""
+
+import json
+import os
+import threading
+from typing import Any
+
+import pandas as pd
+
+from cppol.quality.suites import Expectation, of_anchors, of_pool
+from cppol.records.night import Check
+
+_LOCK = threading.Lock()  # Great Expectations keeps its current context in a global
+
+
+def check_night(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[tuple[Check, ...], bytes]:
+    """A check for each expectation, and Great Expectations' own results as JSON.
+
+    `anchors` has id, label, top, total, known, correct and gap.
+    `batches` has rows, rejected, min_top and max_top.
+    """
+    suites = {"pool": of_pool(batches)} | ({"anchors": of_anchors(anchors, batches)} if len(anchors) else {})
+    results = _validate(suites)
+    passed = {
+        result["expectation_config"]["meta"]["check"]: bool(result["success"])
+        for suite in results.values()
+        for result in suite["results"]
+    }
+    checks = tuple(
+        Check(
+            name=it.name, passed=passed[it.name], detail=it.detail + f": {it.remedy}" * (not passed[it.name])
+        )
+        for _, expectations in suites.values()
+        for it in expectations
+    )
+    return checks, json.dumps(results).encode()
+
+
+def _validate(suites: dict[str, tuple[pd.DataFrame, list[Expectation]]]) -> dict[str, Any]:
+    os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+    with _LOCK:
+        import great_expectations as gx
+        from great_expectations.data_context.types import base
+
+        settings = base.DataContextConfig(
+            store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+            analytics_enabled=False,
+            progress_bars=base.ProgressBarsConfig(globally=False),
+        )
+        night = gx.get_context(project_config=settings, mode="ephemeral").data_sources.add_pandas("night")
+        results = {}
+        for name, (frame, expectations) in suites.items():
+            built = [
+                getattr(gx.expectations, it.kind)(**it.arguments, meta={"check": it.name})
+                for it in expectations
+            ]
+            definition = night.add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
+            batch = definition.get_batch({"dataframe": frame})
+            result: Any = batch.validate(gx.ExpectationSuite(name, built))
+            results[name] = result.to_json_dict()
+            del results[name]["meta"]["batch_markers"]  # the time of day would make each run's bytes differ
+    return results

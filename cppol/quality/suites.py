@@ -1,0 +1,162 @@
+"""What is expected of a night, each with the frame that it is tested on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cppol.inputs.formats.header import listed
+from cppol.names import canonical
+from cppol.phrases import plural
+from cppol.stats.results import Floats
+
+_MISSING_WORDS = {"nan", "null", "none", "na", "n/a", "#n/a", "<na>"}
+_ENOUGH = 20  # with fewer rows, one class or one score alone is no surprise
+_MOST_GAPS = 0.1
+_CLOSE_CALL = 0.6
+_BETWEEN, _MEAN = "ExpectColumnValuesToBeBetween", "ExpectColumnMeanToBeBetween"
+
+
+@dataclass(frozen=True)
+class Expectation:
+    name: str
+    kind: str
+    arguments: dict[str, Any]
+    detail: str
+    remedy: str  # added to the detail on failure
+
+
+def of_pool(batches: pd.DataFrame) -> tuple[pd.DataFrame, list[Expectation]]:
+    rows, rejected = int(batches["rows"].sum()), int(batches["rejected"].sum())
+    frame = batches[batches["rows"] > 0].astype({"min_top": float, "max_top": float})
+    low, high = frame["min_top"].min(), frame["max_top"].max()
+    # A range check passes NaN, so -1 stands in for it.
+    frame = frame.assign(spread=frame["max_top"] - low).fillna(-1.0)
+    extent = f"the top probability runs from {low:.4g} to {high:.4g}"
+    found = [
+        Expectation(
+            "the pool has rows",
+            "ExpectTableRowCountToBeBetween",
+            {"min_value": 1},
+            f"{plural(rows, 'row')} read, {rejected:,} set aside",
+            "check the export",
+        )
+    ]
+    if rows:
+        within = {"column": "max_top", "min_value": 0, "max_value": 1.01}
+        found.append(
+            Expectation("pool probabilities are in range", _BETWEEN, within, extent, "check the export")
+        )
+    if rows >= _ENOUGH:
+        found.append(
+            Expectation(
+                "pool scores vary",
+                "ExpectColumnMaxToBeBetween",
+                {"column": "spread", "min_value": 0, "strict_min": True},
+                extent,
+                "the log may hold a default or hard 0/1 predictions, from which no novelty can be seen",
+            )
+        )
+    return frame, found
+
+
+def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFrame, list[Expectation]]:
+    known, gap = anchors["known"].astype(bool), anchors["gap"].astype(bool)
+    keys = anchors["label"].map({label: canonical(label) for label in anchors["label"].unique()})
+    novel = ~known & ~gap
+    rounded = _has_few_decimals(anchors["top"].to_numpy(float))
+    coarser = rounded and not _has_few_decimals(np.nan_to_num([batches["min_top"].astype(float).min()]))
+    frame = pd.DataFrame(
+        {
+            "id": anchors["id"].astype(object),
+            "total": anchors["total"].astype(float).fillna(-1.0),
+            "coarser": float(coarser),
+            "gap": gap.astype(float),
+            "wrong": (~anchors["correct"].astype(bool) & ~gap).astype(float),
+            "novel": novel.astype(float).where(~gap),
+            "label": keys.astype(object).where(~gap, None),
+            "placeholder": (novel & keys.isin(_MISSING_WORDS)).astype(float),
+        }
+    )
+    labeled, counts = int((~gap).sum()), anchors["label"][novel].value_counts().sort_index()
+    commonest = listed(map(str, counts.sort_values(ascending=False, kind="stable").index), 3)
+    found = [
+        Expectation(
+            "anchor ids are unique",
+            "ExpectColumnValuesToBeUnique",
+            {"column": "id"},
+            f"{plural(frame['id'].nunique(), 'id')} in {plural(len(frame), 'row')}",
+            "remove the repeated rows",
+        ),
+        Expectation(
+            "anchor probabilities sum to about 1",
+            _BETWEEN,
+            {"column": "total", "min_value": 0.9, "max_value": 1.1, "mostly": 0.95},
+            f"the sums run from {frame['total'].min():.3f} to {frame['total'].max():.3f}",
+            "export every class, with more decimals",
+        ),
+        Expectation(
+            "anchors have labels",
+            _MEAN,
+            {"column": "gap", "max_value": _MOST_GAPS},
+            f"{int(gap.sum()):,} of {plural(len(frame), 'label')} are gaps",
+            "each counts at its worst case, so fill them in for narrower intervals",
+        ),
+    ]
+    if labeled:
+        found += [
+            Expectation(
+                "most anchors are of known classes",
+                _MEAN,
+                {"column": "novel", "max_value": 0.5},
+                f"{int(novel.sum()):,} of {plural(labeled, 'label')} are novel",
+                f"the names probably don't match the model's classes ({commonest}). Correct them, or map "
+                "them in labeling.aliases",
+            ),
+            Expectation(
+                "no novel label looks like a missing value",
+                _MEAN,
+                {"column": "placeholder", "max_value": 0},
+                f"{plural(int(frame['placeholder'].sum()), 'label')} such as NA or null counted as novel",
+                "leave the cell blank if the class is not known",
+            ),
+        ]
+    if len(frame) >= _ENOUGH:
+        found.append(
+            Expectation(
+                "anchors are as precise as the pool",
+                _MEAN,
+                {"column": "coarser", "max_value": 0},
+                f"their probabilities have {'at most' if rounded else 'more than'} 4 decimals",
+                "the pool's have more, which can look like novelty. Export both alike, or give the anchors "
+                "only id and label",
+            )
+        )
+    # Only close calls count: a model that is merely under-confident can be right every time.
+    if (close_calls := int((anchors["top"][~gap] < _CLOSE_CALL).sum())) >= _ENOUGH:
+        found.append(
+            Expectation(
+                "some label differs from the model's prediction",
+                "ExpectColumnMaxToBeBetween",
+                {"column": "wrong", "min_value": 1},
+                f"the top class is wrong on {plural(int(frame['wrong'].sum()), 'row')}, and has a "
+                f"probability under {_CLOSE_CALL} on {close_calls:,}",
+                "data.columns.label may name the model's own prediction, which would make an ok worthless",
+            )
+        )
+    if labeled >= _ENOUGH:
+        found.append(
+            Expectation(
+                "anchors are of several classes",
+                "ExpectColumnUniqueValueCountToBeBetween",
+                {"column": "label", "min_value": 2},
+                plural(frame["label"].nunique(), "distinct label"),
+                "unless the traffic is so too, they may be the top of a sorted file and no fair sample",
+            )
+        )
+    return frame, found
+
+
+def _has_few_decimals(values: Floats) -> bool:
+    return bool((np.abs(values - values.round(4)) <= values * 1e-7).all())

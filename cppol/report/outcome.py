@@ -1,0 +1,68 @@
+"""A night in about ten lines of plain words, for the terminal and the Prefect artifact."""
+
+import datetime as dt
+from dataclasses import dataclass
+
+from cppol import phrases
+from cppol.pipeline.monitor import REPORT_FILE, Monitor
+from cppol.records.estimates import Estimate
+from cppol.records.night import Record
+
+_WARNINGS_SHOWN = 3
+_NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Outcome:
+    record: Record
+    text: str
+    problems: tuple[str, ...]
+
+
+def outcome(monitor: Monitor, night: dt.date | None = None, revision: int | None = None) -> Outcome:
+    record = monitor.store.record(night, revision)
+    stored, rows, sets = monitor.store.manifest.nights[record.date], record.rows, record.conformal
+    bounds, method = record.novel_mass.label_free, record.label_free_method
+    current = record.revision == stored.brief.revision
+    requests = monitor.store.manifest.requests_of(record.date)
+    lines = {
+        "Why": record.reason,
+        "Novel mass": f"{_interval(record.novel_mass.labeled)}. From scores alone, at least "
+        f"{phrases.at_least(getattr(bounds, method) or 0)} ({method}) "
+        f"and {phrases.at_least(bounds.mix_robust)} (mix-robust).",
+        "Accuracy": f"{_interval(record.estimates.accuracy)}.",
+        "Pool": f"{phrases.plural(rows.pool, 'row')}: {sets.known:,} known, {sets.fallback:,} fallback, "
+        f"{sets.novel:,} NOVEL (at most {sets.false_novel:,} falsely)"
+        + (f"; {rows.rejected:,} set aside" if rows.rejected else "")
+        + f". {phrases.plural(rows.calibration, 'anchor')} calibrate.",
+        "New classes": _new_classes(record.new_classes),
+        "Request": next((f"{r.id}: {r.why}" for r in requests if r.status == "open" and current), ""),
+        "Warning": _first(record.warnings),
+        "Next": record.next_action,
+        "Rows": monitor.folder.location(f"{stored.scan}/predictions") if current else "",
+        "Report": monitor.folder.location(REPORT_FILE),
+    }
+    verdict = phrases.verdict(record.verdict, record.carried_from)
+    head = f"{monitor.config.name}, night {record.date} (revision {record.revision}): {verdict}"
+    text = "\n".join([head, *(f"  {title + ':':<13}{line}" for title, line in lines.items() if line)])
+    return Outcome(record, phrases.printable(text), monitor.problems)
+
+
+def _interval(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "Not estimated: this night has no labels of sampled traffic"
+    return (
+        f"{phrases.percent(estimate.estimate)} ({phrases.span(estimate.lower, estimate.upper)} with "
+        f"{phrases.limit(1 - estimate.delta)} confidence, from {phrases.plural(estimate.labels, 'label')}"
+        + (f" and {phrases.plural(estimate.gaps, 'gap')})" if estimate.gaps else ")")
+    )
+
+
+def _new_classes(counts: dict[str, int]) -> str:
+    shown = [f"{name} ({count:,})" for name, count in list(counts.items())[:_NAMES_SHOWN]]
+    return ", ".join(shown) + (f" and {len(counts) - len(shown):,} more" if len(counts) > len(shown) else "")
+
+
+def _first(warnings: tuple[str, ...]) -> str:
+    rest = len(warnings) - _WARNINGS_SHOWN
+    return " ".join(warnings[:_WARNINGS_SHOWN]) + (f" (And {rest:,} more: see --json.)" if rest > 0 else "")

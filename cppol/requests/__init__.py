@@ -1,0 +1,1 @@
+"""Whether to ask for labels, how many, and which rows."""

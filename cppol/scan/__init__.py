@@ -1,0 +1,1 @@
+"""The one pass over a night's pool, and what it stores."""

@@ -1,0 +1,136 @@
+"""The one pass over the pool. A job writes its rows' predictions, and returns only counts."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cppol import inputs
+from cppol.anchors.rows import raw_scores, scaled
+from cppol.anchors.thresholds import decide, top_classes
+from cppol.errors import InputError
+from cppol.inputs import Batch
+from cppol.inputs.ahead import ahead
+from cppol.limits import MAX_SEGMENTS
+from cppol.quality import set_aside as rejects
+from cppol.records.cells import DECISIONS
+from cppol.records.night import Rejected
+from cppol.records.row_keys import id_keys
+from cppol.scan.prepare import Job, ScanSetup
+from cppol.scan.summary import METRIC_STEPS, Summary, summarise
+from cppol.scan.workers import has_spare_core
+from cppol.stats.results import Floats
+from cppol.store.tables import PartWriter
+
+log = logging.getLogger(__name__)
+_GROUP_BYTES = 12 * 2**20  # of predictions, counted and written at once
+_PROGRESS_ROWS = 500_000
+
+
+@dataclass(eq=False)
+class Scanned:
+    summary: Summary | None = None  # None: no good row
+    parts: list[str] = field(default_factory=list)
+    rejected: list[Rejected] = field(default_factory=list)
+    batches: list[dict[str, float]] = field(default_factory=list)
+
+
+def scan_job(job: Job) -> Scanned:
+    setup, scanned = job.setup, Scanned()
+    writer = PartWriter(setup.folder, setup.workspace, job.number)
+    done = 0
+    overlap = has_spare_core(job)  # it looks at every shard, so it is asked once
+    groups = _groups(job, scanned, overlap)
+    for rows in ahead(groups) if overlap else groups:
+        steps = {
+            name: np.rint(rows[f"metric:{name}"].to_numpy() * METRIC_STEPS).astype(np.int64)
+            for name, metric in setup.config.estimates.metrics.items()
+            if metric.predicted
+        }
+        rows = rows.drop_columns([f"metric:{name}" for name in steps])
+        rows = rows.set_column(
+            rows.schema.get_field_index("segment"), "segment", rows["segment"].dictionary_encode()
+        )
+        refuse_many_segments(len(rows["segment"].dictionary), setup)
+        summary = summarise(rows, steps, setup.calibration)
+        scanned.summary = summary if scanned.summary is None else scanned.summary + summary
+        writer.write(rows)
+        if (done + len(rows)) // _PROGRESS_ROWS > done // _PROGRESS_ROWS:
+            log.info(
+                "Scanning part %d of %d: %s rows so far", job.number + 1, job.of, f"{done + len(rows):,}"
+            )
+        done += len(rows)
+    writer.flush()
+    scanned.parts = writer.parts
+    if job.of > 1:
+        log.info("Scanned part %d of %d: %s rows", job.number + 1, job.of, f"{done:,}")
+    return scanned
+
+
+def refuse_many_segments(found: int, setup: ScanSetup) -> None:
+    if found > MAX_SEGMENTS:
+        raise InputError(
+            f"The column `{setup.config.estimates.segment}` (estimates.segment) has more than "
+            f"{MAX_SEGMENTS} distinct values. Choose a coarser one."
+        )
+
+
+def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatch]:
+    """Predictions in groups large enough that counting and writing them costs little."""
+    setup, classes = job.setup, pa.array(job.setup.classes, pa.string())
+    waiting: list[pa.RecordBatch] = []
+    size = 0
+    for shard in job.shards:
+        batches = inputs.read_batches(
+            shard, setup.config, setup.night, float32=setup.float32, model=setup.model
+        )
+        for batch in ahead(batches) if overlap else batches:
+            if batch.rejected:
+                found = rejects.describe(shard.source.file.name, batch.rejected)
+                scanned.rejected = rejects.combine(scanned.rejected + found)
+                if setup.rows is not None:
+                    rejects.refuse_if_too_many(scanned.rejected, setup.rows, setup.config)
+            if not len(batch.ids):
+                continue
+            extremes = {"min_top": float(batch.top.min()), "max_top": float(batch.top.max())}
+            scanned.batches.append({"rows": len(batch.ids), "rejected": len(batch.rejected), **extremes})
+            waiting.append(_predictions(batch, setup, classes))
+            size += waiting[-1].nbytes - 2 * classes.nbytes
+            if size >= _GROUP_BYTES:
+                yield pa.concat_batches(waiting)
+                waiting, size = [], 0
+    if waiting:
+        yield pa.concat_batches(waiting)
+
+
+def _predictions(batch: Batch, setup: ScanSetup, classes: pa.Array) -> pa.RecordBatch:
+    assert batch.probabilities is not None
+    keys, learned = id_keys(batch.ids), setup.learned_scores
+    scores: Floats = (
+        raw_scores(batch, setup.config)
+        if learned is None
+        else np.asarray(learned.loc[pd.Index(keys)], np.float64)
+    )
+    predicted = top_classes(batch.probabilities, batch.top)
+    decided = decide(setup.calibration, batch.probabilities, predicted, scores)
+    members = pa.DictionaryArray.from_arrays(decided.members, classes, safe=False)
+    columns = {
+        "id": batch.ids,
+        "decision": pa.DictionaryArray.from_arrays(decided.decision, pa.array(DECISIONS), safe=False),
+        "prediction_set": pa.ListArray.from_arrays(decided.offsets, members),
+        "predicted": pa.DictionaryArray.from_arrays(predicted.astype(np.int16), classes, safe=False),
+        "confidence": batch.top.astype(np.float64),
+        "score": scores,
+        "p_value": setup.calibration.p_values(scores),
+        "segment": pa.repeat("", len(keys)) if batch.segments is None else batch.segments,
+        "anchor": pc.is_in(keys, pa.array(setup.anchor_keys, pa.uint64())),
+        "id_key": keys,
+    }
+    for name, metric in setup.config.estimates.metrics.items():
+        if metric.predicted:
+            columns[f"metric:{name}"] = scaled(batch.numbers[metric.predicted], metric.bounds)
+    return pa.record_batch(columns)

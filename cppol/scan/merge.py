@@ -1,0 +1,171 @@
+"""The end of a scan: merge the jobs' counts, check the night as a whole, and keep what measuring needs."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from cppol.anchors.thresholds import decide
+from cppol.answers.near_misses import NearMisses
+from cppol.errors import InputError
+from cppol.inputs.night_files import NightFiles
+from cppol.names import canonical
+from cppol.pipeline.staleness import score_key
+from cppol.quality import set_aside as rejects
+from cppol.quality.expectations import check_night
+from cppol.records import cells
+from cppol.records.base import digest
+from cppol.records.manifest import Fingerprint, Reach
+from cppol.records.night import Conformal, Rows, Scores
+from cppol.records.scan import Scan
+from cppol.scan.duplicates import refuse_duplicates
+from cppol.scan.jobs import Scanned, refuse_many_segments
+from cppol.scan.prepare import Prepared, ScanSetup
+from cppol.scan.summary import METRIC_STEPS, Summary
+
+
+@dataclass(frozen=True, eq=False)
+class NewScan:
+    scan: Scan
+    cells: pd.DataFrame
+    anchors: pd.DataFrame
+    expectations: bytes
+    fingerprint: Fingerprint
+    reach: Reach
+
+
+def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
+    setup, window, config = prepared.setup, prepared.window, prepared.setup.config
+    summaries = [job.summary for job in jobs if job.summary]
+    from_pool = [group for job in jobs for group in job.rejected]
+    rejected = rejects.combine(from_pool + window.rejected)
+    tonight = window.rows[window.rows["age"] == 0]
+    pool_rows = sum(int(summary.set_sizes.sum()) for summary in summaries)
+    rejects.refuse_if_too_many(rejected, pool_rows + len(tonight) + rejects.count(rejected), config)
+    if not summaries:
+        names = ", ".join(source.file.name for source in prepared.pool.sources[:3])
+        raise InputError(f"The pool is empty: {names} has no rows for {setup.night}. Export that day again.")
+    summary, parts = reduce(operator.add, summaries), [part for job in jobs for part in job.parts]
+    refuse_many_segments(summary.cells["segment"].nunique(), setup)
+    refuse_duplicates(prepared, parts, pool_rows)
+    checks, expectations = check_night(
+        tonight[["id", "total"]].assign(
+            label=tonight["name"],
+            top=tonight["confidence"],
+            known=tonight["label"] >= 0,
+            correct=tonight["label"] == tonight["predicted"],
+            gap=tonight["label"] == cells.GAP,
+        ),
+        pd.DataFrame([batch for job in jobs for batch in job.batches]),
+    )
+    calibration, unreadable = setup.calibration, rejects.count(window.rejected)
+    scan = Scan(
+        model=prepared.pool.model,
+        classes=setup.classes,
+        rows=Rows(
+            pool=pool_rows,
+            calibration=int((window.rows["label"] >= 0).sum()),
+            rejected=rejects.count(rejected),
+            anchors=len(tonight),
+            other_model=prepared.pool.other_model,
+        ),
+        rejected_from_pool=rejects.count(from_pool),
+        rows_key=f"{summary.rows_key:016x}",
+        score_key=score_key(config, setup.float32),
+        anchors_key=window.tonight_key,
+        random_anchors=window.sample,
+        learned_score=bool(config.score.embedding),
+        own_score=bool(config.score.column or config.score.embedding),
+        fitted_thresholds=np.size(calibration.quantile) + (config.conformal.novelty_threshold is None),
+        conformal=_conformal(summary, setup),
+        rank_counts=summary.rank_counts.tolist(),
+        group_sizes=summary.group_sizes.tolist(),
+        group_counts=summary.group_counts.tolist(),
+        novel_p_value=summary.novel_p_value,
+        novel_anchors=summary.novel_anchors,
+        metrics={name: digest(metric) for name, metric in config.estimates.metrics.items()},
+        metric_sums={
+            str(name): (steps / METRIC_STEPS).to_dict() for name, steps in summary.metric_steps.items()
+        },
+        scores=Scores(
+            name="adaptive score" if config.score.embedding else config.score.column or "1 − max p",
+            edges=calibration.score_edges.tolist(),
+            calibration=calibration.histogram(calibration.scores).tolist(),
+            pool=summary.scores.tolist(),
+        ),
+        checks=checks,
+        rejected=tuple(rejected[:50]),
+        warnings=(*window.warnings, *_likely_typos(tonight, setup)),
+        parts=tuple(parts),
+    )
+    files = NightFiles(setup.night, prepared.files.anchors, {**prepared.files.pools, **window.pools})
+    inexact = sorted({canonical(name) for name in set(window.rows["name"]) - set(setup.classes)})
+    reach = Reach(pools=tuple(sorted(window.pools)), labels=tuple(inexact) if len(inexact) <= 50 else None)
+    anchors = _labeled_frame(window.rows, unreadable, setup)
+    return NewScan(scan, summary.cells, anchors, expectations, files.fingerprint(config, reach), reach)
+
+
+def _likely_typos(tonight: pd.DataFrame, setup: ScanSetup) -> list[str]:
+    """An anchor with an unknown label is novel, so a misspelt class would pass for a new one."""
+    novel = tonight["name"][tonight["label"] == cells.NOVEL_LABEL].map(canonical).value_counts().sort_index()
+    aliased, near = set(map(canonical, setup.config.labeling.aliases)), NearMisses(setup.classes)
+    pairs = ((name, near.nearest(name)) for name in novel.nlargest(50).index if name not in aliased)
+    close = [f"{name!r} ({novel[name]:,}) is close to {known!r}" for name, known in pairs if known]
+    remedy = "If it is a typo, or to silence this, give its meaning in labeling.aliases."
+    return [f"Among the anchors counted as novel, {', and '.join(close[:5])}. {remedy}"] if close else []
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _conformal(summary: Summary, setup: ScanSetup) -> Conformal:
+    decided = np.bincount(summary.cells["decision"], summary.cells["rows"], len(cells.DECISIONS)).astype(int)
+    quantile, settings = setup.calibration.quantile, setup.config.conformal
+    by_class = (
+        {} if isinstance(quantile, float) else dict(zip(setup.classes, map(_finite, quantile), strict=True))
+    )
+    return Conformal(
+        quantile=_finite(quantile) if isinstance(quantile, float) else None,
+        known=decided[cells.KNOWN],
+        novel=decided[cells.NOVEL],
+        fallback=decided[cells.FALLBACK],
+        alpha=settings.alpha,
+        sets=settings.sets,
+        novelty_threshold=_finite(setup.calibration.threshold),
+        class_quantiles=by_class,
+        set_sizes={size: rows for size, rows in enumerate(summary.set_sizes.tolist()) if rows},
+        false_novel=decided[cells.NOVEL],
+    )
+
+
+def _labeled_frame(window: pd.DataFrame, unreadable: int, setup: ScanSetup) -> pd.DataFrame:
+    """The window's anchors with their traits; tonight's also with their sets' outcome."""
+    calibration, tonight = setup.calibration, window[window["age"] == 0]
+    rows = window.drop(columns=["probabilities", "embedding", "file"], errors="ignore").assign(
+        confidence_bin=cells.confidence_bins(window["confidence"].to_numpy()).astype(int),
+        risk_bin=cells.risk_bins(calibration.p_values(window["score"].to_numpy())).astype(int),
+        decision=cells.KNOWN,
+        covered=np.nan,
+    )
+    rows.loc[rows["age"] > 0, ["id", "name"]] = ""
+    if len(tonight):
+        labels, probabilities = (
+            tonight["label"].to_numpy(),
+            np.stack(tonight["probabilities"].tolist(), axis=1),
+        )
+        decided = decide(
+            calibration, probabilities, tonight["predicted"].to_numpy(), tonight["score"].to_numpy()
+        )
+        sets = np.split(decided.members, decided.offsets[1:-1])
+        rows.loc[tonight.index, "decision"] = decided.decision.astype(int)
+        rows.loc[tonight.index, "covered"] = [cells.covered(*pair) for pair in zip(labels, sets, strict=True)]
+    # An anchor that could not be read was still drawn, so it stays in the sample as a gap.
+    gap = {"id": "", "name": "", "segment": "", "label": cells.GAP, "predicted": -1, "from_pool": False}
+    gap |= dict.fromkeys(["age", "decision", "confidence_bin", "risk_bin"], 0)
+    gaps = pd.DataFrame([gap] * unreadable).assign(id_key=np.arange(unreadable, dtype=np.uint64))
+    return pd.concat([rows, gaps], ignore_index=True) if unreadable else rows

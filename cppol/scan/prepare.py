@@ -1,0 +1,134 @@
+"""Everything that a scan needs before it reads the pool: the window, the thresholds and the jobs."""
+
+import datetime as dt
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from cppol import inputs
+from cppol.anchors.calibration_set import Window, read_window
+from cppol.anchors.rows import raw_scores
+from cppol.anchors.thresholds import Calibration, calibrate
+from cppol.config import Config
+from cppol.errors import InputError
+from cppol.inputs import Shard
+from cppol.inputs.night_files import NightFiles, PoolFiles, inspect_pool
+from cppol.limits import MAX_ADAPTIVE_ROWS
+from cppol.pipeline.monitor import Monitor
+from cppol.records.row_keys import Keys, id_keys
+from cppol.stats.novelty.adaptive import adaptive_scores
+from cppol.store.folders import Folder
+
+
+@dataclass(frozen=True, eq=False)
+class ScanSetup:
+    """Sent to every job, so it holds no table of anchors and no secret."""
+
+    folder: Folder
+    workspace: str
+    night: dt.date
+    config: Config
+    classes: tuple[str, ...]
+    model: str | None
+    float32: bool
+    calibration: Calibration
+    anchor_keys: Keys  # pool rows that are tonight's anchors too
+    learned_scores: "pd.Series[float] | None"  # by id key
+    rows: int | None  # of the whole night, if known
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    setup: ScanSetup
+    number: int
+    of: int
+    shards: tuple[Shard, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    files: NightFiles
+    pool: PoolFiles
+    window: Window
+    setup: ScanSetup
+
+    def jobs(self) -> list[Job]:
+        jobs = self.pool.jobs()
+        return [Job(self.setup, number, len(jobs), shards) for number, shards in enumerate(jobs)]
+
+
+def calibrate_night(monitor: Monitor, files: NightFiles) -> Prepared:
+    config, night = monitor.config, files.night
+    pool = inspect_pool(files.pools[night], night, config)
+    window = read_window(monitor, files, pool)
+    rows = window.rows.assign(id_key=id_keys(pa.array(window.rows["id"].tolist(), pa.string())))
+    # An order that depends on neither the files' order nor the labels.
+    rows = rows.sort_values(["age", "id_key"], ignore_index=True)
+    in_pool = rows["from_pool"] & (rows["age"] == 0)
+    learned = (
+        _learn_scores(rows, in_pool, pool, night, config, window.float32) if config.score.embedding else None
+    )
+    window.rows = rows
+    own_score = bool(config.score.column or config.score.embedding)
+    setup = ScanSetup(
+        folder=monitor.folder,
+        workspace=monitor.store.workspace(night),
+        night=night,
+        config=config.model_copy(update={"label_studio": None, "notify": type(config.notify)()}),
+        classes=pool.classes,
+        model=pool.model.name,
+        float32=window.float32,
+        calibration=calibrate(rows, len(pool.classes), config.conformal, own_score),
+        anchor_keys=rows["id_key"][in_pool].to_numpy(),
+        learned_scores=learned,
+        rows=None if pool.rows is None else pool.rows + len(rows) + sum(g.rows for g in window.rejected),
+    )
+    return Prepared(files, pool, window, setup)
+
+
+def _learn_scores(
+    anchors: pd.DataFrame,
+    in_pool: "pd.Series[bool]",
+    pool: PoolFiles,
+    night: dt.date,
+    config: Config,
+    float32: bool,
+) -> "pd.Series[float]":
+    """Replace the anchors' scores by adaptive ones, and return those of the pool's rows."""
+    too_many = InputError(
+        f"The adaptive score (score.embedding) takes {MAX_ADAPTIVE_ROWS:,} rows at most, anchors and pool "
+        "together. Sample the pool, or bring your own score in score.column."
+    )
+    if len(anchors) + (0 if config.data.columns.timestamp else pool.rows or 0) > MAX_ADAPTIVE_ROWS:
+        raise too_many
+    parts: list[pd.DataFrame] = []
+    for shard in pool.shards():
+        for batch in inputs.read_batches(shard, config, night, float32=float32, model=pool.model.name):
+            assert batch.embeddings is not None
+            found = {"score": raw_scores(batch, config), "embedding": list(batch.embeddings)}
+            parts.append(pd.DataFrame(found, index=id_keys(batch.ids)))
+            if len(anchors) + sum(map(len, parts)) > MAX_ADAPTIVE_ROWS:
+                raise too_many
+    if not sum(map(len, parts)):
+        return pd.Series(dtype=float)
+    rest = pd.concat(parts).drop(anchors["id_key"][in_pool]).sort_index()
+    embeddings = [*anchors.get("embedding", ()), *rest["embedding"]]
+    if len({len(embedding) for embedding in embeddings}) > 1:
+        raise InputError(f"The embeddings in `{config.score.embedding}` differ in length between files.")
+    table = np.stack(embeddings)
+    try:
+        anchors["score"], scores = adaptive_scores(
+            anchors["score"],
+            table[: len(anchors)],
+            rest["score"],
+            table[len(anchors) :],
+            config.score.neighbours,
+        )
+    except (ImportError, ValueError) as error:
+        raise InputError(f"The adaptive score (score.embedding) cannot be used: {error}") from None
+    learned: pd.Series[float] = pd.concat(
+        [pd.Series(scores, rest.index), anchors[in_pool].set_index("id_key")["score"]]
+    )
+    return learned[~learned.index.duplicated()]  # the check for duplicate ids comes after the scan

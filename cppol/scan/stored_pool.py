@@ -1,0 +1,109 @@
+"""Questions about single rows, answered from a night's stored predictions."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cppol.records import cells
+from cppol.records.request_body import Row
+from cppol.records.row_keys import Keys, row_keys
+from cppol.records.scan import Scan
+from cppol.scan.key_slices import sorted_slices
+from cppol.stats.results import Floats
+from cppol.store.store import Store
+from cppol.store.tables import read_parts, row_groups
+
+_ROW_COLUMNS = ["id", "decision", "prediction_set", "predicted", "confidence", "p_value", "segment"]
+
+
+class StoredPool:
+    def __init__(self, store: Store, path: str) -> None:
+        self.path, self._folder = path, store.folder
+        self.scan = store.read(Scan, f"{path}/scan.json")
+        self._classes = {name: index for index, name in enumerate(self.scan.classes)}
+
+    def scores(self) -> Iterator[Floats]:
+        """Of the rows on the pool's side of the label-free bounds."""
+        for table in self._tables(["score", "anchor"]):
+            yield table["score"].to_numpy()[~table["anchor"].to_numpy()]
+
+    def by_id(self, ids: Collection[str]) -> dict[str, Row]:
+        wanted = pa.array(ids, pa.string())
+        found = (self._rows(t.filter(pc.is_in(t["id"], wanted))) for t in self._tables(_ROW_COLUMNS))
+        return {row.id: row for rows in found for row in rows}
+
+    def picked(self, picks: Sequence[tuple[int, int]], uniform: bool) -> list[Row]:
+        """The row at each place of each risk bin, counting in pool order."""
+        bins, places = np.array(picks).T
+        passed, found = np.zeros(cells.BINS, np.int64), dict[int, Row]()
+        for read in self._groups():
+            p_values = read(["p_value"])["p_value"].to_numpy()
+            here = np.zeros(len(p_values), np.uint8) if uniform else cells.risk_bins(p_values)
+            sizes = np.bincount(here, minlength=cells.BINS)
+            mine = np.flatnonzero((places >= passed[bins]) & (places < (passed + sizes)[bins]))
+            if len(mine):
+                at = (np.cumsum(sizes) - sizes - passed)[bins[mine]] + places[mine]
+                rows = self._rows(read(_ROW_COLUMNS).take(np.argsort(here, kind="stable")[at]))
+                found.update(zip(mine.tolist(), rows, strict=True))
+            passed += sizes
+        return [found[pick] for pick in range(len(picks))]
+
+    def most_novel(self, count: int, other_than: Collection[str]) -> tuple[list[Row], float]:
+        """The highest-scoring rows that no one has been asked about, and their largest p-value."""
+        best, asked = None, pa.array(other_than, pa.string())
+        for read in self._groups():
+            least = pc.min(best["score"]).as_py() if best and len(best) == count else -np.inf
+            contenders = read(["score"])["score"].to_numpy() >= least
+            if not contenders.any():
+                continue
+            table = read([*_ROW_COLUMNS, "score", "anchor", "id_key"]).filter(contenders)
+            table = table.filter(pc.invert(pc.or_(table["anchor"], pc.is_in(table["id"], asked))))
+            table = pa.concat_tables([best, table]) if best else table
+            best = table.take(
+                pc.select_k_unstable(table, count, [("score", "descending"), ("id_key", "ascending")])
+            )
+        return (self._rows(best), pc.max(best["p_value"]).as_py()) if best else ([], 0.0)
+
+    def shared_rows(self, other: "StoredPool") -> int:
+        if self.scan.rows_key == other.scan.rows_key:
+            return self.scan.rows.pool
+        rows = max(self.scan.rows.pool, other.scan.rows.pool)
+        slices = zip(sorted_slices(self._keys(), rows), sorted_slices(other._keys(), rows), strict=True)
+        return sum(
+            int((mine.take(np.searchsorted(mine, some), mode="clip") == some).sum())
+            for mine, theirs in slices
+            if len(mine)
+            for some in np.array_split(theirs, 16)
+        )
+
+    def _keys(self) -> Iterator[Keys]:
+        for table in self._tables(["id_key", "confidence", "predicted"]):
+            predicted = pc.index_in(table["predicted"], pa.array(self.scan.classes)).to_numpy()
+            yield row_keys(table["id_key"].to_numpy(), table["confidence"].to_numpy(), predicted)
+
+    def _groups(self) -> Iterator[Callable[[Sequence[str]], pa.Table]]:
+        return row_groups(self._folder, self.path, self.scan.parts)
+
+    def _tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        return read_parts(self._folder, self.path, self.scan.parts, columns)
+
+    def _rows(self, table: pa.Table) -> list[Row]:
+        confidence_bins = cells.confidence_bins(table["confidence"].to_numpy()).tolist()
+        risk_bins = cells.risk_bins(table["p_value"].to_numpy()).tolist()
+        return [
+            Row(
+                id=row["id"],
+                confidence=row["confidence"],
+                members=tuple(self._classes[name] for name in row["prediction_set"]),
+                segment=row["segment"],
+                predicted=self._classes[row["predicted"]],
+                decision=cells.DECISIONS.index(row["decision"]),
+                confidence_bin=confidence_bin,
+                risk_bin=risk_bin,
+            )
+            for row, confidence_bin, risk_bin in zip(
+                table.to_pylist(), confidence_bins, risk_bins, strict=True
+            )
+        ]

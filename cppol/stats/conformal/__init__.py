@@ -1,0 +1,1 @@
+"""Prediction sets, and guarantees for a whole batch of conformal p-values."""

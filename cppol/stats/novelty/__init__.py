@@ -1,0 +1,1 @@
+"""Lower bounds on the novel mass, which need no labels."""

@@ -1,0 +1,1 @@
+"""Prediction-powered estimators."""

@@ -1,0 +1,1 @@
+"""Finite-sample intervals from labeled samples."""

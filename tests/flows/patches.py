@@ -1,0 +1,64 @@
+"""What the tests run inside the terminal's process, where Prefect is loaded."""
+
+from cppol.errors import TransientError
+from cppol.inputs import night_files as sources
+from cppol.pipeline import schedule
+from cppol.report import overview as reporting
+from cppol.scan import jobs as scan
+from cppol.store.folders.local import LocalFolder
+from tests.monitors import cppol
+
+
+def no_report(patch):
+    patch.setattr(reporting, "report_page", lambda monitor: b"")
+
+
+def many_jobs(patch):
+    no_report(patch)
+    patch.setattr(sources, "_JOB_CELLS", 1000)
+    patch.setattr(scan, "_PROGRESS_ROWS", 100)
+
+
+def one_failed_write(patch):
+    write, failures = LocalFolder.write, [TransientError("The disk stumbled.")]
+
+    def stumbling(folder, path, data):
+        if "/predictions/" in path and failures:
+            raise failures.pop()
+        write(folder, path, data)
+
+    no_report(patch)
+    patch.setattr(LocalFolder, "write", stumbling)
+
+
+def create_pool(name):
+    """`prefect work-pool create` would make the server fetch from GitHub."""
+    from prefect import get_client
+    from prefect.client.schemas.actions import WorkPoolCreate
+    from prefect.workers.process import ProcessWorker
+
+    template = ProcessWorker.get_default_base_job_template()
+    with get_client(sync_client=True) as client:
+        client.create_work_pool(WorkPoolCreate(name=name, type="process", base_job_template=template))
+
+
+def run_scheduled(run_id):
+    """Runs a deployment's run as a worker's process does, without the cost of starting one."""
+    import pytest
+    from prefect import get_client
+    from prefect.flow_engine import run_flow
+
+    from flows.nightly import nightly
+
+    with get_client(sync_client=True) as client, pytest.MonkeyPatch.context() as patch:
+        no_report(patch)
+        patch.setattr(schedule, "_POLL_SECONDS", 0.2)
+        flow_run = client.read_flow_run(run_id)
+        run_flow(nightly, flow_run, flow_run.parameters, return_type="state")
+
+
+def with_api(url, *args):
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with temporary_settings({PREFECT_API_URL: url or ""}):
+        return cppol(*args)

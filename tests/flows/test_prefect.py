@@ -1,0 +1,248 @@
+"""Everything that needs a Prefect server, in one file so that one server does for all."""
+
+import datetime as dt
+import json
+import shutil
+import signal
+import textwrap
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cppol.store.store import Store
+from tests.flows import patches
+from tests.monitors import Site, day, figures
+from tests.pipeline.story import litter, nightly_figures, run, six_days, stored_figures
+from tests.real_data import draw, real_table
+from tests.services.dask_cluster import dask_cluster
+from tests.services.programs import BIN, PATIENCE, eventually
+from tests.services.receivers import SECRET, free_port
+
+DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
+
+
+def small_site(folder, *numbers, **sections):
+    site = Site(folder, data={"calibration_days": 2}, **sections)
+    for number in numbers:
+        site.add_day(number, 0.3, anchors=150, pool=400)
+    return site
+
+
+def nights(site):
+    return sorted(Store.open(site.folder).manifest.nights)
+
+
+def tasks_named(server, run, name):
+    return [task for task in server.tasks(run) if task["name"].startswith(name) and task["end_time"]]
+
+
+def test_a_night_through_prefect(server, shell, tmp_path, receiver):
+    """It has the record of --direct, real tasks, the subflow, the artifact and the events."""
+    sections = {"name": "Intents (EU)", "notify": {"urls": [receiver.url]}}
+    sections["label_studio"] = {"url": f"http://127.0.0.1:{free_port()}", "token": SECRET}
+    direct, site = (small_site(tmp_path / name, 1, **sections) for name in ("direct", "prefect"))
+    result = shell.cppol("run", site.location, "--date", day(1), "--fail-on", "breach")
+    assert result.status == 3, result.err
+    assert [line[:40] for line in result.err.splitlines()] == ["Warning: A request is not in Label Studi"]
+    assert len(receiver.messages) == len(site.requests()) + 1
+
+    (night,) = server.runs(site.location)
+    (subflow,) = server.find("flow_runs", flow_runs={"parent_flow_run_id": {"any_": [night["id"]]}})
+    assert server.call("GET", f"/flows/{subflow['flow_id']}")["name"] == "labeling"
+    eventually(lambda: tasks_named(server, night, "leave-artifact"))
+    for name in ("find-inputs", "calibrate", "scan-pool", "validate", "measure-and-judge", "deliver"):
+        assert [task["state_type"] for task in tasks_named(server, night, name)] == ["COMPLETED"]
+    assert tasks_named(server, subflow, "size-and-draw-requests")
+    artifact = server.call("GET", "/artifacts/cppol-intents-eu/latest")["data"]
+    assert artifact == "# 2026-03-01\n\n" + textwrap.indent(result.out, "    ")
+    eventually(lambda: len(server.events("cppol.monitor.intents-eu")) >= len(receiver.messages))
+    events = server.events("cppol.monitor.intents-eu")
+    assert {event["event"] for event in events} == {"cppol.request", "cppol.verdict"}
+    assert sorted(e["payload"]["title"] for e in events) == sorted(m["title"] for m in receiver.messages)
+
+    run(direct.location, 1)
+    assert site.show(1) == direct.show(1)
+
+
+def test_clinc150_is_a_breach(shell, tmp_path):
+    table, rng = real_table("clinc150"), np.random.default_rng(2)
+    columns = ["label", *(name for name in table if name.startswith("p_"))]
+    site = Site(tmp_path, "random")
+    for write, rows in ((site.write_anchors, 4000), (site.write_pool, 20000)):
+        drawn = table.iloc[draw(table, rows, 0.12, rng)]
+        write(1, drawn[columns].assign(id=[f"{rows}-{number}" for number in range(rows)]))
+    result = shell.cppol("run", site.location, "--date", day(1), "--json", patched=patches.no_report)
+    record = json.loads(result.out)
+    assert (result.status, record["verdict"]) == (0, "breach")
+    assert record["novel_mass"]["label_free"]["exact"] >= 0.07
+    labeled = record["novel_mass"]["labeled"]
+    assert labeled["lower"] <= drawn["is_novel"].mean() <= labeled["upper"]
+
+
+def test_progress_reaches_stderr_once_and_prefects_log(server, shell, tmp_path):
+    site = six_days(tmp_path)
+    result = shell.cppol("run", site.location, "--date", day(1), "--json", patched=patches.many_jobs)
+    assert figures(json.loads(result.out)) == nightly_figures()[0]
+    lines = sorted(result.err.splitlines())
+    assert (len(set(lines)), len(lines), lines[0]) == (4, 4, "Scanned part 1 of 2: 250 rows")
+    (night,) = server.runs(site.location)
+    eventually(lambda: any(line.startswith("Finished in state") for line in server.log(night)))
+    eventually(lambda: sorted(line for line in server.log(night) if line.startswith("Scan")) == lines)
+
+
+def test_a_transient_error_is_retried(server, shell, tmp_path):
+    site = small_site(tmp_path, 1)
+    result = shell.cppol("run", site.location, "--date", day(1), patched=patches.one_failed_write)
+    assert (result.status, result.err) == (0, "")
+    (task,) = eventually(lambda: tasks_named(server, server.runs(site.location)[0], "scan-pool"))
+    assert (task["state_type"], task["run_count"]) == ("COMPLETED", 2)
+
+
+def spoil_pool(folder):
+    path = next(folder.glob("pools/2026-03-01/*"))
+    pd.read_parquet(path).assign(p_login=np.nan).to_parquet(path)
+    return path.name
+
+
+def test_bad_input_is_one_message_and_is_not_retried(server, shell, tmp_path):
+    site = small_site(tmp_path, 1)
+    spoil_pool(tmp_path)
+    result = shell.cppol("run", site.location, "--date", day(1))
+    assert result == site.try_run(1)
+    assert (result.status, result.out, site.files("results/")) == (2, "", {})
+    (night,) = server.runs(site.location)
+    (task,) = eventually(lambda: tasks_named(server, night, "scan-pool"))
+    assert (night["state_type"], task["state_type"], task["run_count"]) == ("FAILED", "FAILED", 1)
+
+
+def test_a_server_that_cannot_be_used_is_one_message(server, shell, tmp_path):
+    site = small_site(tmp_path, 1)
+    down, wrong = f"http://me:{SECRET}@127.0.0.1:{free_port()}/api", server.url + "/v0"
+    for command, url, status, words in [
+        ("run", down, 1, "Cannot reach Prefect"),
+        ("serve", down, 1, "Cannot reach Prefect"),
+        ("run", wrong, 1, "Prefect answered 404"),
+        ("serve", None, 2, "prefect server start"),
+    ]:
+        result = shell.call(patches.with_api, url, command, site.location)
+        assert (result.status, result.err.count("\n")) == (status, 1), result.err
+        assert words in result.err
+        assert SECRET not in result.err
+    site.configure(schedule={"cron": "at two"})
+    assert "schedule.cron" in shell.cppol("serve", site.location).err
+
+
+def test_dask(server, shell, tmp_path):
+    with dask_cluster(server.programs) as (address, workers):
+        site, bad = (six_days(tmp_path / name, compute={"dask_address": address}) for name in "ab")
+        span = ("--from", day(1), "--to", day(6))
+        result = shell.cppol("backfill", site.location, *span, patched=patches.many_jobs)
+        assert result.status == 0, result.err
+        assert stored_figures(site) == nightly_figures()
+        assert sum(worker.output().count("Scanned part") for worker in workers) == 12
+
+        name = spoil_pool(tmp_path / "b")
+        result = shell.cppol("run", bad.location, "--date", day(1), patched=patches.many_jobs)
+        assert (result.status, litter(bad)) == (2, [])
+        assert name in result.err
+        assert "Traceback" not in result.err
+
+
+def test_serve_fires_a_night_and_starts_a_backfill(server, tmp_path, receiver):
+    zone = f"Etc/GMT{dt.datetime.now(dt.UTC).hour - 12:+d}"  # where it is about noon, far from a new day
+    sections = {"name": "served", "timezone": zone, "notify": {"urls": [receiver.url]}}
+    yesterday = (dt.datetime.now(dt.UTC).date() - day(1)).days
+    site = small_site(tmp_path / "monitor", yesterday, schedule={"cron": "* * * * * */4"}, **sections)
+    (tmp_path / "tasks.py").write_text("raise SystemExit('This is the tasks.py of the user')")
+    with server.programs.start(BIN / "cppol", "serve", "monitor", cwd=tmp_path) as serving:
+        (fired, *_) = serving.until(
+            lambda: [run for run in server.runs(site.location) if run["state_type"] != "SCHEDULED"]
+        )
+        nightly = server.deployment("nightly", "served")
+        server.call("POST", f"/deployments/{nightly['id']}/pause_deployment")
+        assert (fired["auto_scheduled"], server.ended(fired)["state_type"]) == (True, "COMPLETED")
+        assert nights(site) == [day(yesterday)]
+        assert receiver.messages
+
+        site.configure(policy={"max_novel_mass": 0.9})
+        span = {"first": str(day(yesterday)), "last": str(day(yesterday))}
+        backfill = server.schedule_run(server.deployment("backfill", "served"), **span)
+        assert server.ended(backfill)["state_type"] == "COMPLETED"
+        assert [site.show(yesterday, "--revision", n)["verdict"] for n in (1, 2)] == ["breach", "undecided"]
+        serving.process.send_signal(signal.SIGTERM)
+        serving.process.wait(PATIENCE)
+    assert "Traceback" not in serving.output()
+
+
+@pytest.fixture(scope="module")
+def deployed(server, shell, tmp_path_factory):
+    """The example monitor, and its deployments from prefect.yaml."""
+    folder = tmp_path_factory.mktemp("deployed")
+    site = Site(folder / "intents", **tomllib.loads((DEPLOYMENTS / "cppol.toml").read_text()))
+    shell.call(patches.create_pool, "cppol")
+    shutil.copy(DEPLOYMENTS / "prefect.yaml", folder)
+    variables = {"CPPOL_NAME": "intents", "CPPOL_MONITOR": site.location}
+    server.programs.run(BIN / "prefect", "deploy", "--all", cwd=folder, **variables)
+    found = {flow: server.deployment(flow, "intents") for flow in ("nightly", "backfill", "labeling")}
+    assert found["nightly"]["schedules"][0]["schedule"]["timezone"] == site.settings["timezone"]
+    server.call("POST", f"/deployments/{found['nightly']['id']}/pause_deployment")
+    return site, found
+
+
+def test_a_worker_runs_a_late_night_a_backfill_and_the_labeling(server, deployed, receiver):
+    site, deployments = deployed
+    for number in (25, 26, 27, 29):
+        site.add_day(number, anchors=150, pool=400)
+    assert site.backfill(26, 26).status == 0
+
+    def completed(flow, due=None, **parameters):
+        ended = server.ended(server.schedule_run(deployments[flow], due, **parameters))
+        assert ended["state_type"] == "COMPLETED", worker.output()
+        return ended
+
+    command = (BIN / "prefect", "worker", "start", "--pool", "cppol", "--install-policy", "never")
+    with server.programs.start(*command, CPPOL_NOTICE_URL=receiver.url) as worker:
+        # Half past midnight in Paris, after a day of 23 hours. In UTC, or 24 hours back, it is the 28th.
+        late = completed("nightly", dt.datetime(2026, 3, 29, 22, 30, tzinfo=dt.UTC))
+        assert nights(site) == [day(26), day(27), day(29)]
+        eventually(lambda: "Catching up on 2026-03-27" in server.log(late))
+        eventually(lambda: any("Night 2026-03-28 is still missing" in line for line in server.log(late)))
+        assert "new audit request" in receiver.messages[0]["title"]
+
+        site.answer(site.requests("audit")[0])
+        completed("labeling")
+        assert site.show(29)["verdict"] == "ok"
+
+        site.configure(policy={"min_accuracy": 0.9999})
+        completed("backfill", first=str(day(26)), last=str(day(27)))
+        assert (site.show(26)["revision"], site.show(29)["verdict"]) == (2, "ok")
+
+
+def test_a_scheduled_run_waits_for_a_late_pool_and_then_fails_with_a_notice(
+    server, shell, deployed, tmp_path, receiver
+):
+    site, due = small_site(tmp_path, notify={"urls": [receiver.url]}), dt.datetime.now(dt.UTC)
+    yesterday = (due.date() - day(1)).days
+
+    def start(wait_minutes):
+        site.configure(schedule={"wait_minutes": wait_minutes})
+        night = server.schedule_run(deployed[1]["nightly"], due, monitor=site.location)
+        shell.start(patches.run_scheduled, night["id"])
+        return night
+
+    assert server.ended(start(0.03))["state_type"] == "FAILED"
+    (notice,) = receiver.messages
+    assert (notice["type"], f"There is no pool for {day(yesterday)}" in notice["message"]) == (
+        "failure",
+        True,
+    )
+
+    night = start(60)
+    eventually(lambda: any(line.startswith("Waiting for the pool") for line in server.log(night)))
+    small_site(tmp_path / "late", yesterday)
+    for kind in ("anchors", "pools"):
+        (tmp_path / "late" / kind).rename(tmp_path / kind)
+    assert (server.ended(night)["state_type"], nights(site)) == ("COMPLETED", [day(yesterday)])

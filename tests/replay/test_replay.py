@@ -1,0 +1,75 @@
+"""Backtests and the demo."""
+
+import json
+
+import numpy as np
+import pytest
+
+from cppol.config import Config
+from cppol.replay.run import run_directly, run_replay
+from cppol.replay.tables import demo_table
+from cppol.replay.team import Team
+from cppol.replay.traffic import Story
+from cppol.store.folders import open_folder
+from tests.monitors import cppol, day, traffic
+
+CONFIG = Config(name="replay", data={"anchor_sampling": "known-only"})
+
+
+def replay(folder, story, team):
+    return run_replay(
+        open_folder(str(folder)), CONFIG, demo_table(), story, team, run_directly, last=day(story.nights)
+    )
+
+
+def test_the_demo_tells_its_story(tmp_path):
+    result = cppol("demo", tmp_path, "--direct")
+    nights = [line.split(": ")[1] for line in result.err.splitlines() if "truly" in line]
+    assert [night.split()[0].rstrip(";") for night in nights[:3] + nights[-3:]] == ["ok"] * 3 + ["breach"] * 3
+    assert not any(night.startswith("breach") for night in nights[:10])
+    assert any("audit" in night for night in nights[9:])
+    assert str(tmp_path / "report.html") in result.out
+    assert cppol("demo", tmp_path, "--direct").status == 2
+
+
+def test_a_healthy_monitor_stays_ok_with_a_slow_team_that_skips(tmp_path):
+    found = replay(tmp_path, Story(20, 2000, 0, 2000, {1: 0.01}), Team(delay=3, skip_rate=0.005))
+    assert [record.verdict for record in found.records] == ["undecided"] * 3 + ["ok"] * 17
+    assert found.score.labels_spent <= 2500
+
+
+def test_a_team_that_misses_the_new_classes_shows_as_wrong_verdicts(tmp_path):
+    table = demo_table()
+    table.rows["label"] = table.rows["label"].where(table.labels >= 0, "fees")
+    story = Story(2, 2000, 0, 500, {1: 0.1})
+    score = run_replay(open_folder(str(tmp_path)), CONFIG, table, story, Team(), run_directly).score
+    assert (score.false_ok_own_labels, score.false_ok_carried) == (1, 1)
+
+
+def test_replay_reports_detection_and_cost_beside_uniform_sampling(tmp_path):
+    traffic(np.random.default_rng(0), 5000, 0.2).to_csv(table := tmp_path / "table.csv", index=False)
+    flags = [
+        "--nights",
+        4,
+        "--pool",
+        2000,
+        "--anchors",
+        0,
+        "--novel-mass",
+        "0.01,3:0.2",
+        "--direct",
+        "--json",
+    ]
+    scores = json.loads(cppol("replay", table, "--out", tmp_path / "out", *flags).out)
+    for score in (scores["cppol"], scores["uniform"]):
+        assert (score["nights_to_detection"], score["breach"], score["false_breach"]) == (0, 2, 0)
+    assert 0 < scores["cppol"]["labels_spent"] != scores["uniform"]["labels_spent"]
+
+
+@pytest.mark.parametrize(
+    "flags", [["--novel-mass", "lots"], ["--novel-mass", "12"], ["--delay", 0], ["--nights", 0]]
+)
+def test_bad_flags_exit_2_before_anything_is_written(tmp_path, flags):
+    traffic(np.random.default_rng(0), 100, 0.2).to_parquet(table := tmp_path / "table.parquet")
+    assert cppol("replay", table, "--out", tmp_path / "out", "--direct", *flags).status == 2
+    assert not (tmp_path / "out").exists()

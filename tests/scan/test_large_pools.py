@@ -1,0 +1,96 @@
+"""The paths that only a large pool takes, on small input."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cppol.anchors.thresholds import Calibration, decide, top_classes
+from cppol.config import Compute
+from cppol.estimates.stored_night import StoredNight
+from cppol.inputs.night_files import list_files
+from cppol.pipeline.monitor import open_monitor
+from cppol.scan import jobs as scan
+from cppol.scan import key_slices
+from cppol.scan.prepare import calibrate_night
+from cppol.scan.workers import has_spare_core, workers
+from cppol.stats.conformal.ranks import conformal_p_values
+from cppol.stats.conformal.sets import prediction_sets
+from tests.monitors import Site, day, traffic
+
+
+@pytest.mark.parametrize("classes", [2, 255, 256, 257, 1000])
+@pytest.mark.parametrize("quantile", [0.6, 0.99, np.inf, "by class"])
+def test_the_scan_decides_as_the_library_does(classes, quantile):
+    rng = np.random.default_rng(classes)
+    table = rng.dirichlet(np.full(classes, 1.5 / classes), 700).round(2).astype(np.float32)  # with ties
+    quantile = rng.uniform(0.3, 1, classes) if quantile == "by class" else quantile
+    top = table.max(axis=1)
+    scores = 1 - top.astype(np.float64)
+    calibration = Calibration(np.sort(scores[:50]), "lac", quantile, 0.5, np.zeros(0), np.array([0.2, 0.6]))
+    predicted = top_classes(table.T.copy(), top)
+    found = decide(calibration, table.T.copy(), predicted, scores)
+    expected = prediction_sets(table, quantile, 0.5)
+    assert predicted.tolist() == table.argmax(axis=1).tolist()
+    assert found.members.tolist() == np.nonzero(expected.sets)[1].tolist()
+    assert np.diff(found.offsets).tolist() == expected.sets.sum(axis=1).tolist()
+    assert found.decision.tolist() == (expected.novel + 2 * expected.fallback).tolist()
+    assert calibration.p_values(scores).tolist() == conformal_p_values(scores[:50], scores).tolist()
+
+
+@pytest.mark.parametrize("at_once", [40, 10_000])
+def test_slices_hold_every_key_in_order(monkeypatch, at_once):
+    monkeypatch.setattr(key_slices, "KEYS_AT_ONCE", at_once)
+    keys = np.random.default_rng(0).integers(2**64, size=900, dtype=np.uint64)
+    keys[:2] = 0, 2**64 - 1
+    slices = list(key_slices.sorted_slices(np.array_split(keys, 7), 1000))
+    assert np.concatenate(slices).tolist() == sorted(keys.tolist())
+    assert max(map(len, slices)) < 2 * at_once
+
+
+def test_questions_about_rows_reach_across_row_groups(tmp_path, monkeypatch):
+    monkeypatch.setattr(scan, "_GROUP_BYTES", 1)
+    monkeypatch.setattr(key_slices, "KEYS_AT_ONCE", 100)
+    site = Site(tmp_path, conformal={"alpha": 0.01})
+    site.add_day(1)
+    pool = traffic(np.random.default_rng(0), 900, 0.1)
+    for number, rows in ((1, pool), (2, pd.concat([pool[:500], pool[500:].assign(id=pool["id"] + "b")]))):
+        site.write_pool(number, rows[:100])
+        for start in range(100, 900, 100):
+            site.write_pool(number, rows[start : start + 100], f"part{start}")
+        site.run(number)
+    first, second = (StoredNight(open_monitor(site.location), day(number)).stored for number in (1, 2))
+    ranked = site.predictions(1).sort_values(["score", "id_key"], ascending=[False, True])
+    rows, p_value = first.most_novel(3, set(ranked["id"][:2]))
+    assert [row.id for row in rows] == ranked["id"][2:5].tolist()
+    assert [len(row.members) for row in rows] == ranked["prediction_set"][2:5].map(len).tolist()
+    assert p_value == ranked["p_value"].iloc[4]
+    assert [row.id for row in first.picked([(0, 899), (0, 0)], True)] == site.predictions(1)["id"].iloc[
+        [899, 0]
+    ].tolist()
+    assert first.shared_rows(second) == second.shared_rows(first) == 500
+
+
+def test_many_cores_do_not_mean_many_workers(tmp_path, monkeypatch):
+    site = Site(tmp_path)
+    site.add_day(1)
+    monitor = open_monitor(site.location)
+    jobs = calibrate_night(monitor, list_files(monitor, day(1))).jobs()
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    assert (workers(Compute(), jobs), workers(Compute(workers=40), jobs)) == (4, 40)
+
+
+@pytest.mark.parametrize(
+    ("cores", "at_once", "jobs", "spare"),
+    [(2, 2, 5, [4]), (2, 2, 4, []), (2, 1, 3, [0, 1, 2]), (1, 1, 2, []), (4, 4, 6, [4, 5])],
+)
+def test_a_job_reads_ahead_only_on_a_core_that_is_free(tmp_path, monkeypatch, cores, at_once, jobs, spare):
+    site = Site(tmp_path)
+    site.add_day(1)
+    monitor = open_monitor(site.location)
+    (job,) = calibrate_night(monitor, list_files(monitor, day(1))).jobs()
+    config = monitor.config.model_copy(update={"compute": Compute(workers=at_once)})
+    job = replace(job, of=jobs, setup=replace(job.setup, config=config))
+    monkeypatch.setattr("os.cpu_count", lambda: cores)
+    assert [number for number in range(jobs) if has_spare_core(replace(job, number=number))] == spare
