@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from types import MappingProxyType
 
-_GAPS = {"", "?", "skip", "unsure"}
+from cppol.missing import GAP_LABELS
+
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad"))
 _WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")
 _PADDED = re.compile(r"0+(?=[0-9]+$)")
@@ -97,7 +98,7 @@ class ClassIndex:
 
     def is_gap(self, label: str) -> bool:
         """Whether the label says that nobody knows the row's class."""
-        if canonical(self._meant(label)) not in _GAPS:
+        if canonical(self._meant(label)) not in GAP_LABELS:
             return False
         try:
             return self.find(label) is None

@@ -7,15 +7,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cppol.answers.near_misses import NearMisses, stumbles_on
+from cppol.missing import looks_unanswered
 from cppol.names import AmbiguousLabel, ClassIndex, canonical
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.ledger import SKIPPED, Answer
 
-# What people and spreadsheets leave in a cell that has no answer.
-_NO_ANSWER = re.compile(
-    r"[?.\-–—_/\s]+|#[a-z/0]+[!?]|#+|err:\d+|#?n/a|na|nan|null|idk|tbd|todo"
-    r"|(skip|skipped|unsure|not sure|(i )?(don.?t|do not) know|(can.?t|cannot) tell)\W*"
-)
 _LONGEST_NAME = 200
 
 
@@ -80,7 +76,7 @@ def _doubt(label: str, classes: ClassIndex) -> str:
         return f"{_quoted(label[:40] + '…')} is too long for the name of a class, so it is a gap"
     if (meant := _near_misses(classes.classes).nearest(label)) is not None:
         why = f"is close to the class {_quoted(meant)}"
-    elif _NO_ANSWER.fullmatch(key) or stumbles_on(key, "skip") or stumbles_on(key, "unsure"):
+    elif looks_unanswered(key) or stumbles_on(key, "skip") or stumbles_on(key, "unsure"):
         why, meant = "looks like no answer", "?"
     elif "\ufffd" in label or "???" in label:
         return f"{typed} lost letters when it was saved, so it is a gap. Save the sheet as CSV UTF-8 or .xlsx"

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from cppol.inputs.formats.header import listed
+from cppol.missing import NULL_WORDS
 from cppol.names import canonical
 from cppol.phrases import plural
 from cppol.stats.results import Floats
 
-_MISSING_WORDS = {"nan", "null", "none", "na", "n/a", "#n/a", "<na>"}
 _ENOUGH = 20  # with fewer rows, one class or one score alone is no surprise
 _MOST_GAPS = 0.1
 _CLOSE_CALL = 0.6
@@ -76,7 +76,7 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
             "wrong": (~anchors["correct"].astype(bool) & ~gap).astype(float),
             "novel": novel.astype(float).where(~gap),
             "label": keys.astype(object).where(~gap, None),
-            "placeholder": (novel & keys.isin(_MISSING_WORDS)).astype(float),
+            "placeholder": (novel & keys.isin(NULL_WORDS)).astype(float),
         }
     )
     labeled, counts = int((~gap).sum()), anchors["label"][novel].value_counts().sort_index()

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cppol.missing import NULL_WORDS
 from cppol.names import trimmed
 
 Reals = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,4})?|inf|infinity)", re.IGNORECASE)
-_NO_NUMBER = {"", "nan", "na", "n/a", "#n/a", "null", "none", "<na>"}
 
 
 def plain(column: pa.Array) -> pa.Array:
@@ -93,7 +93,7 @@ def numbers(column: pa.Array, decimal_comma: bool = False) -> Reals:
 def unreadable(column: pa.Array, values: Reals) -> Mask:
     """Cells that gave no number, and hold more than a blank or a usual word for one."""
     found = np.isnan(values)
-    found[found] = [text.lower() not in _NO_NUMBER for text in texts(column.filter(found)).to_pylist()]
+    found[found] = [text.lower() not in NULL_WORDS for text in texts(column.filter(found)).to_pylist()]
     return found
 
 

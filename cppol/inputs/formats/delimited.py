@@ -18,6 +18,7 @@ from cppol.inputs.files import InputFile
 from cppol.inputs.formats.delimited_text import cells, find_header, records
 from cppol.inputs.formats.header import HEADER_ROWS, Fit
 from cppol.inputs.formats.table import Chunk, Request, Table, blocks, open_text, with_ending
+from cppol.missing import NULL_SPELLINGS
 
 _NAMES = {";": "semicolons", "\t": "tabs", "|": "bars"}
 _RAGGED = "the row has more or fewer cells than the header: it is cut off, or a cell needs quotes"
@@ -105,7 +106,7 @@ class DelimitedTable(Table):
             arrow_csv.ConvertOptions(
                 include_columns=[places[name] for name in columns],
                 column_types={places[n]: pa.float64() if n in numbers else pa.string() for n in columns},
-                null_values=["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"],
+                null_values=NULL_SPELLINGS,
                 decimal_point="," if self.decimal_comma else ".",
             ),
         )
