@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from cppol import inputs
 from cppol.anchors.rows import label_rows, no_anchors, scored_rows
 from cppol.config import Config
+from cppol.config.patterns import has_date
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs import BadRow, Batch, InputFile, Source
 from cppol.inputs.night_files import PoolFiles, files_key, inspect_pool
@@ -40,7 +41,7 @@ class DayAnchors:
 def of_any_day(source: Source, config: Config) -> bool:
     """One list of ids and labels beside a table with timestamps: an anchor's day is that of its pool row."""
     data = config.data
-    return bool(data.columns.timestamp) and not source.has_timestamp and "{date" not in data.anchors
+    return bool(data.columns.timestamp) and not source.has_timestamp and not has_date(data.anchors)
 
 
 class DayReader:

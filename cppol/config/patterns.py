@@ -73,6 +73,15 @@ class Pattern:
             return None
 
 
+def has_date(text: str) -> bool:
+    return Pattern.parse(text).dated
+
+
+def with_date(text: str, day: dt.date) -> str:
+    """The pattern with each plain `{date}` filled in, for a message."""
+    return _DATE.sub(lambda found: found[0] if found[1] else str(day), text)
+
+
 def _field(token: str, day: dt.date) -> str:
     padded = day.strftime("%" + token[-1])
     return padded.lstrip("0") if "-" in token else padded

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from cppol import inputs
 from cppol.config import Config
+from cppol.config.patterns import has_date, with_date
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs import InputFile, Shard, Source
 from cppol.limits import MAX_POOL_ROWS
@@ -85,7 +86,7 @@ def files_key(files: Sequence[InputFile]) -> str:
 def list_files(monitor: Monitor, night: dt.date) -> NightFiles:
     data, stored = monitor.config.data, monitor.store.manifest.nights.get(night)
     # One undated file with no timestamps would otherwise count once for each day of the window.
-    dated = "{date" in data.anchors or data.columns.timestamp
+    dated = has_date(data.anchors) or data.columns.timestamp
     window = [night - dt.timedelta(age) for age in range(data.calibration_days if dated else 1)]
     pool_days = sorted({night, *(stored.reach.pools if stored else ())})
     return NightFiles(
@@ -102,7 +103,7 @@ def find_inputs(monitor: Monitor, night: dt.date) -> NightFiles | None:
         pattern = monitor.config.data.pools
         newest = inputs.newest_day(monitor.folder, pattern, monitor.config)
         raise MissingInputError(
-            f"There is no pool for {night}: no file matches {pattern.replace('{date}', str(night))} "
+            f"There is no pool for {night}: no file matches {with_date(pattern, night)} "
             f"(data.pools) in {monitor.folder.location()}. Add the files"
             + (f", or give another --date: the newest pool is of {newest}." if newest else ".")
         )
@@ -118,7 +119,7 @@ def find_inputs(monitor: Monitor, night: dt.date) -> NightFiles | None:
 def night_of_undated_pool(monitor: Monitor) -> dt.date | None:
     """Plain files make a single night. Which one, if they have made it already?"""
     data, nights = monitor.config.data, monitor.store.manifest.nights
-    if "{date" in data.pools or data.columns.timestamp:
+    if has_date(data.pools) or data.columns.timestamp:
         return None
     key = files_key(inputs.find_files(monitor.folder, data.pools, [dt.date.max])[dt.date.max])
     return next((date for date, night in nights.items() if night.fingerprint.pool == key), None)

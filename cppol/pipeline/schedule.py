@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from cppol import inputs
 from cppol.config import Config
+from cppol.config.patterns import has_date
 from cppol.errors import BusyError, CppolError, InputError
 from cppol.inputs import InputFile
 from cppol.inputs.night_files import list_files
@@ -46,7 +47,7 @@ def _has_late_files(monitor: Monitor, night: dt.date) -> bool:
     files = list_files(monitor, night)
     now, then = files.fingerprint(monitor.config, stored.reach), stored.fingerprint
     # A table that spans many days changes with each of them, which says nothing about this one.
-    comparable = files.pools[night] and "{date" in data.pools and not data.columns.timestamp
+    comparable = files.pools[night] and has_date(data.pools) and not data.columns.timestamp
     return bool(comparable) and (now.pool, now.own_anchors) != (then.pool, then.own_anchors)
 
 

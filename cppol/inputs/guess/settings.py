@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from cppol.config.patterns import has_date
 from cppol.errors import InputError
 from cppol.inputs.columns import timestamps
 from cppol.inputs.columns.headers import is_index
@@ -53,7 +54,7 @@ def guess_settings(
     samples = {key: found[key][0] for key in sorted(found, reverse=True)}  # the pool first
     columns = _named_columns(samples, said)
     probabilities = _probabilities(samples, columns, said)
-    undated = [sample for key, sample in samples.items() if "{date" not in data[key]]
+    undated = [sample for key, sample in samples.items() if not has_date(data[key])]
     if undated:
         columns |= _timestamp(undated, said)
     if "timestamp" not in columns and len(undated) == len(samples):
