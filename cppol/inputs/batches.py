@@ -13,7 +13,7 @@ from cppol.errors import InputError
 from cppol.inputs.columns.features import number_columns, read_embeddings, read_numbers
 from cppol.inputs.columns.probabilities import read_probabilities
 from cppol.inputs.columns.values import Mask, Reals, categories, mask, texts
-from cppol.inputs.formats.table import Chunk, Request
+from cppol.inputs.formats.table import Chunk, Selection
 from cppol.inputs.rejects import BadRow, Rejects
 from cppol.inputs.shards import Shard, night_chunks, of_model, read_ids
 from cppol.inputs.source import EMBEDDING, ID, LABEL, MODEL, SEGMENT, TIMESTAMP, Source, too_many_rows
@@ -48,7 +48,7 @@ def read_batches(
     format gives the same numbers.
     """
     source, seen = shard.source, 0
-    for chunk, undated in night_chunks(shard, config, day, _request(source, config, model)):
+    for chunk, undated in night_chunks(shard, config, day, _selection(source, config, model)):
         if source.role == "anchors" and (seen := seen + len(undated)) > MAX_ANCHOR_ROWS:
             raise too_many_rows(source.file, MAX_ANCHOR_ROWS)
         ours = of_model(chunk, source, model)
@@ -56,7 +56,7 @@ def read_batches(
         yield _batch(chunk.keep(ours), undated[ours], source, config, float32, others)
 
 
-def _request(source: Source, config: Config, model: str | None) -> Request:
+def _selection(source: Source, config: Config, model: str | None) -> Selection:
     layout = source.layout
     keys = [ID, LABEL if source.role == "anchors" else None, MODEL if model is not None else None]
     keys += [SEGMENT, EMBEDDING] if layout.names else []
@@ -64,7 +64,7 @@ def _request(source: Source, config: Config, model: str | None) -> Request:
     numbers += layout.columns if len(layout.columns) > 1 else []
     names = [source.columns[key] for key in keys if key in source.columns]
     width = len(layout.names) + source.embedding_width + 1
-    return Request(
+    return Selection(
         columns=(*names, *numbers, *layout.columns),
         numbers=frozenset(numbers).difference(names),
         rows=min(_BATCH_VALUES // width, _BATCH_ROWS),

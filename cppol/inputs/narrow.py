@@ -9,7 +9,7 @@ from cppol.config import Config
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.classes import sorted_classes
 from cppol.inputs.columns.values import numbers
-from cppol.inputs.formats.table import Chunk, Request
+from cppol.inputs.formats.table import Chunk, Selection
 from cppol.inputs.shards import Shard, night_chunks, of_model
 from cppol.inputs.source import MODEL, Source
 
@@ -48,8 +48,8 @@ def narrowed(source: Source, config: Config, day: dt.date, model: str | None) ->
 def _first_rows(source: Source, config: Config, day: dt.date, model: str | None) -> Chunk | None:
     classes = source.layout.columns
     columns = (*classes, source.columns[MODEL]) if source.has_model else classes
-    request = Request(columns, frozenset(classes if classes[1:] else ()), _ROWS, glance=True)
-    for chunk, undated in night_chunks(Shard(source, source.rows), config, day, request):
+    selection = Selection(columns, frozenset(classes if classes[1:] else ()), _ROWS, glance=True)
+    for chunk, undated in night_chunks(Shard(source, source.rows), config, day, selection):
         if (ours := of_model(chunk, source, model) & ~undated).any():
             return chunk.keep(ours)
     return None

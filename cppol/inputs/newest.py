@@ -9,7 +9,7 @@ from cppol.inputs.columns import timestamps
 from cppol.inputs.columns.headers import Headers, header_fit
 from cppol.inputs.files import InputFile, Search
 from cppol.inputs.formats import open_table
-from cppol.inputs.formats.table import Request
+from cppol.inputs.formats.table import Selection
 from cppol.inputs.source import TIMESTAMP
 from cppol.store.folders import Folder
 
@@ -35,7 +35,7 @@ def last_day(file: InputFile, name: str, config: Config) -> dt.date | None:
     headers = Headers(table)
     column = headers.require(name, TIMESTAMP)
     found: list[dt.date] = []
-    for chunk in table.read(Request((column,))):
+    for chunk in table.read(Selection((column,))):
         days = timestamps.days(chunk.columns[column], config.zone, settings.timestamp_format)
         found += np.sort(days[days < np.datetime64("2200")])[-1:].tolist()
     return max(found, default=None)

@@ -16,7 +16,7 @@ from cppol.inputs.columns import timestamps
 from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.values import Mask, categories, mask, texts, whole_numbers
 from cppol.inputs.formats.parquet import ParquetTable
-from cppol.inputs.formats.table import Chunk, Request
+from cppol.inputs.formats.table import Chunk, Selection
 from cppol.inputs.source import ID, MODEL, TIMESTAMP, Source
 
 _LOOK_UP_THREADS = 4
@@ -44,12 +44,12 @@ def split(source: Source, rows: int) -> list[Shard]:
 
 
 def night_chunks(
-    shard: Shard, config: Config, day: dt.date, request: Request
+    shard: Shard, config: Config, day: dt.date, selection: Selection
 ) -> Iterator[tuple[Chunk, Mask]]:
     """The rows that may belong to the night, and which of them have no readable timestamp."""
     table, column = shard.source.table, shard.source.columns.get(TIMESTAMP)
     if column is None:
-        for chunk in table.read(replace(request, groups=shard.groups)):
+        for chunk in table.read(replace(selection, groups=shard.groups)):
             yield chunk, np.zeros(len(chunk.rows), np.bool_)
         return
     night, form = np.datetime64(day), config.data.columns.timestamp_format
@@ -58,7 +58,7 @@ def night_chunks(
         candidates = range(len(table.group_rows)) if groups is None else groups
         extremes = zip(candidates, table.extremes(column, candidates), strict=True)
         groups = tuple(group for group, ends in extremes if _may_hold(ends, night, config))
-    for chunk in table.read(replace(request, columns=(*request.columns, column), groups=groups)):
+    for chunk in table.read(replace(selection, columns=(*selection.columns, column), groups=groups)):
         days = timestamps.days(chunk.columns[column], config.zone, form)
         keep = (days == night) | np.isnat(days)
         if keep.any() or chunk.broken:
@@ -97,8 +97,8 @@ def count_models(source: Source, config: Config, day: dt.date) -> Counter[str | 
     column = source.columns.get(MODEL)
     # A column that only a folder's name gives needs a stored one beside it, to count the rows.
     stored = column if column in source.table.columns else source.columns[ID]
-    request = Request((stored, column or stored))
-    for chunk, undated in night_chunks(Shard(source, source.rows), config, day, request):
+    selection = Selection((stored, column or stored))
+    for chunk, undated in night_chunks(Shard(source, source.rows), config, day, selection):
         if column is None:
             counts[None] += int((~undated).sum())
             continue
@@ -117,8 +117,8 @@ def look_up(
         found: dict[str, dict[str, str]] = {}
         headers = Headers(shard.source.table)
         names = {name: headers.require(name, "data.show") for name in columns}
-        request = Request((shard.source.columns[ID], *names.values()), rows=2**15)
-        for chunk, _ in ahead(night_chunks(shard, config, day, request)):
+        selection = Selection((shard.source.columns[ID], *names.values()), rows=2**15)
+        for chunk, _ in ahead(night_chunks(shard, config, day, selection)):
             row_ids = read_ids(chunk, shard.source)
             hits = mask(pc.is_in(row_ids, wanted))
             if hits.any():

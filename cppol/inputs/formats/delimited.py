@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.delimited_text import cells, find_header, records
 from cppol.inputs.formats.header import HEADER_ROWS, Fit
-from cppol.inputs.formats.table import Chunk, Request, Table, blocks, open_text, with_ending
+from cppol.inputs.formats.table import Chunk, Selection, Table, blocks, open_text, with_ending
 from cppol.missing import NULL_SPELLINGS
 
 _NAMES = {";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -57,24 +57,24 @@ class DelimitedTable(Table):
             header_row=header.row,
         )
 
-    def chunks(self, request: Request) -> Iterator[Chunk]:
+    def chunks(self, selection: Selection) -> Iterator[Chunk]:
         with open_text(self.file) as text:
             for numbers, lines in blocks(
-                _filled(self.file, text, self.delimiter, self.header_row), request.rows
+                _filled(self.file, text, self.delimiter, self.header_row), selection.rows
             ):
-                yield with_ending(self._chunk(numbers, lines, request), numbers, lines)
+                yield with_ending(self._chunk(numbers, lines, selection), numbers, lines)
 
-    def _chunk(self, numbers: NDArray[np.int64], lines: list[str], request: Request) -> Chunk:
+    def _chunk(self, numbers: NDArray[np.int64], lines: list[str], selection: Selection) -> Chunk:
         text = "".join(lines)
         if f'{self.delimiter} "' not in text:  # Arrow takes a quote after a space for text
             with suppress(pa.ArrowInvalid):
-                return Chunk(self._parse(text, request.columns, request.numbers), numbers)
+                return Chunk(self._parse(text, selection.columns, selection.numbers), numbers)
         tidy = [self._tidy(line) for line in lines]
         text, whole = "".join(tidy), np.array([bool(line) for line in tidy])
         try:
-            columns = self._parse(text, request.columns, request.numbers)
+            columns = self._parse(text, selection.columns, selection.numbers)
         except pa.ArrowInvalid:  # a cell that is no plain number
-            columns = self._parse(text, request.columns, frozenset())
+            columns = self._parse(text, selection.columns, frozenset())
         return Chunk(columns, numbers[whole], [(number, _RAGGED) for number in numbers[~whole].tolist()])
 
     def _tidy(self, line: str) -> str:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.header import listed
-from cppol.inputs.formats.table import HEAD_ROWS, Chunk, Request, Table, blocks, open_text, with_ending
+from cppol.inputs.formats.table import HEAD_ROWS, Chunk, Selection, Table, blocks, open_text, with_ending
 from cppol.names import folded
 
 _NOT_JSON = "the line is not one JSON object: it may be cut off"
@@ -40,12 +40,12 @@ class JsonLinesTable(Table):
         types = {key: _type_of([record.get(key) for record in found]) for key in columns}
         return cls(file=file, columns=columns, types=types)
 
-    def chunks(self, request: Request) -> Iterator[Chunk]:
-        types = {name: self.types[name] for name in request.columns}
-        types |= {name: pa.float64() for name in request.numbers & set(types)}
+    def chunks(self, selection: Selection) -> Iterator[Chunk]:
+        types = {name: self.types[name] for name in selection.columns}
+        types |= {name: pa.float64() for name in selection.numbers & set(types)}
         with open_text(self.file) as text:
-            for numbers, lines in blocks(_filled(text), request.rows):
-                chunk = self._typed(numbers, lines, types) or self._untyped(numbers, lines, request.columns)
+            for numbers, lines in blocks(_filled(text), selection.rows):
+                chunk = self._typed(numbers, lines, types) or self._untyped(numbers, lines, selection.columns)
                 yield with_ending(chunk, numbers, lines)
 
     def _typed(

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.slabs import by_name, is_too_wide, open_bytes, read_in_slabs
-from cppol.inputs.formats.table import Chunk, Request, Table, cut_off
+from cppol.inputs.formats.table import Chunk, Selection, Table, cut_off
 
 _DISK_BUFFER, _REMOTE_BUFFER = 2**16, 2**20
 _FETCH_WHOLE = 2**26  # a remote row group up to this size comes in a few large requests
@@ -43,21 +43,21 @@ class ParquetTable(Table):
                 utc_columns=frozenset(leaf.path for leaf in reader.schema if leaf.physical_type == "INT96"),
             )
 
-    def chunks(self, request: Request) -> Iterator[Chunk]:
-        groups = range(len(self.group_rows)) if request.groups is None else request.groups
+    def chunks(self, selection: Selection) -> Iterator[Chunk]:
+        groups = range(len(self.group_rows)) if selection.groups is None else selection.groups
         starts = np.cumsum([1, *self.group_rows])
         with _reader(self.file, groups) as reader:
-            for run in self._runs(groups, request.rows):
+            for run in self._runs(groups, selection.rows):
                 start = starts[run[0]]
-                if len(run) == 1 and is_too_wide(reader.metadata.row_group(run[0]), request):
-                    batches = read_in_slabs(reader, run[0], request)
+                if len(run) == 1 and is_too_wide(reader.metadata.row_group(run[0]), selection):
+                    batches = read_in_slabs(reader, run[0], selection)
                 else:
-                    read = reader.iter_batches(request.rows, run, request.columns, use_threads=False)
+                    read = reader.iter_batches(selection.rows, run, selection.columns, use_threads=False)
                     batches = map(by_name, read)
                 for columns in batches:
                     for name in self.utc_columns.intersection(columns):
                         columns[name] = columns[name].cast(pa.timestamp(columns[name].type.unit, "UTC"))
-                    end = start + len(columns[request.columns[0]])
+                    end = start + len(columns[selection.columns[0]])
                     yield Chunk(columns, np.arange(start, end))
                     start = end
 

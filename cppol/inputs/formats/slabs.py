@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cppol.errors import CppolError
-from cppol.inputs.formats.table import Request
+from cppol.inputs.formats.table import Selection
 
 MOST_OPEN_BYTES = 400 * 2**20
 _PAGE_BYTES = 2**20
@@ -27,18 +27,18 @@ def open_bytes(group: pq.RowGroupMetaData) -> int:
     return int(copies * min(group.total_byte_size, group.num_columns * _PAGE_BYTES))
 
 
-def is_too_wide(group: pq.RowGroupMetaData, request: Request) -> bool:
-    return bool(open_bytes(group) * len(request.columns) / group.num_columns > MOST_OPEN_BYTES)
+def is_too_wide(group: pq.RowGroupMetaData, selection: Selection) -> bool:
+    return bool(open_bytes(group) * len(selection.columns) / group.num_columns > MOST_OPEN_BYTES)
 
 
-def read_in_slabs(reader: pq.ParquetFile, group: int, request: Request) -> Iterator[dict[str, pa.Array]]:
+def read_in_slabs(reader: pq.ParquetFile, group: int, selection: Selection) -> Iterator[dict[str, pa.Array]]:
     with ExitStack() as files:
         slabs = []
-        for start in range(0, len(request.columns), _SLAB_COLUMNS):
-            names = request.columns[start : start + _SLAB_COLUMNS]
+        for start in range(0, len(selection.columns), _SLAB_COLUMNS):
+            names = selection.columns[start : start + _SLAB_COLUMNS]
             file = files.enter_context(tempfile.TemporaryFile())
-            batches = reader.iter_batches(request.rows, [group], names, use_threads=False)
-            sizes = [_append(file, batch) for batch in islice(batches, 1 if request.glance else None)]
+            batches = reader.iter_batches(selection.rows, [group], names, use_threads=False)
+            sizes = [_append(file, batch) for batch in islice(batches, 1 if selection.glance else None)]
             file.seek(0)
             slabs.append(map(file.read, sizes))
         for saved in zip(*slabs, strict=True):

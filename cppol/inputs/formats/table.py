@@ -39,7 +39,7 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class Request:
+class Selection:
     """The columns to read, by their names in the file."""
 
     columns: tuple[str, ...]
@@ -59,19 +59,19 @@ class Table(ABC):
     float32_columns: frozenset[str] = field(default=frozenset(), repr=False)  # or of half precision
 
     @abstractmethod
-    def chunks(self, request: Request) -> Iterator[Chunk]: ...
+    def chunks(self, selection: Selection) -> Iterator[Chunk]: ...
 
-    def read(self, request: Request) -> Iterator[Chunk]:
-        """Chunks that also hold the requested columns that only the folder names give."""
+    def read(self, selection: Selection) -> Iterator[Chunk]:
+        """Chunks that also hold the selected columns that only the folder names give."""
         own = set(self.columns)
-        stored = tuple(name for name in dict.fromkeys(request.columns) if name in own)
-        given = {key: value for key, value in self.file.partitions.items() if key in request.columns}
-        for chunk in self.chunks(replace(request, columns=stored)):
+        stored = tuple(name for name in dict.fromkeys(selection.columns) if name in own)
+        given = {key: value for key, value in self.file.partitions.items() if key in selection.columns}
+        for chunk in self.chunks(replace(selection, columns=stored)):
             constants = {key: pa.repeat(value, len(chunk.rows)) for key, value in given.items()}
             yield replace(chunk, columns=constants | chunk.columns)
 
     def head(self, columns: Sequence[str], rows: int = HEAD_ROWS) -> dict[str, pa.Array]:
-        for chunk in self.read(Request(tuple(columns), rows=rows, glance=True)):
+        for chunk in self.read(Selection(tuple(columns), rows=rows, glance=True)):
             if len(chunk.rows):
                 return chunk.columns
         return {name: pa.nulls(0) for name in columns}

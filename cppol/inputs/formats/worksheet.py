@@ -10,7 +10,7 @@ import pyarrow as pa
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.header import Fit, listed
-from cppol.inputs.formats.table import Chunk, Request, Table
+from cppol.inputs.formats.table import Chunk, Selection, Table
 from cppol.inputs.formats.workbook import Workbook
 from cppol.limits import MAX_SHEET_BYTES, MAX_SHEET_ROWS
 
@@ -38,12 +38,12 @@ class WorksheetTable(Table):
         notes = (f"read the worksheet {title!r}, with the header in row {header.row}",)
         return cls(file=file, columns=header.cells, notes=notes, title=title, header_row=header.row)
 
-    def chunks(self, request: Request) -> Iterator[Chunk]:
+    def chunks(self, selection: Selection) -> Iterator[Chunk]:
         below = islice(enumerate(_workbook(self.file).rows(self.title), 1), self.header_row, None)
         rows = ((number, row) for number, row in below if "".join(row).strip())
-        places = {name: place for place, name in enumerate(self.columns) if name in request.columns}
+        places = {name: place for place, name in enumerate(self.columns) if name in selection.columns}
         seen = 0
-        while block := list(islice(rows, min(request.rows, _CHUNK_CELLS // len(self.columns) + 1))):
+        while block := list(islice(rows, min(selection.rows, _CHUNK_CELLS // len(self.columns) + 1))):
             if (seen := seen + len(block)) > MAX_SHEET_ROWS:
                 raise InputError(
                     f"{self.file.name} has more than the limit of {MAX_SHEET_ROWS:,} rows. Save it as CSV."
