@@ -1,19 +1,26 @@
 """Filled sheets, and Label Studio's exports, as they come back in labels/."""
 
+import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import PurePosixPath
+from typing import BinaryIO
 
 from pydantic import TypeAdapter, ValidationError
 
 from cppol.errors import InputError
-from cppol.inputs.formats.text_table import read_text_table
-from cppol.inputs.formats.workbook import ZIP_MAGIC, Workbook
+from cppol.inputs.files import InputFile
+from cppol.inputs.formats.delimited import DelimitedTable
+from cppol.inputs.formats.header import listed
+from cppol.inputs.formats.worksheet import EXCEL_MAGIC, WorksheetTable
 from cppol.labeling.exports import CONTROLS, ITEM_KEYS, Task, Value
-from cppol.limits import MAX_SHEET_BYTES
-from cppol.names import canonical, trimmed
+from cppol.limits import MAX_COLUMNS, MAX_SHEET_BYTES, MAX_SHEET_ROWS
+from cppol.names import canonical, folded, trimmed
 from cppol.records.ledger import SKIPPED, Answer
+from cppol.store.folders import open_folder
 
 _NOT_SHEETS = re.compile(
     r"~.*|.*~|#.*#|thumbs\.db|desktop\.ini|icon\r|_success"
@@ -26,6 +33,16 @@ _MOST_PROBLEMS = 20
 _Line = tuple[int, str, str, str]  # row, item, label, id
 
 
+@dataclass(frozen=True)
+class _InMemory(InputFile):
+    """A file that has been read already, so its folder is never used."""
+
+    data: bytes
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self.data)
+
+
 def is_sheet(path: str) -> bool:
     """False for the hidden, lock and temporary files that editors and file managers leave behind."""
     file = PurePosixPath(path)
@@ -36,12 +53,11 @@ def is_sheet(path: str) -> bool:
 def read_answers(name: str, data: bytes) -> tuple[list[Answer], list[str]]:
     """A file's answers, and what is wrong with it. Bad content never raises, and good rows still count."""
     if len(data) > MAX_SHEET_BYTES:
-        return [], [f"{name} is larger than {MAX_SHEET_BYTES // 2**20} MB; split it, or drop columns"]
+        return [], [f"{name} is over the limit of {MAX_SHEET_BYTES >> 20} MB; split it, or drop columns"]
     problems: list[str] = []
     try:
         exported = name.casefold().endswith(".json")
         lines = list(_export(name, data) if exported else _table(name, data, problems))
-        problems += _unread_tabs(name, data)
     except InputError as error:
         return [], [str(error)]
     answers = []
@@ -69,25 +85,69 @@ def _export(name: str, data: bytes) -> Iterator[_Line]:
 
 
 def _table(name: str, data: bytes, problems: list[str]) -> Iterator[_Line]:
-    table = read_text_table(name, data, _COLUMNS, lambda error: problems.append(str(error)))
-    exported = "annotation_id" in table
-    item = next((key for key in ITEM_KEYS if key in table and (exported or key == "item")), None)
-    if item is None or not (exported or "label" in table):
-        missing = "item" if item is None else "label"
-        raise InputError(f'{name} has no "{missing}" column, so none of its rows count; restore the header')
-    for row, cells in zip(table.index, table.to_dict("records"), strict=True):
-        if not exported:
-            yield row, cells[item], cells["label"], cells.get("id", "")
-        elif cells["annotation_id"]:
+    for row, cells in read_sheet(name, data, problems).items():
+        item = next(cells[key] for key in ITEM_KEYS if key in cells)
+        if "annotation_id" not in cells:
+            yield row, item, cells["label"], cells.get("id", "")
+        elif cells["annotation_id"]:  # Label Studio's CSV
             labels = [label for control in CONTROLS for label in _unpacked(cells.get(control, ""))]
-            yield from ((row, cells[item], label, "") for label in labels or [SKIPPED])
+            yield from ((row, item, label, "") for label in labels or [SKIPPED])
 
 
-def _unread_tabs(name: str, data: bytes) -> list[str]:
-    if not data.startswith(ZIP_MAGIC):
-        return []
-    _, *others = Workbook(name, data).headers(lambda row: len(row & set(_COLUMNS)))
-    return [f"{name}: the tab {tab!r} was not read; save it as a file of its own" for tab in others]
+def read_sheet(name: str, data: bytes, problems: list[str]) -> dict[int, dict[str, str]]:
+    """The cells that matter, by row number and folded header. Rows that cannot be read go to `problems`."""
+    excel = data.startswith(EXCEL_MAGIC)
+    # A byte that is not UTF-8 becomes U+FFFD, so that it spoils its own cell and not the whole sheet.
+    data = data if excel else data.decode(errors="replace").encode()
+    file = _InMemory(name, "", len(data), open_folder("/"), name, data)
+    reader = WorksheetTable if excel else DelimitedTable
+    table = reader.open(file, lambda row: len(row.intersection(_COLUMNS)))
+    places, width = _places(name, table.columns), len(table.columns)
+    if isinstance(table, WorksheetTable):
+        problems += [
+            f"{name}: the tab {it!r} was not read; save it as a file of its own" for it in table.others
+        ]
+    found, seen = {}, 0
+    try:
+        for number, row in islice(table.rows(), MAX_SHEET_ROWS + 1):
+            seen += 1
+            if "".join(row[width:]).strip():  # the cells have moved, so other text would stand under `label`
+                problems.append(
+                    f"{name}: row {number} has {len(row)} cells and the header has {width}. "
+                    "Put quotes around a cell that holds the delimiter, or name the extra column."
+                )
+            else:
+                found[number] = {key: row[at] if at < len(row) else "" for key, at in places.items()}
+    except InputError as error:
+        if excel:
+            raise
+        problems.append(str(error))  # after a stray quote no row can be read, but the earlier ones count
+    if seen > MAX_SHEET_ROWS:
+        raise InputError(f"{name} has more than the limit of {MAX_SHEET_ROWS:,} rows. Split it.")
+    return found
+
+
+def _places(name: str, header: tuple[str, ...]) -> dict[str, int]:
+    keys = [folded(cell) for cell in header]
+    if not header:
+        raise InputError(f"{name} is empty. Save it again.")
+    if not set(keys).intersection(_COLUMNS):
+        if any("\ufffd" in cell or "\0" in cell for cell in header):
+            raise InputError(f'{name} is not UTF-8 text. Save it as "CSV UTF-8" or as .xlsx.')
+        raise InputError(
+            f"{name} has no header row with a column 'item' or 'label'; it has {listed(header)}. "
+            "Put the header back."
+        )
+    if len(keys) > MAX_COLUMNS:
+        raise InputError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns. Delete some.")
+    if twice := [key for key in _COLUMNS if keys.count(key) > 1]:
+        raise InputError(f"{name} has two columns named {listed(twice)}. Delete or rename one.")
+    needed = [ITEM_KEYS] if "annotation_id" in keys else [("item",), ("label",)]
+    if missing := [names[0] for names in needed if set(keys).isdisjoint(names)]:
+        raise InputError(
+            f'{name} has no "{missing[0]}" column, so none of its rows count; restore the header'
+        )
+    return {key: keys.index(key) for key in (*ITEM_KEYS, *CONTROLS, "id", "annotation_id") if key in keys}
 
 
 def _unpacked(cell: str) -> list[str]:

@@ -1,12 +1,14 @@
 import io
 import json
+import re
 
 import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cppol.labeling.returned import is_sheet, read_answers
+from cppol.labeling import returned
+from cppol.labeling.returned import is_sheet, read_answers, read_sheet
 from cppol.records.ledger import SKIPPED, Answer
 
 
@@ -184,3 +186,61 @@ def test_a_broken_row_is_reported_and_the_rows_that_can_be_read_count(line, kept
     answers, (problem,) = read_answers("sheet.csv", f"item,text,label\nk1,x,a\n{line}\nk3,z,c\n".encode())
     assert [answer.item for answer in answers] == kept
     assert "row 3" in problem
+
+
+@pytest.mark.parametrize(
+    ("data", "rows"),
+    [
+        (b"item,label\nk1,NA\nk2,3\nk3,\n", [2, 3, 4]),
+        (b"\xef\xbb\xbf Item ;LABEL\r\nk1;NA\r\n;\r\nk2;3\r\nk3", [2, 4, 5]),
+        (b"label\titem\rNA\tk1\r3\tk2\r\tk3\r", [2, 3, 4]),
+        (b"sep=:\nitem:label\nk1:NA\nk2:3\nk3:\n", [3, 4, 5]),
+        (b"Label,March batch\n\n,item,label\n0,k1,NA\n1,k2,3\n2,k3,\n", [4, 5, 6]),
+        (b'item, text, label\nk1, "a,\n""b""", NA\nk2, 5" nail, 3\nk3,caf\xe9,\n', [2, 3, 4]),
+        (
+            workbook([["Read me"]], [["Title"], [], ["Item", "label"], ["k1", "NA"], ["k2", 3.0], ["k3"]]),
+            [4, 5, 6],
+        ),
+    ],
+    ids=["clean", "windows", "mac", "sep", "title", "quotes", "xlsx"],
+)
+def test_a_sheet_as_people_save_it(data, rows):
+    table = read_sheet("sheet", data, problems := [])
+    assert not problems
+    assert [[cells["item"], cells["label"]] for cells in table.values()] == [
+        ["k1", "NA"],
+        ["k2", "3"],
+        ["k3", ""],
+    ]
+    assert list(table) == rows
+
+
+def test_undecodable_bytes_show():
+    assert read_sheet("sheet", b"item,label\nk1,caf\xe9\n", [])[2]["label"] == "caf\ufffd"
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b"a,b\n1,2\n", "no header row"),
+        ("item,label\nk1,a\n".encode("utf-16"), "UTF-8"),
+        (b"item,label,Label\nk1,a,b\n", "two columns"),
+        (b'item,text,label\nk1,"oops,a\nk2,say "hi",b\n', "row 2 is never closed"),
+        (b"item,text,label\nk1,hello, world,a\n", "row 2 has 4 cells"),
+        (workbook([["item", "label"]])[:-40], "not a readable"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unreadable_sheet_names_the_cause(data, cause):
+    answers, (problem,) = read("sheet.csv", data)
+    assert not answers
+    assert re.search(f"sheet.csv.*{cause}", problem)
+
+
+@pytest.mark.parametrize("limit", ["MAX_SHEET_ROWS", "MAX_SHEET_BYTES", "MAX_COLUMNS"])
+def test_limits(monkeypatch, limit):
+    monkeypatch.setattr(returned, limit, 1)
+    answers, (problem,) = read("sheet", b"item,label\nk1,a\nk2,b\n")
+    assert not answers
+    assert "limit" in problem

@@ -7,8 +7,7 @@ from cppol.inputs.formats.header import Fit
 from cppol.inputs.formats.json_lines import JsonLinesTable
 from cppol.inputs.formats.parquet import ParquetTable
 from cppol.inputs.formats.table import Table, open_text
-from cppol.inputs.formats.workbook import OLD_EXCEL_MAGIC, ZIP_MAGIC
-from cppol.inputs.formats.worksheet import WorksheetTable
+from cppol.inputs.formats.worksheet import EXCEL_MAGIC, WorksheetTable
 from cppol.limits import MAX_COLUMNS
 
 _START = 2**22  # characters; a header of the most columns fits
@@ -28,8 +27,8 @@ def open_table(file: InputFile, fit: Fit) -> Table:
 def _open(file: InputFile, fit: Fit) -> Table:
     with file.open() as stream:
         magic = stream.read(4)
-    if magic in (ZIP_MAGIC, OLD_EXCEL_MAGIC):
-        return WorksheetTable.open(file, fit)
+    if magic in EXCEL_MAGIC:
+        return WorksheetTable.open(file, fit).alone()
     if magic == b"PAR1" or (magic and file.name.lower().endswith(".parquet")):
         return ParquetTable.open(file)
     with open_text(file) as text:

@@ -3,25 +3,30 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import TextIO
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
+from cppol.errors import InputError
 from cppol.inputs.files import InputFile
-from cppol.inputs.formats.delimited_text import cells, find_header, records
-from cppol.inputs.formats.header import HEADER_ROWS, Fit
+from cppol.inputs.formats.header import HEADER_ROWS, Fit, Header, best_header
 from cppol.inputs.formats.table import Chunk, Selection, Table, blocks, open_text, with_ending
+from cppol.limits import MAX_SHEET_BYTES
 from cppol.missing import NULL_SPELLINGS
 
+_DELIMITERS = ",;\t|"
 _NAMES = {";": "semicolons", "\t": "tabs", "|": "bars"}
 _RAGGED = "the row has more or fewer cells than the header: it is cut off, or a cell needs quotes"
+_MAX_CELL = 2**24
+_QUOTED_REST = r'(?:[^"]++|"")*+"'
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_SHEET_BYTES))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,14 +37,15 @@ class DelimitedTable(Table):
     @classmethod
     def open(cls, file: InputFile, fit: Fit) -> "DelimitedTable":
         with open_text(file) as text:
-            header, delimiter = find_header(list(islice(text, HEADER_ROWS)), fit)
-            text.seek(0)
-            below = islice(_filled(file, text, delimiter, header.row), 20)
-            rows = [cells(record, delimiter) for _, record in below]
+            header, delimiter = _find_header(list(islice(text, HEADER_ROWS)), fit)
+        sample: list[str] = []
+        empty = False
+        with suppress(InputError):  # a fault in the rows is raised when they are read
+            for _, record in islice(_filled(file, delimiter, header.row), 20):
+                sample += _cells(record, delimiter)
+            empty = not sample
         commas, points = (
-            sum(
-                bool(re.fullmatch(rf" *-?\d+[{mark}]\d+([eE][-+]?\d+)? *%? *", cell)) for cell in chain(*rows)
-            )
+            sum(bool(re.fullmatch(rf" *-?\d+[{mark}]\d+([eE][-+]?\d+)? *%? *", cell)) for cell in sample)
             for mark in ",."
         )
         notes = {
@@ -51,18 +57,20 @@ class DelimitedTable(Table):
             file=file,
             columns=header.cells,
             notes=tuple(note for note, holds in notes.items() if holds),
-            empty=not rows,
+            empty=empty,
             decimal_comma=commas > points,
             delimiter=delimiter,
             header_row=header.row,
         )
 
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The numbered rows below the header that hold something, each with as many cells as it has."""
+        for number, record in _filled(self.file, self.delimiter, self.header_row):
+            yield number, _cells(record, self.delimiter)
+
     def chunks(self, selection: Selection) -> Iterator[Chunk]:
-        with open_text(self.file) as text:
-            for numbers, lines in blocks(
-                _filled(self.file, text, self.delimiter, self.header_row), selection.rows
-            ):
-                yield with_ending(self._chunk(numbers, lines, selection), numbers, lines)
+        for numbers, lines in blocks(_filled(self.file, self.delimiter, self.header_row), selection.rows):
+            yield with_ending(self._chunk(numbers, lines, selection), numbers, lines)
 
     def _chunk(self, numbers: NDArray[np.int64], lines: list[str], selection: Selection) -> Chunk:
         text = "".join(lines)
@@ -82,7 +90,7 @@ class DelimitedTable(Table):
         width = len(self.columns)
         if '"' not in line and line.count(self.delimiter) == width - 1:
             return line
-        row = cells(line, self.delimiter)
+        row = _cells(line, self.delimiter)
         named = max(position for position, name in enumerate(self.columns, 1) if name.strip())
         if len(row) < named or "".join(row[width:]).strip():
             return ""
@@ -113,8 +121,51 @@ class DelimitedTable(Table):
         return {name: table[places[name]].combine_chunks() for name in columns}
 
 
-def _filled(file: InputFile, text: TextIO, delimiter: str, header_row: int) -> Iterator[tuple[int, str]]:
-    """The numbered rows below the header that hold something."""
+def _filled(file: InputFile, delimiter: str, header_row: int) -> Iterator[tuple[int, str]]:
+    """The number and text of each row below the header that holds something."""
     nothing = f'{delimiter} "\t\n'
-    rows = islice(enumerate(records(file.name, text, delimiter), 1), header_row, None)
-    return (row for row in rows if row[1].lstrip(nothing))
+    with open_text(file) as text:
+        for row in islice(enumerate(_records(file.name, text, delimiter), 1), header_row, None):
+            if row[1].lstrip(nothing):
+                yield row
+
+
+def _records(name: str, lines: Iterable[str], delimiter: str) -> Iterator[str]:
+    """Each row's text, which spans lines where a quoted cell does."""
+    mark = re.escape(delimiter)
+    start = rf"(?:^|(?<={mark})|(?<={mark} ))"
+    closed = re.compile(rf'(?:[^"]++|{start}"{_QUOTED_REST}|(?!{start})")*+').fullmatch
+    # Text right after the closing quote shows that the opening one was a stray, and swallowed rows.
+    stray = re.compile(rf"{_QUOTED_REST} *+[^{mark}\n]").match
+    lines = iter(lines)
+    for row, line in enumerate(lines, 1):
+        if '"' not in line or closed(line):
+            yield line
+            continue
+        parts, size = [line], 0
+        while len(parts) == 1 or not closed('"' + parts[-1]):
+            parts.append(next(lines, ""))
+            size += len(parts[-1])
+            if not parts[-1] or size > _MAX_CELL or stray(parts[-1]):
+                raise InputError(
+                    f"{name}: a quote that opens in row {row} is never closed, so the file is cut off or "
+                    'holds a stray quote. Export it again; a quote inside a cell is written as "".'
+                )
+        yield "".join(parts)
+
+
+def _cells(record: str, delimiter: str) -> list[str]:
+    return next(csv.reader([record], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def _find_header(lines: list[str], fit: Fit) -> tuple[Header, str]:
+    """The header among a file's first lines, and the delimiter that reveals it."""
+    declared = re.match(r'"?sep=([^"\w\n ])', lines[0], re.IGNORECASE) if lines else None
+    found = []
+    for delimiter in declared[1] if declared and declared[1].isascii() else _DELIMITERS:
+        rows: list[list[str]] = []
+        with suppress(InputError):  # these lines may end inside a cell
+            for record in _records("", lines, delimiter):
+                rows.append([] if declared and not rows else _cells(record, delimiter))
+        found.append((best_header(rows, fit), delimiter))
+    return max(found, key=lambda pair: (pair[0].fit, -pair[0].row * bool(pair[0].fit), len(pair[0].cells)))

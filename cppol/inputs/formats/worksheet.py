@@ -1,19 +1,25 @@
-"""One worksheet of an .xlsx workbook."""
+"""One worksheet of an .xlsx workbook. Every cell is read as text."""
 
+import datetime as dt
+import io
+import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
-from cppol.inputs.formats.header import Fit, listed
+from cppol.inputs.formats.header import HEADER_ROWS, Fit, best_header, listed
 from cppol.inputs.formats.table import Chunk, Selection, Table
-from cppol.inputs.formats.workbook import Workbook
 from cppol.limits import MAX_SHEET_BYTES, MAX_SHEET_ROWS
 
+EXCEL_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx; and .xls, or a workbook with a password
+_MAX_UNPACKED = 5 * MAX_SHEET_BYTES
 _CHUNK_CELLS = 2**19  # each is a Python string
 
 
@@ -21,28 +27,41 @@ _CHUNK_CELLS = 2**19  # each is a Python string
 class WorksheetTable(Table):
     title: str
     header_row: int
+    others: tuple[str, ...]  # later worksheets whose headers fit as well
 
     @classmethod
     def open(cls, file: InputFile, fit: Fit) -> "WorksheetTable":
-        if file.size > MAX_SHEET_BYTES:
-            raise InputError(f"{file.name} is over the limit of {MAX_SHEET_BYTES >> 20} MB. Save it as CSV.")
-        headers = _workbook(file).headers(fit)
+        """The first of the worksheets whose header fits best."""
+        sheets = _worksheets(file)
+        headers = {it.title: best_header(islice(_rows(file, it), HEADER_ROWS), fit) for it in sheets}
         if not headers:
             raise InputError(f"{file.name} has no worksheet. Save it again.")
-        title, header = next(iter(headers.items()))
-        if header.fit and len(headers) > 1:
-            raise InputError(
-                f"{file.name} has such a table on each of the worksheets {listed(headers)}. "
-                "Keep one, or save each in a file of its own."
-            )
+        title = max(headers, key=lambda title: headers[title].fit)
+        header = headers.pop(title)
+        others = tuple(name for name, other in headers.items() if 0 < other.fit == header.fit)
         notes = (f"read the worksheet {title!r}, with the header in row {header.row}",)
-        return cls(file=file, columns=header.cells, notes=notes, title=title, header_row=header.row)
+        return cls(
+            file=file, columns=header.cells, notes=notes, title=title, header_row=header.row, others=others
+        )
+
+    def alone(self) -> "WorksheetTable":
+        """Itself, unless another worksheet could be meant."""
+        if self.others:
+            raise InputError(
+                f"{self.file.name} has such a table on each of the worksheets "
+                f"{listed([self.title, *self.others])}. Keep one, or save each in a file of its own."
+            )
+        return self
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The numbered rows below the header that hold something, without the cells beyond its end."""
+        sheet = next(sheet for sheet in _worksheets(self.file) if sheet.title == self.title)
+        below = islice(enumerate(_rows(self.file, sheet), 1), self.header_row, None)
+        return ((number, row[: len(self.columns)]) for number, row in below if "".join(row).strip())
 
     def chunks(self, selection: Selection) -> Iterator[Chunk]:
-        below = islice(enumerate(_workbook(self.file).rows(self.title), 1), self.header_row, None)
-        rows = ((number, row) for number, row in below if "".join(row).strip())
         places = {name: place for place, name in enumerate(self.columns) if name in selection.columns}
-        seen = 0
+        rows, seen = self.rows(), 0
         while block := list(islice(rows, min(selection.rows, _CHUNK_CELLS // len(self.columns) + 1))):
             if (seen := seen + len(block)) > MAX_SHEET_ROWS:
                 raise InputError(
@@ -55,5 +74,41 @@ class WorksheetTable(Table):
             yield Chunk(columns, np.array([number for number, _ in block]))
 
 
-def _workbook(file: InputFile) -> Workbook:
-    return Workbook(file.name, file.folder.read(file.path))
+def _worksheets(file: InputFile) -> list[Any]:
+    import openpyxl
+
+    if file.size > MAX_SHEET_BYTES:
+        raise InputError(f"{file.name} is over the limit of {MAX_SHEET_BYTES >> 20} MB. Save it as CSV.")
+    with file.open() as stream:
+        data = io.BytesIO(stream.read())
+    with _explained(file):
+        if sum(part.file_size for part in zipfile.ZipFile(data).infolist()) <= _MAX_UNPACKED:
+            book = openpyxl.load_workbook(data, read_only=True, data_only=True, keep_links=False)
+            return list(book.worksheets)
+    raise InputError(f"{file.name} unpacks to more than {_MAX_UNPACKED >> 20} MB. Save it as CSV.")
+
+
+def _rows(file: InputFile, sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some writers record a wrong size, which would hide rows
+    with _explained(file):
+        for row in sheet.iter_rows(values_only=True):
+            yield [_as_text(value) for value in row]
+
+
+@contextmanager
+def _explained(file: InputFile) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
+        raise InputError(
+            f"{file.name} is not a readable .xlsx workbook: it is cut off, has a password, or is in "
+            "another format. Save it again as .xlsx or CSV."
+        ) from error
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, dt.datetime):
+        return value.isoformat().removesuffix("T00:00:00")
+    return "" if value is None else str(value)
