@@ -6,7 +6,7 @@ import tasks.environment  # noqa: F401
 
 from prefect import flow
 
-from cppol.pipeline.backfill import Backfill, run_backfill
+from cppol.pipeline.runs import Backfill, backfill_scope, run_backfill
 from flows.steps import TASKS, locked
 
 
@@ -16,4 +16,4 @@ def backfill(
 ) -> Backfill:
     """Run the missing and stale nights from `first` to `last`. The flow fails at its end if any night did."""
     with locked(monitor) as opened:
-        return run_backfill(opened, first, last, TASKS, requests=requests, notify=notify)
+        return run_backfill(opened, backfill_scope(first, last, requests), TASKS, notify)

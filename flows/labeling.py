@@ -7,9 +7,10 @@ import tasks.environment  # noqa: F401
 
 from prefect import flow
 
-from cppol.pipeline import order
-from cppol.pipeline.monitor import Monitor
-from cppol.report.outcome import Outcome, outcome
+from cppol.config import Config
+from cppol.pipeline.runs import run_labeling
+from cppol.report.outcome import Outcome
+from cppol.store.store import Store
 from flows.steps import TASKS, locked
 
 
@@ -17,15 +18,15 @@ from flows.steps import TASKS, locked
 def labeling(monitor: str, date: dt.date | None = None) -> Outcome:
     """Take answers in now, and open what a stored night then calls for; the newest by default."""
     with locked(monitor) as opened:
-        return outcome(order.run_labeling(opened, TASKS, date), date)
+        return run_labeling(opened, TASKS, date).outcome(date)
 
 
 @flow(name="labeling", persist_result=False, validate_parameters=False)
-def _labeling_within_a_night(date: dt.date, draft: Callable[[], Monitor]) -> Monitor:
-    return TASKS.request_labels(draft(), date)
+def _labeling_within_a_night(date: dt.date, request: Callable[[], tuple[Store, str]]) -> tuple[Store, str]:
+    return request()
 
 
-def as_subflow(monitor: Monitor, date: dt.date) -> Monitor:
+def as_subflow(store: Store, config: Config, date: dt.date, today: dt.date) -> tuple[Store, str]:
     """The night's requests are part of its commit, so the subflow works on the uncommitted store."""
     # Prefect sends a flow's parameters to its server. Behind a function, the config's secrets stay here.
-    return _labeling_within_a_night(date, lambda: monitor)
+    return _labeling_within_a_night(date, lambda: TASKS.request_labels(store, config, date, today))

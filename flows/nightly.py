@@ -8,15 +8,14 @@ import tasks.environment  # noqa: F401
 from prefect import flow
 from prefect.runtime import deployment, flow_run
 
-from cppol.pipeline import order
-from cppol.pipeline.monitor import night_before
-from cppol.pipeline.schedule import catch_up, wait_for_pool
-from cppol.report.outcome import Outcome, outcome
+from cppol.pipeline.runs import run_night
+from cppol.pipeline.schedule import nights_behind, wait_for_pool
+from cppol.report.outcome import Outcome
 from flows.labeling import as_subflow
 from flows.steps import TASKS, locked
 from tasks.night import open_monitor
 from tasks.publish import leave_artifact
-from tasks.retries import unsearched
+from tasks.retries import without_dependency_scan
 
 
 @flow(name="nightly", persist_result=False)
@@ -28,16 +27,18 @@ def nightly(monitor: str, date: dt.date | None = None, report: bool = True) -> O
     """
     steps = replace(TASKS, request_labels=as_subflow)
     if not report:
-        steps = replace(steps, draw_report=lambda monitor: None)
+        steps = replace(steps, draw_report=lambda store, config: None)
     scheduled = deployment.id is not None and date is None
     if date is None:
         opened, due = open_monitor(monitor), flow_run.scheduled_start_time
-        date = night_before(due, opened.config)
+        date = opened.config.night_before(due)
         if scheduled:
             deadline = due + dt.timedelta(minutes=opened.config.schedule.wait_minutes)
-            wait_for_pool(opened, date, (deadline - dt.datetime.now(dt.UTC)).total_seconds())
+            wait_for_pool(
+                opened.folder, opened.config, date, (deadline - dt.datetime.now(dt.UTC)).total_seconds()
+            )
     with locked(monitor) as opened:
-        opened = order.run_night(catch_up(opened, date, steps) if scheduled else opened, date, steps)
-    result = outcome(opened, date)
-    unsearched(leave_artifact)(opened.config.name, result)
+        behind = nights_behind(opened.store, opened.config, date) if scheduled else []
+        result = run_night(opened, date, steps, behind).outcome(date)
+    without_dependency_scan(leave_artifact)(opened.config.name, result)
     return result

@@ -6,28 +6,28 @@ import tasks.environment  # noqa: F401
 
 from prefect.runtime import deployment
 
-from cppol.pipeline import order
+from cppol.pipeline import monitor
 from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.steps import Steps
 from tasks import night, publish, scan
-from tasks.retries import unsearched
+from tasks.retries import without_dependency_scan
 
 _LOCK_WAIT_SECONDS = 6 * 3600
 
 TASKS = Steps(
-    take_answers=unsearched(night.take_answers),
-    find_inputs=unsearched(night.find_inputs),
-    calibrate=unsearched(night.calibrate),
+    take_answers=without_dependency_scan(night.take_answers),
+    find_inputs=without_dependency_scan(night.find_inputs),
+    calibrate=without_dependency_scan(night.calibrate),
     scan=scan.scan_pool,
-    validate=unsearched(night.validate_night),
-    judge=unsearched(night.judge),
-    request_labels=unsearched(night.request_labels),
-    commit=unsearched(night.commit),
-    deliver=unsearched(publish.deliver),
-    draw_report=unsearched(publish.draw_report),
+    validate=without_dependency_scan(night.validate_night),
+    judge=without_dependency_scan(night.judge),
+    request_labels=without_dependency_scan(night.request_labels),
+    commit=without_dependency_scan(night.commit),
+    deliver=without_dependency_scan(publish.deliver),
+    draw_report=without_dependency_scan(publish.draw_report),
 )
 
 
 def locked(location: str) -> AbstractContextManager[Monitor]:
     """Deployed runs queue up, since overdue ones all start at once. A person is told straight away."""
-    return order.locked(location, _LOCK_WAIT_SECONDS if deployment.id else 0, night.open_monitor)
+    return monitor.locked(location, _LOCK_WAIT_SECONDS if deployment.id else 0, night.open_monitor)

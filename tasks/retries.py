@@ -34,7 +34,7 @@ def retried(name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
     )
 
 
-def unsearched(step: Task[P, R]) -> Callable[P, R]:
+def without_dependency_scan(step: Task[P, R]) -> Callable[P, R]:
     """Call a task without Prefect searching every value in its arguments for futures."""
     call: Callable[..., R] = step
     return lambda *args, **kwargs: call(*map(quote, args), **kwargs)

@@ -1,4 +1,4 @@
-"""The calibration window: the anchors of its days that tonight's model scored."""
+"""The calibration set: the anchors of the last `calibration_days` that tonight's model scored."""
 
 import datetime as dt
 from collections.abc import Iterator
@@ -15,16 +15,17 @@ from cppol.anchors.rows import stacked
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import InputFile, Shard, Source
-from cppol.inputs.night_files import NightFiles, PoolFiles, class_mismatch
-from cppol.pipeline.monitor import Monitor
+from cppol.inputs.night_files import NightFiles
+from cppol.inputs.pool import PoolFiles, class_mismatch
 from cppol.quality import set_aside as rejects
 from cppol.records.night import Rejected
+from cppol.store.store import Store
 
 _BATCHES_TRIED = 5
 
 
 @dataclass(eq=False)
-class Window:
+class CalibrationSet:
     rows: pd.DataFrame  # as in `cppol.anchors.rows`, with `age` in days
     float32: bool  # one file holds float32, so every value is compared at that precision
     tonight_key: str
@@ -34,8 +35,8 @@ class Window:
     warnings: list[str]
 
 
-def read_window(monitor: Monitor, files: NightFiles, pool: PoolFiles) -> Window:
-    config, night, warnings = monitor.config, files.night, list[str]()
+def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFiles) -> CalibrationSet:
+    night, warnings = files.night, list[str]()
 
     @contextmanager
     def only_tonight_fails(day: dt.date) -> Iterator[None]:
@@ -55,7 +56,10 @@ def read_window(monitor: Monitor, files: NightFiles, pool: PoolFiles) -> Window:
     every = [source for found_sources in sources.values() for source in found_sources]
     float32 = any(source.float32 for source in (*pool.sources, *every))
 
-    reader, leaks = DayReader(monitor, pool, night, float32), Leaks(monitor, warnings)
+    reader, leaks = (
+        DayReader(store, config, pool, night, float32),
+        Leaks(store, config.labeling.expire_days, warnings),
+    )
     days, frames = dict[dt.date, DayAnchors](), []
     for day in filter(sources.__getitem__, sources):
         with only_tonight_fails(day):
@@ -72,11 +76,11 @@ def read_window(monitor: Monitor, files: NightFiles, pool: PoolFiles) -> Window:
     random = config.data.anchor_sampling == "random"
     if random and len(files.anchors) == 1:
         leaks.check_lone_day(night, rows)
-    return Window(
+    return CalibrationSet(
         rows=rows if len(rows) else rows.assign(age=0),
         float32=float32,
         tonight_key=tonight.key,
-        sample=random and night not in leaks.spoilt,
+        sample=random and night not in leaks.not_random,
         rejected=tonight.rejected,
         pools={day: found.pool_files for day, found in days.items() if found.pool_files is not None},
         warnings=list(dict.fromkeys(warnings)),

@@ -15,15 +15,16 @@ from cppol.config import Config
 from cppol.config.patterns import has_date
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs import BadRow, Batch, InputFile, Source
-from cppol.inputs.night_files import PoolFiles, files_key, inspect_pool
+from cppol.inputs.night_files import files_key
+from cppol.inputs.pool import PoolFiles, inspect_pool
 from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.names import ClassIndex
-from cppol.pipeline.monitor import Monitor
-from cppol.pipeline.staleness import settings_key
 from cppol.quality import set_aside as rejects
 from cppol.records.base import digest
+from cppol.records.keys import settings_key
 from cppol.records.night import Rejected
 from cppol.records.scan import Scan
+from cppol.store.store import Store
 from cppol.store.tables import read_frame
 
 _NOT_IN_POOL = "no usable row of that day's pool has this id, and the anchor has no probabilities of its own"
@@ -47,15 +48,15 @@ def of_any_day(source: Source, config: Config) -> bool:
 class DayReader:
     """Reads the anchors of tonight's model, on any day of tonight's window."""
 
-    def __init__(self, monitor: Monitor, pool: PoolFiles, night: dt.date, float32: bool) -> None:
-        self._monitor, self._config = monitor, monitor.config
+    def __init__(self, store: Store, config: Config, pool: PoolFiles, night: dt.date, float32: bool) -> None:
+        self._store, self._config = store, config
         self._pool, self._night, self._float32 = pool, night, float32
-        self._index = ClassIndex(pool.classes, monitor.config.labeling.aliases)
+        self._index = ClassIndex(pool.classes, config.labeling.aliases)
 
     def read(self, day: dt.date, sources: Sequence[Source]) -> DayAnchors:
         config, found = self._config, DayAnchors()
         if not all(source.classes for source in sources):
-            found.pool_files = inputs.find_files(self._monitor.folder, config.data.pools, [day])[day]
+            found.pool_files = inputs.find_files(self._store.folder, config.data.pools, [day])[day]
             settings = settings_key(config), config.labeling.aliases, self._pool.model.key, self._float32
             found.key = digest(settings, files_key([source.file for source in sources]))
             if (stored := self._stored(day, found)) is not None:
@@ -88,7 +89,7 @@ class DayReader:
 
     def _stored(self, day: dt.date, found: DayAnchors) -> pd.DataFrame | None:
         """An earlier night has looked its anchors up already, which spares a pass over its pool."""
-        store, night = self._monitor.store, self._monitor.store.manifest.nights.get(day)
+        store, night = self._store, self._store.manifest.nights.get(day)
         if night is None or day == self._night or self._config.score.embedding:
             return None
         same_pool = not found.pool_files or night.fingerprint.pool == files_key(found.pool_files)

@@ -6,40 +6,43 @@ import numpy as np
 import pandas as pd
 
 from cppol import phrases
-from cppol.pipeline.monitor import Monitor
+from cppol.store.store import Store
 from cppol.store.tables import read_frame
 
 
 class Leaks:
-    """Filters a window's days, oldest first. Rows that match by chance stay: dropping them would bias."""
+    """Drops such anchors from each day, oldest day first.
 
-    def __init__(self, monitor: Monitor, warnings: list[str]) -> None:
-        self._monitor, self._warnings = monitor, warnings
+    A row that merely has the same values is kept, because dropping it would bias the calibration.
+    """
+
+    def __init__(self, store: Store, request_days: int, warnings: list[str]) -> None:
+        self._store, self._request_days, self._warnings = store, request_days, warnings
         self._requested: dict[str, dict[str, float]] = {}  # top probabilities, by request and id
         self._seen: set[int] = set()
         self._last_size = 0
-        self.spoilt: set[dt.date] = set()  # days whose remaining anchors are no uniform sample either
+        self.not_random: set[dt.date] = set()  # days whose remaining anchors are no uniform sample either
 
     def fresh(self, day: dt.date, rows: pd.DataFrame) -> pd.DataFrame:
         return self._not_repeated(day, self._not_requested(day, rows)) if len(rows) else rows
 
     def check_lone_day(self, night: dt.date, rows: pd.DataFrame) -> None:
         """A window of one day cannot see a file come again, so compare with the nearest stored night."""
-        nights = self._monitor.store.manifest.nights
+        nights = self._store.manifest.nights
         other = min(set(nights) - {night}, key=lambda date: (date > night, abs(date - night)), default=None)
         if other is None or not len(rows):
             return
-        theirs = read_frame(self._monitor.folder, f"{nights[other].scan}/anchors.parquet")
-        pair = Leaks(self._monitor, [])
+        theirs = read_frame(self._store.folder, f"{nights[other].scan}/anchors.parquet")
+        pair = Leaks(self._store, self._request_days, [])
         pair._not_repeated(other, theirs[theirs["age"] == 0])
         if len(pair._not_repeated(night, rows)) < len(rows):
-            self.spoilt.add(night)
+            self.not_random.add(night)
             self._warnings.append(f"These anchors served night {other} too, so tonight they only calibrate.")
 
     def _not_requested(self, day: dt.date, rows: pd.DataFrame) -> pd.DataFrame:
-        store = self._monitor.store
+        store = self._store
         for request in store.manifest.requests:
-            if not 0 <= (day - request.night).days <= self._monitor.config.labeling.expire_days:
+            if not 0 <= (day - request.night).days <= self._request_days:
                 continue
             if request.id not in self._requested:
                 self._requested[request.id] = {row.id: row.confidence for row in store.body(request).rows}
@@ -49,7 +52,7 @@ class Leaks:
             if copied.sum() > by_chance + 5 * np.sqrt(by_chance) + 5:
                 self._warn(day, int(copied.sum()), f"came from {request.id}, which chose rows by their score")
                 rows = rows[~copied]
-                self.spoilt.add(day)
+                self.not_random.add(day)
         return rows
 
     def _not_repeated(self, day: dt.date, rows: pd.DataFrame) -> pd.DataFrame:

@@ -57,17 +57,17 @@ def set_method(settings: Conformal) -> str:
     return "aps" if settings.sets == "aps" else "lac"
 
 
-def reference(window: pd.DataFrame) -> pd.DataFrame:
+def reference(anchors: pd.DataFrame) -> pd.DataFrame:
     """The anchors whose scores stand for known traffic: those of known classes, and the gaps.
 
     People skip the hard rows, so without the gaps a clean pool would look novel beside the rest.
     """
-    return window[(window["label"] != NOVEL_LABEL) & (window["predicted"] >= 0)]
+    return anchors[(anchors["label"] != NOVEL_LABEL) & (anchors["predicted"] >= 0)]
 
 
-def calibrate(window: pd.DataFrame, n_classes: int, settings: Conformal, own_score: bool) -> Calibration:
-    """From the window's anchors: their label, predicted, conformity and score."""
-    known, scored = window[window["label"] >= 0], reference(window)
+def calibrate(anchors: pd.DataFrame, n_classes: int, settings: Conformal, own_score: bool) -> Calibration:
+    """From the calibration set: their label, predicted, conformity and score."""
+    known, scored = anchors[anchors["label"] >= 0], reference(anchors)
     scores, conformity = scored["score"].to_numpy(), known["conformity"].to_numpy()
     quantile = (
         class_quantiles(conformity, known["label"].to_numpy(), n_classes, settings.alpha)

@@ -1,4 +1,4 @@
-"""Take in returned answers, and restate the nights that they belong to."""
+"""Store the answers that have come back, by the night that they belong to."""
 
 import datetime as dt
 import hashlib
@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cppol.answers import labels as ledger
+from cppol.config import Config
 from cppol.errors import CppolError, InputError, TransientError
 from cppol.labeling.label_studio import Studio
 from cppol.labeling.returned import is_sheet, read_answers
 from cppol.limits import MAX_SHEET_BYTES
-from cppol.pipeline.monitor import Monitor
-from cppol.pipeline.restate import restate_dependents
 from cppol.records.base import digest
 from cppol.records.ledger import Answer, Request
 from cppol.records.manifest import Source
 from cppol.records.request_body import Taken
+from cppol.store.store import Store
 
 LABELS = "labels/"
 _PROBLEMS_PER_SOURCE = 10
@@ -30,24 +30,25 @@ class _Reading:
     problems: Sequence[str]
 
 
-def take_answers(monitor: Monitor) -> Monitor:
-    before = monitor.store.manifest
-    sheets = [entry for entry in monitor.folder.list(LABELS) if is_sheet(entry.path)]
+def take_answers(store: Store, config: Config, today: dt.date | None = None) -> tuple[Store, list[str]]:
+    """The store with the new answers, and the problems to tell of. No night is restated."""
+    before = store.manifest
+    sheets = [entry for entry in store.folder.list(LABELS) if is_sheet(entry.path)]
     listed = {entry.path for entry in sheets}
     sources = {name: s for name, s in before.sources.items() if name in listed or not name.startswith(LABELS)}
-    readings = []
+    readings, unreached = [], []
     for entry in sheets:
         if entry.path not in sources or sources[entry.path].version != entry.version:
-            readings.append(_read_sheet(monitor, entry.path, entry.version, entry.size))
-    for project in _projects(monitor):
+            readings.append(_read_sheet(store, entry.path, entry.version, entry.size))
+    for project in _projects(store, config, today):
         try:
-            readings.append(_pull(monitor, project))
+            readings.append(_pull(config, project))
         except CppolError as error:
-            monitor = monitor.with_problems(f"Answers in Label Studio were not taken in: {error}")
+            unreached.append(f"Answers in Label Studio were not taken in: {error}")
             if isinstance(error, TransientError):  # the server is down, for the other projects too
                 break
 
-    items = _Items(monitor)
+    items = _Items(store)
     new: dict[dt.date, list[Taken]] = {}
     for reading in readings:
         found, problems = set(), list(reading.problems)
@@ -70,7 +71,7 @@ def take_answers(monitor: Monitor) -> Monitor:
             problems=tuple(problems),
         )
 
-    store = monitor.store.but(sources=sources)
+    store = store.but(sources=sources)
     contents = {name: source.content for name, source in sources.items()}
     touched = {
         night
@@ -83,21 +84,10 @@ def take_answers(monitor: Monitor) -> Monitor:
         if (answers := ledger.with_answers(old, new.get(night, []), contents)) != old:
             store, path = store.put(night, "answers.json", answers)
             store = store.but(answers={**store.manifest.answers, night: path})
-    monitor = restate_dependents(monitor.with_store(store))
-    after = monitor.store.manifest
-    restated = [
-        night
-        for night in after.answers
-        if after.nights[night].basis.answers != before.nights[night].basis.answers
-    ]
-    return monitor.with_problems(
-        *after.sheet_problems(),
-        *_filled_in_place(monitor),
-        *(problem for night in restated for problem in monitor.store.record(night).warnings),
-    )
+    return store, [*unreached, *store.manifest.sheet_problems(), *_filled_in_place(store)]
 
 
-def _read_sheet(monitor: Monitor, name: str, version: str, size: int) -> _Reading:
+def _read_sheet(store: Store, name: str, version: str, size: int) -> _Reading:
     if size > MAX_SHEET_BYTES:
         return _Reading(
             name,
@@ -106,48 +96,46 @@ def _read_sheet(monitor: Monitor, name: str, version: str, size: int) -> _Readin
             [],
             [f"{name} is larger than {MAX_SHEET_BYTES >> 20} MB, the limit for a sheet."],
         )
-    data = monitor.folder.read(name)
+    data = store.folder.read(name)
     answers, problems = read_answers(name, data)
     if not answers and not problems:
         problems = [f"{name} has no answer in its `label` column."]
     return _Reading(name, version, hashlib.sha256(data).hexdigest()[:16], answers, problems)
 
 
-def _projects(monitor: Monitor) -> list[int]:
+def _projects(store: Store, config: Config, today: dt.date | None) -> list[int]:
     """Those in Label Studio that may still get answers."""
-    manifest, days = monitor.store.manifest, monitor.config.labeling.expire_days
-    today = monitor.today or max(manifest.nights, default=dt.date.min)
+    manifest, days = store.manifest, config.labeling.expire_days
+    today = today or max(manifest.nights, default=dt.date.min)
     live = [request for request in manifest.requests if (today - (request.closed or today)).days <= days]
-    return [
-        request.project for request in live if request.project is not None and monitor.config.label_studio
-    ]
+    return [request.project for request in live if request.project is not None and config.label_studio]
 
 
-def _pull(monitor: Monitor, project: int) -> _Reading:
-    assert monitor.config.label_studio is not None
-    with Studio(monitor.config.label_studio) as studio:
+def _pull(config: Config, project: int) -> _Reading:
+    assert config.label_studio is not None
+    with Studio(config.label_studio) as studio:
         answers = studio.pull(project)
     return _Reading(f"label-studio:{project}", "", digest(answers), answers, [])
 
 
-def _filled_in_place(monitor: Monitor) -> list[str]:
+def _filled_in_place(store: Store) -> list[str]:
     """Sheets that someone has filled in where cppol wrote them."""
-    waiting = {r.sheet for r in monitor.store.manifest.requests if r.status == "open" and not r.answered}
+    waiting = {r.sheet for r in store.manifest.requests if r.status == "open" and not r.answered}
     sheets = (
-        [entry.path for entry in monitor.folder.list("requests/") if entry.path in waiting] if waiting else []
+        [entry.path for entry in store.folder.list("requests/") if entry.path in waiting] if waiting else []
     )
-    filled = [sheet for sheet in sheets if read_answers(sheet, monitor.folder.read(sheet))[0]]
+    filled = [sheet for sheet in sheets if read_answers(sheet, store.folder.read(sheet))[0]]
     return [f"{sheet} has answers in it. They count once it is copied into {LABELS}." for sheet in filled]
 
 
 class _Items:
     """Finds an answer's night, reading only the requests that its key points to."""
 
-    def __init__(self, monitor: Monitor) -> None:
-        self._store = monitor.store
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._unread: dict[str, list[Request]] = {}
         self._found: dict[str, tuple[dt.date, str, set[str]]] = {}  # its night, its id, and its sheet's ids
-        for request in monitor.store.manifest.requests:
+        for request in store.manifest.requests:
             self._unread.setdefault(ledger.key_prefix(request.night), []).append(request)
 
     def night_of(self, answer: Answer) -> dt.date:

@@ -188,3 +188,7 @@ class Config(Section):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    def night_before(self, moment: dt.datetime | None = None) -> dt.date:
+        """Yesterday in the monitor's zone, by the calendar, so that a change of clocks cannot shift it."""
+        return (moment or dt.datetime.now(dt.UTC)).astimezone(self.zone).date() - dt.timedelta(1)

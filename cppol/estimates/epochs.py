@@ -7,8 +7,8 @@ import numpy as np
 from cppol.config import Config
 from cppol.estimates.epoch_estimates import add_night
 from cppol.estimates.measure import Evidence
-from cppol.pipeline.staleness import epoch_number
 from cppol.records.base import digest
+from cppol.records.keys import epoch_number
 from cppol.records.manifest import Epoch
 from cppol.stats.novelty.sequential import epoch_thresholds
 from cppol.stats.results import Floats

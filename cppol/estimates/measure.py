@@ -83,8 +83,8 @@ def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
         else None,
         new_classes=dict(sorted(Counter(night.new_classes).items(), key=lambda item: (-item[1], item[0]))),
         gathering={
-            "predicted": _gathering(night.pool.cells, np.array(scan.classes)[night.pool.cells["predicted"]]),
-            "segment": _gathering(night.pool.cells, night.pool.cells["segment"].to_numpy()),
+            "predicted": _most_novel(night.pool.cells, np.array(scan.classes)[night.pool.cells["predicted"]]),
+            "segment": _most_novel(night.pool.cells, night.pool.cells["segment"].to_numpy()),
         },
         scores=scan.scores,
         checks=scan.checks,
@@ -139,7 +139,7 @@ def _floor(scan: Scan, novel: Estimate, scores: Floats, config: Config) -> Cover
     return CoverageFloor(floor=floor, detection_rate=rate, assumptions=tuple(assumptions))
 
 
-def _gathering(pool: pd.DataFrame, names: np.ndarray) -> tuple[Group, ...]:
+def _most_novel(pool: pd.DataFrame, names: np.ndarray) -> tuple[Group, ...]:
     rows = pool[["rows"]].assign(name=names, novel=pool["rows"].where(pool["decision"] == cells.NOVEL, 0))
     totals = rows.groupby("name", as_index=False).sum().sort_values("novel", ascending=False, kind="stable")
     if not totals["name"].any():

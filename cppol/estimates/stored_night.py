@@ -1,4 +1,4 @@
-"""A stored scan with its labels, gathered into what the pure measurements take."""
+"""A stored scan with its labels, put together as what the pure measurements take."""
 
 import datetime as dt
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,44 +11,45 @@ from cppol.anchors.thresholds import reference
 from cppol.answers import labels as ledger
 from cppol.answers.labels import Asked
 from cppol.answers.resolve import Resolution, tidy_name
+from cppol.config import Config
 from cppol.estimates.measure import Evidence
 from cppol.estimates.samples import AnchorSample, AuditSample, Pool
 from cppol.names import ClassIndex
-from cppol.pipeline.monitor import Monitor
 from cppol.records import cells
 from cppol.records.base import seed
 from cppol.records.request_body import Row, RowKey
 from cppol.records.row_keys import scramble
 from cppol.scan.stored_pool import StoredPool
+from cppol.store.store import Store
 from cppol.store.tables import read_frame
 
 _PROBLEMS_KEPT = 20
 
 
 class StoredNight:
-    def __init__(self, monitor: Monitor, night: dt.date, scan: str | None = None) -> None:
-        self._monitor, self._config, self.date = monitor, monitor.config, night
-        self.stored = StoredPool(monitor.store, scan or monitor.store.manifest.nights[night].scan)
+    def __init__(self, store: Store, config: Config, night: dt.date, scan: str | None = None) -> None:
+        self._store, self._config, self.date = store, config, night
+        self.stored = StoredPool(store, scan or store.manifest.nights[night].scan)
         self.scan = self.stored.scan
         self._classes = ClassIndex(self.scan.classes, self._config.labeling.aliases)
 
     @cached_property
     def asked(self) -> list[Asked]:
-        store = self._monitor.store
+        store = self._store
         return [Asked(request, store.body(request)) for request in store.manifest.requests_of(self.date)]
 
     @cached_property
     def labels(self) -> dict[RowKey, Resolution]:
-        return ledger.row_labels(self.asked, self._monitor.store.answers(self.date), self._classes)
+        return ledger.row_labels(self.asked, self._store.answers(self.date), self._classes)
 
     @cached_property
     def pool(self) -> Pool:
-        table = read_frame(self._monitor.folder, f"{self.stored.path}/cells.parquet")
+        table = read_frame(self._store.folder, f"{self.stored.path}/cells.parquet")
         return Pool(table, self.scan.classes, self.scan.rejected_from_pool, self.scan.metric_sums)
 
     @cached_property
-    def window(self) -> pd.DataFrame:
-        return read_frame(self._monitor.folder, f"{self.stored.path}/anchors.parquet")
+    def anchors(self) -> pd.DataFrame:
+        return read_frame(self._store.folder, f"{self.stored.path}/anchors.parquet")
 
     @property
     def audit(self) -> Asked | None:
@@ -68,14 +69,14 @@ class StoredNight:
         return self._config.novel_mass.delta / (2 if both else 1)
 
     def anchor_sample(self) -> AnchorSample | None:
-        tonight = self.window[self.window["age"] == 0]
+        tonight = self.anchors[self.anchors["age"] == 0]
         if not self.random_anchors or not len(tonight):
             return None
         # Bets need an order that owes nothing to the labels, and files are often sorted by label.
         order = np.argsort(scramble(tonight["id_key"].to_numpy(np.uint64) ^ np.uint64(seed(self.date))))
         return AnchorSample(
             rows=tonight.iloc[order].reset_index(drop=True),
-            earlier=self.window[self.window["age"] > 0],
+            earlier=self.anchors[self.anchors["age"] > 0],
             delta=self.delta_of_each_sample,
             from_pool=bool(tonight["from_pool"].all()),
             calibration_rows=len(self.scan.rank_counts) - 1,
@@ -88,10 +89,10 @@ class StoredNight:
         body, drawn_from, tonight = self.audit.body, self.stored, None
         assert body.plan is not None
         if body.scan != self.stored.path:
-            drawn_from = StoredPool(self._monitor.store, body.scan)
+            drawn_from = StoredPool(self._store, body.scan)
             tonight = self.stored.by_id([row.id for row in body.rows])
         shared = self.stored.shared_rows(drawn_from)
-        table = read_frame(self._monitor.folder, f"{body.scan}/cells.parquet")
+        table = read_frame(self._store.folder, f"{body.scan}/cells.parquet")
         rows = labeled_frame(body.rows, self.labels, tonight)
         return AuditSample(
             plan=body.plan,
@@ -103,7 +104,7 @@ class StoredNight:
         )
 
     def evidence(self) -> Evidence:
-        tonight = self.window[(self.window["age"] == 0) & (self.window["label"] == cells.NOVEL_LABEL)]
+        tonight = self.anchors[(self.anchors["age"] == 0) & (self.anchors["label"] == cells.NOVEL_LABEL)]
         problems = _grouped(found.problem for found in self.labels.values() if found.problem)
         if len(problems) > _PROBLEMS_KEPT:
             problems[_PROBLEMS_KEPT:] = [
@@ -113,7 +114,7 @@ class StoredNight:
             date=self.date,
             scan=self.scan,
             pool=self.pool,
-            reference=reference(self.window),
+            reference=reference(self.anchors),
             anchors=self.anchor_sample(),
             audit=self.audit_sample(),
             new_classes=[tidy_name(name) for name in tonight["name"]]

@@ -1,27 +1,21 @@
-"""A night's input files: which there are, the model that they are measured on, and the scan's jobs."""
+"""A night's input files: which there are, and whether they changed since its scan."""
 
 import datetime as dt
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cppol import inputs
 from cppol.config import Config
 from cppol.config.patterns import has_date, with_date
-from cppol.errors import InputError, MissingInputError
-from cppol.inputs import InputFile, Shard, Source
-from cppol.limits import MAX_POOL_ROWS
+from cppol.errors import MissingInputError
+from cppol.inputs import InputFile
 from cppol.names import canonical
-from cppol.pipeline.monitor import Monitor
-from cppol.pipeline.staleness import METHOD_VERSION, settings_key
 from cppol.records.base import digest
+from cppol.records.keys import METHOD_VERSION, settings_key
 from cppol.records.manifest import Fingerprint, Reach
-from cppol.records.night import Model
+from cppol.store.store import Store
 
 Files = Mapping[dt.date, tuple[InputFile, ...]]
-_JOB_CELLS = 25_000_000  # rows × classes: about a third of a second, against 50 ms for a task
-_JOB_BYTES = 64 * 2**20
-_MOST_JOBS = 200
 
 
 @dataclass(frozen=True)
@@ -48,142 +42,44 @@ class NightFiles:
         )
 
 
-@dataclass(frozen=True)
-class PoolFiles:
-    """The files that hold the rows of a day's main model."""
-
-    model: Model
-    sources: tuple[Source, ...]
-    other_model: int
-    rows: int | None  # of all models; None if only a scan can tell
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.sources[0].classes
-
-    def jobs(self) -> list[tuple[Shard, ...]]:
-        """Shards in pool order, gathered into tasks that are worth their cost."""
-        size = max(_JOB_CELLS // len(self.classes), (self.rows or 0) // _MOST_JOBS)
-        jobs: list[tuple[Shard, ...]] = []
-        load = 1.0
-        for source in self.sources:
-            for shard in inputs.split(source, size):
-                if load >= 1:
-                    jobs.append(())
-                    load = 0
-                jobs[-1] += (shard,)
-                load += source.file.size / _JOB_BYTES if shard.rows is None else shard.rows / size
-        return jobs
-
-    def shards(self) -> list[Shard]:
-        return [shard for job in self.jobs() for shard in job]
-
-
 def files_key(files: Sequence[InputFile]) -> str:
     return digest([(file.name, file.version) for file in files])
 
 
-def list_files(monitor: Monitor, night: dt.date) -> NightFiles:
-    data, stored = monitor.config.data, monitor.store.manifest.nights.get(night)
+def list_files(store: Store, config: Config, night: dt.date) -> NightFiles:
+    data, stored = config.data, store.manifest.nights.get(night)
     # One undated file with no timestamps would otherwise count once for each day of the window.
     dated = has_date(data.anchors) or data.columns.timestamp
     window = [night - dt.timedelta(age) for age in range(data.calibration_days if dated else 1)]
     pool_days = sorted({night, *(stored.reach.pools if stored else ())})
     return NightFiles(
         night,
-        inputs.find_files(monitor.folder, data.anchors, window),
-        inputs.find_files(monitor.folder, data.pools, pool_days),
+        inputs.find_files(store.folder, data.anchors, window),
+        inputs.find_files(store.folder, data.pools, pool_days),
     )
 
 
-def find_inputs(monitor: Monitor, night: dt.date) -> NightFiles | None:
-    """The night's files, or None if they are the very ones that its stored scan read."""
-    files, stored = list_files(monitor, night), monitor.store.manifest.nights.get(night)
+def require_pool(store: Store, config: Config, files: NightFiles) -> None:
+    """Raises MissingInputError unless these files hold a pool for their night."""
+    night, pattern = files.night, config.data.pools
     if not files.pools[night]:
-        pattern = monitor.config.data.pools
-        newest = inputs.newest_day(monitor.folder, pattern, monitor.config)
+        newest = inputs.newest_day(store.folder, pattern, config)
         raise MissingInputError(
             f"There is no pool for {night}: no file matches {with_date(pattern, night)} "
-            f"(data.pools) in {monitor.folder.location()}. Add the files"
+            f"(data.pools) in {store.folder.location()}. Add the files"
             + (f", or give another --date: the newest pool is of {newest}." if newest else ".")
         )
-    if (same := night_of_undated_pool(monitor)) not in (None, night):
+    if (same := night_of_undated_pool(store, config)) not in (None, night):
         raise MissingInputError(
             f"The pool's files have no date, and are unchanged since they made night {same}. "
             f"They cannot stand for {night} too. Replace them, or put {{date}} in data.pools."
         )
-    unchanged = stored and stored.fingerprint == files.fingerprint(monitor.config, stored.reach)
-    return None if unchanged else files
 
 
-def night_of_undated_pool(monitor: Monitor) -> dt.date | None:
+def night_of_undated_pool(store: Store, config: Config) -> dt.date | None:
     """Plain files make a single night. Which one, if they have made it already?"""
-    data, nights = monitor.config.data, monitor.store.manifest.nights
+    data, nights = config.data, store.manifest.nights
     if has_date(data.pools) or data.columns.timestamp:
         return None
-    key = files_key(inputs.find_files(monitor.folder, data.pools, [dt.date.max])[dt.date.max])
+    key = files_key(inputs.find_files(store.folder, data.pools, [dt.date.max])[dt.date.max])
     return next((date for date, night in nights.items() if night.fingerprint.pool == key), None)
-
-
-def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> PoolFiles:
-    sources = [inputs.inspect(file, config, "pool") for file in files]
-    sources = [source for source in sources if source.rows != 0]
-    if not sources:
-        raise InputError(f"The pool is empty: {files[0].name} has no rows. Export that day again.")
-    sizes = [source.rows for source in sources if source.rows is not None]
-    if sum(sizes) > MAX_POOL_ROWS:
-        raise InputError(
-            f"The pool for {day} has {sum(sizes):,} rows; the limit is {MAX_POOL_ROWS:,}. Sample it."
-        )
-    counted = {s: inputs.count_models(s, config, day) for s in sources if s.has_model or s.has_timestamp}
-    if not (tonight := [s for s in sources if s not in counted or counted[s].total()]):
-        raise _no_rows_of(day, sources[-1].file, config)
-    rows = {name: count for name, count in sum(counted.values(), Counter()).items() if name is not None}
-    name = max(sorted(rows), key=rows.__getitem__, default=None)
-    if len(rows) > 1 and (unnamed := [s.file.name for s in tonight if not s.has_model]):
-        raise InputError(
-            f"{unnamed[0]} has no `{config.data.columns.model}` column, while the night's other pool files "
-            "name several models. Add the column."
-        )
-    own = [
-        inputs.narrowed(source, config, day, name)
-        for source in tonight
-        if source not in counted or counted[source][name] or counted[source][None]
-    ]
-    for source in own:
-        if source.class_key != own[0].class_key:
-            raise InputError(class_mismatch(source, own[0]))
-    return PoolFiles(
-        Model(name=name, classes=len(own[0].classes), key=digest(name, own[0].class_key)),
-        tuple(own),
-        other_model=sum(count for other, count in rows.items() if other != name),
-        rows=sum(sizes) if len(sizes) == len(sources) else None,
-    )
-
-
-def _no_rows_of(day: dt.date, file: InputFile, config: Config) -> InputError:
-    column = config.data.columns.timestamp
-    if not column:
-        return InputError(f"The pool is empty: {file.name} has no rows. Export that day again.")
-    if newest := inputs.last_day(file, column, config):
-        return MissingInputError(
-            f"There is no pool for {day}: no row of {file.name} has that date in `{column}` "
-            f"(data.columns.timestamp). Its newest rows are of {newest}; give that as --date."
-        )
-    return InputError(
-        f"{file.name}: no value of `{column}` can be read as a time. For dates such as 01/03/2026, "
-        'set data.columns.timestamp_format, for example to "%d/%m/%Y %H:%M".'
-    )
-
-
-def class_mismatch(one: Source, other: Source) -> str:
-    if set(other.class_key) <= set(one.class_key):
-        one, other = other, one
-    missing = [
-        name for name, key in zip(other.classes, other.class_key, strict=True) if key not in one.class_key
-    ]
-    return (
-        f"{one.file.name} is missing the probability column of {', '.join(map(repr, missing[:5]))}, "
-        f"which {other.file.name} has. Export it again with every class, or add a `model` column "
-        "if another model scored it."
-    )

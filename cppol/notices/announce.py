@@ -1,78 +1,68 @@
-"""Changes of state, put in the outbox so that they commit with the change itself."""
+"""The notices that a change of the store calls for. They are committed with the change itself."""
 
 import datetime as dt
-from dataclasses import replace
 
 from cppol import phrases
+from cppol.config import Config
 from cppol.errors import CppolError
-from cppol.pipeline.monitor import Monitor
 from cppol.records.ledger import Notice, Request
+from cppol.records.manifest import Manifest
 from cppol.records.night import Record
+from cppol.store.store import Store
 
 
-def announce_request(monitor: Monitor, request: Request) -> Monitor:
-    title = f"new {request.purpose} request, {phrases.plural(request.rows, 'row')} to label"
-    body = f"{request.why}\n{_where(monitor, request)}"
-    return _queued(monitor, Notice(key=f"request:{request.id}", kind="request", title=title, body=body))
+def of_requests(before: Manifest, store: Store, config: Config) -> list[Notice]:
+    """For each request that is new or newly overdue, and for a budget that has run out."""
+    old, notices = {request.id: request for request in before.requests}, []
+    for request in store.manifest.requests:
+        if request.id not in old:
+            title = f"new {request.purpose} request, {phrases.plural(request.rows, 'row')} to label"
+            body = f"{request.why}\n{_where(store, request)}"
+            notices.append(Notice(key=f"request:{request.id}", kind="request", title=title, body=body))
+        elif request.overdue and not old[request.id].overdue:
+            title = f"the request {request.id} is overdue"
+            body = f"Rows labeled: {request.answered:,} of {request.rows:,}.\n{_where(store, request)}"
+            notices.append(Notice(key=f"overdue:{request.id}", kind="overdue", title=title, body=body))
+    for key in store.manifest.announced[len(before.announced) :]:
+        if key.startswith("budget:"):
+            body = (
+                f"Labels are needed, but this month's {config.labeling.monthly_budget:,} rows are spent. "
+                "Raise labeling.monthly_budget, or wait."
+            )
+            notices.append(Notice(key=key, kind="budget", title="the labeling budget is spent", body=body))
+    return notices
 
 
-def announce_overdue(monitor: Monitor, request: Request) -> Monitor:
-    body = f"Rows labeled: {request.answered:,} of {request.rows:,}.\n{_where(monitor, request)}"
-    title = f"the request {request.id} is overdue"
-    return _queued(monitor, Notice(key=f"overdue:{request.id}", kind="overdue", title=title, body=body))
-
-
-def announce_spent_budget(monitor: Monitor, night: dt.date) -> Monitor:
-    rows, manifest = monitor.config.labeling.monthly_budget, monitor.store.manifest
-    key = f"budget:{night:%Y-%m}:{rows}"
-    if key in manifest.announced:
-        return monitor
-    body = (
-        f"Night {night} needs an audit, but {rows:,} rows are spent. Raise labeling.monthly_budget, or wait."
-    )
-    monitor = monitor.with_store(monitor.store.but(announced=(*manifest.announced, key)))
-    return _queued(monitor, Notice(key=key, kind="budget", title="the labeling budget is spent", body=body))
-
-
-def announce_verdict(monitor: Monitor) -> Monitor:
-    """Tell of a change in the newest night's verdict, and of an earlier breach that late labels prove."""
-    manifest = monitor.store.manifest
+def of_verdicts(store: Store) -> tuple[Store, list[Notice]]:
+    """For a change in the newest night's verdict, and for an earlier breach that late labels prove."""
+    manifest, notices = store.manifest, list[Notice]()
     if not manifest.nights:
-        return monitor
+        return store, notices
     newest = manifest.nights[max(manifest.nights)].brief
     for request in manifest.requests:
         key = f"breach:{request.night}"
         proved = request.status != "open" and request.answered and request.purpose == "audit"
-        if (
-            proved
-            and manifest.nights[request.night].brief.verdict == "breach"
-            and key not in manifest.announced
-        ):
-            monitor = monitor.with_store(
-                monitor.store.but(announced=(*monitor.store.manifest.announced, key))
-            )
+        breach = manifest.nights[request.night].brief.verdict == "breach"
+        if proved and breach and key not in store.manifest.announced:
+            store = store.but(announced=(*store.manifest.announced, key))
             if "breach" not in (newest.verdict, manifest.announced_verdict):
-                monitor = _queued(monitor, _verdict(monitor.store.record(request.night)))
-    if newest.verdict == manifest.announced_verdict:
-        return monitor
-    monitor = monitor.with_store(monitor.store.but(announced_verdict=newest.verdict))
-    return _queued(monitor, _verdict(monitor.store.record()))
+                notices.append(_verdict(store.record(request.night)))
+    if newest.verdict != manifest.announced_verdict:
+        store = store.but(announced_verdict=newest.verdict)
+        notices.append(_verdict(store.record()))
+    return store, notices
 
 
-def announce_failure(monitor: Monitor, night: dt.date, error: Exception) -> Monitor:
-    """Only the first of a run of failed nights. With no receiver, the store is left alone."""
-    if monitor.store.manifest.failing:
-        return monitor
-    if monitor.config.notify.urls:
-        monitor = monitor.with_store(monitor.store.but(failing=True))
-    # Only cppol's own messages are known to hold no secret.
-    body = (
-        str(error)
-        if isinstance(error, CppolError)
-        else f"Unexpected {type(error).__name__}. See the run's log."
-    )
+def of_failure(night: dt.date, error: Exception) -> Notice:
     title = f"night {night} failed, and has no new verdict"
-    return _queued(monitor, Notice(key=f"failed:{night}", kind="failed", title=title, body=body))
+    return Notice(key=f"failed:{night}", kind="failed", title=title, body=cause(error))
+
+
+def cause(error: Exception) -> str:
+    """What may be told of an error. Only cppol's own messages are known to hold no secret."""
+    if isinstance(error, CppolError):
+        return str(error)
+    return f"Unexpected {type(error).__name__}. See the run's log."
 
 
 def _verdict(record: Record) -> Notice:
@@ -84,16 +74,6 @@ def _verdict(record: Record) -> Notice:
     )
 
 
-def _where(monitor: Monitor, request: Request) -> str:
-    place = monitor.folder.location
+def _where(store: Store, request: Request) -> str:
+    place = store.folder.location
     return f"Sheet: {place(request.sheet)}\nSave it, filled in, in {place('labels')}"
-
-
-def _queued(monitor: Monitor, notice: Notice) -> Monitor:
-    if monitor.quiet:
-        return monitor
-    notice = notice.but(title=f"cppol {monitor.config.name}: {notice.title}")
-    store = monitor.store
-    if monitor.config.notify.urls:
-        store = store.but(outbox=(*store.manifest.outbox, notice))
-    return replace(monitor, store=store, events=(*monitor.events, notice))

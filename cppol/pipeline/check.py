@@ -15,9 +15,9 @@ from cppol.errors import CppolError, InputError, MissingInputError
 from cppol.inputs.night_files import list_files
 from cppol.labeling.label_studio import Studio
 from cppol.notices import send as notify
-from cppol.pipeline.monitor import Monitor, night_before
-from cppol.pipeline.steps import scan_in_threads
+from cppol.pipeline.monitor import Monitor
 from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.scan.jobs import scan_in_threads
 from cppol.scan.merge import validate_night
 from cppol.scan.prepare import calibrate_night
 from cppol.store.folders import Folder
@@ -39,8 +39,8 @@ def check_monitor(monitor: Monitor, night: dt.date | None) -> Iterator[str]:
     if not config.data.show:
         yield "Warning: data.show is empty, so a sheet gives the labeling team nothing but ids."
     night = night or inputs.newest_day(monitor.folder, config.data.pools, config)
-    yield from _check_night(monitor, night or night_before(dt.datetime.now(dt.UTC), config))
-    yield from (f"Warning: {problem}" for problem in take_answers(monitor).problems)
+    yield from _check_night(monitor, night or config.night_before())
+    yield from (f"Warning: {problem}" for problem in take_answers(monitor.store, config)[1])
 
 
 def _check_storage(folder: Folder) -> None:
@@ -56,14 +56,14 @@ def _check_storage(folder: Folder) -> None:
 
 
 def _check_night(monitor: Monitor, night: dt.date) -> Iterator[str]:
-    config, files = monitor.config, list_files(monitor, night)
+    config, files = monitor.config, list_files(monitor.store, monitor.config, night)
     if not files.pools[night]:
         raise MissingInputError(
             f"No pool file matches {config.data.pools} (data.pools) in {monitor.folder.location()}. "
             "Add a day's files, or mend the pattern."
         )
     with tempfile.TemporaryDirectory() as scratch:
-        prepared = calibrate_night(monitor, files)
+        prepared = calibrate_night(monitor.store, config, files)
         prepared = replace(prepared, setup=replace(prepared.setup, folder=LocalFolder(Path(scratch))))
         new = validate_night(prepared, scan_in_threads(prepared.jobs(), config.compute))
     scan, tonight = new.scan, new.anchors[new.anchors["age"] == 0]
@@ -74,7 +74,7 @@ def _check_night(monitor: Monitor, night: dt.date) -> Iterator[str]:
     yield f"Classes: {len(scan.classes):,} ({_some(list(scan.classes))})."
     yield (
         f"Anchors: {scan.rows.anchors:,} that day, {(tonight['label'] == GAP).sum():,} with no usable label; "
-        f"{scan.rows.calibration:,} in the window calibrate."
+        f"{scan.rows.calibration:,} calibrate."
     )
     yield f"Novel labels: {novel.total():,}" + (
         f" ({_some([f'{n}: {c}' for n, c in novel.most_common()])})." if novel else "."

@@ -1,24 +1,26 @@
 """An open monitor: its config, its view of the store, and what this run has to tell."""
 
 import datetime as dt
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from cppol.config import Config
 from cppol.config.file import parse_config
 from cppol.errors import InputError
 from cppol.records.ledger import Notice
+from cppol.report.outcome import Outcome, outcome
 from cppol.store.folders import Folder, open_folder
+from cppol.store.lock import held
 from cppol.store.store import Store
 
 CONFIG_FILE = "cppol.toml"
-REPORT_FILE = "report.html"
 
 
 @dataclass(frozen=True)
 class Monitor:
     config: Config
     store: Store
-    today: dt.date | None = None  # the night being run, which stands in for the clock
     quiet: bool = False  # queue and send no notice
     problems: tuple[str, ...] = ()  # worth telling, but no reason to stop
     events: tuple[Notice, ...] = ()  # changes of state that this run has yet to emit
@@ -27,11 +29,19 @@ class Monitor:
     def folder(self) -> Folder:
         return self.store.folder
 
-    def with_store(self, store: Store) -> "Monitor":
-        return replace(self, store=store)
+    def with_store(self, store: Store, problems: Sequence[str] = ()) -> "Monitor":
+        return replace(self, store=store, problems=tuple(dict.fromkeys((*self.problems, *problems))))
 
-    def with_problems(self, *problems: str) -> "Monitor":
-        return replace(self, problems=tuple(dict.fromkeys(self.problems + problems)))
+    def outcome(self, night: dt.date | None = None, revision: int | None = None) -> Outcome:
+        return outcome(self.store, self.config.name, night, revision, self.problems)
+
+    def with_notices(self, notices: Sequence[Notice]) -> "Monitor":
+        """With these in the outbox, and among the events."""
+        if self.quiet:
+            return self
+        named = tuple(notice.but(title=f"cppol {self.config.name}: {notice.title}") for notice in notices)
+        outbox = self.store.manifest.outbox + (named if self.config.notify.urls else ())
+        return replace(self, store=self.store.but(outbox=outbox), events=self.events + named)
 
 
 def read_config(folder: Folder) -> Config:
@@ -46,10 +56,9 @@ def open_monitor(location: str) -> Monitor:
     return Monitor(read_config(folder), Store.open(folder))
 
 
-def commit(monitor: Monitor) -> Monitor:
-    return monitor.with_store(monitor.store.commit())
-
-
-def night_before(moment: dt.datetime, config: Config) -> dt.date:
-    """Yesterday in the monitor's zone, by the calendar, so that a change of clocks cannot shift it."""
-    return moment.astimezone(config.zone).date() - dt.timedelta(1)
+@contextmanager
+def locked(
+    location: str, wait_seconds: float = 0, opener: Callable[[str], Monitor] = open_monitor
+) -> Iterator[Monitor]:
+    with held(open_folder(location), wait_seconds):
+        yield opener(location)

@@ -1,18 +1,17 @@
 """What a night rests on, and so what a change makes stale."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from cppol.config import Config
+from cppol.inputs.night_files import NightFiles, list_files
 from cppol.records.base import digest
-from cppol.records.manifest import Basis, Fingerprint, Manifest
+from cppol.records.keys import epoch_number
+from cppol.records.manifest import Basis, Manifest
+from cppol.store.store import Store
 from cppol.verdict import evidence
-
-# Raise this when a change to the code alters a night's figures, so that a backfill redoes them.
-METHOD_VERSION = 1
-_FIRST_EPOCH = dt.date(2024, 1, 1)
 
 _SCAN_CHANGES = {
     "method": "cppol's method changed",
@@ -30,32 +29,26 @@ _BASIS_CHANGES = {
 
 
 @dataclass(frozen=True)
+class Scope:
+    """What a run is asked to do. Any run also restates the nights whose answers or earlier nights changed."""
+
+    tonight: dt.date | None = None  # a nightly run's own night
+    read: frozenset[dt.date] = frozenset()  # nights to scan if they are missing, or their input changed
+    ask: frozenset[dt.date] = frozenset()  # nights that may open requests
+    follow: bool = False  # also scan the later nights that a scanned night's anchors calibrate
+
+    def reads(self, night: dt.date, done: Sequence["Work"], config: Config) -> bool:
+        """Whether to look at this night's files, after the work on the nights before it."""
+        days = config.data.calibration_days
+        reached = (work.action == "scan" and (night - work.night).days < days for work in done)
+        return night in self.read or (self.follow and any(reached))
+
+
+@dataclass(frozen=True)
 class Work:
     night: dt.date
     action: Literal["scan", "measure", "judge"]
     reason: str
-
-
-def settings_key(config: Config) -> str:
-    """Settings at their default are left out, so that a new setting makes no night stale."""
-    data = config.data.model_dump(exclude={"anchors", "pools", "show"}, exclude_defaults=True)
-    zone = config.timezone if config.data.columns.timestamp else None
-    sections = (config.conformal, config.score, config.estimates)
-    return digest(data, zone, [section.model_dump(exclude_defaults=True) for section in sections])
-
-
-def score_key(config: Config, float32: bool) -> str:
-    """What an epoch's counts mean; when it changes, they cannot be added to."""
-    return digest(
-        config.score.model_dump(exclude_defaults=True),
-        config.estimates.metrics,
-        config.data.anchor_sampling,
-        float32,
-    )
-
-
-def epoch_number(night: dt.date, config: Config) -> int:
-    return (night - _FIRST_EPOCH).days // config.novel_mass.epoch_days
 
 
 def basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
@@ -85,52 +78,43 @@ def needs_measuring(changed: list[str]) -> bool:
     return bool({"measuring", "answers", "epoch"} & set(changed))
 
 
-def plan(
-    last: dt.date, found: Mapping[dt.date, Fingerprint | None], manifest: Manifest, config: Config
-) -> list[Work]:
-    """The missing and stale nights of a range, and the later ones that depend on them, oldest first.
-
-    `found` has every date of the range and every stored night after it; None means no pool files.
-    """
-    work: list[Work] = []
-    measured: dt.date | None = None
-    for night in sorted(found):
-        stored, fingerprint = manifest.nights.get(night), found[night]
-        if stored is None:
-            work.append(
-                Work(night, "scan", "missing" if fingerprint else "missing, and it has no pool files")
-            )
-            measured = night if fingerprint else measured
-            continue
+def work(night: dt.date, files: NightFiles | None, scope: Scope, store: Store, config: Config) -> Work | None:
+    """What this night needs, given the nights before it as they stand. `files` is None if not looked at."""
+    stored = store.manifest.nights.get(night)
+    if stored is None:
+        return Work(
+            night, "scan", "missing" if files and files.pools[night] else "missing, and it has no pool files"
+        )
+    if files and (files.pools[night] or night == scope.tonight):
+        now = files.fingerprint(config, stored.reach)
         causes = [
-            f
-            for f in _SCAN_CHANGES
-            if fingerprint and getattr(fingerprint, f) != getattr(stored.fingerprint, f)
+            field for field in _SCAN_CHANGES if getattr(now, field) != getattr(stored.fingerprint, field)
         ]
-        changed = changes(stored.basis, basis(night, manifest, config))
-        if night > last:
-            reached = any(
-                w.action == "scan" and (night - w.night).days < config.data.calibration_days for w in work
-            )
-            causes = causes if reached and "anchors" in causes else []
-            changed = [field for field in changed if field in ("epoch", "evidence")]
-        if causes:
-            work.append(Work(night, "scan", ", ".join(_SCAN_CHANGES[cause] for cause in causes)))
-        elif changed:
-            reason = ", ".join(_BASIS_CHANGES[field] for field in changed)
-            work.append(Work(night, "measure" if needs_measuring(changed) else "judge", reason))
+        if causes and (night in scope.read or "anchors" in causes):
+            return Work(night, "scan", ", ".join(_SCAN_CHANGES[cause] for cause in causes))
+    changed = changes(stored.basis, basis(night, store.manifest, config))
+    if night not in scope.read | scope.ask:
+        # Labels that tonight may carry must hold under tonight's settings. Older nights await a backfill.
+        current = night >= evidence.first_current_night(scope.tonight or dt.date.max, config.policy)
+        ignored = {"policy"} if current else {"policy", "measuring"}
+        changed = [] if ignored.issuperset(changed) else changed
+    reason = ", ".join(_BASIS_CHANGES[field] for field in changed)
+    return Work(night, "measure" if needs_measuring(changed) else "judge", reason) if changed else None
+
+
+def plan(scope: Scope, store: Store, config: Config) -> list[Work]:
+    """The work that a run would do, with that which would follow from it."""
+    planned: list[Work] = []
+    measured: dt.date | None = None
+    for night in sorted(scope.read | store.manifest.nights.keys()):
+        files = list_files(store, config, night) if scope.reads(night, planned, config) else None
+        carried = epoch_number(evidence.first_current_night(night, config.policy), config)
+        if own := work(night, files, scope, store, config):
+            planned.append(own)
+            fails = own.action == "scan" and not (files and files.pools[night])
+            measured = measured if own.action == "judge" or fails else night
         elif measured and epoch_number(measured, config) == epoch_number(night, config):
-            work.append(Work(night, "measure", f"it shares an epoch with {measured}"))
-            continue
-        elif measured and _may_carry_from_epoch_of(night, measured, config):
-            work.append(Work(night, "judge", f"it may carry labels that depend on {measured}"))
-        else:
-            continue
-        measured = measured if work[-1].action == "judge" else night
-    return work
-
-
-def _may_carry_from_epoch_of(night: dt.date, measured: dt.date, config: Config) -> bool:
-    return epoch_number(evidence.first_current_night(night, config.policy), config) <= epoch_number(
-        measured, config
-    )
+            planned.append(Work(night, "measure", f"it shares an epoch with {measured}"))
+        elif measured and carried <= epoch_number(measured, config):
+            planned.append(Work(night, "judge", f"it may carry labels that depend on {measured}"))
+    return planned

@@ -1,43 +1,38 @@
-"""The steps of a night as a table of functions, which Prefect replaces with its tasks."""
+"""The steps of a run as a table of functions, which Prefect replaces with its tasks."""
 
 import datetime as dt
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from cppol.answers import intake
-from cppol.config import Compute
-from cppol.inputs import night_files as sources
-from cppol.inputs.night_files import NightFiles
-from cppol.pipeline import deliver, monitor, restate
+from cppol.answers.intake import take_answers
+from cppol.config import Compute, Config
+from cppol.inputs.night_files import NightFiles, list_files
+from cppol.pipeline.deliver import deliver
+from cppol.pipeline.judging import judge_night
 from cppol.pipeline.monitor import Monitor
-from cppol.report import overview as reporting
-from cppol.requests import asking as requests
-from cppol.scan import merge as validate
-from cppol.scan import prepare
-from cppol.scan.jobs import Scanned, scan_job
-from cppol.scan.merge import NewScan
-from cppol.scan.prepare import Job, Prepared
-from cppol.scan.workers import workers
+from cppol.report.overview import draw_report
+from cppol.requests.asking import request_labels
+from cppol.scan.jobs import Scanned, scan_in_threads
+from cppol.scan.merge import NewScan, validate_night
+from cppol.scan.prepare import Job, Prepared, calibrate_night
+from cppol.store.store import Store
 
 
-def scan_in_threads(jobs: Sequence[Job], compute: Compute) -> list[Scanned]:
-    """Arrow and NumPy release the interpreter's lock, so threads use every core."""
-    with ThreadPoolExecutor(workers(compute, jobs)) as pool:
-        return list(pool.map(scan_job, jobs))
+def _commit(store: Store) -> Store:
+    return store.commit()
 
 
 @dataclass(frozen=True)
 class Steps:
-    """As it stands, this runs a night directly, with no Prefect server."""
+    """With these defaults a run needs no Prefect server."""
 
-    take_answers: Callable[[Monitor], Monitor] = intake.take_answers
-    find_inputs: Callable[[Monitor, dt.date], NightFiles | None] = sources.find_inputs
-    calibrate: Callable[[Monitor, NightFiles], Prepared] = prepare.calibrate_night
+    take_answers: Callable[[Store, Config, dt.date | None], tuple[Store, list[str]]] = take_answers
+    find_inputs: Callable[[Store, Config, dt.date], NightFiles] = list_files
+    calibrate: Callable[[Store, Config, NightFiles], Prepared] = calibrate_night
     scan: Callable[[Sequence[Job], Compute], list[Scanned]] = scan_in_threads
-    validate: Callable[[Prepared, Sequence[Scanned]], NewScan] = validate.validate_night
-    judge: Callable[[Monitor, dt.date, NewScan | None], Monitor] = restate.judge_night
-    request_labels: Callable[[Monitor, dt.date], Monitor] = requests.request_labels
-    commit: Callable[[Monitor], Monitor] = monitor.commit
-    deliver: Callable[[Monitor], Monitor] = deliver.deliver
-    draw_report: Callable[[Monitor], None] = reporting.draw_report
+    validate: Callable[[Prepared, Sequence[Scanned]], NewScan] = validate_night
+    judge: Callable[[Store, Config, dt.date, NewScan | None, dt.date], Store] = judge_night
+    request_labels: Callable[[Store, Config, dt.date, dt.date], tuple[Store, str]] = request_labels
+    commit: Callable[[Store], Store] = _commit
+    deliver: Callable[[Monitor], Monitor] = deliver
+    draw_report: Callable[[Store, Config], None] = draw_report

@@ -12,8 +12,8 @@ from cppol import phrases
 from cppol.config import Config
 from cppol.config.file import config_text
 from cppol.errors import InputError
-from cppol.pipeline import order
-from cppol.pipeline.monitor import CONFIG_FILE, night_before, open_monitor
+from cppol.pipeline import runs
+from cppol.pipeline.monitor import CONFIG_FILE, locked, open_monitor
 from cppol.pipeline.steps import Steps
 from cppol.records.base import Frozen
 from cppol.records.ledger import Request
@@ -73,7 +73,7 @@ def run_replay(
     if folder.list():
         raise InputError(f"{folder.location()} is not empty. Give a new folder.")
     folder.write(CONFIG_FILE, config_text(replay_settings(config)).encode())
-    first = (last or night_before(dt.datetime.now(dt.UTC), config)) - dt.timedelta(story.nights - 1)
+    first = (last or config.night_before()) - dt.timedelta(story.nights - 1)
     records, pools, answered = [], dict[dt.date, Ints](), set()
     requests: tuple[Request, ...] = ()
     for number in range(1, story.nights + 1):
@@ -104,8 +104,10 @@ def run_replay(
 
 def run_directly(location: str, night: dt.date) -> Record:
     """With no Prefect server, and no report until the end."""
-    with order.locked(location) as monitor:
-        return order.run_night(monitor, night, Steps(draw_report=lambda monitor: None)).store.record(night)
+    with locked(location) as monitor:
+        return runs.run_night(monitor, night, Steps(draw_report=lambda store, config: None)).store.record(
+            night
+        )
 
 
 def _write_day(folder: Folder, night: dt.date, table: Table, anchors: Ints, pool: Ints) -> None:

@@ -6,16 +6,18 @@ import io
 import pandas as pd
 
 from cppol import inputs
+from cppol.config import Config, Data
 from cppol.errors import InputError
 from cppol.estimates.stored_night import StoredNight
 from cppol.labeling.sheets import spreadsheet_safe
 from cppol.phrases import RULE_TITLES
-from cppol.pipeline.monitor import Monitor
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.history import Brief, Figure
+from cppol.records.manifest import Manifest
 from cppol.records.night import LabelFree
 from cppol.records.request_body import RowKey
-from cppol.store.folders import split_location
+from cppol.store.folders import Folder, split_location
+from cppol.store.store import Store
 
 _HISTORY = [
     *("date", "revision", "verdict", "carried_from", "model", "pool", "rejected", "mean_set_size"),
@@ -25,9 +27,9 @@ _HISTORY = [
 _LABELS = ["night", "id", "label", "novel", "request", "purpose"]
 
 
-def calendar(monitor: Monitor) -> dict[dt.date, Brief | None]:
+def calendar(manifest: Manifest) -> dict[dt.date, Brief | None]:
     """Every date from the first stored night to the newest; None for a missing night."""
-    nights = monitor.store.manifest.nights
+    nights = manifest.nights
     if not nights:
         return {}
     first, last = min(nights), max(nights)
@@ -35,9 +37,9 @@ def calendar(monitor: Monitor) -> dict[dt.date, Brief | None]:
     return {date: nights[date].brief if date in nights else None for date in dates}
 
 
-def history(monitor: Monitor) -> pd.DataFrame:
+def history(manifest: Manifest) -> pd.DataFrame:
     rows = []
-    for brief in monitor.store.manifest.briefs():
+    for brief in manifest.briefs():
         row = vars(brief) | {"model": brief.model.name} | vars(brief.label_free)
         row |= {f"{rule}_limit": limit for rule, limit in brief.limits.items()}
         row |= {f"{rule}_{field}": value for rule, figure in brief.labeled.items() for field, value in figure}
@@ -45,11 +47,11 @@ def history(monitor: Monitor) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_HISTORY)
 
 
-def labels(monitor: Monitor) -> pd.DataFrame:
+def labels(store: Store, config: Config) -> pd.DataFrame:
     """Each row that has a usable answer, once, with the columns that the team saw."""
     rows: dict[tuple[dt.date, RowKey], dict[str, object]] = {}
-    for date in sorted(monitor.store.manifest.answers):
-        night = StoredNight(monitor, date)
+    for date in sorted(store.manifest.answers):
+        night = StoredNight(store, config, date)
         for one in reversed(night.asked):
             for row, item in one.body.lines().items():
                 if (found := night.labels.get(row)) and found.label != GAP:
@@ -72,19 +74,19 @@ def csv_text(table: pd.DataFrame) -> str:
     return spreadsheet_safe(table).to_csv(index=False, lineterminator="\n")
 
 
-def save_table(monitor: Monitor, table: pd.DataFrame, location: str) -> None:
+def save_table(monitor: Folder, data: Data, table: pd.DataFrame, location: str) -> None:
     if location.lower().endswith(".csv"):
-        save(monitor, csv_text(table).encode(), location)
+        save(monitor, data, csv_text(table).encode(), location)
     elif location.lower().endswith(".parquet"):
         table.to_parquet(buffer := io.BytesIO(), index=False)
-        save(monitor, buffer.getvalue(), location)
+        save(monitor, data, buffer.getvalue(), location)
     else:
         raise InputError(f"{location}: give a file name that ends in .csv or .parquet.")
 
 
-def save(monitor: Monitor, data: bytes, location: str) -> None:
+def save(monitor: Folder, data: Data, content: bytes, location: str) -> None:
     folder, name = split_location(location)
-    patterns = monitor.config.data.anchors, monitor.config.data.pools
-    if folder.list(name) and any(inputs.is_input(monitor.folder, p, folder.location(name)) for p in patterns):
+    patterns = data.anchors, data.pools
+    if folder.list(name) and any(inputs.is_input(monitor, p, folder.location(name)) for p in patterns):
         raise InputError(f"{location} is one of the monitor's input files. Give another name.")
-    folder.write(name, data)
+    folder.write(name, content)

@@ -4,9 +4,10 @@ import datetime as dt
 from dataclasses import dataclass
 
 from cppol import phrases
-from cppol.pipeline.monitor import REPORT_FILE, Monitor
 from cppol.records.estimates import Estimate
 from cppol.records.night import Record
+from cppol.report.overview import REPORT_FILE
+from cppol.store.store import Store
 
 _WARNINGS_SHOWN = 3
 _NAMES_SHOWN = 5
@@ -19,12 +20,18 @@ class Outcome:
     problems: tuple[str, ...]
 
 
-def outcome(monitor: Monitor, night: dt.date | None = None, revision: int | None = None) -> Outcome:
-    record = monitor.store.record(night, revision)
-    stored, rows, sets = monitor.store.manifest.nights[record.date], record.rows, record.conformal
+def outcome(
+    store: Store,
+    name: str,
+    night: dt.date | None = None,
+    revision: int | None = None,
+    problems: tuple[str, ...] = (),
+) -> Outcome:
+    record = store.record(night, revision)
+    stored, rows, sets = store.manifest.nights[record.date], record.rows, record.conformal
     bounds, method = record.novel_mass.label_free, record.label_free_method
     current = record.revision == stored.brief.revision
-    requests = monitor.store.manifest.requests_of(record.date)
+    requests = store.manifest.requests_of(record.date)
     lines = {
         "Why": record.reason,
         "Novel mass": f"{_interval(record.novel_mass.labeled)}. From scores alone, at least "
@@ -39,13 +46,13 @@ def outcome(monitor: Monitor, night: dt.date | None = None, revision: int | None
         "Request": next((f"{r.id}: {r.why}" for r in requests if r.status == "open" and current), ""),
         "Warning": _first(record.warnings),
         "Next": record.next_action,
-        "Rows": monitor.folder.location(f"{stored.scan}/predictions") if current else "",
-        "Report": monitor.folder.location(REPORT_FILE),
+        "Rows": store.folder.location(f"{stored.scan}/predictions") if current else "",
+        "Report": store.folder.location(REPORT_FILE),
     }
     verdict = phrases.verdict(record.verdict, record.carried_from)
-    head = f"{monitor.config.name}, night {record.date} (revision {record.revision}): {verdict}"
+    head = f"{name}, night {record.date} (revision {record.revision}): {verdict}"
     text = "\n".join([head, *(f"  {title + ':':<13}{line}" for title, line in lines.items() if line)])
-    return Outcome(record, phrases.printable(text), monitor.problems)
+    return Outcome(record, phrases.printable(text), problems)
 
 
 def _interval(estimate: Estimate | None) -> str:

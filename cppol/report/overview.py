@@ -3,24 +3,27 @@
 import datetime as dt
 from collections import Counter
 
-from cppol.pipeline.monitor import REPORT_FILE, Monitor, night_before
+from cppol.config import Config
 from cppol.records.history import Budget, Overview
 from cppol.report import render
 from cppol.requests import budget
+from cppol.store.store import Store
+
+REPORT_FILE = "report.html"
 
 
-def overview(monitor: Monitor) -> Overview:
-    config, manifest = monitor.config, monitor.store.manifest
+def overview(store: Store, config: Config) -> Overview:
+    manifest = store.manifest
     now = dt.datetime.now(config.zone)
-    newest = max(manifest.nights, default=night_before(now, config))
+    newest = max(manifest.nights, default=config.night_before(now))
     new_classes = sum((Counter(night.new_classes) for night in manifest.nights.values()), Counter[str]())
     return Overview(
         name=config.name,
         timezone=config.timezone,
         drawn=now,
-        due=night_before(now, config),
+        due=config.night_before(now),
         nights=tuple(manifest.briefs()),
-        newest=monitor.store.record() if manifest.nights else None,
+        newest=store.record() if manifest.nights else None,
         requests=manifest.requests,
         sheet_problems=manifest.sheet_problems(),
         budget=Budget(
@@ -32,20 +35,20 @@ def overview(monitor: Monitor) -> Overview:
     )
 
 
-def report_page(monitor: Monitor) -> bytes:
-    return render(overview(monitor)).encode() + _mark(monitor)
+def report_page(store: Store, config: Config) -> bytes:
+    return render(overview(store, config)).encode() + _mark(store, config)
 
 
-def draw_report(monitor: Monitor) -> None:
+def draw_report(store: Store, config: Config) -> None:
     """Refresh the monitor's report, unless it already shows this commit and what is due."""
     try:
-        current = monitor.folder.read(REPORT_FILE).endswith(_mark(monitor))
+        current = store.folder.read(REPORT_FILE).endswith(_mark(store, config))
     except FileNotFoundError:
         current = False
     if not current:
-        monitor.folder.write(REPORT_FILE, report_page(monitor))
+        store.folder.write(REPORT_FILE, report_page(store, config))
 
 
-def _mark(monitor: Monitor) -> bytes:
-    due = night_before(dt.datetime.now(dt.UTC), monitor.config)
-    return f"\n<!-- commit {monitor.store.manifest.stamp}, due {due} -->\n".encode()
+def _mark(store: Store, config: Config) -> bytes:
+    due = config.night_before()
+    return f"\n<!-- commit {store.manifest.stamp}, due {due} -->\n".encode()

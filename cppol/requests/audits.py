@@ -5,9 +5,8 @@ import datetime as dt
 import pandas as pd
 
 from cppol import phrases
+from cppol.config import Config
 from cppol.estimates.stored_night import StoredNight, in_one_bin
-from cppol.notices.announce import announce_spent_budget
-from cppol.pipeline.monitor import Monitor
 from cppol.records import cells
 from cppol.records.base import seed
 from cppol.records.history import Brief
@@ -16,28 +15,29 @@ from cppol.requests import budget
 from cppol.requests.audit_plan import Question, Sizing, pick_weights, plan_audit, size_audit
 from cppol.requests.budget import Need
 from cppol.requests.sheet_rows import add_request
+from cppol.store.store import Store
 from cppol.verdict import evidence
 
 _PAST_AUDITS = 4
 _WORTH_PACING = 0.5  # below this chance, a routine audit waits for the month's allowance to grow
 
 
-def open_audit(monitor: Monitor, date: dt.date) -> tuple[Monitor, str]:
+def open_audit(store: Store, config: Config, date: dt.date, today: dt.date) -> tuple[Store, str]:
     """Open the audit that a night needs; or else say why it must wait, and what would settle it."""
-    config, manifest, record = monitor.config, monitor.store.manifest, monitor.store.record(date)
+    manifest, record = store.manifest, store.record(date)
     earlier = manifest.briefs(last=date - dt.timedelta(1))
     need = budget.audit_need(record, earlier, manifest.requests, config)
     if need is None:
-        return monitor, ""
-    night, uniform = StoredNight(monitor, date), config.labeling.sampling == "uniform"
-    table, past = night.pool.cells, _past_labels(monitor, night)
+        return store, ""
+    night, uniform = StoredNight(store, config, date), config.labeling.sampling == "uniform"
+    table, past = night.pool.cells, _past_labels(store, config, night)
     if uniform:
         table, past = in_one_bin(table), past.assign(risk_bin=0)
     chance = max(config.labeling.settle_chance, budget.RENEWAL_CHANCE if need.renewal else 0)
     sizing = size_audit(
         table,
         past,
-        _questions(record, earlier, monitor),
+        _questions(record, earlier, config),
         cap=max(1, need.cap),
         chance=chance,
         delta=night.delta_of_each_sample,
@@ -47,16 +47,20 @@ def open_audit(monitor: Monitor, date: dt.date) -> tuple[Monitor, str]:
     if not held and need.paced and (not need.cap or sizing.chance < _WORTH_PACING):
         held = "the rest of the month's budget is kept for a rise"
     if held:
-        monitor = announce_spent_budget(monitor, date) if need.budget_spent else monitor
-        return monitor, f"No audit is open: {held}. {_would_settle(sizing)}"
+        key = f"budget:{date:%Y-%m}:{config.labeling.monthly_budget}"
+        if need.budget_spent and key not in manifest.announced:
+            store = store.but(announced=(*manifest.announced, key))
+        return store, f"No audit is open: {held}. {_would_settle(sizing)}"
     plan = plan_audit(table, past, sizing.rows, seed(config.name, date, "audit"))
     rows = night.stored.picked(plan.picks, uniform)
-    return add_request(monitor, night, "audit", rows, _why(len(rows), sizing, need, monitor), plan), ""
+    return add_request(
+        store, config, today, night, "audit", rows, _why(len(rows), sizing, need, config), plan
+    ), ""
 
 
-def _questions(record: Record, earlier: list[Brief], monitor: Monitor) -> list[Question]:
+def _questions(record: Record, earlier: list[Brief], config: Config) -> list[Question]:
     """What the audit must settle, each with the labels that best hint at its answer."""
-    config, bounds = monitor.config, record.novel_mass.label_free
+    bounds = record.novel_mass.label_free
     recent = [
         brief
         for brief in earlier
@@ -77,16 +81,16 @@ def _questions(record: Record, earlier: list[Brief], monitor: Monitor) -> list[Q
     ]
 
 
-def _past_labels(monitor: Monitor, night: StoredNight) -> pd.DataFrame:
+def _past_labels(store: Store, config: Config, night: StoredNight) -> pd.DataFrame:
     """Labels that exist before this audit's, from which to learn which rows are risky."""
-    frames = [night.window.assign(weight=1.0)[: None if night.random_anchors else 0]]
+    frames = [night.anchors.assign(weight=1.0)[: None if night.random_anchors else 0]]
     audits = [
         request
-        for request in monitor.store.manifest.requests
+        for request in store.manifest.requests
         if request.purpose == "audit" and request.answered and request.model == night.scan.model.key
     ]
     for request in audits[-_PAST_AUDITS:]:
-        then = StoredNight(monitor, request.night)
+        then = StoredNight(store, config, request.night)
         if then.audit and (sample := then.audit_sample()):
             risk_bins = [row.risk_bin for row in then.audit.body.rows]
             frames.append(
@@ -98,10 +102,10 @@ def _past_labels(monitor: Monitor, night: StoredNight) -> pd.DataFrame:
     return past[past["label"] != cells.GAP]
 
 
-def _why(rows: int, sizing: Sizing, need: Need, monitor: Monitor) -> str:
+def _why(rows: int, sizing: Sizing, need: Need, config: Config) -> str:
     goal = "renew the ok before its labels expire" if need.renewal else "settle this"
     why = f"{phrases.plural(rows, 'label')}, {_odds(sizing.chance)} to {goal}."
-    settings = monitor.config.labeling
+    settings = config.labeling
     if sizing.chance < settings.settle_chance:
         key = "max_per_request" if need.cap == settings.max_per_request else "monthly_budget"
         why += f" labeling.{key} is too small for more. {_would_settle(sizing)}"

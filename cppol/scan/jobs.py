@@ -1,7 +1,8 @@
 """The one pass over the pool. A job writes its rows' predictions, and returns only counts."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from cppol import inputs
 from cppol.anchors.rows import raw_scores, scaled
 from cppol.anchors.thresholds import decide, top_classes
+from cppol.config import Compute
 from cppol.errors import InputError
 from cppol.inputs import Batch
 from cppol.inputs.ahead import ahead
@@ -22,7 +24,7 @@ from cppol.records.night import Rejected
 from cppol.records.row_keys import id_keys
 from cppol.scan.prepare import Job, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary, summarise
-from cppol.scan.workers import has_spare_core
+from cppol.scan.workers import has_spare_core, workers
 from cppol.stats.results import Floats
 from cppol.store.tables import PartWriter
 
@@ -37,6 +39,12 @@ class Scanned:
     parts: list[str] = field(default_factory=list)
     rejected: list[Rejected] = field(default_factory=list)
     batches: list[dict[str, float]] = field(default_factory=list)
+
+
+def scan_in_threads(jobs: Sequence[Job], compute: Compute) -> list[Scanned]:
+    """Arrow and NumPy release the interpreter's lock, so threads use every core."""
+    with ThreadPoolExecutor(workers(compute, jobs)) as pool:
+        return list(pool.map(scan_job, jobs))
 
 
 def scan_job(job: Job) -> Scanned:

@@ -14,11 +14,11 @@ from cppol.answers.near_misses import NearMisses
 from cppol.errors import InputError
 from cppol.inputs.night_files import NightFiles
 from cppol.names import canonical
-from cppol.pipeline.staleness import score_key
 from cppol.quality import set_aside as rejects
 from cppol.quality.expectations import check_night
 from cppol.records import cells
 from cppol.records.base import digest
+from cppol.records.keys import score_key
 from cppol.records.manifest import Fingerprint, Reach
 from cppol.records.night import Conformal, Rows, Scores
 from cppol.records.scan import Scan
@@ -39,11 +39,11 @@ class NewScan:
 
 
 def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
-    setup, window, config = prepared.setup, prepared.window, prepared.setup.config
+    setup, anchors, config = prepared.setup, prepared.anchors, prepared.setup.config
     summaries = [job.summary for job in jobs if job.summary]
     from_pool = [group for job in jobs for group in job.rejected]
-    rejected = rejects.combine(from_pool + window.rejected)
-    tonight = window.rows[window.rows["age"] == 0]
+    rejected = rejects.combine(from_pool + anchors.rejected)
+    tonight = anchors.rows[anchors.rows["age"] == 0]
     pool_rows = sum(int(summary.set_sizes.sum()) for summary in summaries)
     rejects.refuse_if_too_many(rejected, pool_rows + len(tonight) + rejects.count(rejected), config)
     if not summaries:
@@ -62,13 +62,13 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         ),
         pd.DataFrame([batch for job in jobs for batch in job.batches]),
     )
-    calibration, unreadable = setup.calibration, rejects.count(window.rejected)
+    calibration, unreadable = setup.calibration, rejects.count(anchors.rejected)
     scan = Scan(
         model=prepared.pool.model,
         classes=setup.classes,
         rows=Rows(
             pool=pool_rows,
-            calibration=int((window.rows["label"] >= 0).sum()),
+            calibration=int((anchors.rows["label"] >= 0).sum()),
             rejected=rejects.count(rejected),
             anchors=len(tonight),
             other_model=prepared.pool.other_model,
@@ -76,8 +76,8 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         rejected_from_pool=rejects.count(from_pool),
         rows_key=f"{summary.rows_key:016x}",
         score_key=score_key(config, setup.float32),
-        anchors_key=window.tonight_key,
-        random_anchors=window.sample,
+        anchors_key=anchors.tonight_key,
+        random_anchors=anchors.sample,
         learned_score=bool(config.score.embedding),
         own_score=bool(config.score.column or config.score.embedding),
         fitted_thresholds=np.size(calibration.quantile) + (config.conformal.novelty_threshold is None),
@@ -99,14 +99,14 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         ),
         checks=checks,
         rejected=tuple(rejected[:50]),
-        warnings=(*window.warnings, *_likely_typos(tonight, setup)),
+        warnings=(*anchors.warnings, *_likely_typos(tonight, setup)),
         parts=tuple(parts),
     )
-    files = NightFiles(setup.night, prepared.files.anchors, {**prepared.files.pools, **window.pools})
-    inexact = sorted({canonical(name) for name in set(window.rows["name"]) - set(setup.classes)})
-    reach = Reach(pools=tuple(sorted(window.pools)), labels=tuple(inexact) if len(inexact) <= 50 else None)
-    anchors = _labeled_frame(window.rows, unreadable, setup)
-    return NewScan(scan, summary.cells, anchors, expectations, files.fingerprint(config, reach), reach)
+    files = NightFiles(setup.night, prepared.files.anchors, {**prepared.files.pools, **anchors.pools})
+    inexact = sorted({canonical(name) for name in set(anchors.rows["name"]) - set(setup.classes)})
+    reach = Reach(pools=tuple(sorted(anchors.pools)), labels=tuple(inexact) if len(inexact) <= 50 else None)
+    labeled = _labeled_frame(anchors.rows, unreadable, setup)
+    return NewScan(scan, summary.cells, labeled, expectations, files.fingerprint(config, reach), reach)
 
 
 def _likely_typos(tonight: pd.DataFrame, setup: ScanSetup) -> list[str]:
@@ -143,12 +143,12 @@ def _conformal(summary: Summary, setup: ScanSetup) -> Conformal:
     )
 
 
-def _labeled_frame(window: pd.DataFrame, unreadable: int, setup: ScanSetup) -> pd.DataFrame:
-    """The window's anchors with their traits; tonight's also with their sets' outcome."""
-    calibration, tonight = setup.calibration, window[window["age"] == 0]
-    rows = window.drop(columns=["probabilities", "embedding", "file"], errors="ignore").assign(
-        confidence_bin=cells.confidence_bins(window["confidence"].to_numpy()).astype(int),
-        risk_bin=cells.risk_bins(calibration.p_values(window["score"].to_numpy())).astype(int),
+def _labeled_frame(anchors: pd.DataFrame, unreadable: int, setup: ScanSetup) -> pd.DataFrame:
+    """The calibration set with their traits; tonight's also with their sets' outcome."""
+    calibration, tonight = setup.calibration, anchors[anchors["age"] == 0]
+    rows = anchors.drop(columns=["probabilities", "embedding", "file"], errors="ignore").assign(
+        confidence_bin=cells.confidence_bins(anchors["confidence"].to_numpy()).astype(int),
+        risk_bin=cells.risk_bins(calibration.p_values(anchors["score"].to_numpy())).astype(int),
         decision=cells.KNOWN,
         covered=np.nan,
     )

@@ -1,4 +1,4 @@
-"""Everything that a scan needs before it reads the pool: the window, the thresholds and the jobs."""
+"""Everything that a scan needs before it reads the pool: the anchors, the thresholds and the jobs."""
 
 import datetime as dt
 from dataclasses import dataclass
@@ -8,18 +8,19 @@ import pandas as pd
 import pyarrow as pa
 
 from cppol import inputs
-from cppol.anchors.calibration_set import Window, read_window
+from cppol.anchors.calibration_set import CalibrationSet, read_anchors
 from cppol.anchors.rows import raw_scores
 from cppol.anchors.thresholds import Calibration, calibrate
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import Shard
-from cppol.inputs.night_files import NightFiles, PoolFiles, inspect_pool
+from cppol.inputs.night_files import NightFiles
+from cppol.inputs.pool import PoolFiles, inspect_pool
 from cppol.limits import MAX_ADAPTIVE_ROWS
-from cppol.pipeline.monitor import Monitor
 from cppol.records.row_keys import Keys, id_keys
 from cppol.stats.novelty.adaptive import adaptive_scores
 from cppol.store.folders import Folder
+from cppol.store.store import Store
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Job:
 class Prepared:
     files: NightFiles
     pool: PoolFiles
-    window: Window
+    anchors: CalibrationSet
     setup: ScanSetup
 
     def jobs(self) -> list[Job]:
@@ -59,33 +60,33 @@ class Prepared:
         return [Job(self.setup, number, len(jobs), shards) for number, shards in enumerate(jobs)]
 
 
-def calibrate_night(monitor: Monitor, files: NightFiles) -> Prepared:
-    config, night = monitor.config, files.night
+def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared:
+    night = files.night
     pool = inspect_pool(files.pools[night], night, config)
-    window = read_window(monitor, files, pool)
-    rows = window.rows.assign(id_key=id_keys(pa.array(window.rows["id"].tolist(), pa.string())))
+    anchors = read_anchors(store, config, files, pool)
+    rows = anchors.rows.assign(id_key=id_keys(pa.array(anchors.rows["id"].tolist(), pa.string())))
     # An order that depends on neither the files' order nor the labels.
     rows = rows.sort_values(["age", "id_key"], ignore_index=True)
     in_pool = rows["from_pool"] & (rows["age"] == 0)
     learned = (
-        _learn_scores(rows, in_pool, pool, night, config, window.float32) if config.score.embedding else None
+        _learn_scores(rows, in_pool, pool, night, config, anchors.float32) if config.score.embedding else None
     )
-    window.rows = rows
+    anchors.rows = rows
     own_score = bool(config.score.column or config.score.embedding)
     setup = ScanSetup(
-        folder=monitor.folder,
-        workspace=monitor.store.workspace(night),
+        folder=store.folder,
+        workspace=store.workspace(night),
         night=night,
         config=config.model_copy(update={"label_studio": None, "notify": type(config.notify)()}),
         classes=pool.classes,
         model=pool.model.name,
-        float32=window.float32,
+        float32=anchors.float32,
         calibration=calibrate(rows, len(pool.classes), config.conformal, own_score),
         anchor_keys=rows["id_key"][in_pool].to_numpy(),
         learned_scores=learned,
-        rows=None if pool.rows is None else pool.rows + len(rows) + sum(g.rows for g in window.rejected),
+        rows=None if pool.rows is None else pool.rows + len(rows) + sum(g.rows for g in anchors.rejected),
     )
-    return Prepared(files, pool, window, setup)
+    return Prepared(files, pool, anchors, setup)
 
 
 def _learn_scores(

@@ -1,12 +1,20 @@
 """What to do next, in plain words."""
 
+import datetime as dt
 from collections.abc import Sequence
 
 from cppol import phrases
 from cppol.records.ledger import Request
 from cppol.records.night import Record
-from cppol.requests import budget
+from cppol.store.store import Store
 from cppol.verdict.evidence import LEAST_TO_CARRY
+
+
+def advise(store: Store, night: dt.date, held: str = "") -> Store:
+    """Rewrite a night's next action from the ledger as it now stands."""
+    record = store.record(night)
+    record = record.but(next_action=next_action(record, store.manifest.requests, held))
+    return store.with_night(record, store.manifest.nights[night])
 
 
 def next_action(night: Record, requests: Sequence[Request], held: str = "") -> str:
@@ -25,7 +33,7 @@ def next_action(night: Record, requests: Sequence[Request], held: str = "") -> s
             "Retrain the model, or route the NOVEL rows elsewhere." if proved else "Check the NOVEL rows."
         )
     waiting = [request for request in requests if request.status == "open" and request.night <= night.date]
-    audit = budget.open_audit(waiting)
+    audit = next((request for request in reversed(waiting) if request.purpose != "discovery"), None)
     discovery = next((request for request in reversed(waiting) if request.purpose == "discovery"), None)
     if audit:
         steps.append(_fill(audit))

@@ -4,9 +4,10 @@ import datetime as dt
 import os
 from contextlib import AbstractContextManager
 
-from cppol.pipeline import order
+from cppol.pipeline.monitor import locked
+from cppol.pipeline.runs import run_night
 from cppol.pipeline.steps import Steps
-from cppol.report.outcome import Outcome, outcome
+from cppol.report.outcome import Outcome
 
 
 def start_prefect() -> None:
@@ -27,8 +28,8 @@ def through_prefect() -> AbstractContextManager[None]:
 
 def run_one_night(location: str, night: dt.date, direct: bool) -> Outcome:
     if direct:
-        with order.locked(location) as monitor:
-            return outcome(order.run_night(monitor, night, Steps()), night)
+        with locked(location) as monitor:
+            return run_night(monitor, night, Steps()).outcome(night)
     with through_prefect():
         from flows.nightly import nightly
 

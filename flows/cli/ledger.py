@@ -5,14 +5,11 @@ from argparse import Namespace
 from pydantic_core import to_json
 
 from cppol import phrases
-from cppol.answers.intake import take_answers
-from cppol.notices import announce as notices
-from cppol.pipeline import order
-from cppol.pipeline.monitor import Monitor, commit, open_monitor
+from cppol.pipeline.monitor import Monitor, locked, open_monitor
+from cppol.pipeline.runs import run_answers
 from cppol.pipeline.steps import Steps
 from cppol.report import exports
 from cppol.requests import budget
-from cppol.requests.asking import tend_requests
 from cppol.requests.closing import close_requests
 from flows.cli import output
 
@@ -20,11 +17,11 @@ from flows.cli import output
 def requests(args: Namespace) -> None:
     monitor = open_monitor(args.monitor)
     if args.cancel or args.expire is not None:
-        with order.locked(args.monitor) as monitor:
-            monitor = close_requests(monitor, args.cancel, "cancelled")
-            overdue = [r.id for r in monitor.store.manifest.requests if r.status == "open" and r.overdue]
-            monitor = close_requests(monitor, overdue if args.expire == [] else args.expire or [], "expired")
-            monitor = order.publish(commit(monitor), Steps())
+        with locked(args.monitor) as monitor:
+            store = close_requests(monitor.store, args.cancel, "cancelled")
+            overdue = [r.id for r in store.manifest.requests if r.status == "open" and r.overdue]
+            store = close_requests(store, overdue if args.expire == [] else args.expire or [], "expired")
+            monitor = run_answers(monitor.with_store(store.commit()), Steps())
     output.warn(monitor.problems)
     if args.json:
         print(to_json(monitor.store.manifest.requests, indent=2).decode())
@@ -33,9 +30,8 @@ def requests(args: Namespace) -> None:
 
 
 def labels(args: Namespace) -> None:
-    with order.locked(args.monitor) as before:
-        monitor = notices.announce_verdict(tend_requests(take_answers(before)))
-        monitor = order.publish(commit(monitor), Steps())
+    with locked(args.monitor) as before:
+        monitor = run_answers(before, Steps())
     output.warn(monitor.problems)
     old = before.store.manifest.briefs()
     restated = [brief for brief in monitor.store.manifest.briefs() if brief not in old]
@@ -44,8 +40,8 @@ def labels(args: Namespace) -> None:
         output.table([output.NIGHT_COLUMNS, *map(output.night_row, restated)])
     _list_requests(monitor, only_open=True)
     if args.export:
-        table = exports.labels(monitor)
-        exports.save_table(monitor, table, args.export)
+        table = exports.labels(monitor.store, monitor.config)
+        exports.save_table(monitor.folder, monitor.config.data, table, args.export)
         print(f"Wrote {phrases.plural(len(table), 'label')} to {args.export}")
 
 

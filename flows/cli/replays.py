@@ -9,13 +9,12 @@ from pydantic_core import to_json
 from cppol.config import Config, Data, Estimates
 from cppol.config.file import parse_config
 from cppol.errors import InputError
-from cppol.pipeline.monitor import REPORT_FILE, open_monitor
+from cppol.pipeline.monitor import open_monitor
 from cppol.replay.run import RunNight, Score, run_directly, run_replay
 from cppol.replay.tables import demo_table, read_table
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story
-from cppol.report.outcome import outcome
-from cppol.report.overview import draw_report
+from cppol.report.overview import REPORT_FILE, draw_report
 from cppol.store.folders import open_folder, split_location
 from flows.cli import output
 from flows.cli.engine import start_prefect
@@ -52,8 +51,9 @@ def demo(args: Namespace) -> None:
     )
     print(_DEMO_INTRO, file=sys.stderr)
     run_replay(folder, config, demo_table(), _DEMO, Team(), _engine(args.direct))
-    draw_report(monitor := open_monitor(args.out))
-    print(outcome(monitor).text)
+    monitor = open_monitor(args.out)
+    draw_report(monitor.store, monitor.config)
+    print(monitor.outcome().text)
 
 
 def replay(args: Namespace) -> None:
@@ -67,7 +67,8 @@ def replay(args: Namespace) -> None:
     story = Story(args.nights, args.pool, args.anchors, args.first_anchors, novel_mass, surge, args.seed)
     team, folder = Team(args.delay, args.skip_rate, args.error_rate), open_folder(args.out)
     scores = {"cppol": run_replay(folder, config, table, story, team, _engine(args.direct)).score}
-    draw_report(open_monitor(args.out))
+    monitor = open_monitor(args.out)
+    draw_report(monitor.store, monitor.config)
     print("The same nights again, with audits sampled uniformly:", file=sys.stderr)
     uniform = config.model_copy(
         update={"labeling": config.labeling.model_copy(update={"sampling": "uniform"})}

@@ -1,7 +1,7 @@
 """What the tests run inside the terminal's process, where Prefect is loaded."""
 
 from cppol.errors import TransientError
-from cppol.inputs import night_files as sources
+from cppol.inputs import pool
 from cppol.pipeline import schedule
 from cppol.report import overview as reporting
 from cppol.scan import jobs as scan
@@ -10,12 +10,12 @@ from tests.monitors import cppol
 
 
 def no_report(patch):
-    patch.setattr(reporting, "report_page", lambda monitor: b"")
+    patch.setattr(reporting, "report_page", lambda store, config: b"")
 
 
 def many_jobs(patch):
     no_report(patch)
-    patch.setattr(sources, "_JOB_CELLS", 1000)
+    patch.setattr(pool, "_JOB_CELLS", 1000)
     patch.setattr(scan, "_PROGRESS_ROWS", 100)
 
 

@@ -5,14 +5,15 @@ from functools import cache
 
 import numpy as np
 
-from cppol.pipeline import order
+from cppol.pipeline.monitor import locked
+from cppol.pipeline.runs import run_night
 from cppol.pipeline.steps import Steps
 from cppol.records.base import seed
 from cppol.store.store import Store
 from tests.monitors import Site, day, figures, traffic
 
 NIGHTS = range(1, 7)
-NO_REPORT = Steps(draw_report=lambda monitor: None)
+NO_REPORT = Steps(draw_report=lambda store, config: None)
 _NOVEL = {1: 0.0, 2: 0.01, 3: 0.04, 4: 0.05, 5: 0.2, 6: 0.3}
 
 
@@ -32,8 +33,8 @@ def six_days(location, **sections):
 
 
 def run(location, number, steps=NO_REPORT):
-    with order.locked(location) as monitor:
-        return order.run_night(monitor, day(number), steps)
+    with locked(location) as monitor:
+        return run_night(monitor, day(number), steps)
 
 
 def stored_figures(site):

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 from cppol.inputs import night_files as sources
-from cppol.pipeline import staleness
 from tests.monitors import Site, day, figures, traffic
 from tests.services.receivers import http_receiver
 
@@ -76,7 +75,7 @@ def test_a_setting_redoes_what_it_touches(site, change, action):
 
 
 def test_a_new_method_version_makes_every_night_stale(site, monkeypatch):
-    monkeypatch.setattr(sources, "METHOD_VERSION", staleness.METHOD_VERSION + 1)
+    monkeypatch.setattr(sources, "METHOD_VERSION", sources.METHOD_VERSION + 1)
     assert site.backfill(1, 5, "--dry-run").out.count("method changed") == 5
 
 

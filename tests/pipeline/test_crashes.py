@@ -28,8 +28,8 @@ class Validated:
         return self.new
 
 
-def small_report(monitor):
-    monitor.folder.write("report.html", b"a page")
+def small_report(store, config):
+    store.folder.write("report.html", b"a page")
 
 
 class Night:

@@ -8,8 +8,9 @@ import pytest
 
 from cppol.config import Config, Data
 from cppol.errors import TransientError
-from cppol.pipeline.monitor import night_before, open_monitor
-from cppol.pipeline.schedule import catch_up, wait_for_pool
+from cppol.pipeline.monitor import open_monitor
+from cppol.pipeline.runs import run_night
+from cppol.pipeline.schedule import nights_behind, wait_for_pool
 from cppol.store.folders.local import LocalFolder
 from tests.monitors import Site, day, traffic
 from tests.pipeline.story import NO_REPORT, run, six_days
@@ -20,7 +21,7 @@ from tests.pipeline.story import NO_REPORT, run, six_days
 def test_a_year_of_daily_runs_skips_and_repeats_no_night(zone, hour):
     config = Config(name="test", timezone=zone, data=Data(anchor_sampling="random"))
     due = [dt.datetime.combine(day(n + 1), dt.time(hour, 30), config.zone) for n in range(365)]
-    assert [night_before(time.astimezone(dt.UTC), config) for time in due] == [day(n) for n in range(365)]
+    assert [config.night_before(time.astimezone(dt.UTC)) for time in due] == [day(n) for n in range(365)]
 
 
 def test_the_wait_outlasts_a_storage_error(tmp_path, monkeypatch):
@@ -32,19 +33,23 @@ def test_the_wait_outlasts_a_storage_error(tmp_path, monkeypatch):
         return listing(folder, prefix)
 
     monkeypatch.setattr(LocalFolder, "list", failing_at_first)
-    wait_for_pool(monitor, day(1), 3600, pauses.append)
+    wait_for_pool(monitor.folder, monitor.config, day(1), 3600, pauses.append)
     assert len(pauses) == 2  # the second is to see that the files have stopped changing
 
 
+def catch_up(monitor, night, steps):
+    return run_night(monitor, night, steps, nights_behind(monitor.store, monitor.config, night))
+
+
 def test_no_failure_of_a_missed_night_stops_the_catching_up(tmp_path):
-    def failing_on_the_second(monitor, night):
+    def failing_on_the_second(store, config, night):
         if night == day(2):
             raise MemoryError
-        return NO_REPORT.find_inputs(monitor, night)
+        return NO_REPORT.find_inputs(store, config, night)
 
     monitor = run(six_days(tmp_path).location, 1)
     monitor = catch_up(monitor, day(4), replace(NO_REPORT, find_inputs=failing_on_the_second))
-    assert sorted(monitor.store.manifest.nights) == [day(1), day(3)]
+    assert sorted(monitor.store.manifest.nights) == [day(1), day(3), day(4)]
     assert monitor.problems == ("Night 2026-03-02 is still missing. Unexpected MemoryError.",)
 
 

@@ -60,7 +60,8 @@ def test_questions_about_rows_reach_across_row_groups(tmp_path, monkeypatch):
         for start in range(100, 900, 100):
             site.write_pool(number, rows[start : start + 100], f"part{start}")
         site.run(number)
-    first, second = (StoredNight(open_monitor(site.location), day(number)).stored for number in (1, 2))
+    monitor = open_monitor(site.location)
+    first, second = (StoredNight(monitor.store, monitor.config, day(number)).stored for number in (1, 2))
     ranked = site.predictions(1).sort_values(["score", "id_key"], ascending=[False, True])
     rows, p_value = first.most_novel(3, set(ranked["id"][:2]))
     assert [row.id for row in rows] == ranked["id"][2:5].tolist()
@@ -76,7 +77,9 @@ def test_many_cores_do_not_mean_many_workers(tmp_path, monkeypatch):
     site = Site(tmp_path)
     site.add_day(1)
     monitor = open_monitor(site.location)
-    jobs = calibrate_night(monitor, list_files(monitor, day(1))).jobs()
+    jobs = calibrate_night(
+        monitor.store, monitor.config, list_files(monitor.store, monitor.config, day(1))
+    ).jobs()
     monkeypatch.setattr("os.cpu_count", lambda: 64)
     assert (workers(Compute(), jobs), workers(Compute(workers=40), jobs)) == (4, 40)
 
@@ -89,7 +92,9 @@ def test_a_job_reads_ahead_only_on_a_core_that_is_free(tmp_path, monkeypatch, co
     site = Site(tmp_path)
     site.add_day(1)
     monitor = open_monitor(site.location)
-    (job,) = calibrate_night(monitor, list_files(monitor, day(1))).jobs()
+    (job,) = calibrate_night(
+        monitor.store, monitor.config, list_files(monitor.store, monitor.config, day(1))
+    ).jobs()
     config = monitor.config.model_copy(update={"compute": Compute(workers=at_once)})
     job = replace(job, of=jobs, setup=replace(job.setup, config=config))
     monkeypatch.setattr("os.cpu_count", lambda: cores)

@@ -11,8 +11,8 @@ from dataclasses import replace
 import pytest
 
 from cppol.errors import BusyError
-from cppol.pipeline import order
 from cppol.pipeline.monitor import open_monitor
+from cppol.pipeline.runs import run_night
 from cppol.store.folders import open_folder
 from cppol.store.store import Store
 from tests.monitors import Site, cppol, day
@@ -58,13 +58,13 @@ def test_of_two_machines_one_commits_and_the_other_is_told(site, step):
 
     def overtaken(*args):
         result = getattr(NO_REPORT, step)(*args)
-        order.run_night(open_monitor(site.location), day(1), NO_REPORT)
+        run_night(open_monitor(site.location), day(1), NO_REPORT)
         return result
 
     with http_receiver() as receiver:
         site.configure(notify={"urls": [receiver.url]})
         with pytest.raises(BusyError, match="Another run committed"):
-            order.run_night(open_monitor(site.location), day(1), replace(NO_REPORT, **{step: overtaken}))
+            run_night(open_monitor(site.location), day(1), replace(NO_REPORT, **{step: overtaken}))
         run(site.location, 1)
     assert [message["type"] for message in receiver.messages] == ["info", "info"]  # the request, the verdict
     assert (len(site.requests()), site.show(1)["revision"], litter(site)) == (1, 1, [])

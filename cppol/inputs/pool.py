@@ -1,0 +1,113 @@
+"""The files of a day's pool, the model that they are measured on, and their split into jobs."""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cppol import inputs
+from cppol.config import Config
+from cppol.errors import InputError, MissingInputError
+from cppol.inputs import InputFile, Shard, Source
+from cppol.limits import MAX_POOL_ROWS
+from cppol.records.base import digest
+from cppol.records.night import Model
+
+_JOB_CELLS = 25_000_000  # rows × classes: about a third of a second, against 50 ms for a task
+_JOB_BYTES = 64 * 2**20
+_MOST_JOBS = 200
+
+
+@dataclass(frozen=True)
+class PoolFiles:
+    """The files that hold the rows of a day's main model."""
+
+    model: Model
+    sources: tuple[Source, ...]
+    other_model: int
+    rows: int | None  # of all models; None if only a scan can tell
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.sources[0].classes
+
+    def jobs(self) -> list[tuple[Shard, ...]]:
+        """Shards in pool order, gathered into tasks that are worth their cost."""
+        size = max(_JOB_CELLS // len(self.classes), (self.rows or 0) // _MOST_JOBS)
+        jobs: list[tuple[Shard, ...]] = []
+        load = 1.0
+        for source in self.sources:
+            for shard in inputs.split(source, size):
+                if load >= 1:
+                    jobs.append(())
+                    load = 0
+                jobs[-1] += (shard,)
+                load += source.file.size / _JOB_BYTES if shard.rows is None else shard.rows / size
+        return jobs
+
+    def shards(self) -> list[Shard]:
+        return [shard for job in self.jobs() for shard in job]
+
+
+def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> PoolFiles:
+    sources = [inputs.inspect(file, config, "pool") for file in files]
+    sources = [source for source in sources if source.rows != 0]
+    if not sources:
+        raise InputError(f"The pool is empty: {files[0].name} has no rows. Export that day again.")
+    sizes = [source.rows for source in sources if source.rows is not None]
+    if sum(sizes) > MAX_POOL_ROWS:
+        raise InputError(
+            f"The pool for {day} has {sum(sizes):,} rows; the limit is {MAX_POOL_ROWS:,}. Sample it."
+        )
+    counted = {s: inputs.count_models(s, config, day) for s in sources if s.has_model or s.has_timestamp}
+    if not (tonight := [s for s in sources if s not in counted or counted[s].total()]):
+        raise _no_rows_of(day, sources[-1].file, config)
+    rows = {name: count for name, count in sum(counted.values(), Counter()).items() if name is not None}
+    name = max(sorted(rows), key=rows.__getitem__, default=None)
+    if len(rows) > 1 and (unnamed := [s.file.name for s in tonight if not s.has_model]):
+        raise InputError(
+            f"{unnamed[0]} has no `{config.data.columns.model}` column, while the night's other pool files "
+            "name several models. Add the column."
+        )
+    own = [
+        inputs.narrowed(source, config, day, name)
+        for source in tonight
+        if source not in counted or counted[source][name] or counted[source][None]
+    ]
+    for source in own:
+        if source.class_key != own[0].class_key:
+            raise InputError(class_mismatch(source, own[0]))
+    return PoolFiles(
+        Model(name=name, classes=len(own[0].classes), key=digest(name, own[0].class_key)),
+        tuple(own),
+        other_model=sum(count for other, count in rows.items() if other != name),
+        rows=sum(sizes) if len(sizes) == len(sources) else None,
+    )
+
+
+def _no_rows_of(day: dt.date, file: InputFile, config: Config) -> InputError:
+    column = config.data.columns.timestamp
+    if not column:
+        return InputError(f"The pool is empty: {file.name} has no rows. Export that day again.")
+    if newest := inputs.last_day(file, column, config):
+        return MissingInputError(
+            f"There is no pool for {day}: no row of {file.name} has that date in `{column}` "
+            f"(data.columns.timestamp). Its newest rows are of {newest}; give that as --date."
+        )
+    return InputError(
+        f"{file.name}: no value of `{column}` can be read as a time. For dates such as 01/03/2026, "
+        'set data.columns.timestamp_format, for example to "%d/%m/%Y %H:%M".'
+    )
+
+
+def class_mismatch(one: Source, other: Source) -> str:
+    if set(other.class_key) <= set(one.class_key):
+        one, other = other, one
+    missing = [
+        name for name, key in zip(other.classes, other.class_key, strict=True) if key not in one.class_key
+    ]
+    return (
+        f"{one.file.name} is missing the probability column of {', '.join(map(repr, missing[:5]))}, "
+        f"which {other.file.name} has. Export it again with every class, or add a `model` column "
+        "if another model scored it."
+    )

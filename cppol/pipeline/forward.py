@@ -1,0 +1,139 @@
+"""The order of a run: take answers in, redo each stale night from the oldest on, commit, and deliver."""
+
+import datetime as dt
+import logging
+from contextlib import suppress
+
+from cppol.errors import BusyError, CppolError
+from cppol.inputs.night_files import NightFiles, require_pool
+from cppol.notices import announce
+from cppol.pipeline import staleness
+from cppol.pipeline.deliver import send_notices
+from cppol.pipeline.monitor import Monitor
+from cppol.pipeline.staleness import Scope, Work
+from cppol.pipeline.steps import Steps
+from cppol.requests.asking import age_requests, wants_labels
+from cppol.store.store import Store
+from cppol.verdict.advice import advise
+
+log = logging.getLogger(__name__)
+
+
+class ForwardPass:
+    """One run over a monitor. A night that fails stops no other."""
+
+    def __init__(self, monitor: Monitor, scope: Scope, steps: Steps) -> None:
+        self.monitor = self._committed = monitor
+        self.done: list[Work] = []
+        self.errors: dict[dt.date, Exception] = {}
+        self._config, self._scope, self._steps = monitor.config, scope, steps
+
+    def run(self) -> Monitor:
+        scope, store = self._scope, self.monitor.store
+        try:
+            self.monitor = self.monitor.with_store(
+                *self._steps.take_answers(store, self._config, scope.tonight)
+            )
+            for night in sorted(scope.read | store.manifest.nights.keys()):
+                try:
+                    self._update(night)
+                except Exception as error:
+                    self._note_failure(night, error)
+            self._commit(last=True)
+        except Exception as error:
+            if not scope.tonight:
+                raise
+            self.monitor, self.errors = self._committed, {}
+            self._note_failure(scope.tonight, error)
+            try:
+                self._commit(last=True)
+            except CppolError:  # the notice goes out even when the failure is the store's own
+                send_notices(self.monitor)
+                return self.monitor
+        return self._publish()
+
+    def _update(self, night: dt.date) -> None:
+        """Scan, measure and judge a night as far as it is stale, and then open its requests."""
+        config, scope, steps, store = self._config, self._scope, self._steps, self.monitor.store
+        files = steps.find_inputs(store, config, night) if scope.reads(night, self.done, config) else None
+        work = staleness.work(night, files, scope, store, config)
+        if work and night != scope.tonight and (night in scope.read or work.action == "scan"):
+            log.info("Night %s: %s", night, work.reason)
+        if work and files and work.action == "scan":
+            self._commit()  # so that a crash in a long scan loses no earlier night
+            store = self._scan(files)
+        elif work:
+            store = steps.judge(store, config, night, None, self._today(night))
+        if night in scope.ask:
+            store = self._ask(store, night)
+        # New answers can bring warnings to any night, and only the run's own is printed.
+        stored, before = store.manifest.nights[night], self.monitor.store.manifest.nights.get(night)
+        answered = before and before.basis.answers != stored.basis.answers
+        self.monitor = self.monitor.with_store(store, store.record(night).warnings if answered else ())
+        self.done += [work] if work else []
+
+    def _scan(self, files: NightFiles) -> Store:
+        config, steps, store = self._config, self._steps, self.monitor.store
+        require_pool(store, config, files)
+        prepared = steps.calibrate(store, config, files)
+        try:
+            new = steps.validate(prepared, steps.scan(prepared.jobs(), config.compute))
+            return steps.judge(store, config, files.night, new, self._today(files.night))
+        except BaseException:
+            store.discard(files.night)
+            raise
+
+    def _ask(self, store: Store, night: dt.date) -> Store:
+        config, today, held = self._config, self._today(night), ""
+        store = age_requests(store, config, today)
+        if wants_labels(store, config, night):
+            store, held = self._steps.request_labels(store, config, night, today)
+            if staleness.work(night, None, self._scope, store, config):  # it drew rows that have answers
+                store = self._steps.judge(store, config, night, None, today)
+        return advise(store, night, held)
+
+    def _today(self, night: dt.date) -> dt.date:
+        """Stands in for the clock, so that requests age by the nights that are run."""
+        in_backfill = night in self._scope.ask & self._scope.read
+        return self._scope.tonight or (
+            night if in_backfill else max([night, *self.monitor.store.manifest.nights])
+        )
+
+    def _note_failure(self, night: dt.date, error: Exception) -> None:
+        if isinstance(error, BusyError):
+            raise error
+        self.monitor.store.refuse_if_overtaken()  # the winner deletes this run's files, which is no failure
+        self.errors[night] = error
+
+    def _commit(self, last: bool = False) -> None:
+        """Commit the work so far, with its notices. Only the last commit tells of verdicts and failures."""
+        store, config, tonight = self.monitor.store, self._config, self._scope.tonight
+        if last and not self._scope.read and store.manifest.nights:
+            store = age_requests(store, config, max(store.manifest.nights))
+        notices = announce.of_requests(self._committed.store.manifest, store, config)
+        if last and not self.monitor.quiet:
+            failed = [night for night in self.errors if tonight in (None, night)][:1]
+            if not (tonight and failed):
+                store, verdicts = announce.of_verdicts(store)
+                notices += verdicts
+            if failed and not store.manifest.failing:
+                notices.append(announce.of_failure(failed[0], self.errors[failed[0]]))
+            if tonight or failed:
+                store = store.but(failing=bool(failed and config.notify.urls))
+        self.monitor = monitor = self.monitor.with_store(store).with_notices(notices)
+        self.monitor = self._committed = monitor.with_store(self._steps.commit(monitor.store))
+
+    def _publish(self) -> Monitor:
+        monitor, steps = self.monitor, self._steps
+        try:
+            monitor = steps.deliver(monitor)
+            monitor = monitor.with_store(steps.commit(monitor.store))
+        except CppolError:
+            with suppress(CppolError):  # a sheet that cannot be written must not hold back other news
+                steps.commit(send_notices(monitor).store)
+            if self._scope.tonight not in self.errors:
+                raise
+        monitor.store.sweep()
+        if monitor.store.manifest.nights:
+            steps.draw_report(monitor.store, monitor.config)
+        return monitor

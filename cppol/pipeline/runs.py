@@ -1,0 +1,73 @@
+"""The kinds of run. Each is the one forward pass, with its own scope."""
+
+import datetime as dt
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from cppol import phrases
+from cppol.errors import CppolError, InputError
+from cppol.notices.announce import cause
+from cppol.pipeline.forward import ForwardPass
+from cppol.pipeline.monitor import Monitor
+from cppol.pipeline.staleness import Scope
+from cppol.pipeline.steps import Steps
+from cppol.records.history import Brief
+
+_LONGEST_RANGE = 3660
+
+
+@dataclass(frozen=True)
+class Backfill:
+    nights: tuple[Brief, ...]  # those that were redone
+    problems: tuple[str, ...]
+
+
+def run_night(monitor: Monitor, night: dt.date, steps: Steps, catch_up: Collection[dt.date] = ()) -> Monitor:
+    """Only this night's failure fails the run."""
+    return _run(monitor, Scope(night, frozenset({night, *catch_up}), ask=frozenset({night})), steps)
+
+
+def run_labeling(monitor: Monitor, steps: Steps, night: dt.date | None = None) -> Monitor:
+    """Take answers in between nights, and open what a stored night then calls for; the newest by default."""
+    return _run(monitor, Scope(ask=frozenset({monitor.store.record(night).date})), steps)
+
+
+def run_answers(monitor: Monitor, steps: Steps) -> Monitor:
+    """Take answers in, and restate their nights."""
+    return _run(monitor, Scope(), steps)
+
+
+def backfill_scope(first: dt.date, last: dt.date, requests: bool = False) -> Scope:
+    if not 0 <= (last - first).days < _LONGEST_RANGE:
+        raise InputError(
+            f"A backfill runs forward, over {_LONGEST_RANGE:,} nights at most: {first} to {last} does not."
+        )
+    nights = frozenset(first + dt.timedelta(days) for days in range((last - first).days + 1))
+    return Scope(read=nights, ask=nights if requests else frozenset(), follow=True)
+
+
+def run_backfill(monitor: Monitor, scope: Scope, steps: Steps, notify: bool = False) -> Backfill:
+    """It fails at its end if any night did."""
+    forward = ForwardPass(replace(monitor, quiet=not notify), scope, steps)
+    monitor, errors = forward.run(), forward.errors
+    if unexpected := [error for error in errors.values() if not isinstance(error, CppolError)]:
+        raise unexpected[0]
+    if errors:
+        kind = InputError if all(isinstance(error, InputError) for error in errors.values()) else CppolError
+        nights = phrases.plural(len(forward.done) + len(errors), "night")
+        lines = [f"{night}: {error}" for night, error in errors.items()]
+        raise kind("\n".join([f"{len(errors):,} of {nights} failed; the rest are stored.", *lines]))
+    return Backfill(
+        tuple(monitor.store.manifest.nights[work.night].brief for work in forward.done), monitor.problems
+    )
+
+
+def _run(monitor: Monitor, scope: Scope, steps: Steps) -> Monitor:
+    forward = ForwardPass(monitor, scope, steps)
+    monitor, problems = forward.run(), []
+    for night, error in forward.errors.items():
+        if night in scope.ask:
+            raise error
+        state = "could not be redone" if night in monitor.store.manifest.nights else "is still missing"
+        problems.append(f"Night {night} {state}. {cause(error)}")
+    return monitor.with_store(monitor.store, problems)

@@ -1,0 +1,33 @@
+"""Keys that change when a setting or the method does, and so show what is stale."""
+
+import datetime as dt
+
+from cppol.config import Config
+from cppol.records.base import digest
+
+# Raise this when a change to the code alters the scan of an input, so that a backfill redoes it.
+METHOD_VERSION = 1
+
+_FIRST_EPOCH = dt.date(2024, 1, 1)
+
+
+def settings_key(config: Config) -> str:
+    """Settings at their default are left out, so that a new setting makes no night stale."""
+    data = config.data.model_dump(exclude={"anchors", "pools", "show"}, exclude_defaults=True)
+    zone = config.timezone if config.data.columns.timestamp else None
+    sections = (config.conformal, config.score, config.estimates)
+    return digest(data, zone, [section.model_dump(exclude_defaults=True) for section in sections])
+
+
+def score_key(config: Config, float32: bool) -> str:
+    """What an epoch's counts mean; when it changes, they cannot be added to."""
+    return digest(
+        config.score.model_dump(exclude_defaults=True),
+        config.estimates.metrics,
+        config.data.anchor_sampling,
+        float32,
+    )
+
+
+def epoch_number(night: dt.date, config: Config) -> int:
+    return (night - _FIRST_EPOCH).days // config.novel_mass.epoch_days
