@@ -4,8 +4,6 @@ import datetime as dt
 import math
 from collections.abc import Callable
 
-RULE_TITLES = {"novel_mass": "novel mass", "accuracy": "accuracy", "coverage": "coverage"}
-
 
 def percent(share: float, rounding: Callable[[float], int] = round) -> str:
     return f"{rounding(round(share * 1000, 6)) / 10:.1f}%"

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from cppol.answers.near_misses import NearMisses, stumbles_on
 from cppol.missing import looks_unanswered
 from cppol.names import AmbiguousLabel, ClassIndex, canonical
+from cppol.names.near_misses import NearMisses, stumbles_on
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.ledger import SKIPPED, Answer
 

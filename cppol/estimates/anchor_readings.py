@@ -13,6 +13,7 @@ from cppol.estimates.readings import Reading, stacked, stretched
 from cppol.estimates.samples import AnchorSample
 from cppol.records.base import RuleName
 from cppol.records.cells import BINS, GAP
+from cppol.records.rules import RULES
 from cppol.stats.results import Floats, Ints
 from cppol.stats.sampling.binomial import bounded_sum, clopper_pearson
 from cppol.stats.sampling.class_shares import ClassDraws, constant_stakes, corrections
@@ -55,9 +56,9 @@ class AnchorReader:
         if gaps == n:
             return None
         alone, estimate = self._counted(hits, gaps, self.anchors.delta, for_pool), hits / (n - gaps)
-        if rule == "coverage":
+        if RULES[rule].uses_sets:
             return self._coverage(hits, gaps, estimate, for_pool)
-        forecast = self.forecast(rule)
+        forecast = self.forecast(RULES[rule].predicted_as)
         if not self._helps(forecast):
             return self._reading(stacked(*alone, *alone, estimate), hits, gaps, "clopper-pearson", for_pool)
         f, delta = forecast.of(self.rows), self.anchors.delta

@@ -8,6 +8,7 @@ from cppol.estimates.curves import column, confidence_curve, coverage_curve, ris
 from cppol.records.audit import AuditPlan
 from cppol.records.base import RuleName
 from cppol.records.cells import BINS
+from cppol.records.rules import RULES
 from cppol.stats.results import Floats, Ints
 from cppol.stats.sampling.weighted_draws import Kinds, draw_weights
 
@@ -34,7 +35,7 @@ def blank_plan(cells: pd.DataFrame, past: pd.DataFrame) -> AuditPlan:
 
 def kind_codes(frame: pd.DataFrame, rule: RuleName) -> Ints:
     """A number for each line, equal where the chance of a draw and the rule's prediction are."""
-    bins = column(frame, "risk_bin")
+    bins, rule = column(frame, "risk_bin"), RULES[rule].predicted_as
     if rule == "accuracy":
         return column(frame, "confidence_bin") * BINS + bins
     return (bins if rule == "novel_mass" else column(frame, "decision") * BINS + bins) * BINS + bins
@@ -46,7 +47,8 @@ def pool_kinds(plan: AuditPlan, cells: pd.DataFrame, rule: RuleName) -> tuple[Ki
     codes = np.flatnonzero(counts)
     shares = counts[codes] / counts.sum()
     weights = np.array(plan.weights)[codes % BINS]
-    curve = np.array({"novel_mass": plan.risk, "accuracy": plan.accuracy, "coverage": plan.coverage}[rule])
+    curves = {"novel_mass": plan.risk, "accuracy": plan.accuracy, "coverage": plan.coverage}
+    curve = np.array(curves[RULES[rule].predicted_as])
     return Kinds(shares, weights * (shares / weights).sum(), logit(curve[codes // BINS])), codes
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from cppol.records.base import RuleName
-from cppol.records.cells import BINS, CONFIDENCES, FALLBACK, GAP, KNOWN, NOVEL, NOVEL_LABEL, P_VALUES
+from cppol.records.cells import BINS, CONFIDENCES, FALLBACK, KNOWN, NOVEL, P_VALUES
+from cppol.records.rules import RULES
 from cppol.stats.results import Floats, Ints
 from cppol.stats.sampling.weighted_draws import RISK_RANGE
 
@@ -32,12 +33,7 @@ def column(frame: pd.DataFrame, name: str) -> Ints:
 
 def outcomes(rows: pd.DataFrame, rule: RuleName) -> Floats:
     """Each labeled row's outcome for a rule; NaN for a gap."""
-    label = column(rows, "label")
-    if rule == "coverage":
-        values = rows["covered"].to_numpy(np.float64) if len(rows) else np.zeros(0)
-    else:
-        values = 1.0 * (label == (NOVEL_LABEL if rule == "novel_mass" else column(rows, "predicted")))
-    return np.where(label == GAP, np.nan, values)
+    return RULES[rule].outcomes(rows)
 
 
 def confidence_curve(earlier: pd.DataFrame, rule: RuleName) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cache, cached_property, partial
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from cppol.estimates.samples import AnchorSample, AuditSample, Pool
 from cppol.records.base import RuleName
 from cppol.records.cells import GAP
 from cppol.records.estimates import Estimate, NightEstimates, SegmentEstimates
+from cppol.records.rules import RULES
 from cppol.stats.results import Ints
 
 _NO_LINES = np.zeros(0, np.int64)
@@ -102,7 +102,7 @@ class _Samples:
 
 def _rules(anchors: AnchorReader | None, audit: AuditReader | None, delta: float) -> dict[RuleName, Estimate]:
     found = {}
-    for rule in get_args(RuleName):
+    for rule in RULES:
         audited = audit.rule(rule) if audit else None
         if reading := combined(anchors.rule(rule, audited is not None) if anchors else None, audited):
             found[rule] = reading.estimates(delta)[0]
@@ -133,9 +133,9 @@ def _estimates(
             measured[name] = reading.estimates(delta, metric.bounds)[0]
     rules = _rules(anchors, audit, delta)
     return SegmentEstimates(
-        novel_mass=rules.get("novel_mass"),
-        accuracy=rules.get("accuracy"),
-        coverage=rules.get("coverage"),
+        novel_mass=rules.pop("novel_mass", None),
+        accuracy=rules.pop("accuracy", None),
+        coverage=rules.pop("coverage", None),
         class_shares=shares,
-        metrics=measured,
+        metrics=measured | rules,
     )

@@ -55,14 +55,15 @@ def of_verdicts(store: Store) -> tuple[Store, list[Notice]]:
 
 def of_failure(night: dt.date, error: Exception) -> Notice:
     title = f"night {night} failed, and has no new verdict"
-    return Notice(key=f"failed:{night}", kind="failed", title=title, body=cause(error))
+    body = cause(error) + ("" if isinstance(error, CppolError) else " See the run's log.")
+    return Notice(key=f"failed:{night}", kind="failed", title=title, body=body)
 
 
 def cause(error: Exception) -> str:
     """What may be told of an error. Only cppol's own messages are known to hold no secret."""
     if isinstance(error, CppolError):
         return str(error)
-    return f"Unexpected {type(error).__name__}. See the run's log."
+    return f"Unexpected {type(error).__name__}."
 
 
 def _verdict(record: Record) -> Notice:

@@ -64,7 +64,7 @@ class ForwardPass:
             store = self._scan(files)
         elif work:
             store = steps.judge(store, config, night, None, self._today(night))
-        if night in scope.ask:
+        if night in scope.ask and (work or night == scope.tonight or night not in scope.read):
             store = self._ask(store, night)
         # New answers can bring warnings to any night, and only the run's own is printed.
         stored, before = store.manifest.nights[night], self.monitor.store.manifest.nights.get(night)

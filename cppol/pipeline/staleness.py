@@ -34,7 +34,7 @@ class Scope:
 
     tonight: dt.date | None = None  # a nightly run's own night
     read: frozenset[dt.date] = frozenset()  # nights to scan if they are missing, or their input changed
-    ask: frozenset[dt.date] = frozenset()  # nights that may open requests
+    ask: frozenset[dt.date] = frozenset()  # nights that may open requests; in a backfill, if redone
     follow: bool = False  # also scan the later nights that a scanned night's anchors calibrate
 
     def reads(self, night: dt.date, done: Sequence["Work"], config: Config) -> bool:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_json
 
 Verdict = Literal["ok", "undecided", "breach"]
-RuleName = Literal["novel_mass", "accuracy", "coverage"]
+RuleName = str  # a key of cppol.records.rules.RULES
 Purpose = Literal["audit", "discovery", "follow-up"]
 
 
@@ -16,8 +16,11 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     def but(self, **changes: Any) -> Self:
-        """A copy with these fields changed."""
-        return self.model_copy(update=changes)
+        """A copy with these fields changed, and validated."""
+        copy = self.model_copy()
+        for name, value in changes.items():
+            self.__pydantic_validator__.validate_assignment(copy, name, value)
+        return copy
 
 
 def digest(*values: object) -> str:

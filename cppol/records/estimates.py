@@ -26,13 +26,13 @@ class Estimate(Frozen):
 
 
 class Estimates(Frozen):
-    """Each interval holds on its own at its `delta`; `class_shares_joint` says if those hold together."""
+    """Each interval holds on its own at its `delta`."""
 
     accuracy: Estimate | None = None
     coverage: Estimate | None = None
     class_shares: dict[str, Estimate] = {}
-    class_shares_joint: bool = False
-    metrics: dict[str, Estimate] = {}
+    class_shares_joint: bool = False  # never set; it stays because released records have it
+    metrics: dict[str, Estimate] = {}  # the user's own, and any rule with no field here
 
 
 class SegmentEstimates(Estimates):

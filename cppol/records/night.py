@@ -5,6 +5,7 @@ from typing import Literal
 
 from cppol.records.base import Frozen, Purpose, RuleName, Verdict
 from cppol.records.estimates import Estimate, NightEstimates
+from cppol.records.rules import RULES
 from cppol.stats.results import Guarantee
 
 
@@ -148,7 +149,8 @@ class Measures(Frozen):
             "accuracy": self.estimates.accuracy,
             "coverage": self.estimates.coverage,
         }
-        return {name: estimate for name, estimate in found.items() if estimate}
+        every = {name: found.get(name, self.estimates.metrics.get(name)) for name in RULES}
+        return {name: estimate for name, estimate in every.items() if estimate}
 
 
 class Record(Measures):

@@ -9,6 +9,7 @@ from cppol.records.base import RuleName
 from cppol.records.estimates import Estimate
 from cppol.records.history import Brief
 from cppol.records.night import Record, Rule
+from cppol.records.rules import RULES
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Gauge:
         for bar in self.bars:
             marks += [bar.lower] if bar.source == "label-free" else [bar.lower, bar.upper]
         # Each gauge keeps its good end (0% novel, 100% right) and stretches to hold the rest.
-        if self.name == "novel_mass":
+        if RULES[self.name].ceiling:
             low, high = 0.0, min(1.0, max(1.3 * max(marks), 2 * self.rule.limit, 0.01))
         else:
             low, high = max(0.0, 1 - max(1.3 * (1 - min(marks)), 0.01)), 1.0

@@ -10,19 +10,19 @@ from cppol.config import Config, Data
 from cppol.errors import InputError
 from cppol.estimates.stored_night import StoredNight
 from cppol.labeling.sheets import spreadsheet_safe
-from cppol.phrases import RULE_TITLES
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.history import Brief, Figure
 from cppol.records.manifest import Manifest
 from cppol.records.night import LabelFree
 from cppol.records.request_body import RowKey
+from cppol.records.rules import RULES
 from cppol.store.folders import Folder, split_location
 from cppol.store.store import Store
 
 _HISTORY = [
     *("date", "revision", "verdict", "carried_from", "model", "pool", "rejected", "mean_set_size"),
     *LabelFree.model_fields,
-    *(f"{rule}_{field}" for rule in RULE_TITLES for field in (*Figure.model_fields, "limit")),
+    *(f"{rule}_{field}" for rule in RULES for field in (*Figure.model_fields, "limit")),
 ]
 _LABELS = ["night", "id", "label", "novel", "request", "purpose"]
 

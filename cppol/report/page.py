@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from cppol import phrases
 from cppol.records.history import Overview
+from cppol.records.rules import RULES
 from cppol.report import evidence, wording
 from cppol.report.timeline import Timeline
 
@@ -44,6 +45,6 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(phrases=phrases, wording=wording, evidence=evidence)
+    templates.globals.update(phrases=phrases, rules=RULES, wording=wording, evidence=evidence)
     templates.filters.update(clip=wording.clip, commas="{:,}".format)
     return templates

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from cppol.anchors.thresholds import decide
-from cppol.answers.near_misses import NearMisses
 from cppol.errors import InputError
 from cppol.inputs.night_files import NightFiles
 from cppol.names import canonical
+from cppol.names.near_misses import NearMisses
 from cppol.quality import set_aside as rejects
 from cppol.quality.expectations import check_night
 from cppol.records import cells

@@ -8,29 +8,17 @@ from cppol.records.base import RuleName, Verdict
 from cppol.records.estimates import Estimate
 from cppol.records.history import Brief, Figure
 from cppol.records.night import LabelFree, Measures
+from cppol.records.rules import RULES, limits
 
 # With fewer anchors even 30% of plainly novel rows may raise no bound, and a carried ok would be blind.
 LEAST_TO_CARRY = 20
-
-
-def limits(policy: Policy) -> dict[RuleName, float]:
-    given: dict[RuleName, float | None] = {
-        "novel_mass": policy.max_novel_mass,
-        "accuracy": policy.min_accuracy,
-        "coverage": policy.min_coverage,
-    }
-    return {rule: limit for rule, limit in given.items() if limit is not None}
-
-
-def within(rule: RuleName, value: float, limit: float) -> bool:
-    return value <= limit if rule == "novel_mass" else value >= limit
 
 
 def side(rule: RuleName, interval: Estimate | Figure | None, limit: float) -> Verdict:
     """The side of the limit that holds the whole interval, if one does."""
     if interval is None:
         return "undecided"
-    ends = within(rule, interval.lower, limit), within(rule, interval.upper, limit)
+    ends = RULES[rule].within(interval.lower, limit), RULES[rule].within(interval.upper, limit)
     return "ok" if all(ends) else "undecided" if any(ends) else "breach"
 
 
@@ -50,7 +38,7 @@ def current_labels(rule: RuleName, night: Measures, earlier: Sequence[Brief], po
         if (
             first_current_night(night.date, policy) <= brief.date < night.date
             and brief.model.key == night.model.key
-            and (rule != "coverage" or brief.sets == night.conformal.recipe())
+            and (not RULES[rule].uses_sets or brief.sets == night.conformal.recipe())
             and side(rule, brief.labeled.get(rule), limits(policy)[rule]) != "undecided"
         ):
             return brief

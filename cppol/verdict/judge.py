@@ -9,6 +9,7 @@ from cppol.records.base import RuleName, Verdict
 from cppol.records.estimates import Estimate
 from cppol.records.history import Brief, Figure
 from cppol.records.night import Measures, Record, Rule
+from cppol.records.rules import RULES, limits
 from cppol.verdict import evidence
 
 _WORST_FIRST: tuple[Verdict, ...] = ("breach", "undecided", "ok")
@@ -17,8 +18,7 @@ _WORST_FIRST: tuple[Verdict, ...] = ("breach", "undecided", "ok")
 def judge(night: Measures, earlier: Sequence[Brief], config: Config) -> Record:
     """The night's record, as yet with no revision, requests or advice."""
     rules = {
-        name: _rule(name, limit, night, earlier, config)
-        for name, limit in evidence.limits(config.policy).items()
+        name: _rule(name, limit, night, earlier, config) for name, limit in limits(config.policy).items()
     }
     verdict = min((rule.verdict for rule in rules.values()), key=_WORST_FIRST.index)
     deciding = [rule for rule in rules.values() if rule.verdict == verdict]
@@ -57,9 +57,7 @@ def _rule(name: RuleName, limit: float, night: Measures, earlier: Sequence[Brief
         return Rule(verdict=verdict, limit=limit, basis="labels", reason=reason + stale * (verdict == "ok"))
     if not night.rows.calibration:
         # Without anchors no bound can rise, so nothing may be carried either.
-        reason = (
-            f"This model has no anchors of known classes yet, so its {phrases.RULE_TITLES[name]} is unknown."
-        )
+        reason = f"This model has no anchors of known classes yet, so its {RULES[name].title} is unknown."
         return Rule(verdict="undecided", limit=limit, basis="none", reason=reason)
 
     current = evidence.current_labels(name, night, earlier, config.policy)
@@ -71,7 +69,7 @@ def _rule(name: RuleName, limit: float, night: Measures, earlier: Sequence[Brief
         and proved == "ok"
         and watched
         and not rise
-        and (not own or evidence.within(name, own.estimate, limit))
+        and (not own or RULES[name].within(own.estimate, limit))
     ):
         return _carried("ok", name, current, limit, stale)
     if alarmed and bounds.mix_robust > limit and not night.novel_mass.drift.drifted:
@@ -80,7 +78,7 @@ def _rule(name: RuleName, limit: float, night: Measures, earlier: Sequence[Brief
             f"above the {phrases.limit(limit)} limit: novel classes, or drift within known classes."
         )
         return Rule(verdict="breach", limit=limit, basis="label-free", reason=reason)
-    if current and proved == "breach" and (not own or not evidence.within(name, own.estimate, limit)):
+    if current and proved == "breach" and (not own or not RULES[name].within(own.estimate, limit)):
         return _carried("breach", name, current, limit)
 
     reasons = [f"Tonight's {_labels_say(name, own, limit)}." if own else _no_labels(name, limit)]
@@ -112,18 +110,18 @@ def _carried(verdict: Verdict, name: RuleName, current: Brief, limit: float, rem
 
 
 def _labels_say(name: RuleName, interval: Estimate | Figure, limit: float) -> str:
-    ceiling = name == "novel_mass"
+    ceiling = RULES[name].ceiling
     where = {"ok": "within" if ceiling else "above", "breach": "above" if ceiling else "below"}.get(
         evidence.side(name, interval, limit), "on both sides of"
     )
     return (
-        f"{phrases.plural(interval.labels, 'label')} put the {phrases.RULE_TITLES[name]} at "
+        f"{phrases.plural(interval.labels, 'label')} put the {RULES[name].title} at "
         f"{phrases.span(interval.lower, interval.upper)}, {where} the {phrases.limit(limit)} "
         f"{'limit' if ceiling else 'minimum'}"
     )
 
 
 def _no_labels(name: RuleName, limit: float) -> str:
-    goal = f"{'at most' if name == 'novel_mass' else 'at least'} {phrases.limit(limit)}"
-    title = phrases.RULE_TITLES[name]
+    goal = f"{'at most' if RULES[name].ceiling else 'at least'} {phrases.limit(limit)}"
+    title = RULES[name].title
     return f"Only labels of sampled traffic can show that the {title} is {goal}, and tonight has none."

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cppol.answers.near_misses import within_edits
 from cppol.answers.resolve import Resolution, resolve
 from cppol.names import ClassIndex
+from cppol.names.near_misses import within_edits
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.ledger import SKIPPED, Answer
 

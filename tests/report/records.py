@@ -6,6 +6,7 @@ from scipy.special import betainc, betaincinv
 from cppol import phrases
 from cppol.records.estimates import Estimate, NightEstimates, SegmentEstimates, Span
 from cppol.records.night import Record
+from cppol.records.rules import RULES
 
 CLASSES = ["card_arrival", "refund_request", "change_pin", "lost_card", "exchange_rate", "top_up_failed"]
 POOL = 20_000
@@ -58,7 +59,7 @@ def estimates(novel, labels, classes):
 
 
 def rule(name, verdict, limit, own, carried):
-    title = phrases.RULE_TITLES[name]
+    title = RULES[name].title
     if carried:
         basis, reason = "carried", f"Labels of {carried} settled the {title}, and no bound has risen since."
     elif own:

@@ -22,7 +22,7 @@ from tests.services.receivers import http_receiver
 
 _HOLD = """
 import sys, time
-from cppol.storage import open_folder
+from cppol.store.folders import open_folder
 from cppol.store.lock import held
 with held(open_folder(sys.argv[1])):
     print("holding", flush=True)
