@@ -40,7 +40,8 @@ class Loopback:
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "sitecustomize.py").write_text(_GUARD)
-        self.environment = os.environ | {"PYTHONPATH": str(folder)} | variables
+        path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+        self.environment = os.environ | {"PYTHONPATH": path} | variables
 
     def hosts(self):
         return set((self.folder / "hosts").read_text().split())
