@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cppol.answers import labels as ledger
+from cppol.answers.history import with_answers
 from cppol.config import Config
 from cppol.errors import CppolError, InputError, TransientError
 from cppol.labeling.label_studio import Studio
@@ -13,7 +14,7 @@ from cppol.labeling.returned import is_sheet, read_answers
 from cppol.limits import MAX_SHEET_BYTES
 from cppol.records.base import digest
 from cppol.records.ledger import Answer, Request
-from cppol.records.manifest import Source
+from cppol.records.manifest import Intake
 from cppol.records.request_body import Taken
 from cppol.store.store import Store
 
@@ -64,7 +65,7 @@ def take_answers(store: Store, config: Config, today: dt.date | None = None) -> 
             problems[_PROBLEMS_PER_SOURCE:] = [
                 f"{reading.name}: {len(problems) - _PROBLEMS_PER_SOURCE:,} more problems."
             ]
-        sources[reading.name] = Source(
+        sources[reading.name] = Intake(
             version=reading.version,
             content=reading.content,
             nights=tuple(sorted(found)),
@@ -81,7 +82,7 @@ def take_answers(store: Store, config: Config, today: dt.date | None = None) -> 
     }
     for night in sorted(touched | set(new)):
         old = store.answers(night)
-        if (answers := ledger.with_answers(old, new.get(night, []), contents)) != old:
+        if (answers := with_answers(old, new.get(night, []), contents)) != old:
             store, path = store.put(night, "answers.json", answers)
             store = store.but(answers={**store.manifest.answers, night: path})
     return store, [*unreached, *store.manifest.sheet_problems(), *_filled_in_place(store)]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from cppol.answers.resolve import Resolution, resolve
 from cppol.config import Labeling
-from cppol.names import ClassIndex, canonical
+from cppol.names import ClassIndex
 from cppol.records.base import seed
 from cppol.records.cells import GAP
-from cppol.records.ledger import SKIPPED, Answer, Request, Status
-from cppol.records.request_body import Answers, RequestBody, RowKey, Taken
+from cppol.records.ledger import Answer, Request, Status
+from cppol.records.request_body import Answers, RequestBody, RowKey
 
 _KEY_LETTERS = "bcdfghjkmnpqrstvwxz"
 _KEY_LENGTH = 7
@@ -47,33 +47,6 @@ def _key(night: dt.date, number: int) -> str:
 
 def key_prefix(night: dt.date) -> str:
     return _key(night, 0).split("-")[0]
-
-
-def with_answers(old: Answers, new: Sequence[Taken], contents: Mapping[str, str]) -> Answers:
-    """Append answers. One that its source no longer gives is withdrawn once a real answer replaces it.
-
-    `contents` has the current version of each source. So correcting a sheet mends an answer, while
-    archiving or emptying it loses none.
-    """
-    active = {taken for taken in old.taken if not taken.withdrawn}
-    every = (*old.taken, *(taken for taken in new if taken not in active))
-    no_classes = ClassIndex(())
-
-    def present(taken: Taken) -> bool:
-        return not taken.withdrawn and contents.get(taken.answer.source) == taken.content
-
-    replaced = {
-        taken.answer.item
-        for taken in every
-        if present(taken)
-        and canonical(taken.answer.label) != canonical(SKIPPED)
-        and not no_classes.is_gap(taken.answer.label)
-    }
-    return Answers(
-        taken=tuple(
-            t.but(withdrawn=True) if t.answer.item in replaced and not present(t) else t for t in every
-        )
-    )
 
 
 def row_labels(asked: Sequence[Asked], answers: Answers, classes: ClassIndex) -> dict[RowKey, Resolution]:

@@ -62,7 +62,7 @@ class Night(Frozen):
     new_classes: dict[str, int]
 
 
-class Source(Frozen):
+class Intake(Frozen):
     """A returned sheet, or a Label Studio project, as it was last read."""
 
     version: str
@@ -79,7 +79,7 @@ class Manifest(Frozen):
     folders: dict[dt.date, tuple[str, ...]] = {}  # the stamps under which each night has files
     requests: tuple[Request, ...] = ()
     answers: dict[dt.date, str] = {}
-    sources: dict[str, Source] = {}
+    sources: dict[str, Intake] = {}
     outbox: tuple[Notice, ...] = ()
     announced: tuple[str, ...] = ()
     announced_verdict: Verdict | None = None
