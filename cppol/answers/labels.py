@@ -25,11 +25,11 @@ class Asked:
 
 
 def item_keys(
-    monitor: str, request_id: str, night: dt.date, ids: Iterable[str], taken: set[str]
+    monitor: str, request_id: str, night: dt.date, rows: Iterable[RowKey], taken: set[str]
 ) -> list[str]:
     """Keys such as r260301-kqzbtmd: no spreadsheet reads one as a number, and a typo hits no other."""
     keys, taken = [], set(taken)
-    for row in ids:
+    for row in rows:
         attempt = 0
         while (key := _key(night, seed(monitor, request_id, row, attempt))) in taken:
             attempt += 1

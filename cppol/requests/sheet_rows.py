@@ -35,7 +35,7 @@ def add_request(
     same = sum(one.request.purpose == purpose for one in night.asked)
     name = f"{date}-{purpose}" + (f"-{same + 1}" if same else "")
     taken = {item.item for one in night.asked for item in one.body.items}
-    keys = ledger.item_keys(config.name, name, date, [row.id for row in listed], taken)
+    keys = ledger.item_keys(config.name, name, date, [row.key for row in listed], taken)
     items = tuple(
         Item(
             item=key, id=row.id, show=shown.get(row.key, fresh.get(row.id, {})), charged=row.key not in shown
