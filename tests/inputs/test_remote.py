@@ -3,32 +3,23 @@
 import io
 from dataclasses import dataclass
 
-import boto3
 import numpy as np
 import pytest
-from moto.server import ThreadedMotoServer
 
 from cppol.errors import TransientError
 from cppol.inputs import find_files, inspect, read_batches, split
 from cppol.inputs.guess import guess_settings
-from cppol.store.folders import open_folder, s3
+from cppol.store.folders import objects, open_folder
 from cppol.store.folders.local import LocalFolder
 from tests.inputs.forms import write_night
 from tests.inputs.support import DAY, config_of, night, read_night
+from tests.services.s3_server import s3_server
 
 
 @pytest.fixture
-def bucket(monkeypatch):
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "test")
-    boto3.Session().client("s3").create_bucket(Bucket="inputs")
-    yield open_folder("s3://inputs/logs")
-    server.stop()
+def bucket():
+    with s3_server() as server:
+        yield open_folder(server.bucket("inputs") + "/logs")
 
 
 def test_inputs_on_s3(tmp_path, bucket, monkeypatch):
@@ -45,7 +36,7 @@ def test_inputs_on_s3(tmp_path, bucket, monkeypatch):
     assert read.ids == list(pool["id"])
     np.testing.assert_array_equal(read.probabilities, pool[[f"p_{name}" for name in read.classes]])
 
-    monkeypatch.setattr(s3, "_READ_AHEAD", 16)
+    monkeypatch.setattr(objects, "_READ_AHEAD", 16)
     first, second = split(read.sources[0], 1)
     batches = read_batches(split(first.source, 10**6)[0], config_of(), DAY)
     monkeypatch.setattr("cppol.inputs.batches._BATCH_ROWS", first.rows)

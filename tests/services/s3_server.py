@@ -16,13 +16,16 @@ PAGE = 3  # keys in one page of a listing, so that nearly every listing has seve
 
 class S3:
     def __init__(self):
-        self.url, self.requests, self._faults = "", [], []
+        self.url, self.requests, self.signatures, self._faults = "", [], [], []
 
-    def bucket(self):
+    def client(self):
         import boto3
 
-        name = f"test-{uuid.uuid4().hex}"
-        boto3.Session().client("s3", endpoint_url=self.url).create_bucket(Bucket=name)
+        return boto3.Session().client("s3", endpoint_url=self.url)
+
+    def bucket(self, name=None):
+        name = name or f"test-{uuid.uuid4().hex}"
+        self.client().create_bucket(Bucket=name)
         return f"s3://{name}"
 
     def fail(self, request, how, times=1):
@@ -51,6 +54,7 @@ def _relay(s3, port):
         def do_GET(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             fault = s3.fault_for(f"{self.command} {self.path}")
+            s3.signatures.append(self.headers.get("Authorization"))
             if isinstance(fault, int):
                 code = "AccessDenied" if fault == 403 else "InternalError"
                 content = f"<Error><Code>{code}</Code></Error>".encode()

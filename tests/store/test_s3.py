@@ -1,8 +1,11 @@
 """Monitors and inputs on a real S3 server, whose listings come three keys to a page."""
 
+import re
+from dataclasses import replace
+
 import pytest
 
-from cppol.errors import BusyError, TransientError
+from cppol.errors import BusyError, InputError, TransientError
 from cppol.store.folders import open_folder
 from cppol.store.store import Store
 from tests.monitors import Site, cppol, day
@@ -25,13 +28,14 @@ def s3(server):
 
 @pytest.fixture
 def one_attempt(monkeypatch):
-    """boto3 sleeps between its attempts."""
+    """Attempts are spaced by sleeps."""
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
 
 
+@pytest.mark.parametrize("report", [True], indirect=True)
 def test_six_nights_on_a_flaky_s3_give_the_same_figures(s3):
     site = six_days(f"{s3.bucket()}/team a/intents")
-    s3.fail("GET .*list-type.*continuation-token", 500)
+    s3.fail("GET .*continuation-token", 500)
     s3.fail("GET .*/pools/.*parquet", "cut", times=2)
     s3.fail("PUT .*/predictions/", 503)
     s3.fail("PUT .*/manifests/0000000001", "no reply")
@@ -67,11 +71,71 @@ def test_a_listing_has_every_page_and_keeps_to_its_prefix(s3):
     names = sorted(f"pools/a b+é%20{number}.csv" for number in range(3 * PAGE + 1))
     for name in names:
         bucket.write(f"one/{name}", b"x")
-    bucket.write("one/pools/", b"")  # the console's mark for a folder
+    s3.client().put_object(Bucket=bucket.bucket, Key="one/pools/")  # the console's mark for a folder
     bucket.write("one-more/pools/other.csv", b"x")
     s3.requests.clear()
     assert [entry.path for entry in open_folder(bucket.location("one") + "/").list()] == names
     assert len(s3.requests) == 4
+
+
+@pytest.mark.parametrize("ordered", [True, False], ids=["general bucket", "directory bucket"])
+def test_any_start_of_a_name_lists_as_on_a_disk(s3, tmp_path, ordered):
+    disk, bucket = open_folder(str(tmp_path)), open_folder(s3.bucket())
+    connection = replace(bucket.connect(bucket.bucket), ordered=ordered)
+    bucket = replace(bucket, connect=lambda name: connection)
+    names = ["0", "1/a", "1.csv", "10/_SUCCESS", "10/b", "10-late", "p/.x", "p/a b", "p/a!", "p/é", "p/éa"]
+    for name in names:
+        for folder in (disk, bucket):
+            folder.write(name, b"" if "_" in name else b"x")
+    for mark in ("10/", "empty/", "p/"):
+        s3.client().put_object(Bucket=bucket.bucket, Key=mark)
+    for start in {name[:end] for name in [*names, "empty/", "zz"] for end in range(len(name) + 1)}:
+        assert [(e.path, e.size) for e in bucket.list(start)] == [(e.path, e.size) for e in disk.list(start)]
+
+
+@pytest.mark.parametrize(("ordered", "requests"), [(True, 1), (False, 5)])
+def test_listing_one_day_does_not_walk_the_others(s3, ordered, requests):
+    bucket = open_folder(s3.bucket())
+    connection = replace(bucket.connect(bucket.bucket), ordered=ordered)
+    for number in range(1, 11):
+        for part in range(1 if number == 5 else 2 * PAGE):
+            bucket.write(f"pools/{day(number)}/{part}.csv", b"x")
+    s3.requests.clear()
+    assert len(replace(bucket, connect=lambda name: connection).list(f"pools/{day(5)}")) == 1
+    assert len(s3.requests) <= requests + 1  # the whole folder has 19 pages
+
+
+def test_a_key_that_cannot_be_read_is_named_as_the_cause(s3):
+    bucket = open_folder(s3.bucket())
+    s3.client().put_object(Bucket=bucket.bucket, Key="pools//a.csv", Body=b"x")
+    with pytest.raises(InputError, match="as in a//b"):
+        bucket.list("pools/")
+
+
+def test_a_profile_gives_the_keys_the_region_and_the_endpoint(s3, tmp_path, monkeypatch):
+    folder = open_folder(s3.bucket())
+    keys = "aws_access_key_id = TEAMKEY\naws_secret_access_key = dummy"
+    (tmp_path / "config").write_text(f"[profile team]\n{keys}\nregion = us-east-1\nendpoint_url = {s3.url}\n")
+    for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "DEFAULT_REGION", "ENDPOINT_URL"):
+        monkeypatch.delenv(f"AWS_{name}")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.setenv("AWS_PROFILE", "team")
+    folder.write("a", b"x")
+    assert re.search(r"Credential=TEAMKEY/\d+/us-east-1/", s3.signatures[-1])
+
+
+def test_a_bucket_in_another_region_is_signed_for_there(s3, monkeypatch):
+    s3.client().create_bucket(Bucket="abroad", CreateBucketConfiguration={"LocationConstraint": "eu-west-1"})
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", s3.url)
+    open_folder("s3://abroad").write("a", b"x")
+    assert (s3.requests[-1], "/eu-west-1/" in s3.signatures[-1]) == ("PUT /abroad/a", True)
+
+
+def test_a_role_that_may_not_see_the_whole_bucket_can_use_its_prefix(s3):
+    folder = open_folder(f"{s3.bucket()}/team")
+    s3.fail("HEAD /[^/]*$", 403)
+    folder.write("a", b"x")
+    assert (folder.read("a"), s3.heal()) == (b"x", 0)
 
 
 @pytest.mark.usefixtures("one_attempt")
@@ -98,7 +162,7 @@ def test_a_file_that_is_replaced_while_it_is_read_is_not_mixed(s3):
 @pytest.mark.parametrize(
     ("request_", "how", "words"),
     [
-        ("GET .*/pools/.*parquet", 503, "S3 answered 503"),
+        ("GET .*/pools/.*parquet", 503, "answered 503"),
         ("GET .*/pools/.*parquet", "cut", "out of reach"),
         ("PUT ", 403, "AccessDenied"),
     ],

@@ -4,11 +4,13 @@ import posixpath
 from pathlib import Path
 
 from cppol.errors import InputError
+from cppol.store.folders import s3
 from cppol.store.folders.folder import Entry, Folder
 from cppol.store.folders.local import LocalFolder
-from cppol.store.folders.s3 import S3Folder
+from cppol.store.folders.objects import ObjectFolder
 
 __all__ = ["Entry", "Folder", "open_folder", "split_location"]
+_CLOUDS = {"s3": s3.connect}
 
 
 def open_folder(location: str) -> Folder:
@@ -18,9 +20,9 @@ def open_folder(location: str) -> Folder:
         return LocalFolder(Path(location).expanduser().absolute())
     if scheme == "file":
         return LocalFolder(Path(rest))
-    if scheme == "s3":
+    if scheme in _CLOUDS:
         bucket, _, prefix = rest.partition("/")
-        return S3Folder(bucket, prefix.strip("/"))
+        return ObjectFolder(scheme, bucket, prefix.strip("/"), _CLOUDS[scheme])
     raise InputError(f"cppol cannot read {scheme}:// locations. Use a path or an s3:// URL.")
 
 
