@@ -117,7 +117,7 @@ def _refuse_a_lost_column(source: Source, day: dt.date, pool: PoolFiles, config:
     rows = short = 0
     for batch in islice(batches, _BATCHES_TRIED):
         rows += len(batch.ids)
-        short += sum("sum" in row.reason for row in batch.rejected)
+        short += sum(row.cause is inputs.Cause.WRONG_SUM for row in batch.rejected)
     if short > config.data.max_rejected * rows:
         raise InputError(class_mismatch(source, pool.sources[0]))
 

@@ -1,6 +1,7 @@
 """Rows that are set aside, each with the first reason found."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +12,17 @@ from cppol.inputs.formats.table import Chunk
 _TOTALS = dict.fromkeys(("total", "totals", "grand total"), "this is a row of totals: delete it")
 
 
+class Cause(Enum):
+    WRONG_SUM = auto()  # of the probabilities
+    OTHER = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class BadRow:
     id: str  # "" if it has none
     row: int  # its number in the file, from 1, as a spreadsheet would show it
-    reason: str
+    reason: str  # for people
+    cause: Cause = Cause.OTHER  # for code
 
 
 class Rejects:
@@ -24,9 +31,9 @@ class Rejects:
         self.rows = [BadRow("", number, reason) for number, reason in chunk.broken]
         self._ids, self._numbers = ids, chunk.rows
 
-    def add(self, bad: Mask, reason: str) -> None:
+    def add(self, bad: Mask, reason: str, cause: Cause = Cause.OTHER) -> None:
         bad = bad & self.good
         if bad.any():
             self.good &= ~bad
             found = zip(self._ids.filter(bad).to_pylist(), self._numbers[bad].tolist(), strict=True)
-            self.rows += [BadRow(name, row, _TOTALS.get(name.lower(), reason)) for name, row in found]
+            self.rows += [BadRow(name, row, _TOTALS.get(name.lower(), reason), cause) for name, row in found]

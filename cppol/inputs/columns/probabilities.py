@@ -9,7 +9,7 @@ from cppol.errors import InputError
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.values import Mask, Reals, numbers
 from cppol.inputs.formats.table import Chunk
-from cppol.inputs.rejects import Rejects
+from cppol.inputs.rejects import Cause, Rejects
 from cppol.inputs.source import Source
 
 _LOWEST, _HIGHEST = -1e-5, 1.001
@@ -53,8 +53,8 @@ def read_probabilities(
         off &= inside
         if off.any():
             off[off] = ~_rounded(matrix[:, off])
-            rejects.add(off & (total < 1), _SUM_LOW)
-            rejects.add(off, _SUM_HIGH)
+            rejects.add(off & (total < 1), _SUM_LOW, Cause.WRONG_SUM)
+            rejects.add(off, _SUM_HIGH, Cause.WRONG_SUM)
     return matrix, top
 
 
