@@ -100,7 +100,11 @@ def inspect(file: InputFile, config: Config, role: Role) -> Source:
     width = _embedding_width(file, head[columns[EMBEDDING]]) if EMBEDDING in columns else 0
     notes = [*table.notes, "ids such as 7.0 are read as whole numbers" if float_ids else None]
     if TIMESTAMP in columns:
-        notes.append(timestamps.note(head[columns[TIMESTAMP]], columns[TIMESTAMP], config.zone))
+        notes.append(
+            timestamps.note(
+                head[columns[TIMESTAMP]], columns[TIMESTAMP], config.zone, settings.timestamp_format
+            )
+        )
     if TIMESTAMP in columns and _by_path(config, role):
         notes.append("rows whose timestamp is not on the path's date belong to no night")
     if not layout.columns:

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from cppol.errors import InputError
 from cppol.inputs import newest_day
 from cppol.inputs.columns import timestamps
 from cppol.store.folders import open_folder
@@ -75,6 +76,39 @@ def test_slashes_need_a_format(tmp_path):
     assert len(found.rejected) == 4
     assert "timestamp_format" in found.rejected[0].reason
     assert read(tmp_path, times, "%d/%m/%Y %H:%M")[0].ids == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("zone", "form"),
+    [
+        ("UTC", "%Y-%m-%dT%H:%M:%SZ"),
+        ("UTC", "%Y%m%dT%H%M%S.%fz"),
+        ("UTC", "%d/%m/%Y %H:%M:%S UTC"),
+        ("UTC", "%a, %d %b %Y %H:%M:%S GMT"),
+        ("UTC", "%a %b %d %H:%M:%S UTC %Y"),
+        ("UTC", "%Y-%m-%d %H:%M:%S+00:00"),
+        ("UTC", "%a %b %d %H:%M:%S +0000 %Y"),
+        ("UTC", "%d/%m/%Y %H:%M:%S %Z"),
+        ("Asia/Kolkata", "%d/%m/%Y %H:%M:%S+05:30"),
+        ("Asia/Tokyo", "%d/%m/%Y %H:%M GMT+9"),
+        ("Pacific/Honolulu", "%d/%m/%Y %H:%M:%S.000-10"),
+        ("Asia/Tokyo", "%d/%m/%Y %H:%M:%S%z"),
+    ],
+)
+def test_the_zone_that_a_format_names_counts(tmp_path, zone, form):
+    found, _ = read(tmp_path, list(ZONED.tz_convert(zone).strftime(form)), form)
+    assert (found.ids, found.rejected, found.notes) == (["1", "2"], [], "")
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%dZ", "%d-%m-%Y %H-%M-00", "%d/%m/%Y %H:%M EST"])
+def test_other_text_in_a_format_leaves_the_times_local(tmp_path, form):
+    assert read(tmp_path, list(LOCAL.strftime(form)), form)[0].ids == ["1", "2"]
+
+
+def test_a_format_with_another_zones_abbreviation_is_refused(tmp_path):
+    form = "%d/%m/%Y %H:%M CET"
+    with pytest.raises(InputError, match="names the zone CET"):
+        read(tmp_path, list(LOCAL.strftime(form)), form)
 
 
 @pytest.mark.parametrize("time", ["", "yesterday", "2026-03", "2026-02-30", "17", "2026-03-08 10:00 EST"])

@@ -1,5 +1,6 @@
 """The day, in the monitor's zone, on which each row falls."""
 
+import datetime as dt
 import re
 from zoneinfo import ZoneInfo
 
@@ -8,11 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from cppol.errors import InputError
 from cppol.inputs.columns.values import Mask, is_number, mask, numbers, plain, texts
 
 Days = NDArray[np.datetime64]
 
 _ZONED = r"(?i)\d[T ]\d.*(z|utc|gmt|[+-]\d\d?(:?\d\d)?)$"
+# A sign after a time or after UTC. In %H-%M-00 it only separates.
+_LITERAL_OFFSET = re.compile(r"(?i)(?:utc|gmt|(?<!-)%[MSfpX]|[:.]\d+) ?([+-])(\d\d?):?(\d\d)?(?![\d%])")
 # Day and month can be told apart in each of these. In 01/02/2026 they cannot.
 _DATE_FORMS = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 _FORMS = ("ISO8601", *(date + time for date in _DATE_FORMS for time in ("", " %H:%M", " %H:%M:%S")))
@@ -32,9 +36,13 @@ def days(column: pa.Array, zone: ZoneInfo, form: str | None) -> Days:
     found = np.full(len(text), np.datetime64("NaT", "D"))
     numeric = mask(pc.match_substring_regex(text, r"^\d+([.,]\d+)?$"))
     zoned = _zoned(text)
+    written = text
     text = pc.replace_substring_regex(text, r"(?i) ?(utc|gmt|z)$", "Z") if zoned.any() else text
     if form:
-        found[:] = _parse(text, form, zone if "%z" in form else None)
+        offset = _offset(form, zone)
+        found[:] = _parse(
+            text if "%z" in form else written, form, None if offset is None else zone, offset or 0
+        )
     found[numeric & np.isnat(found)] = _from_numbers(text.filter(numeric & np.isnat(found)), zone)
     # A year and a month alone would be read as the month's first day.
     left = np.isnat(found) & ~numeric & (np.asarray(pc.binary_length(text)) >= 8)
@@ -47,7 +55,7 @@ def days(column: pa.Array, zone: ZoneInfo, form: str | None) -> Days:
     return found
 
 
-def note(column: pa.Array, name: str, zone: ZoneInfo) -> str | None:
+def note(column: pa.Array, name: str, zone: ZoneInfo, form: str | None) -> str | None:
     """What was assumed about a column's first timestamps."""
     column = plain(column)
     if pa.types.is_date(column.type) or getattr(column.type, "tz", None):
@@ -56,7 +64,7 @@ def note(column: pa.Array, name: str, zone: ZoneInfo) -> str | None:
     text = text.filter(pc.not_equal(text, ""))
     if any(re.fullmatch(r"\d{9,}([.,]\d+)?", cell) for cell in text.to_pylist()):
         return f"the numbers in {name!r} are read as Unix time"
-    if _zoned(text).all():
+    if _zoned(text).all() or (form and _offset(form, zone) is not None):
         return None
     return f"timestamps in {name!r} without an offset are read in the monitor's zone, {zone.key}"
 
@@ -65,11 +73,34 @@ def _zoned(text: pa.StringArray) -> Mask:
     return mask(pc.match_substring_regex(text, _ZONED))
 
 
-def _parse(text: pa.StringArray, form: str, zone: ZoneInfo | None) -> Days:
+def _offset(form: str, zone: ZoneInfo) -> int | None:
+    """The minutes by which times parsed with this format are ahead of UTC; None if they are local.
+
+    strptime takes a literal `Z`, `UTC` or `+01:00` for mere text, so the zone that it names is read here.
+    """
+    if re.search("%[zZ]", form):
+        return 0
+    if not re.search("%[HIXc]", form):  # a date alone is no instant
+        return None
+    if found := _LITERAL_OFFSET.search(form):
+        return int(found[1] + "1") * (60 * int(found[2]) + int(found[3] or 0))
+    words = re.findall("[A-Za-z]+", re.sub("%.", " ", form))
+    if any(word.upper() in ("Z", "UTC", "GMT") for word in words):
+        return 0
+    own = {dt.datetime(2026, month, 1, tzinfo=zone).tzname() for month in (1, 7)}
+    if other := [word for word in words if re.fullmatch("[A-Z]{3,5}", word) and word not in own]:
+        raise InputError(
+            f"data.columns.timestamp_format names the zone {other[0]}, and the monitor's is {zone.key}. "
+            "Set timezone to that zone, or export the times in UTC or with an offset."
+        )
+    return None
+
+
+def _parse(text: pa.StringArray, form: str, zone: ZoneInfo | None, ahead: int = 0) -> Days:
     import pandas as pd
 
     parsed = pd.to_datetime(text.to_numpy(zero_copy_only=False), format=form, errors="coerce", utc=True)
-    times = parsed.tz_localize(None).to_numpy()
+    times = parsed.tz_localize(None).to_numpy() - np.timedelta64(ahead, "m")
     return _local(times, zone) if zone else times.astype("M8[D]")
 
 
