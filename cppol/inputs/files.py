@@ -9,6 +9,8 @@ from typing import BinaryIO
 from urllib.parse import unquote
 
 from cppol.config.patterns import Pattern
+from cppol.errors import InputError, MissingInputError
+from cppol.inputs.markers import Markers, Matches
 from cppol.store.folders import Entry, Folder, open_folder
 
 _NO_DATA = re.compile(
@@ -31,6 +33,11 @@ class InputFile:
         return self.folder.open(self.path)
 
     @property
+    def awaited(self) -> bool:
+        """Whether it stands for files that are still being written."""
+        return False
+
+    @property
     def is_remote(self) -> bool:
         return "://" in self.folder.location()
 
@@ -45,14 +52,28 @@ class InputFile:
         }
 
 
+@dataclass(frozen=True)
+class _Refusal(InputFile):
+    """Stands first among a day's files if they must not be read, so that only a reader of that day fails."""
+
+    error: InputError = field(compare=False)
+
+    def open(self) -> BinaryIO:
+        raise self.error
+
+    @property
+    def awaited(self) -> bool:
+        return isinstance(self.error, MissingInputError)
+
+
 def find_files(
     monitor: Folder, pattern: str, days: Sequence[dt.date]
 ) -> dict[dt.date, tuple[InputFile, ...]]:
     """Each day's files, in the order of their names. Only the paths that can match are listed."""
     search = Search(monitor, pattern)
     if not search.pattern.dated:
-        return dict.fromkeys(days, search.files(None))
-    return {day: search.files(day) for day in days}
+        return dict.fromkeys(days, search.guarded(None))
+    return {day: search.guarded(day) for day in days}
 
 
 class Search:
@@ -64,13 +85,32 @@ class Search:
         self.pattern = Pattern.parse(rest)
         self._named = set(rest.split("/"))
         self._listings: dict[str, list[InputFile]] = {}
+        self._base = normalised(self._folder.location()).rstrip("/") + "/"
+        self._markers = Markers()
 
     def files(self, day: dt.date | None) -> tuple[InputFile, ...]:
         """The files of one day, or of every day."""
         prefix, regex = self.pattern.prefix(day), self.pattern.regex(day)
         if prefix not in self._listings:
-            self._listings[prefix] = self._with_data(self._folder.list(prefix))
+            entries = self._folder.list(prefix)
+            self._markers.add_listing(self._base + prefix, [self._base + entry.path for entry in entries])
+            self._listings[prefix] = self._with_data(entries)
         return tuple(file for file in self._listings[prefix] if regex.fullmatch(file.path))
+
+    def guarded(self, day: dt.date | None) -> tuple[InputFile, ...]:
+        """The day's files, after a refusal if a marker shows that they are incomplete or outdated."""
+        files = self.files(day)
+        locations = [self._base + file.path for file in files]
+        refused = self._markers.refusals(locations, self._matches(day), self._matches(None))
+        refusals = (
+            _Refusal(marker.removeprefix(self._home), type(error).__name__, 0, self._folder, "", error)
+            for marker, error in refused.items()
+        )
+        return (*refusals, *files)
+
+    def _matches(self, day: dt.date | None) -> Matches:
+        regex, base = self.pattern.regex(day), self._base
+        return lambda location: location.startswith(base) and bool(regex.fullmatch(location[len(base) :]))
 
     def _with_data(self, entries: list[Entry]) -> list[InputFile]:
         paths = {entry.path for entry in entries}

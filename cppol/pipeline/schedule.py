@@ -56,7 +56,9 @@ def wait_for_pool(
         files: Sequence[InputFile] = ()
         with suppress(CppolError):  # if storage still fails when the time is up, the night reports it
             files = inputs.find_files(folder, config.data.pools, [night])[night]
-            if seen in (None, files) and _hold_rows(files, night, config):
+            anchors = inputs.find_files(folder, config.data.anchors, [night])[night]
+            writing = any(file.awaited for file in (*files, *anchors))
+            if not writing and seen in (None, files) and _hold_rows(files, night, config):
                 return
         if seconds <= 0:
             return

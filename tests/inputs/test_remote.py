@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from cppol.errors import TransientError
+from cppol.errors import InputError, MissingInputError, TransientError
 from cppol.inputs import find_files, inspect, read_batches, split
 from cppol.inputs.guess import guess_settings
 from cppol.store.folders import objects, open_folder
@@ -44,6 +44,19 @@ def test_inputs_on_s3(tmp_path, bucket, monkeypatch):
     bucket.write(f"pools/dt={DAY}/part-0.parquet", pool[: second.rows].to_parquet())
     with pytest.raises(TransientError, match="changed while it was being read"):
         list(batches)
+
+
+def test_markers_above_the_pattern_are_seen_on_s3(tmp_path, bucket):
+    config = config_of({"pools": "s3://inputs/logs/t/region=eu/dt={date}"})
+    bucket.write(f"t/region=eu/dt={DAY}/a.parquet", night(np.random.default_rng(0))[1].to_parquet())
+    bucket.write(f"t/_temporary/0/task_1/region=eu/dt={DAY}/b.parquet", b"x")
+    with pytest.raises(MissingInputError, match="no _SUCCESS"):
+        read_night(tmp_path, config)
+    bucket.write("t/_SUCCESS", b"")
+    assert len(read_night(tmp_path, config).ids) == 60
+    bucket.write("t/_delta_log/0.json", b'{"remove": {"path": "old.parquet"}}')
+    with pytest.raises(InputError, match="s3://inputs/logs/t is a Delta table"):
+        read_night(tmp_path, config)
 
 
 class FailingReader(io.BytesIO):

@@ -1,0 +1,118 @@
+"""Spark's `_temporary` and Delta's `_delta_log`, which show that a folder must not be read as it lies."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+
+from cppol.errors import CppolError, InputError, MissingInputError, TransientError
+from cppol.inputs import delta
+from cppol.store.folders import open_folder
+
+_TEMPORARY, _LOG = "_temporary", "_delta_log"
+_INSIDE = re.compile(rf"(.*?)/({_TEMPORARY}|{_LOG})/.*")
+
+Matches = Callable[[str], bool]  # whether the pattern matches a location
+
+
+class Markers:
+    """The marker folders around a pattern's files. Every location is absolute."""
+
+    def __init__(self) -> None:
+        self._listed: list[str] = []  # prefixes
+        self._found: dict[tuple[str, str], list[str] | None] = {}  # the files in each folder's marker
+        self._committed = cache(self._read_log)
+
+    def add_listing(self, prefix: str, locations: Sequence[str]) -> None:
+        """Notes what a listing showed, which spares asking for it again."""
+        self._listed.append(prefix)
+        found: dict[tuple[str, str], list[str]] = {}
+        for match in filter(None, map(_INSIDE.fullmatch, locations)):
+            found.setdefault((match[1], match[2]), []).append(match[0][len(match[1]) + 1 :])
+        self._found |= found
+
+    def refusals(self, files: Sequence[str], today: Matches, any_day: Matches) -> dict[str, InputError]:
+        """Why a day's files cannot be read, by the marker that shows it."""
+        parents = set(map(posixpath.dirname, files))
+        seen = {folder for (folder, marker), paths in self._found.items() if paths and marker == _TEMPORARY}
+        refused: dict[str, InputError] = {}
+        for folder in sorted(seen.union(*map(_partitioned, parents))):
+            has_files = any(f"{parent}/".startswith(f"{folder}/") for parent in parents)
+            if self._unfinished(folder, has_files, today, any_day):
+                refused[f"{folder}/{_TEMPORARY}"] = MissingInputError(
+                    f"{folder} is not complete yet: it has {_TEMPORARY} and no _SUCCESS. Wait for the job "
+                    f"that writes it, or run that job again. If the files are whole, delete {_TEMPORARY}."
+                )
+        parquet = [file for file in files if file.endswith(".parquet")]
+        for folder in sorted({folder for file in parquet for folder in _above(file)}):
+            if self._inside(folder, _LOG) and (error := self._against_log(folder, parquet)):
+                refused[f"{folder}/{_LOG}"] = error
+        return refused
+
+    def _unfinished(self, folder: str, has_files: bool, today: Matches, any_day: Matches) -> bool:
+        """Whether a job that may write this day's files has started in the folder and not succeeded."""
+        if (staged := self._inside(folder, _TEMPORARY)) is None:
+            return False
+        targets = [_target(folder, path) for path in staged]
+        if not any(map(today, targets)):
+            elsewhere = [any_day(it) or posixpath.dirname(it) != folder for it in targets]
+            if not has_files or (elsewhere and all(elsewhere)):
+                return False
+        return not any(entry.path == "_SUCCESS" for entry in open_folder(folder).list("_SUCCESS"))
+
+    def _against_log(self, folder: str, files: Sequence[str]) -> InputError | None:
+        if isinstance(committed := self._committed(folder), InputError):
+            return committed
+        below = (file[len(folder) + 1 :] for file in files if file.startswith(f"{folder}/"))
+        if (stray := next((path for path in below if path not in committed), None)) is None:
+            return None
+        return MissingInputError(
+            f"{folder} is not complete yet: its Delta log does not list {stray}. Wait for the job that "
+            "writes it. If that job failed, or the file was removed long ago, VACUUM the table."
+        )
+
+    def _read_log(self, folder: str) -> set[str] | InputError:
+        try:
+            return delta.committed_files(open_folder(folder), self._inside(folder, _LOG) or ())
+        except InputError as error:
+            return error
+
+    def _inside(self, folder: str, marker: str) -> list[str] | None:
+        """The files in a folder's marker; None if it has no such marker."""
+        if (folder, marker) not in self._found:
+            self._found[folder, marker] = self._look(folder, marker)
+        return self._found[folder, marker]
+
+    def _look(self, folder: str, marker: str) -> list[str] | None:
+        place = f"{folder}/{marker}/"
+        if "://" not in folder:  # on a disk a marker may be empty, which no listing shows
+            there = os.access(place, os.F_OK)
+            return [entry.path for entry in open_folder(folder).list(f"{marker}/")] if there else None
+        if place.startswith(tuple(self._listed)):
+            return None
+        try:
+            return [entry.path for entry in open_folder(folder).list(f"{marker}/")] or None
+        except TransientError:
+            raise
+        except CppolError:  # a role may be allowed to list the pattern's prefix only
+            return None
+
+
+def _above(location: str) -> Iterator[str]:
+    """Every folder that holds it, up to the bucket or the disk's root."""
+    while (location := location.rpartition("/")[0]) and not location.endswith(":/"):
+        yield location
+
+
+def _partitioned(folder: str) -> Iterator[str]:
+    """The folder, and each above it that it is a partition of, as `dt=2026-03-01` is of its parent."""
+    yield folder
+    if "=" in posixpath.basename(folder):
+        yield from _partitioned(posixpath.dirname(folder))
+
+
+def _target(folder: str, staged: str) -> str:
+    """Where a file in `_temporary` will be moved to."""
+    *parents, name = staged.split("/")
+    return "/".join([folder, *(parent for parent in parents if "=" in parent), name])
