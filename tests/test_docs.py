@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from cppol import stats
 from cppol.config import Config, Data, LabelStudio
 from cppol.records.night import Record
-from flows.cli.arguments import parser
+from flows.cli.commands import COMMANDS, flags, parse
 from tests.monitors import cppol, traffic
 
 ROOT = Path(__file__).parents[1]
@@ -96,7 +96,7 @@ def test_the_python_examples(page):
 def test_every_command_parses_every_config_loads_and_every_link_leads_somewhere(page):
     for language, block in blocks(page):
         for words in commands(block) if language == "sh" else ():
-            assert parser().parse_args(words).handler
+            assert parse(words).func.__name__ == words[0]
         if language == "toml":
             settings = {"name": "docs"} | tomllib.loads(block)
             assert Config.model_validate(
@@ -126,14 +126,9 @@ def test_the_config_reference_has_every_key_with_its_default():
 
 
 def test_the_references_name_every_command_flag_field_and_function():
-    (subcommands,) = parser()._subparsers._group_actions
-    flags = {flag for sub in subcommands.choices.values() for flag in sub._option_string_actions} - {
-        "-h",
-        "--help",
-    }
     functions = [name for name in stats.__all__ if name.islower()]
     for page, names in {
-        "commands": [*subcommands.choices, *flags],
+        "commands": [*COMMANDS, *(flag for command in COMMANDS for flag in flags(command))],
         "store": Record.model_fields,
         "python": functions,
     }.items():

@@ -1,28 +1,40 @@
 """`show`, `status`, `export` and `report`: they read the store alone."""
 
-from argparse import Namespace
-
 from cppol import phrases
 from cppol.pipeline.monitor import open_monitor
 from cppol.report import exports
 from cppol.report.overview import REPORT_FILE, report_page
 from flows.cli import output
+from flows.cli.options import Date, Dir, FailOn, RecordAsJson, Text, Whole
 
 
-def show(args: Namespace) -> int:
-    monitor = open_monitor(args.monitor)
+def show(
+    location: Dir,
+    /,
+    *,
+    date: Date | None = None,
+    revision: Whole | None = None,
+    json: RecordAsJson = False,
+    fail_on: FailOn = None,
+) -> int:
+    """
+    Args:
+        date: by default the newest
+        revision: by default the newest
+    """
+    monitor = open_monitor(location)
     found, due = (
-        monitor.outcome(args.date, args.revision),
+        monitor.outcome(date, revision),
         monitor.config.night_before(),
     )
-    if args.date is None and found.record.date < due:
+    if date is None and found.record.date < due:
         output.warn([f"This is the newest stored night. Those after it, up to {due}, have no verdict."])
     output.warn(monitor.store.manifest.sheet_problems())
-    return output.night(found, args)
+    return output.night(found, json, fail_on)
 
 
-def status(args: Namespace) -> None:
-    monitor = open_monitor(args.monitor)
+def status(location: Dir, /) -> None:
+    monitor = open_monitor(location)
     nights, due = exports.calendar(monitor.store.manifest), monitor.config.night_before()
     if not nights:
         return print("No night is stored yet. Start with `cppol run`.")
@@ -33,18 +45,26 @@ def status(args: Namespace) -> None:
     return None
 
 
-def export(args: Namespace) -> None:
-    monitor = open_monitor(args.monitor)
+def export(location: Dir, /, *, out: Text = None) -> None:
+    """
+    Args:
+        out: a .csv or .parquet file; by default CSV on standard output
+    """
+    monitor = open_monitor(location)
     table = exports.history(monitor.store.manifest)
-    if args.out:
-        exports.save_table(monitor.folder, monitor.config.data, table, args.out)
-        print(f"Wrote {phrases.plural(len(table), 'night')} to {args.out}")
+    if out:
+        exports.save_table(monitor.folder, monitor.config.data, table, out)
+        print(f"Wrote {phrases.plural(len(table), 'night')} to {out}")
     else:
         print(exports.csv_text(table), end="")
 
 
-def report(args: Namespace) -> None:
-    monitor = open_monitor(args.monitor)
-    location = args.out or monitor.folder.location(REPORT_FILE)
-    exports.save(monitor.folder, monitor.config.data, report_page(monitor.store, monitor.config), location)
-    print(location)
+def report(location: Dir, /, *, out: Text = None) -> None:
+    """
+    Args:
+        out: a file; by default report.html in the monitor
+    """
+    monitor = open_monitor(location)
+    file = out or monitor.folder.location(REPORT_FILE)
+    exports.save(monitor.folder, monitor.config.data, report_page(monitor.store, monitor.config), file)
+    print(file)

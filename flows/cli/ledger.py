@@ -1,7 +1,8 @@
 """`requests` and `labels`."""
 
-from argparse import Namespace
+from typing import Annotated
 
+from cyclopts import Parameter
 from pydantic_core import to_json
 
 from cppol import phrases
@@ -12,25 +13,43 @@ from cppol.report import exports
 from cppol.requests import budget
 from cppol.requests.closing import close_requests
 from flows.cli import output
+from flows.cli.options import Dir, Text
 
 
-def requests(args: Namespace) -> None:
-    monitor = open_monitor(args.monitor)
-    if args.cancel or args.expire is not None:
-        with locked(args.monitor) as monitor:
-            store = close_requests(monitor.store, args.cancel, "cancelled")
+def requests(
+    location: Dir,
+    /,
+    *,
+    cancel: Annotated[list[str] | None, Parameter(consume_multiple=1)] = None,
+    expire: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    json: bool = False,
+) -> None:
+    """
+    Args:
+        cancel: the IDs of requests
+        expire: the IDs of requests; with no ID, all that are overdue
+        json: print the ledger as JSON
+    """
+    monitor = open_monitor(location)
+    if cancel or expire is not None:
+        with locked(location) as monitor:
+            store = close_requests(monitor.store, cancel or [], "cancelled")
             overdue = [r.id for r in store.manifest.requests if r.status == "open" and r.overdue]
-            store = close_requests(store, overdue if args.expire == [] else args.expire or [], "expired")
+            store = close_requests(store, overdue if expire == [] else expire or [], "expired")
             monitor = run_answers(monitor.with_store(store.commit()), Steps())
     output.warn(monitor.problems)
-    if args.json:
+    if json:
         print(to_json(monitor.store.manifest.requests, indent=2).decode())
     else:
         _list_requests(monitor)
 
 
-def labels(args: Namespace) -> None:
-    with locked(args.monitor) as before:
+def labels(location: Dir, /, *, export: Text = None) -> None:
+    """
+    Args:
+        export: also write every label to this .csv or .parquet file
+    """
+    with locked(location) as before:
         monitor = run_answers(before, Steps())
     output.warn(monitor.problems)
     old = before.store.manifest.briefs()
@@ -39,10 +58,10 @@ def labels(args: Namespace) -> None:
     if restated:
         output.table([output.NIGHT_COLUMNS, *map(output.night_row, restated)])
     _list_requests(monitor, only_open=True)
-    if args.export:
+    if export:
         table = exports.labels(monitor.store, monitor.config)
-        exports.save_table(monitor.folder, monitor.config.data, table, args.export)
-        print(f"Wrote {phrases.plural(len(table), 'label')} to {args.export}")
+        exports.save_table(monitor.folder, monitor.config.data, table, export)
+        print(f"Wrote {phrases.plural(len(table), 'label')} to {export}")
 
 
 def _list_requests(monitor: Monitor, only_open: bool = False) -> None:

@@ -1,6 +1,8 @@
 """`run`, `backfill` and `serve`."""
 
-from argparse import Namespace
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from cppol.answers.intake import take_answers
 from cppol.inputs.night_files import night_of_undated_pool
@@ -10,31 +12,62 @@ from cppol.pipeline.staleness import plan
 from cppol.pipeline.steps import Steps
 from flows.cli import output
 from flows.cli.engine import run_one_night, through_prefect
+from flows.cli.options import Date, Dir, Direct, FailOn, RecordAsJson
 
 _UP_TO_DATE = "Every night of that range is up to date."
 
 
-def run(args: Namespace) -> int:
-    monitor = open_monitor(args.monitor)
-    night = args.date or night_of_undated_pool(monitor.store, monitor.config) or monitor.config.night_before()
-    return output.night(run_one_night(monitor.folder.location(), night, args.direct), args)
+def run(
+    location: Dir,
+    /,
+    *,
+    date: Date | None = None,
+    direct: Direct = False,
+    json: RecordAsJson = False,
+    fail_on: FailOn = None,
+) -> int:
+    """
+    Args:
+        date: by default yesterday in the monitor's time zone
+    """
+    monitor = open_monitor(location)
+    night = date or night_of_undated_pool(monitor.store, monitor.config) or monitor.config.night_before()
+    return output.night(run_one_night(monitor.folder.location(), night, direct), json, fail_on)
 
 
-def backfill(args: Namespace) -> None:
-    monitor = open_monitor(args.monitor)
-    scope = backfill_scope(args.first, args.last, args.requests)
-    if args.dry_run:
+def backfill(
+    location: Dir,
+    /,
+    *,
+    first: Annotated[Date, Parameter(name="--from")],
+    last: Annotated[Date, Parameter(name="--to")],
+    dry_run: bool = False,
+    requests: bool = False,
+    notify: bool = False,
+    direct: Direct = False,
+) -> None:
+    """
+    Args:
+        first: the first night
+        last: the last night, included
+        dry_run: show the plan and its reasons
+        requests: open requests for labels too
+        notify: send notices too
+    """
+    monitor = open_monitor(location)
+    scope = backfill_scope(first, last, requests)
+    if dry_run:
         store, _ = take_answers(monitor.store, monitor.config)
         rows = [(str(work.night), work.action, work.reason) for work in plan(scope, store, monitor.config)]
         return output.table([("night", "work", "why"), *rows]) if rows else print(_UP_TO_DATE)
-    if args.direct:
-        with locked(args.monitor) as monitor:
-            done = run_backfill(monitor, scope, Steps(), args.notify)
+    if direct:
+        with locked(location) as monitor:
+            done = run_backfill(monitor, scope, Steps(), notify)
     else:
         with through_prefect():
             from flows.backfill import backfill as flow
 
-            done = flow(monitor.folder.location(), args.first, args.last, args.requests, args.notify)
+            done = flow(monitor.folder.location(), first, last, requests, notify)
     output.warn(done.problems)
     return (
         output.table([output.NIGHT_COLUMNS, *map(output.night_row, done.nights)])
@@ -43,7 +76,7 @@ def backfill(args: Namespace) -> None:
     )
 
 
-def serve(args: Namespace) -> None:
+def serve(location: Dir, /) -> None:
     from flows.serve import serve_monitor
 
-    serve_monitor(args.monitor)
+    serve_monitor(location)

@@ -1,7 +1,6 @@
 """What the commands print."""
 
 import sys
-from argparse import Namespace
 from collections.abc import Iterable, Sequence
 
 from cppol import phrases
@@ -30,11 +29,11 @@ def table(rows: Sequence[Sequence[str]]) -> None:
     )
 
 
-def night(outcome: Outcome, args: Namespace) -> int:
+def night(outcome: Outcome, json: bool, fail_on: str | None) -> int:
     """Print a night, and return the exit status."""
     warn(outcome.problems)
-    print(outcome.record.model_dump_json(indent=2, ensure_ascii=True) if args.json else outcome.text)
-    return 3 if outcome.record.verdict in _FAILS[args.fail_on] else 0
+    print(outcome.record.model_dump_json(indent=2, ensure_ascii=True) if json else outcome.text)
+    return 3 if outcome.record.verdict in _FAILS[fail_on] else 0
 
 
 def night_row(brief: Brief) -> tuple[str, ...]:

@@ -2,8 +2,9 @@
 
 import sys
 import tempfile
-from argparse import Namespace
+from typing import Annotated
 
+from cyclopts import Parameter
 from pydantic_core import to_json
 
 from cppol.config import Config, Data, Estimates
@@ -18,6 +19,7 @@ from cppol.report.overview import REPORT_FILE, draw_report
 from cppol.store.folders import open_folder, split_location
 from flows.cli import output
 from flows.cli.engine import start_prefect
+from flows.cli.options import Direct, Text, Whole
 
 _DEMO = Story(
     nights=14,
@@ -43,31 +45,68 @@ _TITLES = {
 }
 
 
-def demo(args: Namespace) -> None:
+def demo(out: Annotated[str, Parameter(name="DIR")] = "cppol-demo", /, *, direct: Direct = False) -> None:
+    """
+    Args:
+        out: a new folder for the monitor
+    """
     data = Data(anchor_sampling="random", show=("text",))
     config, folder = (
         Config(name="demo", data=data, estimates=Estimates(segment="channel")),
-        open_folder(args.out),
+        open_folder(out),
     )
     print(_DEMO_INTRO, file=sys.stderr)
-    run_replay(folder, config, demo_table(), _DEMO, Team(), _engine(args.direct))
-    monitor = open_monitor(args.out)
+    run_replay(folder, config, demo_table(), _DEMO, Team(), _engine(direct))
+    monitor = open_monitor(out)
     draw_report(monitor.store, monitor.config)
     print(monitor.outcome().text)
 
 
-def replay(args: Namespace) -> None:
-    config = _config(args.config)
-    table = read_table(args.table, config)
-    rising = {1: 0.01, args.nights // 2 + 1: 0.12} if (table.labels < 0).any() else {}
+def replay(
+    file: str,
+    /,
+    *,
+    out: str,
+    config_file: Annotated[Text, Parameter(name="--config")] = None,
+    nights: Whole = 30,
+    pool: Whole = 5000,
+    anchors: Whole = 100,
+    first_anchors: Whole = 2000,
+    novel_mass: Text = None,
+    surge: Text = None,
+    delay: Whole = 1,
+    skip_rate: float = 0.0,
+    error_rate: float = 0.0,
+    seed: Whole = 0,
+    json: bool = False,
+    direct: Direct = False,
+) -> None:
+    """
+    Args:
+        file: rows with an id, a true label and the model's probabilities
+        out: a new folder for the replayed monitor
+        config_file: the cppol.toml to test; without it the defaults, with known-only anchors
+        pool: rows each night
+        anchors: rows each night
+        first_anchors: rows on the first night
+        novel_mass: such as 0.01,15:0.12 for 1% and, from night 15, 12%; by default that, rising half-way
+        surge: such as 4:0.3, for 30% of the hardest known class from night 4
+        delay: nights until the team answers
+        skip_rate: the share of rows that the team skips
+        error_rate: the share of rows that the team gets wrong
+        json: print the results as JSON
+    """
+    config = _config(config_file)
+    table = read_table(file, config)
+    rising = {1: 0.01, nights // 2 + 1: 0.12} if (table.labels < 0).any() else {}
     if not rising:
-        output.warn([f"Every label of {args.table} is a known class, so no night has novel rows."])
-    novel_mass = _schedule(args.novel_mass, "--novel-mass") if args.novel_mass else rising
-    surge = _schedule(args.surge, "--surge") if args.surge else {}
-    story = Story(args.nights, args.pool, args.anchors, args.first_anchors, novel_mass, surge, args.seed)
-    team, folder = Team(args.delay, args.skip_rate, args.error_rate), open_folder(args.out)
-    scores = {"cppol": run_replay(folder, config, table, story, team, _engine(args.direct)).score}
-    monitor = open_monitor(args.out)
+        output.warn([f"Every label of {file} is a known class, so no night has novel rows."])
+    shares = _schedule(novel_mass, "--novel-mass") if novel_mass else rising
+    surges = _schedule(surge, "--surge") if surge else {}
+    story = Story(nights, pool, anchors, first_anchors, shares, surges, seed)
+    team, folder = Team(delay, skip_rate, error_rate), open_folder(out)
+    scores = {"cppol": run_replay(folder, config, table, story, team, _engine(direct)).score}
+    monitor = open_monitor(out)
     draw_report(monitor.store, monitor.config)
     print("The same nights again, with audits sampled uniformly:", file=sys.stderr)
     uniform = config.model_copy(
@@ -76,7 +115,7 @@ def replay(args: Namespace) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         scores["uniform"] = run_replay(open_folder(scratch), uniform, table, story, team, run_directly).score
     folder.write("replay.json", to_json(scores, indent=2))
-    if args.json:
+    if json:
         print(to_json(scores, indent=2).decode())
     else:
         _print_scores(scores)

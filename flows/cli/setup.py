@@ -3,8 +3,9 @@
 import posixpath
 import shlex
 import sys
-from argparse import Namespace
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from cppol.config.file import config_text
 from cppol.errors import InputError
@@ -13,6 +14,7 @@ from cppol.pipeline.check import check_monitor
 from cppol.pipeline.monitor import CONFIG_FILE, open_monitor
 from cppol.store.folders import open_folder
 from flows.cli import output
+from flows.cli.options import Date, Dir, Sampling, Text
 
 _SAMPLING = (
     "How were the anchors chosen?\n"
@@ -21,13 +23,28 @@ _SAMPLING = (
 )
 
 
-def init(args: Namespace) -> None:
-    folder, settings = open_folder(args.monitor), dict[str, Any]()
-    location, assumed = folder.location(), tuple[str, ...]()
-    if args.pool or args.anchors:
-        settings, assumed = guess_settings(folder, args.pool, args.anchors)
-    settings["name"] = args.name or posixpath.basename(posixpath.normpath(location))[:100]
-    if sampling := args.anchor_sampling or _ask_sampling():
+def init(
+    location: Dir,
+    /,
+    *,
+    pool: Annotated[Text, Parameter(name="--from")] = None,
+    anchors: Text = None,
+    anchor_sampling: Sampling = None,
+    name: Text = None,
+) -> None:
+    """
+    Args:
+        pool: a real file to take the layout and columns from
+        anchors: a real file of labeled rows
+        anchor_sampling: random if anchors are a uniform sample of the day's traffic, otherwise known-only
+        name: by default the folder's name
+    """
+    folder, settings = open_folder(location), dict[str, Any]()
+    assumed = tuple[str, ...]()
+    if pool or anchors:
+        settings, assumed = guess_settings(folder, pool, anchors)
+    settings["name"] = name or posixpath.basename(posixpath.normpath(folder.location()))[:100]
+    if sampling := anchor_sampling or _ask_sampling():
         settings.setdefault("data", {})["anchor_sampling"] = sampling
     if not folder.create(CONFIG_FILE, config_text(settings).encode()):
         raise InputError(f"{folder.location(CONFIG_FILE)} exists already. Edit it, or choose another folder.")
@@ -36,11 +53,15 @@ def init(args: Namespace) -> None:
         print(f"Set data.anchor_sampling in it: cppol never guesses this.\n{_SAMPLING}", end="")
     if not assumed:
         print("Put each day's files in anchors/DATE/ and pools/DATE/ there.")
-    print(f"Next: cppol check {shlex.quote(args.monitor)}")
+    print(f"Next: cppol check {shlex.quote(location)}")
 
 
-def check(args: Namespace) -> None:
-    output.say(check_monitor(open_monitor(args.monitor), args.date))
+def check(location: Dir, /, *, date: Date | None = None) -> None:
+    """
+    Args:
+        date: by default the newest pool's
+    """
+    output.say(check_monitor(open_monitor(location), date))
 
 
 def _ask_sampling() -> str | None:

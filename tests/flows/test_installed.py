@@ -66,11 +66,11 @@ def test_the_wheel_holds_every_source_file_and_shadows_nothing(machine):
 
 def test_help_loads_no_heavy_library(machine, project):
     output = machine.run(machine.folder / "bin/cppol", "--help", cwd=project, PYTHONVERBOSE="1")
-    assert "usage: cppol" in output
+    assert "Usage: cppol" in output
     assert str(machine.folder / "flows/cli/main.py") in output
-    for library in ("prefect", "great_expectations", "pandas"):
+    for library in ("prefect", "great_expectations", "matplotlib", "pandas"):
         assert f"import '{library}'" not in output
-    assert "import 'argparse'" in output
+    assert "import 'cyclopts'" in output
 
 
 def test_the_demo_runs_on_a_temporary_server_and_leaves_nothing_running(machine, project):
