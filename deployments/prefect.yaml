@@ -13,6 +13,10 @@ definitions:
       monitor: "{{ $CPPOL_MONITOR }}"
     work_pool:
       name: cppol
+      job_variables:
+        env:  # a worker imports Prefect before cppol can turn its telemetry off
+          DO_NOT_TRACK: "1"
+          PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: "false"
 
 deployments:
   - <<: *monitor

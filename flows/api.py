@@ -6,13 +6,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import tasks.environment  # noqa: F401
-
 import httpx
-from prefect import get_client
-from prefect.settings import get_current_settings
 
 from cppol.errors import CppolError
+from tasks.runtime import get_client, get_current_settings, temporary_server_pid
 
 _WATCHER = "import os, signal, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), signal.SIGTERM)"
 
@@ -50,10 +47,8 @@ def explained() -> Iterator[None]:
 
 def _tie_temporary_server_to_this_process() -> None:
     """Prefect stops it only on a clean exit. The watcher's input closes however this process ends."""
-    from prefect.server.api.server import SubprocessASGIServer
-
-    if server := SubprocessASGIServer().server_process:
-        command = [sys.executable, "-I", "-S", "-c", _WATCHER, str(server.pid)]
+    if pid := temporary_server_pid():
+        command = [sys.executable, "-I", "-S", "-c", _WATCHER, str(pid)]
         watcher = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
         atexit.register(watcher.wait)
         atexit.register(watcher.kill)

@@ -2,12 +2,9 @@
 
 import datetime as dt
 
-import tasks.environment  # noqa: F401
-
-from prefect import flow
-
 from cppol.pipeline.runs import Backfill, backfill_scope, run_backfill
 from flows.steps import TASKS, locked
+from tasks.runtime import flow
 
 
 @flow(name="backfill", persist_result=False)

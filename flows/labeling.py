@@ -3,15 +3,12 @@
 import datetime as dt
 from collections.abc import Callable
 
-import tasks.environment  # noqa: F401
-
-from prefect import flow
-
 from cppol.config import Config
 from cppol.pipeline.runs import run_labeling
 from cppol.report.outcome import Outcome
 from cppol.store.store import Store
 from flows.steps import TASKS, locked
+from tasks.runtime import flow
 
 
 @flow(name="labeling", persist_result=False)

@@ -3,11 +3,6 @@
 import datetime as dt
 from dataclasses import replace
 
-import tasks.environment  # noqa: F401
-
-from prefect import flow
-from prefect.runtime import deployment, flow_run
-
 from cppol.pipeline.runs import run_night
 from cppol.pipeline.schedule import nights_behind, wait_for_pool
 from cppol.report.outcome import Outcome
@@ -16,6 +11,7 @@ from flows.steps import TASKS, locked
 from tasks.night import open_monitor
 from tasks.publish import leave_artifact
 from tasks.retries import without_dependency_scan
+from tasks.runtime import deployment, flow, flow_run
 
 
 @flow(name="nightly", persist_result=False)

@@ -3,13 +3,6 @@
 import contextlib
 import tempfile
 
-import tasks.environment  # noqa: F401
-
-from prefect import serve
-from prefect.deployments.runner import RunnerDeployment
-from prefect.schedules import Cron
-from prefect.types.entrypoint import EntrypointType
-
 from cppol.errors import InputError
 from cppol.pipeline.monitor import open_monitor
 from flows import api
@@ -17,6 +10,7 @@ from flows.backfill import backfill
 from flows.labeling import labeling
 from flows.nightly import nightly
 from tasks.publish import slug
+from tasks.runtime import Cron, EntrypointType, RunnerDeployment, serve
 
 
 def serve_monitor(location: str) -> None:

@@ -2,15 +2,12 @@
 
 from contextlib import AbstractContextManager
 
-import tasks.environment  # noqa: F401
-
-from prefect.runtime import deployment
-
 from cppol.pipeline import monitor
 from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.steps import Steps
 from tasks import night, publish, scan
 from tasks.retries import without_dependency_scan
+from tasks.runtime import deployment
 
 _LOCK_WAIT_SECONDS = 6 * 3600
 

@@ -3,10 +3,6 @@
 import datetime as dt
 from collections.abc import Sequence
 
-import tasks.environment  # noqa: F401
-
-from prefect import get_run_logger
-
 from cppol.config import Config
 from cppol.inputs.night_files import NightFiles
 from cppol.pipeline import monitor
@@ -16,6 +12,7 @@ from cppol.scan.merge import NewScan
 from cppol.scan.prepare import Prepared
 from cppol.store.store import Store
 from tasks.retries import retried
+from tasks.runtime import get_run_logger
 
 _DIRECT = Steps()
 

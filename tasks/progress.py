@@ -2,10 +2,7 @@
 
 import logging
 
-import tasks.environment  # noqa: F401
-
-from prefect.context import FlowRunContext, TaskRunContext
-from prefect.logging.handlers import APILogHandler
+from tasks.runtime import APILogHandler, FlowRunContext, TaskRunContext
 
 
 def log_progress_to_prefect() -> None:

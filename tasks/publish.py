@@ -3,18 +3,13 @@
 import re
 import textwrap
 
-import tasks.environment  # noqa: F401
-
-from prefect import get_run_logger
-from prefect.artifacts import create_markdown_artifact
-from prefect.events import emit_event
-
 from cppol.pipeline import deliver as delivery
 from cppol.pipeline.monitor import Monitor
 from cppol.records.base import digest
 from cppol.report import overview as reporting
 from cppol.report.outcome import Outcome
 from tasks.retries import retried
+from tasks.runtime import create_markdown_artifact, emit_event, get_run_logger
 
 draw_report = retried("draw-report")(reporting.draw_report)
 

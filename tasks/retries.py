@@ -3,14 +3,9 @@
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-import tasks.environment  # noqa: F401
-
-from prefect import State, Task, task
-from prefect.cache_policies import NO_CACHE
-from prefect.utilities.annotations import quote
-
 from cppol.errors import TransientError
 from tasks.progress import log_progress_to_prefect
+from tasks.runtime import NO_CACHE, State, Task, quote, task
 
 P = ParamSpec("P")
 R = TypeVar("R")

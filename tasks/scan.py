@@ -6,19 +6,20 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any
 
-import tasks.environment  # noqa: F401
-
-from prefect import get_client
-from prefect.futures import PrefectFuture
-from prefect.settings import PREFECT_API_URL, temporary_settings
-from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
-
 from cppol.config import Compute
 from cppol.errors import CppolError, InputError
 from cppol.scan.jobs import Scanned, scan_job
 from cppol.scan.prepare import Job
 from cppol.scan.workers import workers
 from tasks.retries import retried
+from tasks.runtime import (
+    PREFECT_API_URL,
+    PrefectFuture,
+    TaskRunner,
+    ThreadPoolTaskRunner,
+    get_client,
+    temporary_settings,
+)
 
 log = logging.getLogger("cppol.scan.jobs")
 

@@ -1,12 +1,12 @@
 """Runs the suites, quietly and in a context of their own."""
 
 import json
-import os
 import threading
 from typing import Any
 
 import pandas as pd
 
+from cppol import environment
 from cppol.quality.suites import Expectation, of_anchors, of_pool
 from cppol.records.night import Check
 
@@ -37,7 +37,7 @@ def check_night(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[tuple[Che
 
 
 def _validate(suites: dict[str, tuple[pd.DataFrame, list[Expectation]]]) -> dict[str, Any]:
-    os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+    environment.set_defaults(environment.GREAT_EXPECTATIONS)
     with _LOCK:
         import great_expectations as gx
         from great_expectations.data_context.types import base

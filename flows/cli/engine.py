@@ -1,9 +1,9 @@
 """Start a night through Prefect, or directly."""
 
 import datetime as dt
-import os
 from contextlib import AbstractContextManager
 
+from cppol import environment
 from cppol.pipeline.monitor import locked
 from cppol.pipeline.runs import run_night
 from cppol.pipeline.steps import Steps
@@ -11,8 +11,7 @@ from cppol.report.outcome import Outcome
 
 
 def start_prefect() -> None:
-    """Keep Prefect's log, tracebacks and all, in its server, so that the terminal shows cppol's words."""
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    environment.set_defaults(environment.QUIET_PREFECT)
     from flows import api
 
     api.connect()

@@ -1,0 +1,22 @@
+"""Every environment variable that cppol sets. Libraries read them on import, and a user's own values win."""
+
+import os
+from collections.abc import Mapping
+
+PREFECT = {
+    # Nothing phones home.
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    # With no API configured Prefect starts a temporary server, which can take long on a busy machine.
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
+}
+# Keeps Prefect's log and its tracebacks in its server, so that a terminal shows only cppol's messages.
+QUIET_PREFECT = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
+GREAT_EXPECTATIONS = {"GX_ANALYTICS_ENABLED": "false"}
+
+
+def set_defaults(variables: Mapping[str, str]) -> None:
+    for name, value in variables.items():
+        os.environ.setdefault(name, value)
