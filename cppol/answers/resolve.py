@@ -74,12 +74,15 @@ def _doubt(label: str, classes: ClassIndex) -> str:
     key, typed = canonical(label), _quoted(label)
     if len(key) > _LONGEST_NAME:
         return f"{_quoted(label[:40] + '…')} is too long for the name of a class, so it is a gap"
+    lost = f"{typed} lost letters when it was saved, so it is a gap. Save the sheet as CSV UTF-8 or .xlsx"
+    if "\ufffd" in label:
+        return lost
     if (meant := _near_misses(classes.classes).nearest(label)) is not None:
         why = f"is close to the class {_quoted(meant)}"
     elif looks_unanswered(key) or stumbles_on(key, "skip") or stumbles_on(key, "unsure"):
         why, meant = "looks like no answer", "?"
-    elif "\ufffd" in label or "???" in label:
-        return f"{typed} lost letters when it was saved, so it is a gap. Save the sheet as CSV UTF-8 or .xlsx"
+    elif "???" in label or ("?" in label and not "".join(classes.classes).isascii()):
+        return lost  # an encoding writes "?" for each letter that it lacks
     else:
         return ""
     return (

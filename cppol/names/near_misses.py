@@ -11,6 +11,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rapidfuzz.distance import OSA
+
 from cppol.names import canonical
 
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
@@ -26,7 +28,6 @@ class _Name(NamedTuple):
     words: list[str]  # sorted
     numbers: list[int]
     family: str  # the letters, less the numbers
-    alphabet: frozenset[str]
 
 
 def _name(text: str) -> _Name:
@@ -35,29 +36,7 @@ def _name(text: str) -> _Name:
     words = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in plain).split()
     letters = "".join(words)
     numbers = [int(run[:30]) for run in _DIGITS.findall(plain)]
-    return _Name(text, letters, sorted(words), numbers, _DIGITS.sub("", letters), frozenset(letters))
-
-
-def _garbled(name: str) -> set[str]:
-    """What becomes of a name that is saved or read in the wrong encoding."""
-    if name.isascii():
-        return set()
-    forms = {name.encode().decode(codec, "replace") for codec in ("cp1252", "latin-1", "mac-roman")}
-    forms |= {name.encode(codec, "replace").decode(codec) for codec in ("cp1252", "ascii")}
-    forms.add(name.encode("cp1252", "replace").decode(errors="replace"))
-    return set(map(canonical, forms))
-
-
-def within_edits(a: str, b: str, edits: int) -> bool:
-    """Whether so many insertions, deletions, substitutions or swaps of neighbours turn one into the other."""
-    if abs(len(a) - len(b)) > edits:
-        return False
-    same = next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), None)
-    if same is None or edits == 0:
-        return same is None
-    a, b = a[same:], b[same:]
-    steps = [(1, 1), (1, 0), (0, 1), *([(2, 2)] if a[:2] == b[1::-1] else [])]
-    return any(within_edits(a[i:], b[j:], edits - 1) for i, j in steps)
+    return _Name(text, letters, sorted(words), numbers, _DIGITS.sub("", letters))
 
 
 def _next_keys(a: str, b: str) -> bool:
@@ -81,23 +60,19 @@ def _edits(typed: _Name, known: _Name) -> int | None:
         changed = [(x, y) for x, y in zip(a, b, strict=True) if x != y]
         return 1 if stumbles_on(a, b) or (len(changed) == 1 and _next_keys(*changed[0])) else None
     allowed = 1 if len(b) < 7 else 2 if len(b) < 20 else 3
-    if abs(len(a) - len(b)) > allowed or len(typed.alphabet ^ known.alphabet) > 2 * allowed:
-        return None
-    return next((edits for edits in range(1, allowed + 1) if within_edits(a, b, edits)), None)
+    edits = OSA.distance(a, b, score_cutoff=allowed)  # a swap of neighbours is one edit
+    return edits if edits <= allowed else None
 
 
 class NearMisses:
     def __init__(self, classes: Sequence[str]) -> None:
         self._names = [_name(name) for name in classes]
         self._by_key = {canonical(name): name for name in classes}
-        self._garbled = {form: name for name in classes for form in _garbled(name)}
         self._families = Counter(name.family for name in self._names if name.numbers)
 
     def nearest(self, label: str) -> str | None:
         """The class that the label was most likely meant for, or None if it looks like a new name."""
         key, typed = canonical(label), _name(label)
-        if key in self._garbled:
-            return self._garbled[key]
         if _NUMBER.fullmatch(key):  # -1 is not a slip for 1, nor 1.5 for 15
             return self._first([key.replace(",", ".").replace("−", "-").removeprefix("+"), *key.split(",")])
         if not typed.letters:

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from cppol.answers.resolve import Resolution, resolve
 from cppol.names import ClassIndex
-from cppol.names.near_misses import within_edits
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.ledger import SKIPPED, Answer
 
@@ -54,9 +53,8 @@ def test_new_names_agree_that_the_row_is_novel_in_any_order():
         *[(typed, "pay_bill") for typed in ["pay_bil", "pya_bill", "paybill", "pay.bill", "bill pay", "pay"]],
         *[(typed, "card_not_working") for typed in ["crad_not_workng", "card_not_wo…", "card_not_working?"]],
         *[(typed, "cat") for typed in ["cta", "cst", "cats", "ct", "cat (I think)", "cat or fox", '"cat"']],
-        *[(typed, "café") for typed in ["cafe", "cafÃ©", "caf\ufffd", "caf?", "caf√©"]],
+        *[(typed, "café") for typed in ["cafe", "cafÃ©", "caf?", "caf√©"]],
         *[("on", "no"), ("noo", "no"), ("teir_1", "tier_1"), ("tier_02", "tier_2"), ("refund", "refund?")],
-        *[("??", "返金"), ("返金".encode().decode("cp1252"), "返金")],
     ],
 )
 def test_a_near_miss_is_a_gap_until_either_suggested_alias_settles_it(typed, meant):
@@ -122,18 +120,13 @@ def test_a_label_that_fits_two_classes_is_a_gap():
     assert "'Apple' or 'apple'" in problem
 
 
-def _one_edit(word):
-    cuts = [(word[:n], word[n:]) for n in range(len(word) + 1)]
-    changed = {left + new + right[old:] for left, right in cuts for new in ["", *"abc"] for old in (0, 1)}
-    return changed | {left + right[:2][::-1] + right[2:] for left, right in cuts}
-
-
-@settings(derandomize=True, deadline=None)
-@given(st.text("abc", max_size=5), st.text("abc", max_size=5))
-def test_edits_agree_with_making_every_edit(a, b):
-    assert within_edits(a, b, 0) == (a == b)
-    assert within_edits(a, b, 1) == (b in _one_edit(a))
-    assert not within_edits(a, b, 2) or _one_edit(a) & _one_edit(b)
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman", "ascii", "shift-jis", "cp1251"])
+@pytest.mark.parametrize("name", ["café", "größe", "返金", "возврат", "łódź", "é", "a→b"])
+def test_a_class_saved_in_another_encoding_is_never_new(name, encoding):
+    saved = name.encode(encoding, "replace").decode(errors="replace")
+    label, _, problem = said(saved, classes=[name, "other"])
+    assert label == GAP
+    assert "UTF-8" in problem or "\ufffd" not in saved
 
 
 @settings(derandomize=True, deadline=None)
