@@ -17,7 +17,7 @@ _LONGEST_NAME = 200
 
 class Resolution(NamedTuple):
     label: int  # a class's index, NOVEL_LABEL or GAP
-    name: str = ""  # the class, known or new; "" for a gap
+    name: str = ""  # the class, known or new; "" for a gap, and for a new class with no name
     problem: str = ""
 
 
@@ -44,8 +44,8 @@ def resolve(answers: Sequence[Answer], classes: ClassIndex) -> Resolution:
         sides = " but ".join(f"{_quoted(a.label)} ({_place(a)})" for a in reversed(first_of_each.values()))
         problem = f"item {answers[0].item} has conflicting answers: {sides}. It is a gap until they agree"
         return Resolution(GAP, problem=problem)
-    names = [reading.name for _, reading in real]
-    return Resolution(real[0][1].label, max(sorted(names), key=names.count))
+    names = [reading.name for _, reading in real if reading.name]
+    return Resolution(real[0][1].label, max(sorted(names), key=names.count, default=""))
 
 
 @lru_cache(maxsize=2**14)
@@ -58,6 +58,8 @@ def _read(label: str, classes: ClassIndex) -> Resolution:
         return Resolution(GAP, problem=f"{error}. It is a gap until it is spelt exactly as one of them")
     if position is not None:
         return Resolution(position, classes.classes[position])
+    if classes.is_unnamed(label):
+        return Resolution(NOVEL_LABEL)
     aliases, name = classes.aliases, tidy_name(label)
     if (meant := aliases.get(label, aliases.get(canonical(label)))) is not None:
         return Resolution(NOVEL_LABEL, tidy_name(meant))

@@ -117,8 +117,12 @@ class StoredNight:
             reference=reference(self.anchors),
             anchors=self.anchor_sample(),
             audit=self.audit_sample(),
-            new_classes=[tidy_name(name) for name in tonight["name"]]
-            + [found.name for found in self.labels.values() if found.label == cells.NOVEL_LABEL],
+            new_classes=[tidy_name(name) for name in tonight["name"] if not self._classes.is_unnamed(name)]
+            + [
+                found.name
+                for found in self.labels.values()
+                if found.label == cells.NOVEL_LABEL and found.name
+            ],
             problems=problems,
         )
 

@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from decimal import Decimal
 from types import MappingProxyType
 
 from cppol.missing import GAP_LABELS
+from cppol.names.retyped import shown_values, stored_values
+
+UNNAMED = "novel"  # the label of a novel row whose class has no name
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad"))
 _WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")
@@ -82,19 +85,25 @@ class ClassIndex:
         ]
         # One way only: the class 1.10 comes back as 1.1, but the label 1.10 may be a new class beside 1.1.
         self._tiers.append((canonical, _by_key(classes, _as_retyped)))
+        self._by_value: dict[Hashable, set[int]] = {}
+        for position, name in enumerate(classes):
+            for value in stored_values(folded(name)):
+                self._by_value.setdefault(value, set()).add(position)
 
     def find(self, label: str) -> int | None:
         """The position of the label's class, or None for a novel label or a gap."""
         name = self._meant(label)
         if name in self._exact:
             return self._exact[name]
-        for key, positions in self._tiers:
-            found = positions.get(key(name), [])
-            if len(found) > 1:
-                raise AmbiguousLabel(label, [self.classes[position] for position in found])
-            if found:
-                return found[0]
-        return None
+        matches = (positions.get(key(name)) for key, positions in self._tiers)
+        found = next(filter(None, matches), None) or self._retyped(label)
+        if len(found) > 1:
+            raise AmbiguousLabel(label, [self.classes[position] for position in found])
+        return found[0] if found else None
+
+    def is_unnamed(self, label: str) -> bool:
+        """Whether a label that names no class says only that the row is novel."""
+        return canonical(self._meant(label)) == UNNAMED and UNNAMED not in self.aliases
 
     def is_gap(self, label: str) -> bool:
         """Whether the label says that nobody knows the row's class."""
@@ -104,6 +113,12 @@ class ClassIndex:
             return self.find(label) is None
         except AmbiguousLabel:
             return False
+
+    def _retyped(self, label: str) -> list[int]:
+        """The classes that a spreadsheet may have turned into this label. An alias overrules them."""
+        if not self._by_value or canonical(label) in self.aliases:
+            return []
+        return sorted({at for value in shown_values(folded(label)) for at in self._by_value.get(value, ())})
 
     def _meant(self, label: str) -> str:
         if label in self._exact:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from cppol.names import canonical
+from cppol.names import UNNAMED, canonical
 
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _KEYS = {key: (row, n + row / 2) for row, keys in enumerate(_KEYBOARD) for n, key in enumerate(keys)}
@@ -75,7 +75,7 @@ class NearMisses:
         key, typed = canonical(label), _name(label)
         if _NUMBER.fullmatch(key):  # -1 is not a slip for 1, nor 1.5 for 15
             return self._first([key.replace(",", ".").replace("−", "-").removeprefix("+"), *key.split(",")])
-        if not typed.letters:
+        if not typed.letters or key == UNNAMED:
             return None
         found = [(far, known.text) for known in self._names if (far := self._far(typed, known)) is not None]
         return min(found)[1] if found else self._first(_ASIDES.split(key))

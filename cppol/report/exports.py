@@ -58,7 +58,7 @@ def labels(store: Store, config: Config) -> pd.DataFrame:
                     own: tuple[object, ...] = (
                         date,
                         item.id,
-                        found.name,
+                        found.name or None,
                         found.label == NOVEL_LABEL,
                         one.request.id,
                         one.request.purpose,

@@ -134,3 +134,12 @@ def test_a_class_saved_in_another_encoding_is_never_new(name, encoding):
 def test_any_label_resolves_and_a_class_resolves_to_itself(classes, label):
     assert GAP <= said(label, classes=classes).label < len(classes)
     assert said(classes[0], classes=classes).label == 0
+
+
+def test_novel_has_no_name_unless_it_is_a_class_or_an_alias():
+    assert said("NOVEL") == said(" novel", classes=["novels"]) == (NOVEL_LABEL, "", "")
+    assert said("new", aliases={"new": "NOVEL"}) == (NOVEL_LABEL, "", "")
+    assert said("NOVEL", "Novel", "crypto") == (NOVEL_LABEL, "crypto", "")
+    assert said("NOVEL", classes=["poem", "novel"]) == (1, "novel", "")
+    assert said("NOVEL", aliases={"Novel": "novel"}) == (NOVEL_LABEL, "novel", "")
+    assert said("NOVEL", aliases={"novel": "cat"}) == (2, "cat", "")
