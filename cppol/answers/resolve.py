@@ -76,21 +76,24 @@ def _doubt(label: str, classes: ClassIndex) -> str:
     key, typed = canonical(label), _quoted(label)
     if len(key) > _LONGEST_NAME:
         return f"{_quoted(label[:40] + '…')} is too long for the name of a class, so it is a gap"
-    lost = f"{typed} lost letters when it was saved, so it is a gap. Save the sheet as CSV UTF-8 or .xlsx"
-    if "\ufffd" in label:
-        return lost
+    if _lost_letters(label, classes):
+        return f"{typed} lost letters when it was saved, so it is a gap. Save the sheet as CSV UTF-8 or .xlsx"
     if (meant := _near_misses(classes.classes).nearest(label)) is not None:
         why = f"is close to the class {_quoted(meant)}"
     elif looks_unanswered(key) or stumbles_on(key, "skip") or stumbles_on(key, "unsure"):
         why, meant = "looks like no answer", "?"
-    elif "???" in label or ("?" in label and not "".join(classes.classes).isascii()):
-        return lost  # an encoding writes "?" for each letter that it lacks
     else:
         return ""
     return (
         f"{typed} {why}, so it is a gap. Correct it, or under [labeling.aliases] "
         f"add {typed} = {_quoted(meant)} if that was meant, or {typed} = {typed} if it is a new class"
     )
+
+
+def _lost_letters(label: str, classes: ClassIndex) -> bool:
+    """A file that is not UTF-8 is read with U+FFFD, and has "?" for each letter that its encoding lacks."""
+    lengths = (len(name) for name in classes.classes if not name.isascii())
+    return "\ufffd" in label or "???" in label or ("?" in label and len(label.strip()) in lengths)
 
 
 def tidy_name(name: str) -> str:
