@@ -1,7 +1,10 @@
 """Moto's S3 server on loopback, behind a relay that can fail as networks and S3 do."""
 
 import http.client
+import os
 import re
+import ssl
+import subprocess
 import threading
 import uuid
 from contextlib import contextmanager
@@ -29,7 +32,10 @@ class S3:
         return f"s3://{name}"
 
     def fail(self, request, how, times=1):
-        """Fails the next requests whose "METHOD /path" matches, with a status, "cut" or "no reply"."""
+        """Fails the next requests whose "METHOD /path" matches, with a status or in another way.
+
+        "cut" ends the body half-way, "garbled" breaks its TLS there, and "no reply" loses the reply.
+        """
         self._faults += [(request, how)] * times
 
     def heal(self):
@@ -56,7 +62,7 @@ def _relay(s3, port):
             fault = s3.fault_for(f"{self.command} {self.path}")
             s3.signatures.append(self.headers.get("Authorization"))
             if isinstance(fault, int):
-                code = "AccessDenied" if fault == 403 else "InternalError"
+                code = {400: "RequestTimeout", 403: "AccessDenied"}.get(fault, "InternalError")
                 content = f"<Error><Code>{code}</Code></Error>".encode()
                 self.reply(fault, [("Content-Length", len(content))], content)
                 return
@@ -70,6 +76,8 @@ def _relay(s3, port):
                 self.reply(
                     answer.status, answer.getheaders(), content[: len(content) // 2 if fault else None]
                 )
+            if fault == "garbled":
+                os.write(self.connection.fileno(), b"\x17\x03\x03\x00\x20" + bytes(32))  # will not decrypt
 
         do_HEAD = do_PUT = do_DELETE = do_GET
 
@@ -84,18 +92,33 @@ def _relay(s3, port):
     return Relay
 
 
+def _tls(folder):
+    """A server's context, whose certificate for 127.0.0.1 is saved as cert.pem."""
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    command += " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
+    command += " -keyout key.pem -out cert.pem"
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
+    return context
+
+
 @contextmanager
-def s3_server():
+def s3_server(tls_folder=None):
     from moto.server import ThreadedMotoServer
 
     moto, s3 = ThreadedMotoServer("127.0.0.1", 0, verbose=False), S3()
     moto.start()
     with ThreadingHTTPServer(("127.0.0.1", 0), _relay(s3, moto.get_host_and_port()[1])) as relay:
+        if tls_folder:
+            relay.socket = _tls(tls_folder).wrap_socket(relay.socket, server_side=True)
         threading.Thread(target=relay.serve_forever, args=(0.01,), daemon=True).start()
-        s3.url = f"http://127.0.0.1:{relay.server_port}"
+        s3.url = f"{'https' if tls_folder else 'http'}://127.0.0.1:{relay.server_port}"
         try:
             with pytest.MonkeyPatch.context() as patch:
                 patch.setenv("AWS_ENDPOINT_URL", s3.url)
+                if tls_folder:
+                    patch.setenv("AWS_CA_BUNDLE", str(tls_folder / "cert.pem"))
                 yield s3
         finally:
             relay.shutdown()

@@ -144,7 +144,7 @@ def _explained(error: Exception, action: str, location: str) -> Exception:
         return FileNotFoundError(location)
     if status == 412:
         return _PreconditionError(f"{failed}: it changed while it was being read.")
-    if status >= 500 or status in (408, 409, 429):
+    if status >= 500 or status in (408, 409, 429) or code == "RequestTimeout":  # S3 sends that as 400
         return TransientError(f"{failed}: the storage answered {status} {reply[2] or 'with no code'}.")
     return CppolError(f"{failed}: {code}. Check the bucket and the credentials.")
 
