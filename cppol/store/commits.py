@@ -8,10 +8,13 @@ from pydantic import ValidationError
 from cppol.errors import BusyError, CppolError
 from cppol.records.base import Frozen
 from cppol.records.manifest import FORMAT, Manifest
+from cppol.store import workspaces
 from cppol.store.folders import Entry, Folder
+from cppol.store.workspaces import Workspace
 
 _PREFIX = "results/manifests/"
 _KEPT = 3
+_LOOKS = 4
 
 
 class _Header(Frozen):
@@ -30,11 +33,37 @@ def _entries(folder: Folder) -> list[Entry]:
     return [entry for entry in folder.list(_PREFIX) if re.fullmatch(_PREFIX + r"\d{10}\.json", entry.path)]
 
 
-def newest_manifest(folder: Folder) -> Manifest:
-    paths = [entry.path for entry in _entries(folder)]
-    if not paths:
-        return Manifest()
-    data, location = folder.read(paths[-1]), folder.location(paths[-1])
+def current_manifest(folder: Folder) -> Manifest:
+    """The newest manifest. If the store shows that later ones are lost, it is refused."""
+    refused = None
+    for _ in range(_LOOKS):
+        path = max((entry.path for entry in _entries(folder)), default="")
+        manifest = _read(folder, path) if path else Manifest()
+        newer = workspaces.newer_than(manifest, folder) if manifest else []
+        if manifest and not newer:
+            return manifest
+        if path == refused:  # or else another run committed between the two listings
+            raise _lost(folder, manifest, path, newer)
+        refused = path
+    raise BusyError(f"Another run is committing to {folder.location()}. Try again.")
+
+
+def _lost(folder: Folder, manifest: Manifest | None, path: str, newer: list[Workspace]) -> CppolError:
+    remedy = f"Restore {folder.location(_PREFIX)} from a backup that is no older than the nights."
+    if manifest is None:
+        return CppolError(
+            f"The newest manifests are missing: {folder.location(path)} was emptied for a later one. {remedy}"
+        )
+    state = f"The manifests after commit {manifest.commit} are" if path else "The manifests are"
+    return CppolError(
+        f"{state} missing: {folder.location(newer[-1].path)} is from a later commit. {remedy} To give those "
+        f"results up instead, move every folder numbered above {manifest.commit:06d} out of the nights."
+    )
+
+
+def _read(folder: Folder, path: str) -> Manifest | None:
+    """None for a manifest that was blanked."""
+    data, location = folder.read(path), folder.location(path)
     with suppress(ValidationError):
         header = _Header.model_validate_json(data)
         if header.format > FORMAT:
@@ -43,9 +72,9 @@ def newest_manifest(folder: Folder) -> Manifest:
                 f"This one reads up to format {FORMAT}: upgrade cppol."
             )
         if header.superseded:
-            raise BusyError(f"Another run is committing to {folder.location()}. Try again.")
+            return None
         manifest = Manifest.model_validate_json(data)
-        if _path(manifest.commit) == paths[-1]:
+        if _path(manifest.commit) == path:
             return manifest
     raise CppolError(f"{location} is damaged. Restore it from a backup.")
 

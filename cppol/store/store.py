@@ -2,25 +2,22 @@
 
 import copy
 import datetime as dt
-import re
 import uuid
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
-from cppol.errors import CppolError, InputError
+from cppol.errors import BusyError, CppolError, InputError
 from cppol.records.base import Frozen
 from cppol.records.ledger import Request
 from cppol.records.manifest import Manifest, Night
 from cppol.records.night import Record, RequestNote
 from cppol.records.request_body import Answers, RequestBody
-from cppol.store import commits
+from cppol.store import commits, workspaces
 from cppol.store.folders import Folder
 
 Stored = TypeVar("Stored", bound=Frozen)
-_NIGHTS = "results/nights/"
-_STAMPED = re.compile(_NIGHTS + r"([\d-]{10})/((?P<commit>\d{6,})-[0-9a-f]{8})/")
 
 
 class Store:
@@ -37,10 +34,10 @@ class Store:
 
     @classmethod
     def open(cls, folder: Folder) -> Self:
-        return cls(folder, commits.newest_manifest(folder))
+        return cls(folder, commits.current_manifest(folder))
 
     def workspace(self, night: dt.date) -> str:
-        return f"{_NIGHTS}{night}/{self._stamp}"
+        return f"{workspaces.NIGHTS}{night}/{self._stamp}"
 
     def read(self, kind: type[Stored], path: str) -> Stored:
         if isinstance(pending := self._pending.get(path), kind):
@@ -106,11 +103,21 @@ class Store:
         """Write the new files, then the manifest. With no change, write nothing."""
         if self.manifest == self._committed:
             return self
+        marks = sorted({f"{path.rpartition('/')[0]}/{workspaces.MARK}" for path in self._pending})
+        for mark in marks:
+            self.folder.write(mark, b"")
         for path, value in self._pending.items():
             self.folder.write(path, value.model_dump_json().encode())
         manifest = self.manifest.but(commit=self._committed.commit + 1, stamp=self._stamp)
-        commits.publish(self.folder, manifest)
+        try:
+            commits.publish(self.folder, manifest)
+        except BusyError:
+            for mark in marks:  # the winner may have swept them before the files above were written
+                self.folder.write(mark, b"")
+            raise
         with suppress(CppolError):  # the commit stands, and the next sweep tries again
+            for mark in marks:
+                self.folder.delete(mark)
             commits.blank_old_manifest(self.folder, manifest.commit)
         return type(self)(self.folder, manifest)
 
@@ -127,13 +134,8 @@ class Store:
 
     def sweep(self) -> None:
         """Delete the files of runs that died or lost. Their number is taken, so they can never commit."""
-        manifest = self._committed
-        kept = {(str(night), stamp) for night, stamps in manifest.folders.items() for stamp in stamps}
         with suppress(CppolError):  # litter does no harm
-            for entry in self.folder.list(_NIGHTS):
-                found = _STAMPED.match(entry.path)
-                if found and int(found["commit"]) <= manifest.commit and found.group(1, 2) not in kept:
-                    self.folder.delete(entry.path)
+            workspaces.sweep(self._committed, self.folder)
             commits.blank_missed_manifests(self.folder)
 
     def _notes(self, night: dt.date) -> tuple[RequestNote, ...]:
