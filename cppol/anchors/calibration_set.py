@@ -14,7 +14,7 @@ from cppol.anchors.leaks import Leaks
 from cppol.anchors.rows import stacked
 from cppol.config import Config
 from cppol.errors import InputError
-from cppol.inputs import InputFile, Shard, Source
+from cppol.inputs import CheckedFile, InputFile, Shard
 from cppol.inputs.night_files import NightFiles
 from cppol.inputs.pool import PoolFiles, class_mismatch
 from cppol.quality import set_aside as rejects
@@ -47,23 +47,25 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
                 raise
             warnings.append(f"The anchors of {day} do not calibrate: {error}")
 
-    sources: dict[dt.date, list[Source]] = {}
+    checked_files: dict[dt.date, list[CheckedFile]] = {}
     for day, found in sorted(files.anchors.items()):
         with only_tonight_fails(day):
             inspected = (inputs.inspect(file, config, "anchors") for file in found)
             narrowed = (inputs.narrowed(s, config, day, pool.model.name) for s in inspected if s.rows != 0)
-            sources[day] = [s for s in narrowed if _of_this_model(s, day, night, pool, config, warnings)]
-    every = [source for found_sources in sources.values() for source in found_sources]
-    float32 = any(source.float32 for source in (*pool.sources, *every))
+            checked_files[day] = [
+                s for s in narrowed if _of_this_model(s, day, night, pool, config, warnings)
+            ]
+    every = [checked for of_a_day in checked_files.values() for checked in of_a_day]
+    float32 = any(checked.float32 for checked in (*pool.checked_files, *every))
 
     reader, leaks = (
         DayReader(store, config, pool, night, float32),
         Leaks(store, config.labeling.expire_days, warnings),
     )
     days, frames = dict[dt.date, DayAnchors](), []
-    for day in filter(sources.__getitem__, sources):
+    for day in filter(checked_files.__getitem__, checked_files):
         with only_tonight_fails(day):
-            days[day] = anchors = reader.read(day, sources[day])
+            days[day] = anchors = reader.read(day, checked_files[day])
             rows = stacked(anchors.frames, config)
             if day != night and rejects.count(anchors.rejected) > len(rows):
                 raise InputError(rejects.explain(anchors.rejected))
@@ -71,7 +73,7 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
     rows, tonight = stacked(frames, config), days.get(night, DayAnchors())
     if tonight.other_model:
         warnings.append(f"Another model scored {tonight.other_model:,} of tonight's anchors.")
-    if any(of_any_day(source, config) for source in every):
+    if any(of_any_day(checked, config) for checked in every):
         _refuse_ids_of_several_days(rows[rows["from_pool"]])
     random = config.data.anchor_sampling == "random"
     if random and len(files.anchors) == 1:
@@ -88,20 +90,20 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
 
 
 def _of_this_model(
-    source: Source, day: dt.date, night: dt.date, pool: PoolFiles, config: Config, warnings: list[str]
+    checked: CheckedFile, day: dt.date, night: dt.date, pool: PoolFiles, config: Config, warnings: list[str]
 ) -> bool:
     """Where only one side names its model, only tonight's anchors can be taken to share the pool's."""
     column, tonight = config.data.columns.model, day == night
-    if source.classes and source.class_key != pool.sources[0].class_key:
-        if tonight and inputs.count_models(source, config, day).total():
-            _refuse_a_lost_column(source, day, pool, config)
-            warnings.append(f"{source.file.name} has other classes than the pool, so it is left out.")
+    if checked.classes and checked.class_key != pool.checked_files[0].class_key:
+        if tonight and inputs.count_models(checked, config, day).total():
+            _refuse_a_lost_column(checked, day, pool, config)
+            warnings.append(f"{checked.file.name} has other classes than the pool, so it is left out.")
         return False
-    if pool.model.name and source.classes and not source.has_model and (pool.other_model or not tonight):
+    if pool.model.name and checked.classes and not checked.has_model and (pool.other_model or not tonight):
         warnings.append(f"Some anchors name no model, so they are left out. Give them the `{column}` column.")
         return False
-    if source.has_model and not pool.model.name:
-        names = set(inputs.count_models(source, config, day)) - {None}
+    if checked.has_model and not pool.model.name:
+        names = set(inputs.count_models(checked, config, day)) - {None}
         if len(names) > (1 if tonight else 0):
             warnings.append(
                 f"The pool names no model, so some anchors are left out. Give it the `{column}` column."
@@ -110,16 +112,16 @@ def _of_this_model(
     return True
 
 
-def _refuse_a_lost_column(source: Source, day: dt.date, pool: PoolFiles, config: Config) -> None:
+def _refuse_a_lost_column(checked: CheckedFile, day: dt.date, pool: PoolFiles, config: Config) -> None:
     """Another model's probabilities add up to 1. Those of a file that lost a column do not."""
-    smaller = min(source, pool.sources[0], key=lambda one: len(one.classes))
+    smaller = min(checked, pool.checked_files[0], key=lambda one: len(one.classes))
     batches = inputs.read_batches(Shard(smaller, smaller.rows), config, day, model=pool.model.name)
     rows = short = 0
     for batch in islice(batches, _BATCHES_TRIED):
         rows += len(batch.ids)
         short += sum(row.cause is inputs.Cause.WRONG_SUM for row in batch.rejected)
     if short > config.data.max_rejected * rows:
-        raise InputError(class_mismatch(source, pool.sources[0]))
+        raise InputError(class_mismatch(checked, pool.checked_files[0]))
 
 
 def _refuse_ids_of_several_days(rows: pd.DataFrame) -> None:

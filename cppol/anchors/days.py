@@ -14,7 +14,7 @@ from cppol.anchors.rows import label_rows, no_anchors, scored_rows
 from cppol.config import Config
 from cppol.config.patterns import has_date
 from cppol.errors import InputError, MissingInputError
-from cppol.inputs import BadRow, Batch, InputFile, Source
+from cppol.inputs import BadRow, Batch, CheckedFile, InputFile
 from cppol.inputs.night_files import files_key
 from cppol.inputs.pool import PoolFiles, inspect_pool
 from cppol.limits import MAX_ANCHOR_ROWS
@@ -39,10 +39,10 @@ class DayAnchors:
     key: str = ""  # of what the lookup read, but for the pool
 
 
-def of_any_day(source: Source, config: Config) -> bool:
+def of_any_day(checked: CheckedFile, config: Config) -> bool:
     """One list of ids and labels beside a table with timestamps: an anchor's day is that of its pool row."""
     data = config.data
-    return bool(data.columns.timestamp) and not source.has_timestamp and not has_date(data.anchors)
+    return bool(data.columns.timestamp) and not checked.has_timestamp and not has_date(data.anchors)
 
 
 class DayReader:
@@ -53,36 +53,40 @@ class DayReader:
         self._pool, self._night, self._float32 = pool, night, float32
         self._index = ClassIndex(pool.classes, config.labeling.aliases)
 
-    def read(self, day: dt.date, sources: Sequence[Source]) -> DayAnchors:
+    def read(self, day: dt.date, checked_files: Sequence[CheckedFile]) -> DayAnchors:
         config, found = self._config, DayAnchors()
-        if not all(source.classes for source in sources):
+        if not all(checked.classes for checked in checked_files):
             found.pool_files = inputs.find_files(self._store.folder, config.data.pools, [day])[day]
             settings = settings_key(config), config.labeling.aliases, self._pool.model.key, self._float32
-            found.key = digest(settings, files_key([source.file for source in sources]))
+            found.key = digest(settings, files_key([checked.file for checked in checked_files]))
             if (stored := self._stored(day, found)) is not None:
                 found.frames = [stored]
                 return found
-        labels = self._read_files(day, sources, found)
+        labels = self._read_files(day, checked_files, found)
         if labels and (pool := self._pool_of(day, found)):
-            any_day = [source.file.name for source in sources if of_any_day(source, config)]
+            any_day = [checked.file.name for checked in checked_files if of_any_day(checked, config)]
             self._look_up(pd.concat(labels).set_index("id", drop=False), day, pool, any_day, found)
         return found
 
-    def _read_files(self, day: dt.date, sources: Sequence[Source], found: DayAnchors) -> list[pd.DataFrame]:
+    def _read_files(
+        self, day: dt.date, checked_files: Sequence[CheckedFile], found: DayAnchors
+    ) -> list[pd.DataFrame]:
         """Returns the labels that still need their probabilities."""
-        _refuse_too_many(sum(source.rows or 0 for source in sources if not source.has_timestamp), sources)
+        _refuse_too_many(
+            sum(checked.rows or 0 for checked in checked_files if not checked.has_timestamp), checked_files
+        )
         bare: list[pd.DataFrame] = []
-        for source in sources:
-            for batch in self._batches(source, day):
-                found.rejected += rejects.describe(source.file.name, batch.rejected)
+        for checked in checked_files:
+            for batch in self._batches(checked, day):
+                found.rejected += rejects.describe(checked.file.name, batch.rejected)
                 found.other_model += batch.other_model
-                rows = label_rows(batch, source, self._index, self._config)
-                if source.classes:
+                rows = label_rows(batch, checked, self._index, self._config)
+                if checked.classes:
                     at = np.arange(len(rows))
                     found.frames.append(scored_rows(rows, batch, at, self._config, day == self._night))
                 else:
                     bare.append(rows)
-                _refuse_too_many(sum(map(len, found.frames + bare)), sources)
+                _refuse_too_many(sum(map(len, found.frames + bare)), checked_files)
         if found.frames or bare:
             _refuse_repeats(pd.concat([frame[["id", "file"]] for frame in found.frames + bare]))
         return bare
@@ -114,7 +118,7 @@ class DayReader:
         self, labels: pd.DataFrame, day: dt.date, pool: PoolFiles, any_day: list[str], found: DayAnchors
     ) -> None:
         wanted, matched = pa.array(labels["id"].tolist(), pa.string()), []
-        for batch in (batch for source in pool.sources for batch in self._batches(source, day)):
+        for batch in (batch for checked in pool.checked_files for batch in self._batches(checked, day)):
             at = pc.indices_nonzero(pc.is_in(batch.ids, wanted)).to_numpy().astype(np.int64)
             if ids := batch.ids.take(at).to_pylist():
                 found.frames.append(scored_rows(labels.loc[ids], batch, at, self._config, day == self._night))
@@ -128,16 +132,16 @@ class DayReader:
                 str(file), [BadRow(name, 0, _NOT_IN_POOL) for name in rows["id"]]
             )
 
-    def _batches(self, source: Source, day: dt.date) -> Iterator[Batch]:
+    def _batches(self, checked: CheckedFile, day: dt.date) -> Iterator[Batch]:
         model = self._pool.model.name
-        for shard in inputs.split(source, MAX_ANCHOR_ROWS):
+        for shard in inputs.split(checked, MAX_ANCHOR_ROWS):
             yield from inputs.read_batches(shard, self._config, day, float32=self._float32, model=model)
 
 
-def _refuse_too_many(rows: int, sources: Sequence[Source]) -> None:
+def _refuse_too_many(rows: int, checked_files: Sequence[CheckedFile]) -> None:
     if rows > MAX_ANCHOR_ROWS:
         raise InputError(
-            f"{sources[0].file.name}: a day may have {MAX_ANCHOR_ROWS:,} anchors at most. Sample them."
+            f"{checked_files[0].file.name}: a day may have {MAX_ANCHOR_ROWS:,} anchors at most. Sample them."
         )
 
 

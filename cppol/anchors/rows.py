@@ -12,7 +12,7 @@ import pandas as pd
 from cppol.anchors.thresholds import set_method, top_classes
 from cppol.config import Config
 from cppol.errors import InputError
-from cppol.inputs import Batch, Source
+from cppol.inputs import Batch, CheckedFile
 from cppol.names import AmbiguousLabel, ClassIndex
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.stats.conformal.sets import class_scores
@@ -61,16 +61,16 @@ def label_codes(names: Sequence[str], index: ClassIndex, file: str) -> Ints:
     return np.array([NOVEL_LABEL if found[name] is None else found[name] for name in names], dtype=np.int64)
 
 
-def label_rows(batch: Batch, source: Source, index: ClassIndex, config: Config) -> pd.DataFrame:
+def label_rows(batch: Batch, checked: CheckedFile, index: ClassIndex, config: Config) -> pd.DataFrame:
     """What the anchor file itself says."""
     assert batch.labels is not None
-    names, file = batch.labels.to_pylist(), source.file.name
+    names, file = batch.labels.to_pylist(), checked.file.name
     rows = pd.DataFrame(
         {"id": batch.ids.to_pylist(), "name": names, "label": label_codes(names, index, file)}
     )
     for name, metric in config.estimates.metrics.items():
         rows[f"metric:{name}"] = scaled(batch.numbers[metric.column], metric.bounds)
-    return rows.assign(file=file, from_pool=not source.classes)
+    return rows.assign(file=file, from_pool=not checked.classes)
 
 
 def scored_rows(

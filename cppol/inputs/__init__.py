@@ -1,20 +1,20 @@
 """Users' files: finding them, checking their headers, and streaming their rows."""
 
 from cppol.inputs.batches import Batch, read_batches
+from cppol.inputs.checked import CheckedFile, inspect
 from cppol.inputs.files import InputFile, find_files, is_input
 from cppol.inputs.narrow import narrowed
 from cppol.inputs.newest import last_day, newest_day
 from cppol.inputs.rejects import BadRow, Cause
 from cppol.inputs.shards import Shard, count_models, look_up, split
-from cppol.inputs.source import Source, inspect
 
 __all__ = [
     "BadRow",
     "Batch",
     "Cause",
+    "CheckedFile",
     "InputFile",
     "Shard",
-    "Source",
     "count_models",
     "find_files",
     "inspect",

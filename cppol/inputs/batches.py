@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 
 from cppol.config import Config
 from cppol.errors import InputError
+from cppol.inputs.checked import EMBEDDING, ID, LABEL, MODEL, SEGMENT, TIMESTAMP, CheckedFile, too_many_rows
 from cppol.inputs.columns.features import number_columns, read_embeddings, read_numbers
 from cppol.inputs.columns.probabilities import read_probabilities
 from cppol.inputs.columns.values import Mask, Reals, categories, mask, texts
 from cppol.inputs.formats.table import Chunk, Selection
 from cppol.inputs.rejects import BadRow, Rejects
 from cppol.inputs.shards import Shard, night_chunks, of_model, read_ids
-from cppol.inputs.source import EMBEDDING, ID, LABEL, MODEL, SEGMENT, TIMESTAMP, Source, too_many_rows
 from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.stats.results import Floats
 
@@ -29,7 +29,7 @@ class Batch:
     """The good rows of a part of a file, and those that were set aside."""
 
     ids: pa.StringArray
-    probabilities: Reals | None  # classes × rows, in the order of the source's classes
+    probabilities: Reals | None  # classes × rows, in the order of the file's classes
     top: Reals  # each row's greatest probability; NaN without probabilities
     labels: pa.StringArray | None
     segments: pa.StringArray | None
@@ -47,23 +47,23 @@ def read_batches(
     `float32` rounds the probabilities and a score column, so that a copy of a float32 file in a text
     format gives the same numbers.
     """
-    source, seen = shard.source, 0
-    for chunk, undated in night_chunks(shard, config, day, _selection(source, config, model)):
-        if source.role == "anchors" and (seen := seen + len(undated)) > MAX_ANCHOR_ROWS:
-            raise too_many_rows(source.file, MAX_ANCHOR_ROWS)
-        ours = of_model(chunk, source, model)
+    checked, seen = shard.checked, 0
+    for chunk, undated in night_chunks(shard, config, day, _selection(checked, config, model)):
+        if checked.role == "anchors" and (seen := seen + len(undated)) > MAX_ANCHOR_ROWS:
+            raise too_many_rows(checked.file, MAX_ANCHOR_ROWS)
+        ours = of_model(chunk, checked, model)
         others = int((~ours & ~undated).sum())
-        yield _batch(chunk.keep(ours), undated[ours], source, config, float32, others)
+        yield _batch(chunk.keep(ours), undated[ours], checked, config, float32, others)
 
 
-def _selection(source: Source, config: Config, model: str | None) -> Selection:
-    layout = source.layout
-    keys = [ID, LABEL if source.role == "anchors" else None, MODEL if model is not None else None]
+def _selection(checked: CheckedFile, config: Config, model: str | None) -> Selection:
+    layout = checked.layout
+    keys = [ID, LABEL if checked.role == "anchors" else None, MODEL if model is not None else None]
     keys += [SEGMENT, EMBEDDING] if layout.names else []
-    numbers = [source.columns[key] for key in number_columns(source, config)]
+    numbers = [checked.columns[key] for key in number_columns(checked, config)]
     numbers += layout.columns if len(layout.columns) > 1 else []
-    names = [source.columns[key] for key in keys if key in source.columns]
-    width = len(layout.names) + source.embedding_width + 1
+    names = [checked.columns[key] for key in keys if key in checked.columns]
+    width = len(layout.names) + checked.embedding_width + 1
     return Selection(
         columns=(*names, *numbers, *layout.columns),
         numbers=frozenset(numbers).difference(names),
@@ -71,24 +71,26 @@ def _selection(source: Source, config: Config, model: str | None) -> Selection:
     )
 
 
-def _batch(chunk: Chunk, undated: Mask, source: Source, config: Config, float32: bool, others: int) -> Batch:
-    columns = {key: chunk.columns[name] for key, name in source.columns.items() if name in chunk.columns}
-    ids = read_ids(chunk, source)
+def _batch(
+    chunk: Chunk, undated: Mask, checked: CheckedFile, config: Config, float32: bool, others: int
+) -> Batch:
+    columns = {key: chunk.columns[name] for key, name in checked.columns.items() if name in chunk.columns}
+    ids = read_ids(chunk, checked)
     rejects = Rejects(chunk, ids)
-    rejects.add(mask(pc.equal(ids, "")), f"the id in {source.columns[ID]!r} is blank: give every row one")
+    rejects.add(mask(pc.equal(ids, "")), f"the id in {checked.columns[ID]!r} is blank: give every row one")
     rejects.add(
         undated,
-        f"the timestamp in {source.columns.get(TIMESTAMP)!r} is blank or unreadable: write it as "
+        f"the timestamp in {checked.columns.get(TIMESTAMP)!r} is blank or unreadable: write it as "
         "2026-03-01T12:00:00Z, or set data.columns.timestamp_format, such as %d/%m/%Y %H:%M",
     )
     probabilities: Reals | None = None
     top: Reals = np.full(len(ids), np.nan)
-    if source.classes:
+    if checked.classes:
         logits = config.data.columns.logits
-        probabilities, top = read_probabilities(chunk, source, rejects, logits=logits, float32=float32)
-    numbers = read_numbers(chunk, source, config, rejects, float32)
-    embeddings = read_embeddings(columns[EMBEDDING], source, rejects) if EMBEDDING in columns else None
-    _refuse_cut_off(chunk, source, rejects)
+        probabilities, top = read_probabilities(chunk, checked, rejects, logits=logits, float32=float32)
+    numbers = read_numbers(chunk, checked, config, rejects, float32)
+    embeddings = read_embeddings(columns[EMBEDDING], checked, rejects) if EMBEDDING in columns else None
+    _refuse_cut_off(chunk, checked, rejects)
     if not rejects.good.all():
         good = rejects.good
         columns = {key: column.filter(good) for key, column in columns.items()}
@@ -100,7 +102,7 @@ def _batch(chunk: Chunk, undated: Mask, source: Source, config: Config, float32:
         ids=ids,
         probabilities=probabilities,
         top=top,
-        labels=texts(columns[LABEL]) if source.role == "anchors" else None,
+        labels=texts(columns[LABEL]) if checked.role == "anchors" else None,
         segments=categories(columns[SEGMENT]) if SEGMENT in columns else None,
         numbers=numbers,
         embeddings=embeddings,
@@ -109,12 +111,12 @@ def _batch(chunk: Chunk, undated: Mask, source: Source, config: Config, float32:
     )
 
 
-def _refuse_cut_off(chunk: Chunk, source: Source, rejects: Rejects) -> None:
+def _refuse_cut_off(chunk: Chunk, checked: CheckedFile, rejects: Rejects) -> None:
     """A bad last row with no line end is all that shows of the rows that never arrived."""
     last = next((bad for bad in rejects.rows if bad.row == chunk.unfinished), None)
     # If other rows have the same fault, that is the cause, and they will tell it.
     if last and (sum(bad.reason == last.reason for bad in rejects.rows) == 1 or last.row not in chunk.rows):
         raise InputError(
-            f"{source.file.name} is cut off: its last row, {last.row}, is bad and has no line end. "
+            f"{checked.file.name} is cut off: its last row, {last.row}, is bad and has no line end. "
             "Wait until the file is whole, or export it again."
         )

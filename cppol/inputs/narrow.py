@@ -6,50 +6,50 @@ from dataclasses import replace
 import numpy as np
 
 from cppol.config import Config
+from cppol.inputs.checked import MODEL, CheckedFile
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.classes import sorted_classes
 from cppol.inputs.columns.values import numbers
 from cppol.inputs.formats.table import Chunk, Selection
 from cppol.inputs.shards import Shard, night_chunks, of_model
-from cppol.inputs.source import MODEL, Source
 
 _ROWS = 2000
 
 
-def narrowed(source: Source, config: Config, day: dt.date, model: str | None) -> Source:
-    """The source with only the classes that this night's rows of this model fill in.
+def narrowed(checked: CheckedFile, config: Config, day: dt.date, model: str | None) -> CheckedFile:
+    """The file with only the classes that this night's rows of this model fill in.
 
     A long table's other columns are of classes that came later or went earlier. They are left out only
     if the rest sum to 1, since otherwise the blanks are a fault, and the rows should be rejected.
     """
-    layout = source.layout
-    mixed = source.has_model or source.has_timestamp
+    layout = checked.layout
+    mixed = checked.has_model or checked.has_timestamp
     if not mixed or not layout.names or layout.places or config.data.columns.logits:
-        return source
-    if (chunk := _first_rows(source, config, day, model)) is None:
-        return source
+        return checked
+    if (chunk := _first_rows(checked, config, day, model)) is None:
+        return checked
     if len(layout.columns) > 1:
         classes = list(layout.names)
-        matrix = np.stack([numbers(chunk.columns[it], source.table.decimal_comma) for it in layout.columns])
+        matrix = np.stack([numbers(chunk.columns[it], checked.table.decimal_comma) for it in layout.columns])
     else:
         column = nested.unwrapped(chunk.columns[layout.columns[0]])
         classes = nested.keys_of(column)
         matrix = nested.by_class(column, classes, np.float64)[0]
     filled = np.flatnonzero(~np.isnan(matrix).all(axis=1))
     if len(filled) < 2 or {classes[place] for place in filled} == set(layout.names):
-        return source
+        return checked
     if np.mean(np.abs(matrix[filled].clip(-9, 9).sum(axis=0) - 1) < 0.05) < 0.9:
-        return source
-    names, keys, order = sorted_classes(source.table, [classes[place] for place in filled])
+        return checked
+    names, keys, order = sorted_classes(checked.table, [classes[place] for place in filled])
     columns = tuple(layout.columns[filled[at]] for at in order) if layout.columns[1:] else layout.columns
-    return replace(source, layout=replace(layout, names=names, keys=keys, columns=columns))
+    return replace(checked, layout=replace(layout, names=names, keys=keys, columns=columns))
 
 
-def _first_rows(source: Source, config: Config, day: dt.date, model: str | None) -> Chunk | None:
-    classes = source.layout.columns
-    columns = (*classes, source.columns[MODEL]) if source.has_model else classes
+def _first_rows(checked: CheckedFile, config: Config, day: dt.date, model: str | None) -> Chunk | None:
+    classes = checked.layout.columns
+    columns = (*classes, checked.columns[MODEL]) if checked.has_model else classes
     selection = Selection(columns, frozenset(classes if classes[1:] else ()), _ROWS, glance=True)
-    for chunk, undated in night_chunks(Shard(source, source.rows), config, day, selection):
-        if (ours := of_model(chunk, source, model) & ~undated).any():
+    for chunk, undated in night_chunks(Shard(checked, checked.rows), config, day, selection):
+        if (ours := of_model(chunk, checked, model) & ~undated).any():
             return chunk.keep(ours)
     return None

@@ -5,12 +5,12 @@ import datetime as dt
 import numpy as np
 
 from cppol.config import Config
+from cppol.inputs.checked import TIMESTAMP
 from cppol.inputs.columns import timestamps
 from cppol.inputs.columns.headers import Headers, header_fit
 from cppol.inputs.files import InputFile, Search
 from cppol.inputs.formats import open_table
 from cppol.inputs.formats.table import Selection
-from cppol.inputs.source import TIMESTAMP
 from cppol.store.folders import Folder
 
 

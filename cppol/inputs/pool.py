@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from cppol import inputs
 from cppol.config import Config
 from cppol.errors import InputError, MissingInputError
-from cppol.inputs import InputFile, Shard, Source
+from cppol.inputs import CheckedFile, InputFile, Shard
 from cppol.limits import MAX_POOL_ROWS
 from cppol.records.base import digest
 from cppol.records.night import Model
@@ -23,26 +23,26 @@ class PoolFiles:
     """The files that hold the rows of a day's main model."""
 
     model: Model
-    sources: tuple[Source, ...]
+    checked_files: tuple[CheckedFile, ...]
     other_model: int
     rows: int | None  # of all models; None if only a scan can tell
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.sources[0].classes
+        return self.checked_files[0].classes
 
     def jobs(self) -> list[tuple[Shard, ...]]:
         """Shards in pool order, gathered into tasks that are worth their cost."""
         size = max(_JOB_CELLS // len(self.classes), (self.rows or 0) // _MOST_JOBS)
         jobs: list[tuple[Shard, ...]] = []
         load = 1.0
-        for source in self.sources:
-            for shard in inputs.split(source, size):
+        for checked in self.checked_files:
+            for shard in inputs.split(checked, size):
                 if load >= 1:
                     jobs.append(())
                     load = 0
                 jobs[-1] += (shard,)
-                load += source.file.size / _JOB_BYTES if shard.rows is None else shard.rows / size
+                load += checked.file.size / _JOB_BYTES if shard.rows is None else shard.rows / size
         return jobs
 
     def shards(self) -> list[Shard]:
@@ -50,18 +50,20 @@ class PoolFiles:
 
 
 def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> PoolFiles:
-    sources = [inputs.inspect(file, config, "pool") for file in files]
-    sources = [source for source in sources if source.rows != 0]
-    if not sources:
+    checked_files = [inputs.inspect(file, config, "pool") for file in files]
+    checked_files = [checked for checked in checked_files if checked.rows != 0]
+    if not checked_files:
         raise InputError(f"The pool is empty: {files[0].name} has no rows. Export that day again.")
-    sizes = [source.rows for source in sources if source.rows is not None]
+    sizes = [checked.rows for checked in checked_files if checked.rows is not None]
     if sum(sizes) > MAX_POOL_ROWS:
         raise InputError(
             f"The pool for {day} has {sum(sizes):,} rows; the limit is {MAX_POOL_ROWS:,}. Sample it."
         )
-    counted = {s: inputs.count_models(s, config, day) for s in sources if s.has_model or s.has_timestamp}
-    if not (tonight := [s for s in sources if s not in counted or counted[s].total()]):
-        raise _no_rows_of(day, sources[-1].file, config)
+    counted = {
+        s: inputs.count_models(s, config, day) for s in checked_files if s.has_model or s.has_timestamp
+    }
+    if not (tonight := [s for s in checked_files if s not in counted or counted[s].total()]):
+        raise _no_rows_of(day, checked_files[-1].file, config)
     rows = {name: count for name, count in sum(counted.values(), Counter()).items() if name is not None}
     name = max(sorted(rows), key=rows.__getitem__, default=None)
     if len(rows) > 1 and (unnamed := [s.file.name for s in tonight if not s.has_model]):
@@ -70,18 +72,18 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> Po
             "name several models. Add the column."
         )
     own = [
-        inputs.narrowed(source, config, day, name)
-        for source in tonight
-        if source not in counted or counted[source][name] or counted[source][None]
+        inputs.narrowed(checked, config, day, name)
+        for checked in tonight
+        if checked not in counted or counted[checked][name] or counted[checked][None]
     ]
-    for source in own:
-        if source.class_key != own[0].class_key:
-            raise InputError(class_mismatch(source, own[0]))
+    for checked in own:
+        if checked.class_key != own[0].class_key:
+            raise InputError(class_mismatch(checked, own[0]))
     return PoolFiles(
         Model(name=name, classes=len(own[0].classes), key=digest(name, own[0].class_key)),
         tuple(own),
         other_model=sum(count for other, count in rows.items() if other != name),
-        rows=sum(sizes) if len(sizes) == len(sources) else None,
+        rows=sum(sizes) if len(sizes) == len(checked_files) else None,
     )
 
 
@@ -100,7 +102,7 @@ def _no_rows_of(day: dt.date, file: InputFile, config: Config) -> InputError:
     )
 
 
-def class_mismatch(one: Source, other: Source) -> str:
+def class_mismatch(one: CheckedFile, other: CheckedFile) -> str:
     if set(other.class_key) <= set(one.class_key):
         one, other = other, one
     missing = [

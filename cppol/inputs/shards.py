@@ -12,33 +12,33 @@ import pyarrow.compute as pc
 
 from cppol.config import Config
 from cppol.inputs.ahead import ahead
+from cppol.inputs.checked import ID, MODEL, TIMESTAMP, CheckedFile
 from cppol.inputs.columns import timestamps
 from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.values import Mask, categories, mask, texts, whole_numbers
 from cppol.inputs.formats.parquet import ParquetTable
 from cppol.inputs.formats.table import Chunk, Selection
-from cppol.inputs.source import ID, MODEL, TIMESTAMP, Source
 
 _LOOK_UP_THREADS = 4
 
 
 @dataclass(frozen=True)
 class Shard:
-    source: Source
+    checked: CheckedFile
     rows: int | None
     groups: tuple[int, ...] | None = None  # Parquet row groups; None for the whole file
 
 
-def split(source: Source, rows: int) -> list[Shard]:
+def split(checked: CheckedFile, rows: int) -> list[Shard]:
     """Shards of about this many rows, as far as the file's row groups allow."""
-    if not isinstance(source.table, ParquetTable) or not source.rows:
-        return [Shard(source, source.rows)]
+    if not isinstance(checked.table, ParquetTable) or not checked.rows:
+        return [Shard(checked, checked.rows)]
     shards: list[Shard] = []
     start = size = 0
-    for end, group_rows in enumerate(source.table.group_rows, 1):
+    for end, group_rows in enumerate(checked.table.group_rows, 1):
         size += group_rows
-        if size >= rows or end == len(source.table.group_rows):
-            shards.append(Shard(source, size, tuple(range(start, end))))
+        if size >= rows or end == len(checked.table.group_rows):
+            shards.append(Shard(checked, size, tuple(range(start, end))))
             start, size = end, 0
     return shards
 
@@ -47,7 +47,7 @@ def night_chunks(
     shard: Shard, config: Config, day: dt.date, selection: Selection
 ) -> Iterator[tuple[Chunk, Mask]]:
     """The rows that may belong to the night, and which of them have no readable timestamp."""
-    table, column = shard.source.table, shard.source.columns.get(TIMESTAMP)
+    table, column = shard.checked.table, shard.checked.columns.get(TIMESTAMP)
     if column is None:
         for chunk in table.read(replace(selection, groups=shard.groups)):
             yield chunk, np.zeros(len(chunk.rows), np.bool_)
@@ -76,29 +76,29 @@ def _may_hold(extremes: pa.Array | None, night: np.datetime64, config: Config) -
     return not (night < first or night > last) or bool(np.isnat(first) or np.isnat(last))
 
 
-def read_ids(chunk: Chunk, source: Source) -> pa.StringArray:
-    ids = texts(chunk.columns[source.columns[ID]])
-    return whole_numbers(ids) if source.float_ids else ids
+def read_ids(chunk: Chunk, checked: CheckedFile) -> pa.StringArray:
+    ids = texts(chunk.columns[checked.columns[ID]])
+    return whole_numbers(ids) if checked.float_ids else ids
 
 
-def of_model(chunk: Chunk, source: Source, model: str | None) -> Mask:
+def of_model(chunk: Chunk, checked: CheckedFile, model: str | None) -> Mask:
     """The rows that do not name another model."""
-    if model is None or not source.has_model:
+    if model is None or not checked.has_model:
         return np.ones(len(chunk.rows), np.bool_)
-    return mask(pc.is_in(categories(chunk.columns[source.columns[MODEL]]), pa.array([model, ""])))
+    return mask(pc.is_in(categories(chunk.columns[checked.columns[MODEL]]), pa.array([model, ""])))
 
 
-def count_models(source: Source, config: Config, day: dt.date) -> Counter[str | None]:
+def count_models(checked: CheckedFile, config: Config, day: dt.date) -> Counter[str | None]:
     """The night's rows, good or bad, by the model that they name."""
     counts: Counter[str | None] = Counter()
-    if source.rows is not None and not source.has_model and TIMESTAMP not in source.columns:
-        counts[None] = source.rows
+    if checked.rows is not None and not checked.has_model and TIMESTAMP not in checked.columns:
+        counts[None] = checked.rows
         return +counts
-    column = source.columns.get(MODEL)
+    column = checked.columns.get(MODEL)
     # A column that only a folder's name gives needs a stored one beside it, to count the rows.
-    stored = column if column in source.table.columns else source.columns[ID]
+    stored = column if column in checked.table.columns else checked.columns[ID]
     selection = Selection((stored, column or stored))
-    for chunk, undated in night_chunks(Shard(source, source.rows), config, day, selection):
+    for chunk, undated in night_chunks(Shard(checked, checked.rows), config, day, selection):
         if column is None:
             counts[None] += int((~undated).sum())
             continue
@@ -115,11 +115,11 @@ def look_up(
 
     def search(shard: Shard) -> dict[str, dict[str, str]]:
         found: dict[str, dict[str, str]] = {}
-        headers = Headers(shard.source.table)
+        headers = Headers(shard.checked.table)
         names = {name: headers.require(name, "data.show") for name in columns}
-        selection = Selection((shard.source.columns[ID], *names.values()), rows=2**15)
+        selection = Selection((shard.checked.columns[ID], *names.values()), rows=2**15)
         for chunk, _ in ahead(night_chunks(shard, config, day, selection)):
-            row_ids = read_ids(chunk, shard.source)
+            row_ids = read_ids(chunk, shard.checked)
             hits = mask(pc.is_in(row_ids, wanted))
             if hits.any():
                 kept = chunk.keep(hits).columns

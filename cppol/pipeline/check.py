@@ -80,7 +80,7 @@ def _check_night(monitor: Monitor, night: dt.date) -> Iterator[str]:
         f" ({_some([f'{n}: {c}' for n, c in novel.most_common()])})." if novel else "."
     )
     sources = [
-        *prepared.pool.sources,
+        *prepared.pool.checked_files,
         *(inputs.inspect(file, config, "anchors") for file in files.anchors[night]),
     ]
     yield from (f"Read {source.file.name}: {note}" for source in sources for note in source.notes)

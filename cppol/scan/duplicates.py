@@ -38,6 +38,6 @@ def refuse_duplicates(prepared: Prepared, parts: Sequence[str], rows: int) -> No
 def _files_with(row: str, prepared: Prepared) -> str:
     config, night = prepared.setup.config, prepared.setup.night
     names = [
-        s.source.file.name for s in prepared.pool.shards() if inputs.look_up([s], config, night, [row], [])
+        s.checked.file.name for s in prepared.pool.shards() if inputs.look_up([s], config, night, [row], [])
     ]
     return " and ".join(list(dict.fromkeys(names))[:3])

@@ -98,7 +98,7 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
         )
         for batch in ahead(batches) if overlap else batches:
             if batch.rejected:
-                found = rejects.describe(shard.source.file.name, batch.rejected)
+                found = rejects.describe(shard.checked.file.name, batch.rejected)
                 scanned.rejected = rejects.combine(scanned.rejected + found)
                 if setup.rows is not None:
                     rejects.refuse_if_too_many(scanned.rejected, setup.rows, setup.config)

@@ -47,7 +47,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
     pool_rows = sum(int(summary.set_sizes.sum()) for summary in summaries)
     rejects.refuse_if_too_many(rejected, pool_rows + len(tonight) + rejects.count(rejected), config)
     if not summaries:
-        names = ", ".join(source.file.name for source in prepared.pool.sources[:3])
+        names = ", ".join(checked.file.name for checked in prepared.pool.checked_files[:3])
         raise InputError(f"The pool is empty: {names} has no rows for {setup.night}. Export that day again.")
     summary, parts = reduce(operator.add, summaries), [part for job in jobs for part in job.parts]
     refuse_many_segments(summary.cells["segment"].nunique(), setup)

@@ -15,7 +15,7 @@ _TEXT_BYTES = 100 * 2**20  # what the readers of other formats than Parquet hold
 
 def workers(compute: Compute, jobs: Sequence[Job]) -> int:
     """By default, as many as there are cores and fit in memory."""
-    tables = [shard.source.table for job in jobs for shard in job.shards]
+    tables = [shard.checked.table for job in jobs for shard in job.shards]
     readers = [table.open_bytes if isinstance(table, ParquetTable) else _TEXT_BYTES for table in tables]
     fit = _SCAN_BYTES // (_JOB_BYTES + max(readers))
     least = 2 if any(table.file.is_remote for table in tables) else 1  # a remote reader mostly waits

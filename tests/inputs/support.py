@@ -35,16 +35,16 @@ def config_of(data=None, **sections):
 
 @dataclass
 class Read:
-    sources: list
+    checked_files: list
     batches: list
 
     @property
     def classes(self):
-        return self.sources[0].classes
+        return self.checked_files[0].classes
 
     @property
     def notes(self):
-        return " ".join(note for source in self.sources for note in source.notes)
+        return " ".join(note for checked in self.checked_files for note in checked.notes)
 
     @property
     def ids(self):
@@ -68,9 +68,11 @@ class Read:
 def read_night(folder, config, role="pool", day=DAY, **options):
     pattern = config.data.pools if role == "pool" else config.data.anchors
     files = find_files(open_folder(str(folder)), pattern, [day])[day]
-    sources = [inspect(file, config, role) for file in files]
-    shards = [shard for source in sources for shard in split(source, 25)]
-    return Read(sources, [batch for shard in shards for batch in read_batches(shard, config, day, **options)])
+    checked_files = [inspect(file, config, role) for file in files]
+    shards = [shard for checked in checked_files for shard in split(checked, 25)]
+    return Read(
+        checked_files, [batch for shard in shards for batch in read_batches(shard, config, day, **options)]
+    )
 
 
 def read_file(folder, content, role="pool", name="rows.csv", columns=None, sections=None, day=DAY, **options):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from cppol.errors import InputError
-from cppol.inputs import batches, formats, source
+from cppol.inputs import batches, checked, formats
 from cppol.inputs.columns import classes
 from tests.inputs.support import read_file
 
@@ -116,7 +116,7 @@ def test_nested_cells_of_the_wrong_shape(tmp_path):
     [
         (classes, "MAX_CLASSES", GOOD),
         (formats, "MAX_COLUMNS", GOOD),
-        (source, "MAX_POOL_ROWS", PARQUET),
+        (checked, "MAX_POOL_ROWS", PARQUET),
         (batches, "MAX_ANCHOR_ROWS", "id,label\n1,a\n2,b\n"),
     ],
     ids=["classes", "columns", "pool", "anchors"],

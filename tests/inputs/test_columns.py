@@ -93,7 +93,7 @@ def test_every_field_loses_the_same_bad_rows(tmp_path):
 def test_another_models_rows_are_counted_and_not_checked(tmp_path):
     read = read_file(tmp_path, "id,model,p_a,p_b\n1,v2,1,0\n2,v1,9,\n3,,1,0\n4,v2 ,0,1\n", model="v2")
     assert (read.ids, read.rejected, read.batches[0].other_model) == (["1", "3", "4"], [], 1)
-    assert count_models(read.sources[0], config_of(), DAY) == {"v2": 2, "v1": 1, None: 1}
+    assert count_models(read.checked_files[0], config_of(), DAY) == {"v2": 2, "v1": 1, None: 1}
 
 
 def test_a_hive_folder_gives_a_column(tmp_path):
@@ -103,21 +103,21 @@ def test_a_hive_folder_gives_a_column(tmp_path):
     config = config_of(estimates={"segment": "region"})
     read = read_night(tmp_path, config)
     assert read.texts("segments") == ["eu"]
-    assert count_models(read.sources[0], config, DAY) == {"v:2": 1}
+    assert count_models(read.checked_files[0], config, DAY) == {"v:2": 1}
 
 
 def test_shards_cover_the_row_groups_and_pickle(tmp_path):
-    (source,) = read_file(tmp_path, table(id=np.arange(4500))).sources
-    shards = split(source, 1500)
+    (checked,) = read_file(tmp_path, table(id=np.arange(4500))).checked_files
+    shards = split(checked, 1500)
     assert [shard.rows for shard in shards] == [2000, 2000, 500]
     assert pickle.loads(pickle.dumps(shards)) == shards
-    assert count_models(source, config_of(), DAY) == {None: 4500}
+    assert count_models(checked, config_of(), DAY) == {None: 4500}
 
 
 @pytest.mark.parametrize("content", ["id,p_a,p_b\n\n", table(id=pa.array([], pa.string()))])
 def test_a_file_with_no_rows_says_so(tmp_path, content):
     read = read_file(tmp_path, content)
-    assert (read.sources[0].rows, read.batches) == (0, [])
+    assert (read.checked_files[0].rows, read.batches) == (0, [])
 
 
 TWO_MODELS = "id,model,p_a,p_b,p_c\n1,old,0.25,0.75,\n2,new,0.25,0.25,0.5\n3,broken,0.25,0.25,\n"
@@ -136,7 +136,7 @@ def test_models_with_different_classes_in_one_file(tmp_path, model, probabilitie
         content = rows.apply(lambda row: row.dropna().to_json(), axis=1).rename("p").to_csv()
         columns = {"probabilities": "p"}
     config = config_of({"columns": columns})
-    source = narrowed(read_file(tmp_path, content, columns=columns).sources[0], config, DAY, model)
-    (batch,) = read_batches(split(source, 10)[0], config, DAY, model=model)
+    checked = narrowed(read_file(tmp_path, content, columns=columns).checked_files[0], config, DAY, model)
+    (batch,) = read_batches(split(checked, 10)[0], config, DAY, model=model)
     assert (batch.probabilities.T.tolist(), len(batch.rejected)) == (probabilities, model == "broken")
-    assert source.class_key == ("a", "b", "c")[: 2 if model == "old" else 3]
+    assert checked.class_key == ("a", "b", "c")[: 2 if model == "old" else 3]

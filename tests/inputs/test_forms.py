@@ -23,7 +23,7 @@ def assert_reads_back(folder, rng, classes, **form):
         read = read_night(folder, config, role, float32=True)
         assert read.rejected == []
         assert read.ids == list(frame["id"])
-        assert len({(source.classes, source.class_key) for source in read.sources}) == 1
+        assert len({(checked.classes, checked.class_key) for checked in read.checked_files}) == 1
         assert sorted(read.classes) == sorted(classes)
         np.testing.assert_array_equal(
             read.probabilities, frame[[f"p_{c}" for c in read.classes]], strict=True
@@ -36,7 +36,7 @@ def assert_reads_back(folder, rng, classes, **form):
             meant = [(index.find(label), index.is_gap(label)) for label in read.texts("labels")]
             wanted = [(read.classes.index(it) if it in classes else None, not it) for it in frame["label"]]
             assert meant == wanted
-    shards = [shard for source in read.sources for shard in split(source, 25)]
+    shards = [shard for checked in read.checked_files for shard in split(checked, 25)]
     some = pool[::7]
     shown = look_up(shards, config, DAY, [*some["id"], "absent"], ["text"])
     assert shown == {row.id: {"text": row.text} for row in some.itertuples()}

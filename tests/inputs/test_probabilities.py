@@ -91,7 +91,7 @@ def test_a_text_copy_of_float32_gives_the_same_numbers_on_request(tmp_path):
     options = {"sections": {"score": {"column": "energy"}}}
     binary = read_file(tmp_path, table, **options)
     exact, rounded = (read_file(tmp_path, table.to_csv(), float32=on, **options) for on in (False, True))
-    assert (binary.sources[0].float32, exact.sources[0].float32) == (True, False)
+    assert (binary.checked_files[0].float32, exact.checked_files[0].float32) == (True, False)
     assert (exact.probabilities != binary.probabilities).any()
     np.testing.assert_array_equal(rounded.probabilities, binary.probabilities, strict=True)
     np.testing.assert_array_equal(rounded.numbers("energy"), binary.numbers("energy"))
@@ -132,12 +132,16 @@ def test_all_probabilities_in_one_cell(tmp_path, cell):
 )
 def test_numbers_and_headers_as_typed(tmp_path, text, columns):
     read = read_file(tmp_path, text, columns=columns)
-    assert (read.sources[0].class_key, read.probabilities.tolist()) == (("a", "b"), [[0.25, 0.75]])
+    assert (read.checked_files[0].class_key, read.probabilities.tolist()) == (("a", "b"), [[0.25, 0.75]])
 
 
 def test_class_keys(tmp_path):
     def key(*classes):
-        return read_file(tmp_path, ",".join(["id", *(f"p_{name}" for name in classes)])).sources[0].class_key
+        return (
+            read_file(tmp_path, ",".join(["id", *(f"p_{name}" for name in classes)]))
+            .checked_files[0]
+            .class_key
+        )
 
     assert key("1", "10", "2") == ("1", "2", "10")
     assert key("Zoo", "card_arrival") == key("CARD  ARRIVAL", "zoo ")

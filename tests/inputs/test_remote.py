@@ -37,8 +37,8 @@ def test_inputs_on_s3(tmp_path, bucket, monkeypatch):
     np.testing.assert_array_equal(read.probabilities, pool[[f"p_{name}" for name in read.classes]])
 
     monkeypatch.setattr(objects, "_READ_AHEAD", 16)
-    first, second = split(read.sources[0], 1)
-    batches = read_batches(split(first.source, 10**6)[0], config_of(), DAY)
+    first, second = split(read.checked_files[0], 1)
+    batches = read_batches(split(first.checked, 10**6)[0], config_of(), DAY)
     monkeypatch.setattr("cppol.inputs.batches._BATCH_ROWS", first.rows)
     next(batches)
     bucket.write(f"pools/dt={DAY}/part-0.parquet", pool[: second.rows].to_parquet())

@@ -5,61 +5,63 @@ import pyarrow as pa
 
 from cppol.config import Config
 from cppol.errors import InputError
+from cppol.inputs.checked import EMBEDDING, SCORE, CheckedFile, metric_key
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.values import Reals, numbers, texts, unreadable
 from cppol.inputs.formats.table import Chunk
 from cppol.inputs.rejects import Rejects
-from cppol.inputs.source import EMBEDDING, SCORE, Source, metric_key
 from cppol.stats.results import Floats
 
 
-def number_columns(source: Source, config: Config) -> dict[str, str]:
+def number_columns(checked: CheckedFile, config: Config) -> dict[str, str]:
     """The config's name of each column of numbers to read, by its key."""
-    found = {SCORE: config.score.column} if source.classes else {}
+    found = {SCORE: config.score.column} if checked.classes else {}
     for name, metric in config.estimates.metrics.items():
-        found[metric_key(name, "predicted")] = metric.predicted if source.classes else None
-        found[metric_key(name, "column")] = metric.column if source.role == "anchors" else None
+        found[metric_key(name, "predicted")] = metric.predicted if checked.classes else None
+        found[metric_key(name, "column")] = metric.column if checked.role == "anchors" else None
     return {key: name for key, name in found.items() if name}
 
 
 def read_numbers(
-    chunk: Chunk, source: Source, config: Config, rejects: Rejects, float32: bool
+    chunk: Chunk, checked: CheckedFile, config: Config, rejects: Rejects, float32: bool
 ) -> dict[str, Floats]:
     bounds = {metric_key(name, "column"): metric.bounds for name, metric in config.estimates.metrics.items()}
     found = {}
-    for key, name in number_columns(source, config).items():
-        column = chunk.columns[source.columns[key]]
-        values = numbers(column, source.table.decimal_comma)
+    for key, name in number_columns(checked, config).items():
+        column = chunk.columns[checked.columns[key]]
+        values = numbers(column, checked.table.decimal_comma)
         with np.errstate(over="ignore"):
             values = values.astype(np.float32) if key == SCORE and float32 else values
         if key in bounds:
-            found[name] = _outcomes(chunk, source, key, values, bounds[key])
+            found[name] = _outcomes(chunk, checked, key, values, bounds[key])
             continue
         rejects.add(~np.isfinite(values), f"{name!r} ({key}) is blank or not a finite number: fill it in")
         found[name] = values.astype(np.float64)
     return found
 
 
-def _outcomes(chunk: Chunk, source: Source, key: str, values: Reals, bounds: tuple[float, float]) -> Floats:
+def _outcomes(
+    chunk: Chunk, checked: CheckedFile, key: str, values: Reals, bounds: tuple[float, float]
+) -> Floats:
     """Setting aside the rows that break the bounds would hide that the bounds are wrong."""
-    column = chunk.columns[source.columns[key]]
+    column = chunk.columns[checked.columns[key]]
     low, high = np.array(bounds, values.dtype)  # in float32, 0.1 is above the bound 0.1
     bad = (values < low) | (values > high) | unreadable(column, values)
     if bad.any():
         raise InputError(
-            f"{source.file.name}: {source.columns[key]!r} is {texts(column.filter(bad))[0].as_py()[:40]!r} "
+            f"{checked.file.name}: {checked.columns[key]!r} is {texts(column.filter(bad))[0].as_py()[:40]!r} "
             f"in row {chunk.rows[bad][0]}, which is not a number from {bounds[0]:g} to {bounds[1]:g}. "
             f"Correct it, or widen {key.removesuffix('column')}bounds."
         )
     return np.clip(values.astype(np.float64), *bounds)
 
 
-def read_embeddings(column: pa.Array, source: Source, rejects: Rejects) -> Reals:
-    values, misfits = nested.vectors(nested.unwrapped(column), source.embedding_width)
+def read_embeddings(column: pa.Array, checked: CheckedFile, rejects: Rejects) -> Reals:
+    values, misfits = nested.vectors(nested.unwrapped(column), checked.embedding_width)
     with np.errstate(over="ignore"):
         values = values.astype(np.float32, copy=False)
     rejects.add(
         misfits | ~np.isfinite(values).all(axis=1),
-        f"{source.columns[EMBEDDING]!r} ({EMBEDDING}) is not a list of {source.embedding_width:,} numbers",
+        f"{checked.columns[EMBEDDING]!r} ({EMBEDDING}) is not a list of {checked.embedding_width:,} numbers",
     )
     return values

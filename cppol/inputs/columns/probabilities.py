@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from cppol.errors import InputError
+from cppol.inputs.checked import CheckedFile
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.values import Mask, Reals, numbers
 from cppol.inputs.formats.table import Chunk
 from cppol.inputs.rejects import Cause, Rejects
-from cppol.inputs.source import Source
 
 _LOWEST, _HIGHEST = -1e-5, 1.001
 _SUM_TOLERANCE = 0.005  # bfloat16, the coarsest type that models serve in, is off by up to 0.004
@@ -29,22 +29,22 @@ _SUM_HIGH = (
 
 
 def read_probabilities(
-    chunk: Chunk, source: Source, rejects: Rejects, *, logits: bool, float32: bool
+    chunk: Chunk, checked: CheckedFile, rejects: Rejects, *, logits: bool, float32: bool
 ) -> tuple[Reals, Reals]:
     """A row for each class and a column for each row of the file; and each column's greatest value."""
     with np.errstate(over="ignore", invalid="ignore"):  # the rows that this hides are rejected
         matrix = _matrix(
-            chunk, source, rejects, np.float32 if float32 or source.layout.float32 else np.float64
+            chunk, checked, rejects, np.float32 if float32 or checked.layout.float32 else np.float64
         )
         top, low, total = matrix.max(axis=0), matrix.min(axis=0), matrix.sum(axis=0)
-        for rows, reason in _not_numbers(matrix, ~np.isfinite(top), source):
+        for rows, reason in _not_numbers(matrix, ~np.isfinite(top), checked):
             rejects.add(rows, reason)
         inside = (low >= _LOWEST) & (top <= _HIGHEST)
         off = ~(np.abs(total - 1) <= _SUM_TOLERANCE)
         if logits:
             if len(top) >= 10 and (inside & ~off).all():
                 raise InputError(
-                    f"{source.file.name} holds probabilities, and the config says logits. "
+                    f"{checked.file.name} holds probabilities, and the config says logits. "
                     "Remove data.columns.logits, or export logits in every file."
                 )
             matrix = _softmax(matrix, top)
@@ -58,12 +58,12 @@ def read_probabilities(
     return matrix, top
 
 
-def _matrix(chunk: Chunk, source: Source, rejects: Rejects, dtype: Any) -> Reals:
-    layout = source.layout
+def _matrix(chunk: Chunk, checked: CheckedFile, rejects: Rejects, dtype: Any) -> Reals:
+    layout = checked.layout
     matrix = np.empty((len(layout.names), len(chunk.rows)), dtype)
     if len(layout.columns) > 1:
         for row, name in zip(matrix, layout.columns, strict=True):
-            row[:] = numbers(chunk.columns[name], source.table.decimal_comma)
+            row[:] = numbers(chunk.columns[name], checked.table.decimal_comma)
         return matrix
     name = layout.columns[0]
     column = nested.unwrapped(chunk.columns[name])
@@ -79,14 +79,14 @@ def _matrix(chunk: Chunk, source: Source, rejects: Rejects, dtype: Any) -> Reals
     return matrix
 
 
-def _not_numbers(matrix: Reals, bad: Mask, source: Source) -> Iterator[tuple[Mask, str]]:
+def _not_numbers(matrix: Reals, bad: Mask, checked: CheckedFile) -> Iterator[tuple[Mask, str]]:
     """The bad rows, by the column at fault."""
     if not bad.any():
         return
     faults = ~np.isfinite(matrix[:, bad])
     culprits = np.full(len(bad), -2)
     culprits[bad] = np.where(faults.sum(axis=0) == 1, faults.argmax(axis=0), -1)
-    layout = source.layout
+    layout = checked.layout
     for place in np.unique(culprits[bad]):
         name = layout.columns[place] if len(layout.columns) > 1 else layout.names[place]
         what = "several probabilities are" if place < 0 else f"the probability {name!r} is"

@@ -28,7 +28,7 @@ Role = Literal["anchors", "pool"]
 
 
 @dataclass(frozen=True)
-class Source:
+class CheckedFile:
     file: InputFile
     role: Role
     notes: tuple[str, ...]  # what was assumed
@@ -75,7 +75,7 @@ TIMESTAMP, SEGMENT = "data.columns.timestamp", "estimates.segment"
 SCORE, EMBEDDING = "score.column", "score.embedding"
 
 
-def inspect(file: InputFile, config: Config, role: Role) -> Source:
+def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
     """Reads the header and a few rows, and checks that the file has what the config asks of it."""
     settings = config.data.columns
     table = open_table(file, header_fit(settings))
@@ -109,11 +109,11 @@ def inspect(file: InputFile, config: Config, role: Role) -> Source:
         notes.append("rows whose timestamp is not on the path's date belong to no night")
     if not layout.columns:
         notes.append("it has no probabilities, so they are taken from the pool by id")
-    source = Source(file, role, tuple(filter(None, notes)), table, layout, columns, float_ids, width)
+    checked = CheckedFile(file, role, tuple(filter(None, notes)), table, layout, columns, float_ids, width)
     limit = MAX_POOL_ROWS if role == "pool" else MAX_ANCHOR_ROWS
-    if (source.rows or 0) > limit and TIMESTAMP not in columns:
+    if (checked.rows or 0) > limit and TIMESTAMP not in columns:
         raise too_many_rows(file, limit)
-    return source
+    return checked
 
 
 def too_many_rows(file: InputFile, limit: int) -> InputError:
