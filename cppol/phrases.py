@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from collections.abc import Callable
 
 
@@ -38,3 +39,8 @@ def verdict(name: str, carried_from: dt.date | None) -> str:
 def printable(text: str) -> str:
     """Users' text may hold control characters, which a terminal would act on."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def xml_safe(text: str) -> str:
+    """The text without the characters that XML, and so a workbook, cannot hold."""
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", " ", text)

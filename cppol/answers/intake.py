@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from cppol.answers import labels as ledger
 from cppol.answers.history import with_answers
 from cppol.config import Config
-from cppol.errors import CppolError, InputError, TransientError
-from cppol.labeling.label_studio import Studio
+from cppol.errors import InputError
+from cppol.labeling.projects import pull_answers
 from cppol.labeling.returned import is_sheet, read_answers
 from cppol.limits import MAX_SHEET_BYTES
 from cppol.records.base import digest
@@ -37,17 +37,12 @@ def take_answers(store: Store, config: Config, today: dt.date | None = None) -> 
     sheets = [entry for entry in store.folder.list(LABELS) if is_sheet(entry.path)]
     listed = {entry.path for entry in sheets}
     sources = {name: s for name, s in before.sources.items() if name in listed or not name.startswith(LABELS)}
-    readings, unreached = [], []
+    readings = []
     for entry in sheets:
         if entry.path not in sources or sources[entry.path].version != entry.version:
             readings.append(_read_sheet(store, entry.path, entry.version, entry.size))
-    for project in _projects(store, config, today):
-        try:
-            readings.append(_pull(config, project))
-        except CppolError as error:
-            unreached.append(f"Answers in Label Studio were not taken in: {error}")
-            if isinstance(error, TransientError):  # the server is down, for the other projects too
-                break
+    pulled, unreached = pull_answers(store, config, today)
+    readings += [_Reading(name, "", digest(answers), answers, []) for name, answers in pulled.items()]
 
     items = _Items(store)
     new: dict[dt.date, list[Taken]] = {}
@@ -102,21 +97,6 @@ def _read_sheet(store: Store, name: str, version: str, size: int) -> _Reading:
     if not answers and not problems:
         problems = [f"{name} has no answer in its `label` column."]
     return _Reading(name, version, hashlib.sha256(data).hexdigest()[:16], answers, problems)
-
-
-def _projects(store: Store, config: Config, today: dt.date | None) -> list[int]:
-    """Those in Label Studio that may still get answers."""
-    manifest, days = store.manifest, config.labeling.expire_days
-    today = today or max(manifest.nights, default=dt.date.min)
-    live = [request for request in manifest.requests if (today - (request.closed or today)).days <= days]
-    return [request.project for request in live if request.project is not None and config.label_studio]
-
-
-def _pull(config: Config, project: int) -> _Reading:
-    assert config.label_studio is not None
-    with Studio(config.label_studio) as studio:
-        answers = studio.pull(project)
-    return _Reading(f"label-studio:{project}", "", digest(answers), answers, [])
 
 
 def _filled_in_place(store: Store) -> list[str]:

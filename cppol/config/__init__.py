@@ -3,27 +3,20 @@
 import datetime as dt
 import re
 from contextlib import suppress
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
+from cppol.labeling_tools.label_studio import LabelStudio
+from cppol.labeling_tools.protocol import ToolSettings
 from cppol.limits import MAX_SHEET_ROWS
+from cppol.section import Section
 
 Level = Annotated[float, Field(gt=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Days = Annotated[int, Field(ge=1, le=3660)]
 Text = Annotated[str, Field(min_length=1)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        hide_input_in_errors=True,
-    )
 
 
 class Columns(Section):
@@ -134,11 +127,6 @@ class Labeling(Section):
     aliases: dict[str, str] = {}
 
 
-class LabelStudio(Section):
-    url: Annotated[str, Field(pattern=r"^https?://[^@\s]+$")]
-    token: SecretStr = SecretStr("env:LABEL_STUDIO_TOKEN")
-
-
 class Notify(Section):
     urls: tuple[SecretStr, ...] = ()
 
@@ -185,6 +173,19 @@ class Config(Section):
             raise ValueError('the adaptive score (score.embedding) needs novel_mass.method = "exact"')
         return self
 
+    @model_validator(mode="after")
+    def _one_tool(self) -> Self:
+        if len(given := [f"[{key}]" for key in TOOL_SECTIONS if getattr(self, key)]) > 1:
+            raise ValueError(f"a monitor has one labeling tool; keep one of {' and '.join(given)}")
+        return self
+
+    @property
+    def tool(self) -> ToolSettings | None:
+        return next(filter(None, (getattr(self, key) for key in TOOL_SECTIONS)), None)
+
+    def without_secrets(self) -> Self:
+        return self.model_copy(update={key: Config.model_fields[key].default for key in SECRET_SECTIONS})
+
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
@@ -192,3 +193,11 @@ class Config(Section):
     def night_before(self, moment: dt.datetime | None = None) -> dt.date:
         """Yesterday in the monitor's zone, by the calendar, so that a change of clocks cannot shift it."""
         return (moment or dt.datetime.now(dt.UTC)).astimezone(self.zone).date() - dt.timedelta(1)
+
+
+TOOL_SECTIONS = tuple(
+    key
+    for key, field in Config.model_fields.items()
+    if set(get_args(field.annotation)) & set(ToolSettings.__subclasses__())
+)
+SECRET_SECTIONS = ("notify", *TOOL_SECTIONS)

@@ -10,7 +10,7 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from cppol.config import Config
+from cppol.config import SECRET_SECTIONS, Config
 from cppol.config.patterns import Pattern
 from cppol.config.template import config_text
 from cppol.errors import InputError
@@ -69,7 +69,7 @@ def _explain(error: ErrorDetails) -> str:
         problem = "should be an http:// or https:// address, with no user name or password"
     if kind.startswith("less_than") and max(error["ctx"].values()) <= 1:
         problem += " (5% is 0.05)"
-    if isinstance(value, int | float) and place[0] not in ("notify", "label_studio"):
+    if isinstance(value, int | float) and place[0] not in SECRET_SECTIONS:
         return f"{key} is {value}, and {problem}."
     return f"{key}{':' * (kind == 'value_error')} {problem}.".removeprefix(": ")
 

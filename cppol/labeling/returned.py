@@ -16,7 +16,7 @@ from cppol.inputs.files import InputFile
 from cppol.inputs.formats.delimited import DelimitedTable
 from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.worksheet import EXCEL_MAGIC, WorksheetTable
-from cppol.labeling.exports import CONTROLS, ITEM_KEYS, Task, Value
+from cppol.labeling_tools.label_studio.exports import CONTROLS, ITEM_KEYS, Task, Value
 from cppol.limits import MAX_COLUMNS, MAX_SHEET_BYTES, MAX_SHEET_ROWS
 from cppol.names import canonical, folded, trimmed
 from cppol.records.ledger import SKIPPED, Answer

@@ -8,13 +8,12 @@ from pathlib import PurePosixPath
 import pandas as pd
 
 from cppol.names import ClassIndex, canonical
-from cppol.phrases import plural
+from cppol.phrases import plural, xml_safe
 from cppol.records.ledger import Item, Request
 
 # annotation_id marks a returned file as Label Studio's export.
 _RESERVED = ("item", "id", "label", "annotation_id")
 _LONGEST_CELL = 16_000  # Excel spills a cell of over 32,767 UTF-16 units into the next row
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # A spreadsheet that expects semicolons or tabs also starts a cell after one, or after a line break.
 _FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=(?:[^\S\t\r\n]|")*[-=+@－＝＋＠])|^(?=[\t\r\n])')
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -26,15 +25,10 @@ _ORDER = {
 }
 
 
-def printable(text: str) -> str:
-    """The text without the characters that XML, and so a workbook, cannot hold."""
-    return _UNPRINTABLE.sub(" ", text)
-
-
 def _inert(cell: object) -> object:
     if not isinstance(cell, str) or _NEGATIVE_NUMBER.fullmatch(cell):
         return cell
-    return _FORMULA.sub("'", printable(cell))
+    return _FORMULA.sub("'", xml_safe(cell))
 
 
 def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
@@ -49,7 +43,7 @@ def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
 def _headers(show: Sequence[str]) -> list[str]:
     taken = set(_RESERVED)
     headers = []
-    for name in map(printable, show):
+    for name in map(xml_safe, show):
         while canonical(name) in taken:
             name = f"shown_{name.strip()}"
         taken.add(canonical(name))
@@ -69,7 +63,7 @@ def sheet_bytes(items: Sequence[Item], show: Sequence[str]) -> bytes:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(printable(text).split())
+    return " ".join(xml_safe(text).split())
 
 
 def instructions(monitor_name: str, request: Request, classes: Sequence[str]) -> bytes:

@@ -6,6 +6,7 @@ import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from cppol import inputs, phrases
 from cppol.answers.intake import take_answers
 from cppol.errors import CppolError, InputError, MissingInputError
 from cppol.inputs.night_files import list_files
-from cppol.labeling.label_studio import Studio
 from cppol.notices import send as notify
 from cppol.pipeline.monitor import Monitor
 from cppol.records.cells import GAP, NOVEL_LABEL
@@ -32,10 +32,10 @@ def check_monitor(monitor: Monitor, night: dt.date | None) -> Iterator[str]:
     _check_storage(monitor.folder)
     if problems := notify.check_urls(config.notify.urls):
         raise InputError(" ".join(problems))
-    if config.label_studio:
-        with Studio(config.label_studio) as studio:
-            studio.check()
-        yield "Label Studio: it accepts the token."
+    if config.tool:
+        with closing(config.tool.connect()) as tool:
+            tool.check()
+        yield f"{config.tool.name}: it accepts the token."
     if not config.data.show:
         yield "Warning: data.show is empty, so a sheet gives the labeling team nothing but ids."
     night = night or inputs.newest_day(monitor.folder, config.data.pools, config)

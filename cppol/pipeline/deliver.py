@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from cppol.labeling.delivery import push_requests, write_sheets
+from cppol.labeling.delivery import write_sheets
+from cppol.labeling.projects import push_requests
 from cppol.notices.outbox import send_outbox
 from cppol.pipeline.monitor import Monitor
 

@@ -3,11 +3,12 @@
 import datetime as dt
 from typing import Literal
 
+from cppol.labeling_tools.protocol import SKIPPED as SKIPPED
+from cppol.labeling_tools.protocol import ProjectId
 from cppol.records.base import Frozen, Purpose
 
 # settled: labels decided the night. answered: the team is done, and they did not.
 Status = Literal["open", "settled", "answered", "cancelled", "expired"]
-SKIPPED = "<skipped in Label Studio>"  # an Answer's label; not "skip", which may be a class
 
 
 class Item(Frozen):
@@ -36,7 +37,7 @@ class Request(Frozen):
     closed: dt.date | None = None
     overdue: bool = False
     delivered: bool = False  # the sheet has been written
-    project: int | None = None  # in Label Studio, once pushed
+    project: ProjectId | None = None  # in the labeling tool, once pushed
 
 
 class Answer(Frozen):

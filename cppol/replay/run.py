@@ -56,8 +56,8 @@ def replay_settings(config: Config) -> dict[str, Any]:
             "A replay draws rows with replacement, which the adaptive score (score.embedding) forbids."
         )
     unused = {"anchors", "pools", "columns"}
-    exclude: Mapping[str, Any] = {"notify": True, "label_studio": True, "compute": True, "data": unused}
-    return config.model_dump(mode="json", exclude=exclude, exclude_defaults=True)
+    exclude: Mapping[str, Any] = {"compute": True, "data": unused}
+    return config.without_secrets().model_dump(mode="json", exclude=exclude, exclude_defaults=True)
 
 
 def run_replay(

@@ -77,7 +77,7 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
         folder=store.folder,
         workspace=store.workspace(night),
         night=night,
-        config=config.model_copy(update={"label_studio": None, "notify": type(config.notify)()}),
+        config=config.without_secrets(),
         classes=pool.classes,
         model=pool.model.name,
         float32=anchors.float32,

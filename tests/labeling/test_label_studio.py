@@ -1,13 +1,16 @@
 """The round trip through a real Label Studio. `make test-services` runs these."""
 
+from contextlib import closing
+
 import pytest
 
 from cppol.config import LabelStudio
 from cppol.errors import CppolError, InputError
-from cppol.labeling import label_studio as module
-from cppol.labeling.label_studio import Studio
+from cppol.labeling import projects
 from cppol.labeling.returned import read_answers
+from cppol.labeling_tools import label_studio as module
 from cppol.records.ledger import SKIPPED, Item
+from cppol.records.request_body import RequestBody
 from tests.labeling.support import items, request
 from tests.monitors import CLASSES as SITE_CLASSES
 from tests.monitors import Site
@@ -19,7 +22,12 @@ CLASSES = ["cat", "dog", "skip"]
 
 
 def connect(server, token=None):
-    return Studio(LabelStudio(url=server.url + "/", token=token or server.token))
+    return closing(LabelStudio(url=server.url + "/", token=token or server.token).connect())
+
+
+def push(studio, monitor, asked, sheet, classes, show):
+    body = RequestBody(scan="", classes=classes, show=show, rows=(), items=sheet)
+    return projects.push(studio, monitor, asked, body)
 
 
 @pytest.fixture
@@ -30,7 +38,7 @@ def studio(label_studio):
 
 def test_answers_come_back_alike_by_pull_and_by_either_export(label_studio, studio):
     sheet = items(['a "quoted", été', "b", "c", "d", "e", ""])
-    project = studio.push("pets", request("round-trip"), sheet, CLASSES, ["text"])
+    project = push(studio, "pets", request("round-trip"), sheet, CLASSES, ["text"])
     assert studio.pull(project) == []
     tasks = label_studio.tasks(project)
     assert [task["data"]["shown_1"] for task in tasks] == [it.show["text"] for it in sheet]
@@ -50,7 +58,7 @@ def test_answers_come_back_alike_by_pull_and_by_either_export(label_studio, stud
 
     pulled = studio.pull(project)
     assert sorted((answer.item, answer.label) for answer in pulled) == expected
-    assert (pulled[0].source, pulled[0].row) == (f"label-studio:{project}", tasks[0]["id"])
+    assert pulled[0].task == tasks[0]["id"]
     for kind, found in [("JSON", expected), ("CSV", expected[1:])]:  # its CSV leaves out skipped tasks
         answers, problems = read_answers(f"export.{kind}", label_studio.export(project, kind).content)
         assert (sorted((answer.item, answer.label) for answer in answers), problems) == (found, [])
@@ -72,23 +80,23 @@ def test_a_crash_and_a_retry_duplicate_nothing(label_studio, studio, monkeypatch
 
         monkeypatch.setattr(doomed._api, "call", call_then_crash)
         with pytest.raises(KeyboardInterrupt):
-            doomed.push("pets", asked, sheet, CLASSES, ["text"])
+            push(doomed, "pets", asked, sheet, CLASSES, ["text"])
 
-    (project,) = {studio.push("pets", asked, sheet, CLASSES, ["text"]) for _ in range(2)}
+    (project,) = {push(studio, "pets", asked, sheet, CLASSES, ["text"]) for _ in range(2)}
     assert label_studio.call("GET", "/api/projects/", params={"title": asked.id}).json()["count"] == 1
     assert [task["data"]["item"] for task in label_studio.tasks(project)] == [it.item for it in sheet]
 
 
 def test_monitors_whose_titles_are_cut_alike_get_a_project_each(studio):
     names = ["m" * 99 + "a", "m" * 99 + "b"]
-    assert len({studio.push(name, request("alike"), items("a"), CLASSES, []) for name in names}) == 2
+    assert len({push(studio, name, request("alike"), items("a"), CLASSES, []) for name in names}) == 2
 
 
 def test_users_text_stays_text_among_a_thousand_classes(label_studio, studio):
     hostile = ['"/><HyperText name="x" value="$item"/>', "$item", "a & b", "<!-- x", "{{idx}}", "$5 <'off'>"]
     classes = [*hostile, *(f"class_{n}" for n in range(994))]
     sheet = [Item(item="r1-a", id="$item", show=dict.fromkeys([*hostile, "item", "label"], "<b>$item\x00"))]
-    project = studio.push(hostile[0], request("hostile"), sheet, classes, list(sheet[0].show))
+    project = push(studio, hostile[0], request("hostile"), sheet, classes, list(sheet[0].show))
 
     stored = label_studio.call("GET", f"/api/projects/{project}/").json()
     assert set(stored["parsed_label_config"]) == {"label", "new_class"}
@@ -101,7 +109,7 @@ def test_users_text_stays_text_among_a_thousand_classes(label_studio, studio):
 def test_a_personal_token_is_exchanged_and_renewed(label_studio, caplog):
     personal = label_studio.call("POST", "/api/token/").json()["token"]
     with caplog.at_level(1), connect(label_studio, personal) as studio:
-        project = studio.push("pets", request("personal"), items("ab"), CLASSES, ["text"])
+        project = push(studio, "pets", request("personal"), items("ab"), CLASSES, ["text"])
         label_studio.annotate(label_studio.tasks(project)[0], "cat")
         first = studio._api._access
         studio._api._access = first[:-8]  # refused, as it would be after five minutes
@@ -123,12 +131,15 @@ def test_a_wrong_token_is_named_as_the_cause(label_studio, studio, token):
 
 def test_the_address_of_a_page_is_named_as_the_cause(label_studio):
     settings = LabelStudio(url=f"{label_studio.url}/projects/1/data", token=label_studio.token)
-    with Studio(settings) as studio, pytest.raises(CppolError, match=r"Check that label_studio\.url"):
+    with (
+        closing(settings.connect()) as studio,
+        pytest.raises(CppolError, match=r"Check that label_studio\.url"),
+    ):
         studio.check()
 
 
 def test_a_deleted_project_is_an_error_and_not_an_empty_answer(label_studio, studio):
-    project = studio.push("pets", request("deleted"), items("a"), CLASSES, [])
+    project = push(studio, "pets", request("deleted"), items("a"), CLASSES, [])
     label_studio.call("DELETE", f"/api/projects/{project}/")
     with pytest.raises(CppolError, match=f"{project}.*404"):
         studio.pull(project)

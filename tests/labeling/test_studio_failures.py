@@ -4,14 +4,14 @@ import json
 import re
 import sys
 import traceback
+from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
 
 from cppol.config import LabelStudio
 from cppol.errors import CppolError, InputError, TransientError
-from cppol.labeling.label_studio import Studio
-from cppol.labeling.studio_form import labeling_config
+from cppol.labeling_tools.label_studio.form import labeling_config
 from tests.services.receivers import free_port, http_server
 
 TOKENS = ["s3cret" * 6, "eyJs3cret.eyJs3cret.s3cret"]
@@ -19,7 +19,7 @@ TOKENS = ["s3cret" * 6, "eyJs3cret.eyJs3cret.s3cret"]
 
 def failure(port, token, caplog):
     settings = LabelStudio(url=f"http://127.0.0.1:{port}", token=token)
-    with caplog.at_level(1), pytest.raises(CppolError) as raised, Studio(settings) as studio:
+    with caplog.at_level(1), pytest.raises(CppolError) as raised, closing(settings.connect()) as studio:
         studio.check()
     assert "s3cret" not in "".join(traceback.format_exception(raised.value)) + caplog.text
     assert raised.value.__context__ is None
@@ -58,7 +58,7 @@ def test_a_token_that_cannot_be_sent_is_bad_input(token, caplog):
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "httpx", None)
     with pytest.raises(InputError, match=r"cppol\[label-studio\]"):
-        Studio(LabelStudio(url="http://127.0.0.1:1", token="t"))
+        LabelStudio(url="http://127.0.0.1:1", token="t").connect()
 
 
 def test_users_text_adds_no_tag_and_no_variable_to_the_config():

@@ -3,7 +3,8 @@
 import re
 from typing import TYPE_CHECKING, Any
 
-from cppol.config import LabelStudio
+from pydantic import SecretStr
+
 from cppol.errors import CppolError, InputError, TransientError
 from cppol.secrets import reveal
 
@@ -14,19 +15,19 @@ _REFRESH = "/api/token/refresh/"
 
 
 class StudioApi:
-    def __init__(self, settings: LabelStudio) -> None:
+    def __init__(self, url: str, token: SecretStr) -> None:
         try:
             import httpx
         except ImportError:
             raise InputError('[label_studio] needs an extra: pip install "cppol[label-studio]"') from None
-        self.name = f"Label Studio at {settings.url}"
-        self._token = reveal(settings.token)
+        self.name = f"Label Studio at {url}"
+        self._token = reveal(token)
         if not re.fullmatch(r"[!-~]+", self._token):
             raise InputError("label_studio.token must be the token alone, with no space or word before it")
         # A personal access token is a JWT, and buys a bearer token that lasts five minutes.
         self._personal = self._token.count(".") == 2
         self._access = "" if self._personal else self._token
-        self._url = settings.url.rstrip("/")
+        self._url = url.rstrip("/")
         self._client = httpx.Client(timeout=httpx.Timeout(300, connect=10))
 
     def close(self) -> None:

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from cppol.labeling_tools.protocol import SKIPPED
 from cppol.names import canonical
-from cppol.records.ledger import SKIPPED
 
 ITEM_KEYS = ("item", "item_id")
 CONTROLS = ("label", "new_class")  # the names of the list of classes and of the free-text box

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from cppol.labeling.exports import CONTROLS
-from cppol.labeling.sheets import printable
-from cppol.records.ledger import Item
+from cppol.labeling_tools.label_studio.exports import CONTROLS
+from cppol.labeling_tools.protocol import Line
+from cppol.phrases import xml_safe
 
 _FEW_CLASSES = 12  # past this, the list gets a search box and scrolls
 
@@ -17,7 +17,7 @@ INSTRUCTION = (
 
 def _literal(text: str) -> str:
     # Label Studio reads $word as a task's field, and has no escape: zero-width spaces hide it.
-    return printable(text).replace("$", "\u200b$\u200b")
+    return xml_safe(text).replace("$", "\u200b$\u200b")
 
 
 def _fields(show: Sequence[str]) -> dict[str, str]:
@@ -42,13 +42,13 @@ def labeling_config(classes: Sequence[str], show: Sequence[str]) -> str:
     for name in sorted(classes, key=str.casefold):
         choice = SubElement(choices, "Choice", value=_literal(name))
         if "$" in name:
-            choice.set("alias", printable(name))  # what the annotation holds, in place of the value
+            choice.set("alias", xml_safe(name))  # what the annotation holds, in place of the value
 
     SubElement(view, "Header", value="Or, if no class fits, name a new one and press Enter", size="5")
     SubElement(view, "TextArea", name=box_name, toName=subject, rows="1", maxSubmissions="1", editable="true")
     return tostring(view, encoding="unicode")
 
 
-def task_data(item: Item, show: Sequence[str]) -> dict[str, str]:
-    shown = {key: printable(item.show.get(name, "")) for key, name in _fields(show).items()}
-    return {"item": item.item, "row_id": printable(item.id), **shown}
+def task_data(line: Line) -> dict[str, str]:
+    shown = {key: xml_safe(line.show[name]) for key, name in _fields(list(line.show)).items()}
+    return {"item": line.item, "row_id": xml_safe(line.id), **shown}
