@@ -14,7 +14,7 @@ from cppol.stats.results import Floats, Ints
 from cppol.stats.sampling.class_shares import ClassDraws, constant_stakes, corrections, unaided_shares
 from cppol.stats.sampling.weighted_draws import weighted_bounds, weighted_estimate
 
-_NEARLY_ALL = 0.2  # with no more gaps than this share, a census needs no bets
+_BETTING = "audit-betting"
 
 
 class AuditReader:
@@ -42,8 +42,6 @@ class AuditReader:
             return None
         seen = np.array([np.nansum(y)], np.float64)
         plan = self.audit.plan
-        if plan.census and gaps <= _NEARLY_ALL * len(y):
-            return self._reading(stacked(0, 1, 0, 1, seen / (len(y) - gaps)), seen, gaps, CERTAIN)
         kinds, codes = pool_kinds(plan, self.cells, rule)
         drawn, y = np.searchsorted(codes, kind_codes(self.rows, rule))[self.draws], y[self.draws]
         # Unanswered draws at the end are gaps too: they cannot undo a value that was ruled out before them.
@@ -51,7 +49,12 @@ class AuditReader:
             weighted_bounds(k, drawn, y, self.horizon, self.audit.delta, plan.census)
             for k in (kinds, kinds.flat())
         ]
-        return self._reading(stacked(*ends[0], *ends[1], weighted_estimate(kinds, drawn, y)), seen, gaps)
+        if not plan.census:
+            return self._reading(stacked(*ends[0], *ends[1], weighted_estimate(kinds, drawn, y)), seen, gaps)
+        # Once a census has few gaps, counting them at their worst is narrower than the bets.
+        counted = ends[0][0] <= seen[0] / self.size and ends[0][1] >= (seen[0] + gaps) / self.size
+        method = CERTAIN if counted or not gaps else _BETTING
+        return self._reading(stacked(*ends[0], *ends[1], seen / (len(y) - gaps)), seen, gaps, method)
 
     def class_shares(self, classes: int) -> Reading | None:
         labels = column(self.rows, "label")
@@ -78,7 +81,7 @@ class AuditReader:
         alone = unaided_shares(draws, shares, stakes, alpha)
         return self._reading(stacked(shares + lower, shares + upper, *alone, shares + change), seen, gaps)
 
-    def _reading(self, ends: Floats, seen: Floats, gaps: int, method: str = "audit-betting") -> Reading:
+    def _reading(self, ends: Floats, seen: Floats, gaps: int, method: str = _BETTING) -> Reading:
         labels = len(self.rows) - gaps
         ends = np.clip(ends, seen / self.size, (seen + (self.size - labels)) / self.size)
         ends[:2].sort(axis=0)

@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+
+from cppol.estimates.audit_readings import AuditReader
+from cppol.requests.audit_plan import plan_audit
+from tests.estimates import labeled_nights as nights
+
+
+@pytest.mark.parametrize("share", [0.01, 0.3])
+def test_the_interval_of_a_census_narrows_with_every_answer(share):
+    size = 500 if share < 0.1 else 30
+    rows = nights.traffic(nights.simulated_table(), size, share, np.random.default_rng(0))
+    pool = nights.pool_of(rows)
+    plan = plan_audit(pool.cells, nights.NO_PAST, size, seed=0)
+    answers, lines, found = nights.picked(rows, plan), np.arange(size), []
+    for count in lines + 1:
+        audit = nights.audit_of(pool, plan, nights.with_gaps(answers, lines >= count))
+        found.append(AuditReader(audit, pool.cells, lines, 0, "").rule("novel_mass"))
+    ends = np.array([reading.ends[:4, 0] for reading in found])
+    assert (np.diff(ends, axis=0) * [1, -1, 1, -1]).min() >= 0
+    assert ends[-1] == pytest.approx(nights.truths(rows)["novel_mass"])
+    assert (found[size // 2].method, found[-1].method) == ("audit-betting", "census")
