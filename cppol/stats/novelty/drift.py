@@ -128,7 +128,8 @@ def _permutation_p_value(
     largest: float, contrasts: Floats, ranks: Floats, codes: Ints, delta: float
 ) -> float:
     """Besag and Clifford's Monte Carlo p-value, which stays exact while stopping early on calm data."""
-    rng = np.random.default_rng(len(ranks))
+    # One fixed set of permutations for each size would err the same way on every call.
+    rng = np.random.default_rng([len(ranks), round(abs(largest) * 1e6)])
     limit = min(math.ceil(_ENOUGH_EXCEEDANCES / delta), _MOST_PERMUTATIONS)
     edges = np.concatenate([[0], np.cumsum(np.bincount(codes))])
     shuffled = np.tile(ranks[np.lexsort((ranks, codes))], (_BLOCK, 1))

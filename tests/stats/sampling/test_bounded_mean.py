@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import binom, hypergeom
 
 from cppol.stats.sampling.binomial import clopper_pearson
 from cppol.stats.sampling.bounded_mean import bounded_mean
@@ -64,6 +65,30 @@ def test_sorted_labels_are_safe_only_because_they_are_shuffled():
         unshuffled.append(uniform_bounds(y[order], 0 * y, KnownMean(0, 0), 0.05)[1])
     assert_both_sides_hold(intervals, 0.2, 0.05)
     assert not within_level([upper < 0.2 for upper in unshuffled], 0.025)
+
+
+def sorted_intervals(n, counts, values=(0, 1), pool=1000, **options):
+    labels = (np.repeat(values, [n - count, count]) for count in counts)
+    nearly_constant = np.eye(1, n, n // 2)[0] * (n == 100) / 1000
+    found = [bounded_mean(y, nearly_constant, np.zeros(pool), 0.05, (0, 1), **options) for y in labels]
+    return np.array([[i.lower for i in found], [i.upper for i in found]])
+
+
+@pytest.mark.parametrize(("n", "values"), [(20, (0, 1)), (100, (1, 0)), (290, (0, 1)), (60, (0.1, 0.9))])
+def test_sorted_labels_with_constant_predictions_hold_at_every_rate(n, values):
+    counts, rates = np.arange(min(n, 60) + 1), np.linspace(0, min(1, 30 / n), 301)[:, None]
+    lower, upper = sorted_intervals(n, counts, values)
+    chances, means = binom.pmf(counts, n, rates), values[0] + (values[1] - values[0]) * rates
+    beyond = binom.sf(counts[-1], n, rates[:, 0])
+    for missed in (lower > means + 1e-12, upper < means - 1e-12):
+        assert ((chances * missed).sum(axis=1) + beyond).max() <= 0.025
+
+
+def test_sorted_labels_from_the_pool_hold_for_every_pool():
+    counts, positives = np.arange(51), np.arange(81)[:, None]
+    lower, upper = sorted_intervals(50, counts, pool=80, from_pool=True)
+    for missed in (lower > positives / 80 + 1e-12, upper < positives / 80 - 1e-12):
+        assert (hypergeom.pmf(counts, 80, positives, 50) * missed).sum(axis=1).max() <= 0.025
 
 
 def test_rows_from_the_pool_bound_its_own_mean_and_gain_from_its_size():
