@@ -3,39 +3,70 @@
 import datetime as dt
 import hashlib
 import json
-from contextlib import closing
+from contextlib import closing, suppress
 
 from cppol.config import Config
-from cppol.errors import CppolError, TransientError
-from cppol.labeling_tools.protocol import Line, Project, ProjectId, Tool
+from cppol.errors import CppolError, InputError, TransientError
+from cppol.labeling_tools.protocol import Annotation, Line, Project, ProjectGoneError, ProjectId, Tool
+from cppol.records.base import digest
 from cppol.records.ledger import Answer, Request
+from cppol.records.manifest import Manifest
 from cppol.records.request_body import RequestBody
 from cppol.store.store import Store
 
 
 def push_requests(store: Store, config: Config) -> tuple[Store, list[str]]:
+    """A request that the tool refuses holds back no other."""
     waiting = [r for r in store.manifest.requests if r.status == "open" and r.project is None]
     if config.tool is None or not waiting:
         return store, []
+    errors = []
     try:
         with closing(config.tool.connect()) as tool:
             for request in waiting:
-                project = push(tool, config.name, request, store.body(request))
-                store = store.with_request(request.but(project=project))
+                try:
+                    body = store.body(request)
+                    project = push(tool, config.name, request, body, _shared(store, request, body))
+                    store = store.with_request(request.but(project=project))
+                except (TransientError, InputError):  # the server or the token, for the other requests too
+                    raise
+                except CppolError as error:
+                    errors.append(error)
     except CppolError as error:
-        return store, [f"A request is not in {config.tool.name} yet; the next run tries again. {error}"]
-    return store, []
+        errors.append(error)
+    return store, [
+        f"A request is not in {config.tool.name} yet; the next run tries again. {e}" for e in errors
+    ]
 
 
-def push(tool: Tool, monitor: str, request: Request, body: RequestBody) -> ProjectId:
-    """Makes the request's project hold each of its items once. Safe to repeat."""
+def push(
+    tool: Tool, monitor: str, request: Request, body: RequestBody, shared: ProjectId | None = None
+) -> ProjectId:
+    """Puts each of the request's items once in the shared project, or else in a new one. Safe to repeat."""
+    if shared is not None:
+        with suppress(ProjectGoneError):
+            tool.push(shared, _lines(body))
+            return shared
     # The first item is part of the mark because two monitors may give their requests the same id.
     identity = json.dumps([monitor, request.id, [(first.item, first.id) for first in body.items[:1]]])
     mark = f"cppol:{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
-    about = f"Rows from the night of {request.night}."
-    project = tool.create(Project(mark, monitor, request.id, about, body.classes, body.show))
+    title, about = request.id, f"Rows from the night of {request.night}."
+    if request.sample:
+        title, about = f"sample since {request.night}", "A few random rows from each night."
+    project = tool.create(Project(mark, monitor, title, about, body.classes, body.show))
     tool.push(project, _lines(body))
     return project
+
+
+def _shared(store: Store, request: Request, body: RequestBody) -> ProjectId | None:
+    """The project of the model's standing sample, if the request belongs there and fits its form."""
+    pushed = [r for r in store.manifest.requests if r.sample and r.model == request.model and r.project]
+    if request.sample and pushed:
+        with suppress(CppolError):  # an old night's files may be gone
+            other = store.body(pushed[-1])
+            if (other.classes, other.show) == (body.classes, body.show):
+                return pushed[-1].project
+    return None
 
 
 def _lines(body: RequestBody) -> list[Line]:
@@ -45,14 +76,14 @@ def _lines(body: RequestBody) -> list[Line]:
 def pull_answers(
     store: Store, config: Config, today: dt.date | None
 ) -> tuple[dict[str, list[Answer]], list[str]]:
-    """The answers in the projects that may still get some, by source, and the problems to tell of."""
+    """Pulls each project that may still get answers. Returns the sources that changed, and any problems."""
     manifest, days, settings = store.manifest, config.labeling.expire_days, config.tool
     if settings is None:
         return {}, []
     today = today or max(manifest.nights, default=dt.date.min)
     live = [request for request in manifest.requests if (today - (request.closed or today)).days <= days]
-    pulled, problems = {}, []
-    for project in [request.project for request in live if request.project is not None]:
+    pulled, problems = dict[str, list[Answer]](), []
+    for project in dict.fromkeys(request.project for request in live if request.project is not None):
         try:
             with closing(settings.connect()) as tool:
                 annotations = tool.pull(project)
@@ -62,5 +93,19 @@ def pull_answers(
                 break
             continue
         source = f"{settings.name.lower().replace(' ', '-')}:{project}"
-        pulled[source] = [Answer(item=a.item, label=a.label, source=source, row=a.task) for a in annotations]
+        shared = any(request.sample and request.project == project for request in live)
+        pulled |= _changed(manifest, source, annotations, shared)
     return pulled, problems
+
+
+def _changed(
+    manifest: Manifest, source: str, annotations: list[Annotation], shared: bool
+) -> dict[str, list[Answer]]:
+    """In a shared project each night is a source of its own, so that a new answer touches no other night."""
+    names = [name for name in manifest.sources if name.startswith(f"{source}:")] if shared else [source]
+    found: dict[str, list[Answer]] = {name: [] for name in names}
+    for item, label, task in annotations:
+        name = f"{source}:{item.split('-')[0]}" if shared else source  # an item's key starts with its night
+        found.setdefault(name, []).append(Answer(item=item, label=label, source=name, row=task))
+    read = {name: intake.content for name, intake in manifest.sources.items()}
+    return {name: answers for name, answers in found.items() if digest(answers) != read.get(name)}

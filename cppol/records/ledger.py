@@ -31,6 +31,7 @@ class Request(Frozen):
     sheet: str  # relative to the monitor
     why: str
     body: str  # where the store keeps its items and design
+    sample: bool = False  # part of the standing sample
     status: Status = "open"
     answered: int = 0  # rows with a usable label
     gaps: int = 0  # rows that came back skipped, disputed or misspelt

@@ -174,3 +174,22 @@ def test_a_request_is_answered_in_label_studio_and_settles_its_night(label_studi
     assert (settled["status"], settled["answered"], settled["gaps"]) == ("settled", len(tasks) - 1, 1)
     assert len(label_studio.tasks(audit["project"])) == len(tasks)
     assert not any(label_studio.token.encode() in site.folder.read(path) for path in site.files())
+
+
+def test_the_sample_grows_in_one_project_until_that_is_deleted(label_studio, studio):
+    sheet, asked = items("abcd"), request("sample").but(sample=True)
+    project = push(studio, "pets", asked, sheet[:2], CLASSES, ["text"])
+    assert push(studio, "pets", asked, sheet[:2], CLASSES, ["text"]) == project
+    later = (
+        "pets",
+        request("later").but(sample=True),
+        RequestBody(scan="", classes=CLASSES, show=["text"], rows=(), items=sheet[2:]),
+    )
+    for _ in range(2):
+        with connect(label_studio) as again:
+            assert projects.push(again, *later, project) == project
+    assert [task["data"]["item"] for task in label_studio.tasks(project)] == [it.item for it in sheet]
+
+    label_studio.call("DELETE", f"/api/projects/{project}/")
+    with connect(label_studio) as again:
+        assert len(label_studio.tasks(projects.push(again, *later, project))) == 2

@@ -1,12 +1,14 @@
 """Requests go to Label Studio as projects, and its annotations come back as answers."""
 
 import itertools
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, SecretStr, TypeAdapter, ValidationError
 
+from cppol.errors import CppolError, TransientError
 from cppol.labeling_tools.label_studio.api import StudioApi
 from cppol.labeling_tools.label_studio.exports import Task
 from cppol.labeling_tools.label_studio.form import INSTRUCTION, labeling_config, task_data
@@ -18,6 +20,7 @@ T = TypeVar("T")
 
 _LONGEST_TITLE = 50
 _BATCH = 500
+_IMPORT_PAUSES = (0, 0.5, 1, 2, 4, 8, 15, 30, 60)  # seconds between looks at an import
 
 
 class _Project(BaseModel):
@@ -28,6 +31,11 @@ class _Project(BaseModel):
 class _Page(BaseModel):
     results: list[_Project]
     next: str | None = None
+
+
+class _Import(BaseModel):
+    job: int | None = Field(None, alias="import")  # none if the import is already done
+    status: str = ""
 
 
 class LabelStudio(ToolSettings):
@@ -45,6 +53,7 @@ class Studio:
 
     def __init__(self, api: StudioApi) -> None:
         self._api = api
+        self._items: dict[ProjectId, set[str]] = {}  # saves an export, of which the server keeps a copy
 
     def close(self) -> None:
         self._api.close()
@@ -69,14 +78,31 @@ class Studio:
         return self._call(_Project, "POST", "/api/projects/", json=settings).id
 
     def push(self, project: ProjectId, lines: Sequence[Line]) -> None:
-        present = {task.item for task in self._tasks(project)}
-        missing = [{"data": task_data(line)} for line in lines if canonical(line.item) not in present]
+        if project not in self._items:
+            self._items[project] = {task.item for task in self._tasks(project)}
+        missing = [line for line in lines if canonical(line.item) not in self._items[project]]
+        present = self._items.pop(project)  # not known again unless every import succeeds
         for start in range(0, len(missing), _BATCH):
-            self._api.call("POST", f"/api/projects/{project}/import", json=missing[start : start + _BATCH])
+            self._import(project, missing[start : start + _BATCH])
+        self._items[project] = present | {canonical(line.item) for line in missing}
 
     def pull(self, project: ProjectId) -> list[Annotation]:
         ours = [task for task in self._tasks(project) if task.item]  # the team may add tasks of its own
         return [Annotation(task.item, label, task.id) for task in ours for label in task.labels()]
+
+    def _import(self, project: ProjectId, lines: Sequence[Line]) -> None:
+        """Outside the Community edition an import runs in the background, and may fail there."""
+        path, tasks = f"/api/projects/{project}/import", [{"data": task_data(line)} for line in lines]
+        if (job := self._call(_Import, "POST", path, json=tasks).job) is None:
+            return
+        for pause in _IMPORT_PAUSES:
+            time.sleep(pause)
+            status = self._call(_Import, "GET", f"{path}s/{job}/").status
+            if status == "completed":
+                return
+            if status == "failed":
+                raise CppolError(f"{self._api.name} failed to import tasks into project {project}")
+        raise TransientError(f"{self._api.name} has not finished an import into project {project}")
 
     def _find(self, title: str, mark: str) -> int | None:
         for number in itertools.count(1):

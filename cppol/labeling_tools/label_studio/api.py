@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import SecretStr
 
 from cppol.errors import CppolError, InputError, TransientError
+from cppol.labeling_tools.protocol import ProjectGoneError
 from cppol.secrets import reveal
 
 if TYPE_CHECKING:
@@ -85,7 +86,8 @@ class StudioApi:
                 "Make one under Account & Settings, and give it as label_studio.token"
             )
         if said:
-            raise CppolError(f"{self.name} refused {path} ({detail})")
+            kind = ProjectGoneError if status == 404 and path.endswith("/export") else CppolError
+            raise kind(f"{self.name} refused {path} ({detail})")
         raise self.misread(f"{path} ({detail})")
 
     def misread(self, what: str) -> CppolError:
