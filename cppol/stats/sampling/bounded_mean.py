@@ -98,5 +98,5 @@ def _two_valued(labels: Floats, delta: float, size: int | None) -> tuple[float, 
                 range(size), True, key=lambda k: hypergeom.sf(count - 1, size, k, n) > delta / 2
             )
 
-        lower, upper = fewest(hits) / size, 1 - fewest(n - hits) / size
+        lower, upper = fewest(hits) / size, (size - fewest(n - hits)) / size
     return low + (high - low) * lower, low + (high - low) * upper
