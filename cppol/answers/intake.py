@@ -2,20 +2,24 @@
 
 import datetime as dt
 import hashlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
-from cppol.answers import labels as ledger
-from cppol.answers.history import with_answers
+from cppol.answers.history import Said, with_answers, without_version
+from cppol.answers.matching import Cells, Items, Matched, damage
 from cppol.config import Config
-from cppol.errors import InputError
+from cppol.errors import CppolError, TransientError
 from cppol.labeling.projects import pull_answers
-from cppol.labeling.returned import is_sheet, read_answers
+from cppol.labeling.returned import is_sheet, read_answers, read_sheet
 from cppol.limits import MAX_SHEET_BYTES
+from cppol.names import trimmed
+from cppol.phrases import plural
 from cppol.records.base import digest
-from cppol.records.ledger import Answer, Request
+from cppol.records.ledger import Answer
 from cppol.records.manifest import Intake
-from cppol.records.request_body import Taken
+from cppol.records.request_body import Answers
 from cppol.store.store import Store
 
 LABELS = "labels/"
@@ -27,8 +31,9 @@ class _Reading:
     name: str
     version: str
     content: str
-    answers: Sequence[Answer]
+    lines: Sequence[Answer]  # with blank labels too
     problems: Sequence[str]
+    cells: Cells = lambda columns: {}
 
 
 def take_answers(store: Store, config: Config, today: dt.date | None = None) -> tuple[Store, list[str]]:
@@ -39,48 +44,78 @@ def take_answers(store: Store, config: Config, today: dt.date | None = None) -> 
     sources = {name: s for name, s in before.sources.items() if name in listed or not name.startswith(LABELS)}
     readings = []
     for entry in sheets:
-        if entry.path not in sources or sources[entry.path].version != entry.version:
+        if not _is_current(sources.get(entry.path), entry.version):
             readings.append(_read_sheet(store, entry.path, entry.version, entry.size))
     pulled, unreached = pull_answers(store, config, today)
     readings += [_Reading(name, "", digest(answers), answers, []) for name, answers in pulled.items()]
 
-    items = _Items(store)
-    new: dict[dt.date, list[Taken]] = {}
-    for reading in readings:
-        found, problems = set(), list(reading.problems)
-        for answer in reading.answers:
-            try:
-                night = items.night_of(answer)
-            except InputError as error:
-                problems.append(f"{reading.name}, row {answer.row}: {error}")
-                continue
-            found.add(night)
-            new.setdefault(night, []).append(Taken(answer=answer, content=reading.content))
-        if len(problems) > _PROBLEMS_PER_SOURCE:
-            problems[_PROBLEMS_PER_SOURCE:] = [
-                f"{reading.name}: {len(problems) - _PROBLEMS_PER_SOURCE:,} more problems."
-            ]
-        sources[reading.name] = Intake(
-            version=reading.version,
-            content=reading.content,
-            nights=tuple(sorted(found)),
-            problems=tuple(problems),
-        )
+    store, notes = _store_readings(store, readings, sources)
+    return store, [*unreached, *store.manifest.sheet_problems(), *notes, *_filled_in_place(store)]
 
-    store = store.but(sources=sources)
-    contents = {name: source.content for name, source in sources.items()}
-    touched = {
-        night
-        for name, old in before.sources.items()
-        if contents.get(name) != old.content
-        for night in old.nights
-    }
-    for night in sorted(touched | set(new)):
-        old = store.answers(night)
-        if (answers := with_answers(old, new.get(night, []), contents)) != old:
+
+def _is_current(intake: Intake | None, version: str) -> bool:
+    """False also for a sheet that was read before digests were kept, which is read once more."""
+    return intake is not None and intake.version == version and intake.digests is not None
+
+
+def _store_readings(
+    store: Store, readings: Sequence[_Reading], sources: Mapping[str, Intake]
+) -> tuple[Store, list[str]]:
+    """Only the nights whose lines changed are read, and only those whose answers changed are written."""
+    items, matched, notes = Items(store), {}, []
+    for one in readings:
+        known = sources[one.name].digests if one.name in sources else None
+        matched[one.name] = items.match(one.name, one.lines, known or {}, one.cells)
+    nights = {name: intake.nights for name, intake in sources.items()}
+    nights |= {name: tuple(found.digests) for name, found in matched.items()}
+    for night in sorted({night for found in matched.values() for night in (*found.lines, *found.refused)}):
+        said = {
+            r.name: Said(r.content, lines) for r in readings if (lines := matched[r.name].lines.get(night))
+        }
+        try:
+            old = answers = store.answers(night)
+        except TransientError:
+            raise
+        except CppolError as error:
+            for name in said:
+                matched[name].damaged.add(night)
+                matched[name].problems.append(damage(name, night, error))
+            continue
+        for one in readings:
+            if night in matched[one.name].refused:
+                answers = without_version(answers, one.name, one.content)
+        answers = with_answers(answers, said, {name for name in nights if night in nights[name]})
+        if answers != old:
             store, path = store.put(night, "answers.json", answers)
             store = store.but(answers={**store.manifest.answers, night: path})
-    return store, [*unreached, *store.manifest.sheet_problems(), *_filled_in_place(store)]
+            notes += _erased(old, answers)
+    return store.but(sources={**sources, **{r.name: _intake(r, matched[r.name]) for r in readings}}), notes
+
+
+def _intake(reading: _Reading, found: Matched) -> Intake:
+    problems = [*reading.problems, *found.problems]
+    if len(problems) > _PROBLEMS_PER_SOURCE:
+        problems[_PROBLEMS_PER_SOURCE:] = [
+            f"{reading.name}: {len(problems) - _PROBLEMS_PER_SOURCE:,} more problems."
+        ]
+    again = found.faulty | found.damaged  # their problems must be found again at the next reading
+    return Intake(
+        version="" if found.damaged else reading.version,  # try again, in case the store is restored
+        content=reading.content,
+        nights=tuple(sorted(found.digests)),
+        problems=tuple(problems),
+        digests={night: key for night, key in found.digests.items() if night not in again},
+    )
+
+
+def _erased(old: Answers, new: Answers) -> list[str]:
+    """Tell of the items that had an answer and now have none, in case that was an accident."""
+    answered = {taken.answer.item for taken in new.taken if not taken.withdrawn}
+    lost = [t.answer for t in old.taken if not t.withdrawn and t.answer.item not in answered]
+    return [
+        f"{source}: cppol has withdrawn {plural(count, 'earlier answer')} that it no longer gives."
+        for source, count in Counter(answer.source for answer in lost).items()
+    ]
 
 
 def _read_sheet(store: Store, name: str, version: str, size: int) -> _Reading:
@@ -93,10 +128,15 @@ def _read_sheet(store: Store, name: str, version: str, size: int) -> _Reading:
             [f"{name} is larger than {MAX_SHEET_BYTES >> 20} MB, the limit for a sheet."],
         )
     data = store.folder.read(name)
-    answers, problems = read_answers(name, data)
-    if not answers and not problems:
+    lines, problems = read_answers(name, data, blanks=True)
+    if not any(trimmed(line.label) for line in lines) and not problems:
         problems = [f"{name} has no answer in its `label` column."]
-    return _Reading(name, version, hashlib.sha256(data).hexdigest()[:16], answers, problems)
+
+    @cache
+    def cells(columns: tuple[str, ...]) -> dict[int, dict[str, str]]:
+        return {} if name.casefold().endswith(".json") else read_sheet(name, data, [], columns)
+
+    return _Reading(name, version, hashlib.sha256(data).hexdigest()[:16], lines, problems, cells)
 
 
 def _filled_in_place(store: Store) -> list[str]:
@@ -107,29 +147,3 @@ def _filled_in_place(store: Store) -> list[str]:
     )
     filled = [sheet for sheet in sheets if read_answers(sheet, store.folder.read(sheet))[0]]
     return [f"{sheet} has answers in it. They count once it is copied into {LABELS}." for sheet in filled]
-
-
-class _Items:
-    """Finds an answer's night, reading only the requests that its key points to."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._unread: dict[str, list[Request]] = {}
-        self._found: dict[str, tuple[dt.date, str, set[str]]] = {}  # its night, its id, and its sheet's ids
-        for request in store.manifest.requests:
-            self._unread.setdefault(ledger.key_prefix(request.night), []).append(request)
-
-    def night_of(self, answer: Answer) -> dt.date:
-        for request in self._unread.pop(answer.item.split("-")[0], []):
-            lines = self._store.body(request).items
-            ids = {line.id for line in lines}
-            self._found |= {line.item: (request.night, line.id, ids) for line in lines}
-        if answer.item not in self._found:
-            raise InputError(f"unknown item {answer.item[:40]!r}: no request has it.")
-        night, own_id, ids = self._found[answer.item]
-        if answer.id != own_id and answer.id in ids:
-            raise InputError(
-                f"the item {answer.item} stands beside another row's id, so its label does not count. "
-                "Was one column sorted or moved alone?"
-            )
-        return night

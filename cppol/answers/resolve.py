@@ -42,7 +42,10 @@ def resolve(answers: Sequence[Answer], classes: ClassIndex) -> Resolution:
     if len({reading.label for _, reading in real}) > 1:
         first_of_each = {reading: answer for answer, reading in reversed(real)}
         sides = " but ".join(f"{_quoted(a.label)} ({_place(a)})" for a in reversed(first_of_each.values()))
-        problem = f"item {answers[0].item} has conflicting answers: {sides}. It is a gap until they agree"
+        problem = (
+            f"item {answers[0].item} has conflicting answers: {sides}. It is a gap until they agree. "
+            "Correct the wrong one in its own file; if that file was removed, save it again under its name"
+        )
         return Resolution(GAP, problem=problem)
     names = [reading.name for _, reading in real if reading.name]
     return Resolution(real[0][1].label, max(sorted(names), key=names.count, default=""))

@@ -50,7 +50,7 @@ def is_sheet(path: str) -> bool:
     return not (hidden or path.endswith("/") or _NOT_SHEETS.fullmatch(file.name.casefold()))
 
 
-def read_answers(name: str, data: bytes) -> tuple[list[Answer], list[str]]:
+def read_answers(name: str, data: bytes, blanks: bool = False) -> tuple[list[Answer], list[str]]:
     """A file's answers, and what is wrong with it. Bad content never raises, and good rows still count."""
     if len(data) > MAX_SHEET_BYTES:
         return [], [f"{name} is over the limit of {MAX_SHEET_BYTES >> 20} MB; split it, or drop columns"]
@@ -63,7 +63,9 @@ def read_answers(name: str, data: bytes) -> tuple[list[Answer], list[str]]:
     answers = []
     for row, item, label, row_id in lines:
         key = canonical(item)
-        if not trimmed(label) or key == "item":  # sheets pasted one under another repeat the header
+        if (
+            not (trimmed(label) or (blanks and key)) or key == "item"
+        ):  # sheets pasted one under another repeat the header
             continue
         if key:
             answers.append(Answer(item=key, label=label, source=name, row=row, id=row_id.strip()))
@@ -94,7 +96,9 @@ def _table(name: str, data: bytes, problems: list[str]) -> Iterator[_Line]:
             yield from ((row, item, label, "") for label in labels or [SKIPPED])
 
 
-def read_sheet(name: str, data: bytes, problems: list[str]) -> dict[int, dict[str, str]]:
+def read_sheet(
+    name: str, data: bytes, problems: list[str], also: tuple[str, ...] = ()
+) -> dict[int, dict[str, str]]:
     """The cells that matter, by row number and folded header. Rows that cannot be read go to `problems`."""
     excel = data.startswith(EXCEL_MAGIC)
     # A byte that is not UTF-8 becomes U+FFFD, so that it spoils its own cell and not the whole sheet.
@@ -102,7 +106,7 @@ def read_sheet(name: str, data: bytes, problems: list[str]) -> dict[int, dict[st
     file = _InMemory(name, "", len(data), open_folder("/"), name, data)
     reader = WorksheetTable if excel else DelimitedTable
     table = reader.open(file, lambda row: len(row.intersection(_COLUMNS)))
-    places, width = _places(name, table.columns), len(table.columns)
+    places, width = _places(name, table.columns, also), len(table.columns)
     if isinstance(table, WorksheetTable):
         problems += [
             f"{name}: the tab {it!r} was not read; save it as a file of its own" for it in table.others
@@ -127,7 +131,7 @@ def read_sheet(name: str, data: bytes, problems: list[str]) -> dict[int, dict[st
     return found
 
 
-def _places(name: str, header: tuple[str, ...]) -> dict[str, int]:
+def _places(name: str, header: tuple[str, ...], also: tuple[str, ...]) -> dict[str, int]:
     keys = [folded(cell) for cell in header]
     if not header:
         raise InputError(f"{name} is empty. Save it again.")
@@ -147,7 +151,9 @@ def _places(name: str, header: tuple[str, ...]) -> dict[str, int]:
         raise InputError(
             f'{name} has no "{missing[0]}" column, so none of its rows count; restore the header'
         )
-    return {key: keys.index(key) for key in (*ITEM_KEYS, *CONTROLS, "id", "annotation_id") if key in keys}
+    return {
+        key: keys.index(key) for key in (*ITEM_KEYS, *CONTROLS, "id", "annotation_id", *also) if key in keys
+    }
 
 
 def _unpacked(cell: str) -> list[str]:

@@ -69,6 +69,7 @@ class Intake(Frozen):
     content: str
     nights: tuple[dt.date, ...]
     problems: tuple[str, ...]
+    digests: dict[dt.date, str] | None = None  # of its lines for each night, so as to skip unchanged ones
 
 
 class Manifest(Frozen):

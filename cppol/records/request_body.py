@@ -44,8 +44,9 @@ class RequestBody(Frozen):
 
 class Taken(Frozen):
     answer: Answer
-    content: str  # the version of its source that gave it
-    withdrawn: bool = False  # the team has since replaced it
+    content: str  # the version of its source that first gave it
+    withdrawn: bool = False  # the team has since replaced or erased it
+    left: bool = False  # its source has other lines of this night, but no longer this one
 
 
 class Answers(Frozen):
