@@ -23,3 +23,11 @@ class TransientError(CppolError):
 
 class BusyError(CppolError):
     """Another run holds the monitor, or committed first."""
+
+
+class DamagedStoreError(CppolError):
+    """A file that the manifest leads to is missing or cannot be read."""
+
+    @classmethod
+    def at(cls, location: str) -> "DamagedStoreError":
+        return cls(f"{location} is missing or damaged. Restore it from a backup.")

@@ -15,7 +15,7 @@ from tasks.runtime import deployment, flow, flow_run
 
 
 @flow(name="nightly", persist_result=False)
-def nightly(monitor: str, date: dt.date | None = None, report: bool = True) -> Outcome:
+def nightly(monitor: str, date: dt.date | None = None, report: bool = True, redo: bool = False) -> Outcome:
     """Measure and judge one night of the monitor at this path or URL.
 
     With no date it is the day before the run was due, in the monitor's zone. A deployed run with no
@@ -35,6 +35,6 @@ def nightly(monitor: str, date: dt.date | None = None, report: bool = True) -> O
             )
     with locked(monitor) as opened:
         behind = nights_behind(opened.store, opened.config, date) if scheduled else []
-        result = run_night(opened, date, steps, behind).outcome(date)
+        result = run_night(opened, date, steps, behind, redo).outcome(date)
     without_dependency_scan(leave_artifact)(opened.config.name, result)
     return result

@@ -8,7 +8,7 @@ from itertools import islice
 
 import pandas as pd
 
-from cppol import inputs
+from cppol import inputs, phrases
 from cppol.anchors.days import DayAnchors, DayReader, of_any_day
 from cppol.anchors.leaks import Leaks
 from cppol.anchors.rows import stacked
@@ -30,6 +30,7 @@ class CalibrationSet:
     float32: bool  # one file holds float32, so every value is compared at that precision
     tonight_key: str
     sample: bool  # tonight's anchors are a uniform sample of tonight's traffic
+    unsampled: int  # but not of so many pool rows
     rejected: list[Rejected]  # of tonight's anchors
     pools: dict[dt.date, tuple[InputFile, ...]]  # that gave probabilities
     warnings: list[str]
@@ -58,23 +59,30 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
     every = [checked for of_a_day in checked_files.values() for checked in of_a_day]
     float32 = any(checked.float32 for checked in (*pool.checked_files, *every))
 
-    reader, leaks = (
-        DayReader(store, config, pool, night, float32),
-        Leaks(store, config.labeling.expire_days, warnings),
-    )
-    days, frames = dict[dt.date, DayAnchors](), []
-    for day in filter(checked_files.__getitem__, checked_files):
+    reader = DayReader(store, config, files, pool, float32)
+    leaks, days, frames = Leaks(store, config.labeling.expire_days, warnings), dict[dt.date, DayAnchors](), []
+    for day in checked_files:
         with only_tonight_fails(day):
-            days[day] = anchors = reader.read(day, checked_files[day])
-            rows = stacked(anchors.frames, config)
-            if day != night and rejects.count(anchors.rejected) > len(rows):
-                raise InputError(rejects.explain(anchors.rejected))
-            frames.append(leaks.fresh(day, rows).assign(age=(night - day).days))
+            if checked_files[day]:
+                days[day] = anchors = reader.read(day, checked_files[day])
+                rows = stacked(anchors.frames, config)
+                if day != night and rejects.count(anchors.rejected) > len(rows):
+                    raise InputError(rejects.explain(anchors.rejected))
+                frames.append(leaks.fresh(day, rows).assign(age=(night - day).days))
+            elif day != night and not files.anchors[day] and not files.redo:
+                frames.append(leaks.fresh(day, reader.copies.of(day)).assign(age=(night - day).days))
     rows, tonight = stacked(frames, config), days.get(night, DayAnchors())
+    if not len(rows) and not files.redo and (newest := reader.copies.newest_day()) and newest < night:
+        rows = reader.copies.of(newest).assign(age=(night - newest).days).reset_index(drop=True)
+    if len(rows) and (age := int(rows["age"].min())) >= config.data.calibration_days:
+        warnings.append(
+            f"The model's newest anchors are {phrases.plural(age, 'day')} old, from "
+            f"{night - dt.timedelta(age)}. They calibrate until newer ones come."
+        )
     if tonight.other_model:
         warnings.append(f"Another model scored {tonight.other_model:,} of tonight's anchors.")
     if any(of_any_day(checked, config) for checked in every):
-        _refuse_ids_of_several_days(rows[rows["from_pool"]])
+        _refuse_ids_of_several_days(rows[rows["from_pool"] & (rows["id"] != "")])
     random = config.data.anchor_sampling == "random"
     if random and len(files.anchors) == 1:
         leaks.check_lone_day(night, rows)
@@ -83,6 +91,7 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
         float32=float32,
         tonight_key=tonight.key,
         sample=random and night not in leaks.not_random,
+        unsampled=tonight.unsampled if random else 0,
         rejected=tonight.rejected,
         pools={day: found.pool_files for day, found in days.items() if found.pool_files is not None},
         warnings=list(dict.fromkeys(warnings)),

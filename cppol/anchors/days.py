@@ -1,7 +1,9 @@
 """One day's anchors. Those with only an id and a label take their probabilities from that day's pool."""
 
 import datetime as dt
+import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol import inputs
-from cppol.anchors.rows import label_rows, no_anchors, scored_rows
+from cppol.anchors.copies import Copies
+from cppol.anchors.rows import label_rows, relabeled, scored_rows
 from cppol.config import Config
 from cppol.config.patterns import has_date
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs import BadRow, Batch, CheckedFile, InputFile
-from cppol.inputs.night_files import files_key
+from cppol.inputs.night_files import NightFiles, files_key
 from cppol.inputs.pool import PoolFiles, inspect_pool
 from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.names import ClassIndex
@@ -25,8 +28,8 @@ from cppol.records.keys import settings_key
 from cppol.records.night import Rejected
 from cppol.records.scan import Scan
 from cppol.store.store import Store
-from cppol.store.tables import read_frame
 
+_UNLIKELY = 0.001
 _NOT_IN_POOL = "no usable row of that day's pool has this id, and the anchor has no probabilities of its own"
 
 
@@ -37,6 +40,7 @@ class DayAnchors:
     other_model: int = 0
     pool_files: tuple[InputFile, ...] | None = None  # None if no anchor needed the pool
     key: str = ""  # of what the lookup read, but for the pool
+    unsampled: int = 0  # rows of pool files that these anchors cannot have been drawn from
 
 
 def of_any_day(checked: CheckedFile, config: Config) -> bool:
@@ -46,12 +50,15 @@ def of_any_day(checked: CheckedFile, config: Config) -> bool:
 
 
 class DayReader:
-    """Reads the anchors of tonight's model, on any day of tonight's window."""
+    """Reads the anchors of tonight's model, on any day that calibrates."""
 
-    def __init__(self, store: Store, config: Config, pool: PoolFiles, night: dt.date, float32: bool) -> None:
-        self._store, self._config = store, config
-        self._pool, self._night, self._float32 = pool, night, float32
+    def __init__(
+        self, store: Store, config: Config, files: NightFiles, pool: PoolFiles, float32: bool
+    ) -> None:
+        self._store, self._config, self._night, self._redo = store, config, files.night, files.redo
+        self._pool, self._float32 = pool, float32
         self._index = ClassIndex(pool.classes, config.labeling.aliases)
+        self.copies = Copies(store, config, files.night, pool.model.key, self._index)
 
     def read(self, day: dt.date, checked_files: Sequence[CheckedFile]) -> DayAnchors:
         config, found = self._config, DayAnchors()
@@ -59,13 +66,12 @@ class DayReader:
             found.pool_files = inputs.find_files(self._store.folder, config.data.pools, [day])[day]
             settings = settings_key(config), config.labeling.aliases, self._pool.model.key, self._float32
             found.key = digest(settings, files_key([checked.file for checked in checked_files]))
-            if (stored := self._stored(day, found)) is not None:
-                found.frames = [stored]
+            if self._looked_up_already(day, found):
+                found.frames = [self.copies.of(day)]
                 return found
-        labels = self._read_files(day, checked_files, found)
-        if labels and (pool := self._pool_of(day, found)):
+        if labels := self._read_files(day, checked_files, found):
             any_day = [checked.file.name for checked in checked_files if of_any_day(checked, config)]
-            self._look_up(pd.concat(labels).set_index("id", drop=False), day, pool, any_day, found)
+            self._look_up(pd.concat(labels).set_index("id", drop=False), day, any_day, found)
         return found
 
     def _read_files(
@@ -91,40 +97,50 @@ class DayReader:
             _refuse_repeats(pd.concat([frame[["id", "file"]] for frame in found.frames + bare]))
         return bare
 
-    def _stored(self, day: dt.date, found: DayAnchors) -> pd.DataFrame | None:
-        """An earlier night has looked its anchors up already, which spares a pass over its pool."""
-        store, night = self._store, self._store.manifest.nights.get(day)
-        if night is None or day == self._night or self._config.score.embedding:
-            return None
-        same_pool = not found.pool_files or night.fingerprint.pool == files_key(found.pool_files)
-        if not same_pool or store.read(Scan, f"{night.scan}/scan.json").anchors_key != found.key:
-            return None
-        rows = read_frame(store.folder, f"{night.scan}/anchors.parquet")
-        return rows.loc[(rows["age"] == 0) & (rows["predicted"] >= 0), list(no_anchors(self._config))]
+    def _looked_up_already(self, day: dt.date, found: DayAnchors) -> bool:
+        """Whether that day's night read the same files, which spares a pass over its pool."""
+        night = self._store.manifest.nights.get(day)
+        if night is None or day == self._night or night.fingerprint.pool != files_key(found.pool_files or ()):
+            return False
+        return bool(len(self.copies.of(day))) and (
+            self._store.read(Scan, f"{night.scan}/scan.json").anchors_key == found.key
+        )
 
     def _pool_of(self, day: dt.date, found: DayAnchors) -> PoolFiles | None:
-        """None if that day had no traffic of tonight's model."""
+        """None if that day's pool is gone, or has no traffic of tonight's model."""
         if day == self._night:
             return self._pool
-        if not found.pool_files:
-            raise InputError("they have no probabilities, and that day's pool is gone.")
-        try:
-            pool = inspect_pool(found.pool_files, day, self._config)
-        except MissingInputError:
-            return None
-        return pool if pool.model.key == self._pool.model.key else None
+        with suppress(MissingInputError):
+            pool = inspect_pool(found.pool_files, day, self._config) if found.pool_files else None
+            return pool if pool and pool.model.key == self._pool.model.key else None
+        return None
 
-    def _look_up(
-        self, labels: pd.DataFrame, day: dt.date, pool: PoolFiles, any_day: list[str], found: DayAnchors
-    ) -> None:
-        wanted, matched = pa.array(labels["id"].tolist(), pa.string()), []
-        for batch in (batch for checked in pool.checked_files for batch in self._batches(checked, day)):
-            at = pc.indices_nonzero(pc.is_in(batch.ids, wanted)).to_numpy().astype(np.int64)
-            if ids := batch.ids.take(at).to_pylist():
-                found.frames.append(scored_rows(labels.loc[ids], batch, at, self._config, day == self._night))
-                matched += ids
-        lost = labels[~labels["id"].isin(matched) & ~labels["file"].isin(any_day)]
-        if pool.other_model:
+    def _look_up(self, labels: pd.DataFrame, day: dt.date, any_day: list[str], found: DayAnchors) -> None:
+        """Give each label its row of the pool; where that is gone, its row of the stored copy."""
+        pool, wanted = self._pool_of(day, found), pa.array(labels["id"].tolist(), pa.string())
+        matched: list[str] = []
+        sizes = []  # each pool file's rows, and how many of them are anchors
+        for checked in pool.checked_files if pool else ():
+            size, before = 0, len(matched)
+            for batch in self._batches(checked, day):
+                size += len(batch.ids)
+                at = pc.indices_nonzero(pc.is_in(batch.ids, wanted)).to_numpy().astype(np.int64)
+                if ids := batch.ids.take(at).to_pylist():
+                    found.frames.append(
+                        scored_rows(labels.loc[ids], batch, at, self._config, day == self._night)
+                    )
+                    matched += ids
+            sizes.append((size, len(matched) - before))
+        found.unsampled = _passed_over(sizes)
+        lost = labels[~labels["id"].isin(matched)]
+        if len(lost) and day != self._night and not self._redo:
+            kept = (copy := self.copies.of(day))[copy["id"].isin(lost["id"])]
+            found.frames.append(relabeled(kept, lost["name"][kept["id"].tolist()].tolist(), self._index))
+            lost = lost[~lost["id"].isin(kept["id"])]
+        lost = lost[~lost["file"].isin(any_day)]
+        if not found.pool_files and len(lost) == len(labels):
+            raise InputError("they have no probabilities, and that day's pool is gone.")
+        if pool is None or pool.other_model:
             found.other_model += len(lost)
             return
         for file, rows in lost.groupby("file"):
@@ -136,6 +152,16 @@ class DayReader:
         model = self._pool.model.name
         for shard in inputs.split(checked, MAX_ANCHOR_ROWS):
             yield from inputs.read_batches(shard, self._config, day, float32=self._float32, model=model)
+
+
+def _passed_over(files: Sequence[tuple[int, int]]) -> int:
+    """The rows of the files that hold no anchor, unless a uniform sample might well have missed them."""
+    empty = [rows for rows, anchors in files if rows and not anchors]
+    rows, anchors = sum(rows for rows, _ in files), sum(anchors for _, anchors in files)
+    if not empty or not anchors:
+        return 0
+    log_chance = math.log(math.comb(len(files), len(empty))) + anchors * math.log1p(-sum(empty) / rows)
+    return sum(empty) if log_chance < math.log(_UNLIKELY) else 0
 
 
 def _refuse_too_many(rows: int, checked_files: Sequence[CheckedFile]) -> None:

@@ -1,11 +1,13 @@
 """Anchors that are no fresh sample: a request's answers, and rows that an earlier day already brought."""
 
 import datetime as dt
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from cppol import phrases
+from cppol.errors import DamagedStoreError
 from cppol.store.store import Store
 from cppol.store.tables import read_frame
 
@@ -27,12 +29,15 @@ class Leaks:
         return self._not_repeated(day, self._not_requested(day, rows)) if len(rows) else rows
 
     def check_lone_day(self, night: dt.date, rows: pd.DataFrame) -> None:
-        """A window of one day cannot see a file come again, so compare with the nearest stored night."""
+        """One day's anchors alone cannot see a file come again, so compare with the nearest stored night."""
         nights = self._store.manifest.nights
         other = min(set(nights) - {night}, key=lambda date: (date > night, abs(date - night)), default=None)
         if other is None or not len(rows):
             return
-        theirs = read_frame(self._store.folder, f"{nights[other].scan}/anchors.parquet")
+        try:
+            theirs = read_frame(self._store.folder, f"{nights[other].scan}/anchors.parquet")
+        except DamagedStoreError:
+            return
         pair = Leaks(self._store, self._request_days, [])
         pair._not_repeated(other, theirs[theirs["age"] == 0])
         if len(pair._not_repeated(night, rows)) < len(rows):
@@ -45,7 +50,9 @@ class Leaks:
             if not 0 <= (day - request.night).days <= self._request_days:
                 continue
             if request.id not in self._requested:
-                self._requested[request.id] = {row.id: row.confidence for row in store.body(request).rows}
+                self._requested[request.id] = {}
+                with suppress(DamagedStoreError):
+                    self._requested[request.id] = {row.id: row.confidence for row in store.body(request).rows}
             chosen = self._requested[request.id]
             copied = rows["id"].map(chosen).to_numpy(np.float32) == rows["confidence"].to_numpy(np.float32)
             by_chance = len(chosen) * len(rows) / store.manifest.nights[request.night].brief.pool

@@ -48,6 +48,10 @@ def raw_scores(batch: Batch, config: Config) -> Floats:
     return batch.numbers[column] if column else 1 - batch.top.astype(np.float64)
 
 
+def score_name(config: Config) -> str:
+    return "adaptive score" if config.score.embedding else config.score.column or "1 − max p"
+
+
 def scaled(values: Floats, bounds: tuple[float, float]) -> Floats:
     return np.clip((values - bounds[0]) / (bounds[1] - bounds[0]), 0, 1)
 
@@ -59,6 +63,16 @@ def label_codes(names: Sequence[str], index: ClassIndex, file: str) -> Ints:
     except AmbiguousLabel as error:
         raise InputError(f"{file}: {error}. Write it as the model does.") from None
     return np.array([NOVEL_LABEL if found[name] is None else found[name] for name in names], dtype=np.int64)
+
+
+def relabeled(rows: pd.DataFrame, names: Sequence[str], index: ClassIndex) -> pd.DataFrame:
+    """Stored anchors under these labels. Their probabilities are gone, so a changed one conforms least."""
+    labels = label_codes(names, index, "The stored anchors")
+    changed = labels != rows["label"].to_numpy()
+    rows = rows.assign(
+        name=pd.array(names, dtype=str), label=labels, conformity=rows["conformity"].mask(changed, 1.0)
+    )
+    return rows.assign(covered=rows["covered"].mask(changed)) if "covered" in rows else rows
 
 
 def label_rows(batch: Batch, checked: CheckedFile, index: ClassIndex, config: Config) -> pd.DataFrame:

@@ -51,6 +51,7 @@ class Data(Section):
     calibration_days: Days = 28
     show: tuple[str, ...] = ()
     max_rejected: Annotated[float, Field(ge=0, lt=0.5)] = 0.001
+    vouch: tuple[str, ...] = ()  # failed data checks that the user has looked into
     columns: Columns = Columns()
 
 

@@ -39,12 +39,15 @@ class AnchorReader:
 
     @cached_property
     def size(self) -> int:
-        return int(column(self.cells, "rows").sum())
+        """The rows that the anchors speak for. Any of the unsampled ones may be among these cells."""
+        rows = int(column(self.cells, "rows").sum())
+        return max(rows - self.anchors.unsampled, min(rows, len(self.rows)))
 
     @cached_property
     def strays(self) -> bool:
         """Some rows may not belong here. Plain counts allow for that, so nothing else is used."""
-        return self.segmented and bool((column(self.rows, "predicted") < 0).any())
+        unreadable = self.segmented and bool((column(self.rows, "predicted") < 0).any())
+        return unreadable or self.anchors.unsampled > 0
 
     @cached_property
     def from_pool(self) -> bool:

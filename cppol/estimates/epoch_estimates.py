@@ -27,7 +27,7 @@ def add_night(
 ) -> dict[str, Tally]:
     """The tallies with tonight's anchors added. An epoch starts from {}."""
     added = dict(tallies)
-    if anchors is None or not len(anchors.rows):
+    if anchors is None or not len(anchors.rows) or anchors.unsampled:
         return added
     stakes = tuple(stake_ladder(len(anchors.rows) * epoch_days, delta).tolist())
     empty = Tally(stakes=stakes, below=(0.0,) * len(stakes), above=(0.0,) * len(stakes))

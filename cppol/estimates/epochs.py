@@ -14,8 +14,13 @@ from cppol.stats.novelty.sequential import epoch_thresholds
 from cppol.stats.results import Floats
 
 
-def advance(previous: Epoch | None, night: Evidence, pool_scores: Iterable[Floats], config: Config) -> Epoch:
-    """Add a night to the epoch of the stored night before it, or start a new one."""
+def advance(
+    previous: Epoch | None, night: Evidence, pool_scores: Iterable[Floats] | None, config: Config
+) -> Epoch:
+    """Add a night to the epoch of the stored night before it, or start a new one.
+
+    Without `pool_scores` the pool's rows are left out, which only lowers the bound.
+    """
     scan, settings = night.scan, config.novel_mass
     key = digest(
         scan.model.key, scan.score_key, settings.delta, settings.epoch_days, epoch_number(night.date, config)
@@ -31,14 +36,15 @@ def advance(previous: Epoch | None, night: Evidence, pool_scores: Iterable[Float
             above=(0,) * len(ranks),
         )
     if epoch.ranks:
-        above, trials = np.array(epoch.above), sum(scan.rank_counts)
-        for scores in pool_scores:
+        above, trials = np.array(epoch.above), 0 if pool_scores is None else sum(scan.rank_counts)
+        for scores in pool_scores or ():
             above += [np.count_nonzero(scores > threshold) for threshold in epoch.thresholds]
         left_out = scan.rows.pool + scan.rejected_from_pool - trials
         epoch = epoch.but(
             above=tuple(above.tolist()), trials=epoch.trials + trials, left_out=epoch.left_out + left_out
         )
+    anchors = None if "sample" in night.doubts.values() else night.anchors
     tallies = add_night(
-        epoch.tallies, night.pool, night.anchors, night.metrics(config), settings.epoch_days, settings.delta
+        epoch.tallies, night.pool, anchors, night.metrics(config), settings.epoch_days, settings.delta
     )
     return epoch.but(tallies=tallies)

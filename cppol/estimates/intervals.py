@@ -81,7 +81,13 @@ class _Samples:
             about = ("the pool's rows" if anchors.from_pool else "the day's traffic") + where
             cells = self.cells(pool.cells, segment)
             first = AnchorReader(
-                anchors, rows, cells, self._forecast, pool.rejected, segment is not None, about
+                anchors,
+                rows,
+                cells,
+                self._forecast,
+                pool.rejected + anchors.unsampled,
+                segment is not None,
+                about,
             )
         if audit:
             cells, lines = self.cells(audit.cells, segment), self._lines(audit.rows, segment)

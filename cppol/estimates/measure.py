@@ -3,8 +3,9 @@
 import datetime as dt
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from cppol.config import Config, Metric
 from cppol.estimates.epoch_estimates import epoch_estimates
 from cppol.estimates.intervals import estimate_night
 from cppol.estimates.samples import AnchorSample, AuditSample, Pool
+from cppol.quality.trust import Doubt
 from cppol.records import cells
 from cppol.records.base import digest
 from cppol.records.estimates import Estimate
@@ -28,6 +30,11 @@ from cppol.stats.novelty.sequential import sequential_novel_mass
 from cppol.stats.results import Floats, Interval
 
 _LISTED = 20
+_VOUCH = ' These anchors prove nothing, unless you add "{}" to data.vouch.'
+_UNSAMPLED = (
+    "The anchors cannot have been drawn from {:,} of the pool's rows, so those count at their worst case. "
+    "Draw the anchors again from the whole pool."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +47,7 @@ class Evidence:
     reference: pd.DataFrame  # the anchors that the pool's scores are compared with: score, predicted, age
     anchors: AnchorSample | None
     audit: AuditSample | None
+    doubts: Mapping[str, Doubt]  # by the name of a failed check
     new_classes: Sequence[str]  # one name for each labeled novel row
     problems: Sequence[str]
 
@@ -62,7 +70,17 @@ def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
     false_novel = (
         false_discoveries_from_counts(scan.rank_counts, scan.novel_p_value, delta) + scan.novel_anchors
     )
-    failed = [f"Data check failed: {check.detail}." for check in scan.checks if not check.passed]
+    checks = tuple(c.but(vouched=not c.passed and c.name in config.data.vouch) for c in scan.checks)
+    failed = [
+        f"Data check failed: {check.detail}." + _VOUCH.format(check.name) * (check.name in night.doubts)
+        for check in checks
+        if not check.passed and not check.vouched
+    ]
+    doubted: dict[Literal["labels", "scores"], bool] = {
+        "labels": night.anchors is not None and "sample" in night.doubts.values(),
+        "scores": "scores" in night.doubts.values(),
+    }
+    unsampled = [_UNSAMPLED.format(scan.unsampled)] if night.anchors and scan.unsampled else []
     return Measures(
         date=night.date,
         model=scan.model,
@@ -79,7 +97,7 @@ def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
         ),
         estimates=estimates.but(epoch=epoch_estimates(epoch.tallies, metrics, delta)),
         coverage_floor=_floor(scan, labeled, night.reference["score"].to_numpy(), config)
-        if labeled
+        if labeled and not doubted["labels"]
         else None,
         new_classes=dict(sorted(Counter(night.new_classes).items(), key=lambda item: (-item[1], item[0]))),
         gathering={
@@ -87,9 +105,10 @@ def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
             "segment": _most_novel(night.pool.cells, night.pool.cells["segment"].to_numpy()),
         },
         scores=scan.scores,
-        checks=scan.checks,
+        checks=checks,
         rejected=scan.rejected,
-        warnings=(*failed, *scan.warnings, *night.problems),
+        warnings=(*failed, *scan.warnings, *unsampled, *night.problems),
+        doubted=tuple(kind for kind, holds in doubted.items() if holds),
     )
 
 

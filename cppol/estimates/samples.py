@@ -39,6 +39,7 @@ class AnchorSample:
     calibration_rows: int
     # How many calibration values the sets' thresholds are; None if the score itself was learned.
     fitted_thresholds: int | None
+    unsampled: int = 0  # pool rows that these cannot have been drawn from
 
 
 @dataclass(frozen=True, eq=False)

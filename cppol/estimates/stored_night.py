@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from cppol.anchors.rows import relabeled
 from cppol.anchors.thresholds import reference
 from cppol.answers import labels as ledger
 from cppol.answers.labels import Asked
@@ -15,6 +16,7 @@ from cppol.config import Config
 from cppol.estimates.measure import Evidence
 from cppol.estimates.samples import AnchorSample, AuditSample, Pool
 from cppol.names import ClassIndex
+from cppol.quality.trust import Doubt, doubts
 from cppol.records import cells
 from cppol.records.base import seed
 from cppol.records.request_body import Row, RowKey
@@ -49,7 +51,16 @@ class StoredNight:
 
     @cached_property
     def anchors(self) -> pd.DataFrame:
-        return read_frame(self._store.folder, f"{self.stored.path}/anchors.parquet")
+        """The calibration set, with the night's own labels read by today's aliases."""
+        rows = read_frame(self._store.folder, f"{self.stored.path}/anchors.parquet")
+        own = rows[rows["age"] == 0]
+        return pd.concat(
+            [relabeled(own, own["name"].tolist(), self._classes), rows[rows["age"] > 0]]
+        ).sort_index()
+
+    @cached_property
+    def doubts(self) -> dict[str, Doubt]:
+        return doubts(self.scan.checks, self._config.data.vouch)
 
     @property
     def audit(self) -> Asked | None:
@@ -70,7 +81,7 @@ class StoredNight:
 
     def anchor_sample(self) -> AnchorSample | None:
         tonight = self.anchors[self.anchors["age"] == 0]
-        if not self.random_anchors or not len(tonight):
+        if not self.random_anchors or not len(tonight) or "labels" in self.doubts.values():
             return None
         # Bets need an order that owes nothing to the labels, and files are often sorted by label.
         order = np.argsort(scramble(tonight["id_key"].to_numpy(np.uint64) ^ np.uint64(seed(self.date))))
@@ -81,6 +92,7 @@ class StoredNight:
             from_pool=bool(tonight["from_pool"].all()),
             calibration_rows=len(self.scan.rank_counts) - 1,
             fitted_thresholds=None if self.scan.learned_score else self.scan.fitted_thresholds,
+            unsampled=self.scan.unsampled,
         )
 
     def audit_sample(self) -> AuditSample | None:
@@ -110,13 +122,17 @@ class StoredNight:
             problems[_PROBLEMS_KEPT:] = [
                 f"{len(problems) - _PROBLEMS_KEPT:,} more faults hold answers as gaps."
             ]
+        audit, anchors = self.audit_sample(), self.anchor_sample()
+        if audit and "sample" in self.doubts.values():
+            anchors = None
         return Evidence(
             date=self.date,
             scan=self.scan,
             pool=self.pool,
-            reference=reference(self.anchors),
-            anchors=self.anchor_sample(),
-            audit=self.audit_sample(),
+            reference=reference(read_frame(self._store.folder, f"{self.stored.path}/anchors.parquet")),
+            anchors=anchors,
+            audit=audit,
+            doubts=self.doubts,
             new_classes=[tidy_name(name) for name in tonight["name"] if not self._classes.is_unnamed(name)]
             + [
                 found.name

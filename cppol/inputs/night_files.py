@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from cppol import inputs
 from cppol.config import Config
 from cppol.config.patterns import has_date, with_date
-from cppol.errors import MissingInputError
+from cppol.errors import DamagedStoreError, InputError, MissingInputError
 from cppol.inputs import InputFile
-from cppol.names import canonical
+from cppol.inputs.files import Search
 from cppol.records.base import digest
-from cppol.records.keys import METHOD_VERSION, settings_key
+from cppol.records.keys import METHOD_VERSION, scan_settings_key
 from cppol.records.manifest import Fingerprint, Reach
+from cppol.records.scan import Scan
 from cppol.store.store import Store
 
 Files = Mapping[dt.date, tuple[InputFile, ...]]
@@ -21,18 +22,21 @@ Files = Mapping[dt.date, tuple[InputFile, ...]]
 @dataclass(frozen=True)
 class NightFiles:
     night: dt.date
-    anchors: Files  # for each day of the calibration window
+    anchors: Files  # for each day that calibrates
     pools: Files  # tonight's, and those that the stored scan took anchors from
+    redo: bool = False  # take these files as they are, whatever the stored scans read
+
+    def versions(self) -> dict[str, dict[str, str]]:
+        """As `Scan.files` keeps them."""
+        groups = {"pool": self.pools[self.night]} | {str(day): files for day, files in self.anchors.items()}
+        return {
+            group: {file.name: file.version for file in files} for group, files in groups.items() if files
+        }
 
     def fingerprint(self, config: Config, reach: Reach) -> Fingerprint:
-        aliases = [
-            pair
-            for pair in sorted(config.labeling.aliases.items())
-            if reach.labels is None or canonical(pair[0]) in reach.labels
-        ]
         return Fingerprint(
             method=METHOD_VERSION,
-            settings=digest(settings_key(config), aliases),
+            settings=scan_settings_key(config, reach),
             pool=files_key(self.pools[self.night]),
             own_anchors=files_key(self.anchors[self.night]),
             anchors=digest(
@@ -48,20 +52,31 @@ def files_key(files: Sequence[InputFile]) -> str:
 
 def list_files(store: Store, config: Config, night: dt.date) -> NightFiles:
     data, stored = config.data, store.manifest.nights.get(night)
-    # One undated file with no timestamps would otherwise count once for each day of the window.
+    # One undated file with no timestamps would otherwise count once for each day.
     dated = has_date(data.anchors) or data.columns.timestamp
-    window = [night - dt.timedelta(age) for age in range(data.calibration_days if dated else 1)]
+    days = [night - dt.timedelta(age) for age in range(data.calibration_days if dated else 1)]
+    anchors = inputs.find_files(store.folder, data.anchors, days)
+    if not any(anchors.values()):  # the newest anchors keep serving, however old
+        anchors |= _newest_before(Search(store.folder, data.anchors), night)
     pool_days = sorted({night, *(stored.reach.pools if stored else ())})
-    return NightFiles(
-        night,
-        inputs.find_files(store.folder, data.anchors, window),
-        inputs.find_files(store.folder, data.pools, pool_days),
+    return NightFiles(night, anchors, inputs.find_files(store.folder, data.pools, pool_days))
+
+
+def _newest_before(search: Search, night: dt.date) -> Files:
+    if not search.pattern.daily:
+        return {}
+    matches = filter(
+        None, map(search.pattern.regex(None).fullmatch, (file.path for file in search.files(None)))
     )
+    days = [day for day in map(search.pattern.day_of, matches) if day and day < night]
+    return {max(days): search.files(max(days))} if days else {}
 
 
-def require_pool(store: Store, config: Config, files: NightFiles) -> None:
-    """Raises MissingInputError unless these files hold a pool for their night."""
+def require_input(store: Store, config: Config, files: NightFiles) -> None:
+    """Raises MissingInputError if these files hold no pool for their night, or less than its scan read."""
     night, pattern = files.night, config.data.pools
+    if night in store.manifest.nights and not files.redo:
+        _refuse_less(store, config, files)
     if not files.pools[night]:
         newest = inputs.newest_day(store.folder, pattern, config)
         raise MissingInputError(
@@ -74,6 +89,34 @@ def require_pool(store: Store, config: Config, files: NightFiles) -> None:
             f"The pool's files have no date, and are unchanged since they made night {same}. "
             f"They cannot stand for {night} too. Replace them, or put {{date}} in data.pools."
         )
+
+
+def _refuse_less(store: Store, config: Config, files: NightFiles) -> None:
+    """Files that are gone, with none in their place, were most likely deleted by a retention rule."""
+    stored, now = store.manifest.nights[files.night], files.versions()
+    try:
+        then = store.read(Scan, f"{stored.scan}/scan.json").files
+    except DamagedStoreError:
+        return
+    shrunk = {group for group in then if now.get(group, {}).keys() < then[group].keys()}
+    if not shrunk:
+        return
+    own = {"pool", str(files.night)}
+    gone = next(
+        name
+        for group in sorted(shrunk, reverse=True)
+        for name in then[group]
+        if name not in now.get(group, {})
+    )
+    if shrunk & own and any(now.get(group, {}).keys() - then.get(group, {}).keys() for group in own):
+        raise InputError(
+            f"Night {files.night} has new files, but {gone} is gone. "
+            "Restore it, or add --redo to do without it."
+        )
+    # Earlier days' anchors have stored copies, so another change can still be scanned without them.
+    same = stored.fingerprint.settings == scan_settings_key(config, stored.reach)
+    if shrunk & own or (same and all(now[group].items() <= then.get(group, {}).items() for group in now)):
+        raise MissingInputError(f"{gone} is gone.")
 
 
 def night_of_undated_pool(store: Store, config: Config) -> dt.date | None:

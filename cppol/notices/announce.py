@@ -1,12 +1,13 @@
 """The notices that a change of the store calls for. They are committed with the change itself."""
 
 import datetime as dt
+from collections.abc import Mapping
 
 from cppol import phrases
 from cppol.config import Config
 from cppol.errors import CppolError
 from cppol.records.ledger import Notice, Request
-from cppol.records.manifest import Manifest
+from cppol.records.manifest import Failure, Manifest
 from cppol.records.night import Record
 from cppol.store.store import Store
 
@@ -53,10 +54,24 @@ def of_verdicts(store: Store) -> tuple[Store, list[Notice]]:
     return store, notices
 
 
-def of_failure(night: dt.date, error: Exception) -> Notice:
-    title = f"night {night} failed, and has no new verdict"
-    body = cause(error) + ("" if isinstance(error, CppolError) else " See the run's log.")
-    return Notice(key=f"failed:{night}", kind="failed", title=title, body=body)
+def of_failures(
+    errors: Mapping[dt.date, Exception], before: Mapping[dt.date, Failure], tonight: dt.date | None
+) -> list[Notice]:
+    """For tonight's failure, unless last night's run failed too; and for the first other one that is new."""
+    told = [] if tonight is None else [before.get(tonight - dt.timedelta(days)) for days in (0, 1)]
+    nights = [night for night in errors if night != tonight and (tonight is None or night not in before)][:1]
+    if tonight in errors and not any(failure and failure.nightly for failure in told):
+        nights.append(tonight)
+    return [
+        Notice(
+            key=f"failed:{night}",
+            kind="failed",
+            title=f"night {night} failed, and has no new verdict",
+            body=cause(errors[night])
+            + ("" if isinstance(errors[night], CppolError) else " See the run's log."),
+        )
+        for night in nights
+    ]
 
 
 def cause(error: Exception) -> str:

@@ -4,19 +4,22 @@ import datetime as dt
 import logging
 from contextlib import suppress
 
-from cppol.errors import BusyError, CppolError
-from cppol.inputs.night_files import NightFiles, require_pool
+from cppol import phrases
+from cppol.errors import BusyError, CppolError, MissingInputError
+from cppol.inputs.night_files import NightFiles, require_input
 from cppol.notices import announce
 from cppol.pipeline import staleness
 from cppol.pipeline.deliver import send_notices
 from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.staleness import Scope, Work
 from cppol.pipeline.steps import Steps
+from cppol.records.manifest import Failure
 from cppol.requests.asking import age_requests, wants_labels
 from cppol.store.store import Store
 from cppol.verdict.advice import advise
 
 log = logging.getLogger(__name__)
+_REDO = "With --redo, a night is made again from the files that are there."
 
 
 class ForwardPass:
@@ -24,8 +27,10 @@ class ForwardPass:
 
     def __init__(self, monitor: Monitor, scope: Scope, steps: Steps) -> None:
         self.monitor = self._committed = monitor
+        self._failures_before = monitor.store.manifest.failures
         self.done: list[Work] = []
         self.errors: dict[dt.date, Exception] = {}
+        self._standing: dict[dt.date, str] = {}  # stored nights that lack input, and what they lack
         self._config, self._scope, self._steps = monitor.config, scope, steps
 
     def run(self) -> Monitor:
@@ -50,20 +55,36 @@ class ForwardPass:
             except CppolError:  # the notice goes out even when the failure is the store's own
                 send_notices(self.monitor)
                 return self.monitor
+        if self._standing:
+            night, others = min(self._standing), len(self._standing) - 1
+            also = f" So do {phrases.plural(others, 'later night')}." if others else ""
+            problem = f"{self._standing[night]} Night {night} stands as it was stored.{also} {_REDO}"
+            self.monitor = self.monitor.with_store(self.monitor.store, [problem])
         return self._publish()
 
     def _update(self, night: dt.date) -> None:
         """Scan, measure and judge a night as far as it is stale, and then open its requests."""
         config, scope, steps, store = self._config, self._scope, self._steps, self.monitor.store
-        files = steps.find_inputs(store, config, night) if scope.reads(night, self.done, config) else None
+        files = None
+        if scope.reads(night, self.done, config):
+            files = scope.with_redo(steps.find_inputs(store, config, night))
         work = staleness.work(night, files, scope, store, config)
         if work and night != scope.tonight and (night in scope.read or work.action == "scan"):
             log.info("Night %s: %s", night, work.reason)
         if work and files and work.action == "scan":
             self._commit()  # so that a crash in a long scan loses no earlier night
-            store = self._scan(files)
-        elif work:
+            try:
+                store = self._scan(files)
+            except MissingInputError as error:
+                if night not in store.manifest.nights or files.redo:
+                    raise
+                self._standing[night], store = str(error), self.monitor.store
+                work = staleness.work(night, None, scope, store, config)
+        if work and work.action != "scan":
             store = steps.judge(store, config, night, None, self._today(night))
+        # Judging from the store again cannot mend a night whose input failed.
+        if (failure := store.manifest.failures.get(night)) and (files or (work and not failure.of_input)):
+            store = store.but(failures={d: f for d, f in store.manifest.failures.items() if d != night})
         if night in scope.ask and (work or night == scope.tonight or night not in scope.read):
             store = self._ask(store, night)
         # New answers can bring warnings to any night, and only the run's own is printed.
@@ -74,7 +95,7 @@ class ForwardPass:
 
     def _scan(self, files: NightFiles) -> Store:
         config, steps, store = self._config, self._steps, self.monitor.store
-        require_pool(store, config, files)
+        require_input(store, config, files)
         prepared = steps.calibrate(store, config, files)
         try:
             new = steps.validate(prepared, steps.scan(prepared.jobs(), config.compute))
@@ -104,6 +125,17 @@ class ForwardPass:
             raise error
         self.monitor.store.refuse_if_overtaken()  # the winner deletes this run's files, which is no failure
         self.errors[night] = error
+        store, scope = self.monitor.store, self._scope
+        old = store.manifest.failures.get(night)
+        failure = Failure(
+            cause=announce.cause(error),
+            nightly=night == scope.tonight or bool(old and old.nightly),
+            of_input=scope.reads(night, self.done, self._config) or bool(old and old.of_input),
+        )
+        if store.manifest.nights or self._config.notify.urls:  # a failed first try leaves no store behind
+            self.monitor = self.monitor.with_store(
+                store.but(failures={**store.manifest.failures, night: failure})
+            )
 
     def _commit(self, last: bool = False) -> None:
         """Commit the work so far, with its notices. Only the last commit tells of verdicts and failures."""
@@ -112,14 +144,10 @@ class ForwardPass:
             store = age_requests(store, config, max(store.manifest.nights))
         notices = announce.of_requests(self._committed.store.manifest, store, config)
         if last and not self.monitor.quiet:
-            failed = [night for night in self.errors if tonight in (None, night)][:1]
-            if not (tonight and failed):
+            if tonight not in self.errors:
                 store, verdicts = announce.of_verdicts(store)
                 notices += verdicts
-            if failed and not store.manifest.failing:
-                notices.append(announce.of_failure(failed[0], self.errors[failed[0]]))
-            if tonight or failed:
-                store = store.but(failing=bool(failed and config.notify.urls))
+            notices += announce.of_failures(self.errors, self._failures_before, tonight)
         self.monitor = monitor = self.monitor.with_store(store).with_notices(notices)
         self.monitor = self._committed = monitor.with_store(self._steps.commit(monitor.store))
 

@@ -27,17 +27,19 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
     if new:
         store, path = save_scan(store, night, new)
         entry |= {"scan": path, "fingerprint": new.fingerprint, "reach": new.reach}
+    if stored:  # the basis reads the new fingerprint
+        store = store.but(nights={**store.manifest.nights, night: Night.model_validate(entry)})
     basis = staleness.basis(night, store.manifest, config)
     changed = staleness.changes(stored.basis, basis) if stored and stored.scan == entry["scan"] else None
     if changed == []:
-        return store.but(nights={**store.manifest.nights, night: Night.model_validate(entry)})
+        return store
 
     found = StoredNight(store, config, night, entry["scan"])
     if changed is None or staleness.needs_measuring(changed):
         known, previous = found.evidence(), store.manifest.previous(night)
-        entry["epoch"] = epochs.advance(
-            previous.epoch if previous else None, known, found.stored.scores(), config
-        )
+        if changed is None or {"measuring", "epoch"} & set(changed):
+            before = previous.epoch if previous else None
+            entry["epoch"] = epochs.advance(before, known, found.stored.scores(), config)
         measures = measure(known, entry["epoch"], config)
     else:
         measures = store.record(night)

@@ -9,7 +9,7 @@ from cppol.errors import CppolError, InputError
 from cppol.notices.announce import cause
 from cppol.pipeline.forward import ForwardPass
 from cppol.pipeline.monitor import Monitor
-from cppol.pipeline.staleness import Scope
+from cppol.pipeline.staleness import Scope, nights_misread
 from cppol.pipeline.steps import Steps
 from cppol.records.history import Brief
 
@@ -22,9 +22,14 @@ class Backfill:
     problems: tuple[str, ...]
 
 
-def run_night(monitor: Monitor, night: dt.date, steps: Steps, catch_up: Collection[dt.date] = ()) -> Monitor:
+def run_night(
+    monitor: Monitor, night: dt.date, steps: Steps, catch_up: Collection[dt.date] = (), redo: bool = False
+) -> Monitor:
     """Only this night's failure fails the run."""
-    return _run(monitor, Scope(night, frozenset({night, *catch_up}), ask=frozenset({night})), steps)
+    misread = () if redo else nights_misread(monitor.store.manifest, monitor.config, night)
+    return _run(
+        monitor, Scope(night, frozenset({night, *catch_up, *misread}), frozenset({night}), redo=redo), steps
+    )
 
 
 def run_labeling(monitor: Monitor, steps: Steps, night: dt.date | None = None) -> Monitor:
@@ -37,13 +42,13 @@ def run_answers(monitor: Monitor, steps: Steps) -> Monitor:
     return _run(monitor, Scope(), steps)
 
 
-def backfill_scope(first: dt.date, last: dt.date, requests: bool = False) -> Scope:
+def backfill_scope(first: dt.date, last: dt.date, requests: bool = False, redo: bool = False) -> Scope:
     if not 0 <= (last - first).days < _LONGEST_RANGE:
         raise InputError(
             f"A backfill runs forward, over {_LONGEST_RANGE:,} nights at most: {first} to {last} does not."
         )
     nights = frozenset(first + dt.timedelta(days) for days in range((last - first).days + 1))
-    return Scope(read=nights, ask=nights if requests else frozenset(), follow=True)
+    return Scope(read=nights, ask=nights if requests else frozenset(), follow=True, redo=redo)
 
 
 def run_backfill(monitor: Monitor, scope: Scope, steps: Steps, notify: bool = False) -> Backfill:

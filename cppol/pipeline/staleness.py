@@ -2,14 +2,16 @@
 
 import datetime as dt
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from cppol.config import Config
-from cppol.inputs.night_files import NightFiles, list_files
+from cppol.config.patterns import has_date
+from cppol.errors import InputError
+from cppol.inputs.night_files import NightFiles, list_files, require_input
 from cppol.records.base import digest
-from cppol.records.keys import epoch_number
-from cppol.records.manifest import Basis, Manifest
+from cppol.records.keys import epoch_number, scan_settings_key
+from cppol.records.manifest import Basis, Manifest, Reach
 from cppol.store.store import Store
 from cppol.verdict import evidence
 
@@ -17,7 +19,7 @@ _SCAN_CHANGES = {
     "method": "cppol's method changed",
     "settings": "scan settings changed",
     "pool": "its pool changed",
-    "anchors": "anchors in its window changed",
+    "anchors": "anchors that calibrate it changed",
 }
 _BASIS_CHANGES = {
     "measuring": "measurement settings changed",
@@ -36,12 +38,16 @@ class Scope:
     read: frozenset[dt.date] = frozenset()  # nights to scan if they are missing, or their input changed
     ask: frozenset[dt.date] = frozenset()  # nights that may open requests; in a backfill, if redone
     follow: bool = False  # also scan the later nights that a scanned night's anchors calibrate
+    redo: bool = False  # scan the nights in `read` from the files that are there now, changed or not
 
     def reads(self, night: dt.date, done: Sequence["Work"], config: Config) -> bool:
         """Whether to look at this night's files, after the work on the nights before it."""
         days = config.data.calibration_days
         reached = (work.action == "scan" and (night - work.night).days < days for work in done)
         return night in self.read or (self.follow and any(reached))
+
+    def with_redo(self, files: NightFiles) -> NightFiles:
+        return replace(files, redo=self.redo and files.night in self.read)
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,8 @@ def basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
     previous, answers = manifest.previous(night), manifest.answers.get(night)
     in_epoch = previous and epoch_number(previous.brief.date, config) == epoch_number(night, config)
     earlier = manifest.briefs(evidence.first_current_night(night, config.policy), night - dt.timedelta(1))
+    stored = manifest.nights.get(night)
+    settings = scan_settings_key(config, stored.reach if stored else Reach())
     audited = any(request.purpose == "audit" for request in manifest.requests_of(night))
     return Basis(
         measuring=digest(
@@ -62,6 +70,8 @@ def basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
             config.assumptions.model_dump(exclude_defaults=True),
             config.data.anchor_sampling,
             config.data.anchor_sampling == "random" and config.labeling.monthly_budget > 0,
+            *config.data.vouch,
+            *([settings] if stored and settings != stored.fingerprint.settings else []),
         ),
         answers=digest(answers, config.labeling.aliases, audited) if answers else "",
         epoch=digest(previous.epoch) if previous and in_epoch else "",
@@ -85,7 +95,9 @@ def work(night: dt.date, files: NightFiles | None, scope: Scope, store: Store, c
         return Work(
             night, "scan", "missing" if files and files.pools[night] else "missing, and it has no pool files"
         )
-    if files and (files.pools[night] or night == scope.tonight):
+    if files and files.redo:
+        return Work(night, "scan", "asked for by --redo")
+    if files:
         now = files.fingerprint(config, stored.reach)
         causes = [
             field for field in _SCAN_CHANGES if getattr(now, field) != getattr(stored.fingerprint, field)
@@ -102,12 +114,31 @@ def work(night: dt.date, files: NightFiles | None, scope: Scope, store: Store, c
     return Work(night, "measure" if needs_measuring(changed) else "judge", reason) if changed else None
 
 
+def nights_misread(manifest: Manifest, config: Config, tonight: dt.date) -> list[dt.date]:
+    """Recent nights whose random anchors still count, but were read under other settings."""
+    data, first = config.data, evidence.first_current_night(tonight, config.policy)
+    if data.anchor_sampling != "random" or not (has_date(data.pools) or data.columns.timestamp):
+        return []  # undated files are tonight's by now
+    return [
+        date
+        for date, night in manifest.nights.items()
+        if first <= date < tonight and night.fingerprint.settings != scan_settings_key(config, night.reach)
+    ]
+
+
 def plan(scope: Scope, store: Store, config: Config) -> list[Work]:
     """The work that a run would do, with that which would follow from it."""
     planned: list[Work] = []
     measured: dt.date | None = None
     for night in sorted(scope.read | store.manifest.nights.keys()):
-        files = list_files(store, config, night) if scope.reads(night, planned, config) else None
+        files = None
+        if scope.reads(night, planned, config):
+            files = scope.with_redo(list_files(store, config, night))
+            if night in store.manifest.nights:
+                try:
+                    require_input(store, config, files)
+                except InputError:
+                    files = None
         carried = epoch_number(evidence.first_current_night(night, config.policy), config)
         if own := work(night, files, scope, store, config):
             planned.append(own)

@@ -30,6 +30,7 @@ class Brief(Frozen):
     labeled: dict[RuleName, Figure]  # from this night's own labels
     limits: dict[RuleName, float]  # those that decided this night's verdict
     mean_set_size: float
+    failure: str | None = None  # as in a record
 
     @classmethod
     def of(cls, record: Record) -> "Brief":
@@ -72,5 +73,6 @@ class Overview(Frozen):
     newest: Record | None
     requests: tuple[Request, ...]  # all of them, oldest first
     budget: Budget
+    failures: dict[dt.date, str] = {}  # the cause, for each night whose last run failed
     sheet_problems: tuple[str, ...] = ()  # with files in labels/
     new_classes: dict[str, int]  # novel labels of all nights, with counts

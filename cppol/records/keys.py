@@ -3,7 +3,9 @@
 import datetime as dt
 
 from cppol.config import Config
+from cppol.names import canonical
 from cppol.records.base import digest
+from cppol.records.manifest import Reach
 
 # Raise this when a change to the code alters the scan of an input, so that a backfill redoes it.
 METHOD_VERSION = 1
@@ -13,10 +15,17 @@ _FIRST_EPOCH = dt.date(2024, 1, 1)
 
 def settings_key(config: Config) -> str:
     """Settings at their default are left out, so that a new setting makes no night stale."""
-    data = config.data.model_dump(exclude={"anchors", "pools", "show"}, exclude_defaults=True)
+    data = config.data.model_dump(exclude={"anchors", "pools", "show", "vouch"}, exclude_defaults=True)
     zone = config.timezone if config.data.columns.timestamp else None
     sections = (config.conformal, config.score, config.estimates)
     return digest(data, zone, [section.model_dump(exclude_defaults=True) for section in sections])
+
+
+def scan_settings_key(config: Config, reach: Reach) -> str:
+    """The settings, and those aliases that touch this scan's anchors."""
+    aliases = sorted(config.labeling.aliases.items())
+    used = [pair for pair in aliases if reach.labels is None or canonical(pair[0]) in reach.labels]
+    return digest(settings_key(config), used)
 
 
 def score_key(config: Config, float32: bool) -> str:

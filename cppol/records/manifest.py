@@ -72,6 +72,12 @@ class Intake(Frozen):
     digests: dict[dt.date, str] | None = None  # of its lines for each night, so as to skip unchanged ones
 
 
+class Failure(Frozen):
+    cause: str
+    nightly: bool  # it was a run's own night, and not one of a backfill
+    of_input: bool  # the run had set out to read the night's files
+
+
 class Manifest(Frozen):
     format: int = FORMAT
     commit: int = 0
@@ -84,7 +90,7 @@ class Manifest(Frozen):
     outbox: tuple[Notice, ...] = ()
     announced: tuple[str, ...] = ()
     announced_verdict: Verdict | None = None
-    failing: bool = False
+    failures: dict[dt.date, Failure] = {}  # nights whose last run failed
 
     def briefs(self, first: dt.date = dt.date.min, last: dt.date = dt.date.max) -> list[Brief]:
         return [self.nights[date].brief for date in sorted(self.nights) if first <= date <= last]

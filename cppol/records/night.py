@@ -106,6 +106,7 @@ class Check(Frozen):
     name: str
     passed: bool
     detail: str = ""
+    vouched: bool = False  # it failed, and data.vouch names it
 
 
 class Rejected(Frozen):
@@ -141,6 +142,8 @@ class Measures(Frozen):
     checks: tuple[Check, ...]
     rejected: tuple[Rejected, ...]
     warnings: tuple[str, ...]
+    # Evidence that failed a data check, and so decides nothing: the labeled intervals, or the scores.
+    doubted: tuple[Literal["labels", "scores"], ...] = ()
 
     def labeled(self) -> dict[RuleName, Estimate]:
         """The intervals from this night's own labels, by the rule that reads each."""
@@ -150,7 +153,9 @@ class Measures(Frozen):
             "coverage": self.estimates.coverage,
         }
         every = {name: found.get(name, self.estimates.metrics.get(name)) for name in RULES}
-        return {name: estimate for name, estimate in every.items() if estimate}
+        return {
+            name: estimate for name, estimate in every.items() if estimate and "labels" not in self.doubted
+        }
 
 
 class Record(Measures):
@@ -162,3 +167,4 @@ class Record(Measures):
     label_free_method: str  # the bound that the policy read
     next_action: str
     requests: tuple[RequestNote, ...]
+    failure: str | None = None  # why the night's last run failed; set when it is shown, and never stored

@@ -30,3 +30,6 @@ class Scan(Frozen):
     rejected: tuple[Rejected, ...]
     warnings: tuple[str, ...]
     parts: tuple[str, ...]  # the per-row Parquet files, in pool order
+    # The version of each input file by its name: under "pool", and under each day for its anchors.
+    files: dict[str, dict[str, str]] = {}
+    unsampled: int = 0  # pool rows that tonight's random anchors cannot have been drawn from

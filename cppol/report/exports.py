@@ -16,6 +16,7 @@ from cppol.records.manifest import Manifest
 from cppol.records.night import LabelFree
 from cppol.records.request_body import RowKey
 from cppol.records.rules import RULES
+from cppol.report.failures import shown_briefs
 from cppol.store.folders import Folder, split_location
 from cppol.store.store import Store
 
@@ -23,23 +24,24 @@ _HISTORY = [
     *("date", "revision", "verdict", "carried_from", "model", "pool", "rejected", "mean_set_size"),
     *LabelFree.model_fields,
     *(f"{rule}_{field}" for rule in RULES for field in (*Figure.model_fields, "limit")),
+    "failure",
 ]
 _LABELS = ["night", "id", "label", "novel", "request", "purpose"]
 
 
 def calendar(manifest: Manifest) -> dict[dt.date, Brief | None]:
     """Every date from the first stored night to the newest; None for a missing night."""
-    nights = manifest.nights
+    nights = {brief.date: brief for brief in shown_briefs(manifest)}
     if not nights:
         return {}
     first, last = min(nights), max(nights)
     dates = (first + dt.timedelta(days) for days in range((last - first).days + 1))
-    return {date: nights[date].brief if date in nights else None for date in dates}
+    return {date: nights.get(date) for date in dates}
 
 
 def history(manifest: Manifest) -> pd.DataFrame:
     rows = []
-    for brief in manifest.briefs():
+    for brief in shown_briefs(manifest):
         row = vars(brief) | {"model": brief.model.name} | vars(brief.label_free)
         row |= {f"{rule}_limit": limit for rule, limit in brief.limits.items()}
         row |= {f"{rule}_{field}": value for rule, figure in brief.labeled.items() for field, value in figure}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cppol import phrases
 from cppol.records.estimates import Estimate
 from cppol.records.night import Record
+from cppol.report.failures import shown_record
 from cppol.report.overview import REPORT_FILE
 from cppol.store.store import Store
 
@@ -28,6 +29,7 @@ def outcome(
     problems: tuple[str, ...] = (),
 ) -> Outcome:
     record = store.record(night, revision)
+    record = record if revision else shown_record(record, store.manifest)
     stored, rows, sets = store.manifest.nights[record.date], record.rows, record.conformal
     bounds, method = record.novel_mass.label_free, record.label_free_method
     current = record.revision == stored.brief.revision
@@ -51,6 +53,7 @@ def outcome(
     }
     verdict = phrases.verdict(record.verdict, record.carried_from)
     head = f"{name}, night {record.date} (revision {record.revision}): {verdict}"
+    head += ", and its last run failed" if record.failure else ""
     text = "\n".join([head, *(f"  {title + ':':<13}{line}" for title, line in lines.items() if line)])
     return Outcome(record, phrases.printable(text), problems)
 

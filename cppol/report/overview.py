@@ -6,6 +6,7 @@ from collections import Counter
 from cppol.config import Config
 from cppol.records.history import Budget, Overview
 from cppol.report import render
+from cppol.report.failures import shown_briefs, shown_record
 from cppol.requests import budget
 from cppol.store.store import Store
 
@@ -22,8 +23,9 @@ def overview(store: Store, config: Config) -> Overview:
         timezone=config.timezone,
         drawn=now,
         due=config.night_before(now),
-        nights=tuple(manifest.briefs()),
-        newest=store.record() if manifest.nights else None,
+        nights=tuple(shown_briefs(manifest)),
+        newest=shown_record(store.record(), manifest) if manifest.nights else None,
+        failures={date: failure.cause for date, failure in sorted(manifest.failures.items())},
         requests=manifest.requests,
         sheet_problems=manifest.sheet_problems(),
         budget=Budget(

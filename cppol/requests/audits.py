@@ -1,11 +1,13 @@
 """Size and draw a night's audit."""
 
 import datetime as dt
+from contextlib import suppress
 
 import pandas as pd
 
 from cppol import phrases
 from cppol.config import Config
+from cppol.errors import DamagedStoreError
 from cppol.estimates.stored_night import StoredNight, in_one_bin
 from cppol.records import cells
 from cppol.records.base import seed
@@ -90,12 +92,12 @@ def _past_labels(store: Store, config: Config, night: StoredNight) -> pd.DataFra
         if request.purpose == "audit" and request.answered and request.model == night.scan.model.key
     ]
     for request in audits[-_PAST_AUDITS:]:
-        then = StoredNight(store, config, request.night)
-        if then.audit and (sample := then.audit_sample()):
-            risk_bins = [row.risk_bin for row in then.audit.body.rows]
-            frames.append(
-                sample.rows.assign(weight=pick_weights(sample.plan, sample.cells), risk_bin=risk_bins)
-            )
+        with suppress(DamagedStoreError):  # they only guide the draw
+            then = StoredNight(store, config, request.night)
+            if then.audit and (sample := then.audit_sample()):
+                risk_bins = [row.risk_bin for row in then.audit.body.rows]
+                weights = pick_weights(sample.plan, sample.cells)
+                frames.append(sample.rows.assign(weight=weights, risk_bin=risk_bins))
     past = pd.concat(
         [frame[[*cells.TRAITS, "label", "covered", "weight"]] for frame in frames], ignore_index=True
     )

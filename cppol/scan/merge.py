@@ -9,6 +9,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
+from cppol.anchors.rows import score_name
 from cppol.anchors.thresholds import decide
 from cppol.errors import InputError
 from cppol.inputs.night_files import NightFiles
@@ -36,6 +37,7 @@ class NewScan:
     expectations: bytes
     fingerprint: Fingerprint
     reach: Reach
+    redo: bool
 
 
 def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
@@ -92,7 +94,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
             str(name): (steps / METRIC_STEPS).to_dict() for name, steps in summary.metric_steps.items()
         },
         scores=Scores(
-            name="adaptive score" if config.score.embedding else config.score.column or "1 − max p",
+            name=score_name(config),
             edges=calibration.score_edges.tolist(),
             calibration=calibration.histogram(calibration.scores).tolist(),
             pool=summary.scores.tolist(),
@@ -101,12 +103,22 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         rejected=tuple(rejected[:50]),
         warnings=(*anchors.warnings, *_likely_typos(tonight, setup)),
         parts=tuple(parts),
+        files=prepared.files.versions(),
+        unsampled=anchors.unsampled,
     )
     files = NightFiles(setup.night, prepared.files.anchors, {**prepared.files.pools, **anchors.pools})
     inexact = sorted({canonical(name) for name in set(anchors.rows["name"]) - set(setup.classes)})
     reach = Reach(pools=tuple(sorted(anchors.pools)), labels=tuple(inexact) if len(inexact) <= 50 else None)
     labeled = _labeled_frame(anchors.rows, unreadable, setup)
-    return NewScan(scan, summary.cells, labeled, expectations, files.fingerprint(config, reach), reach)
+    return NewScan(
+        scan,
+        summary.cells,
+        labeled,
+        expectations,
+        files.fingerprint(config, reach),
+        reach,
+        prepared.files.redo,
+    )
 
 
 def _likely_typos(tonight: pd.DataFrame, setup: ScanSetup) -> list[str]:

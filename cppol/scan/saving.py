@@ -1,30 +1,86 @@
-"""Puts a finished scan in the store."""
+"""Puts a finished scan in the store, after comparing it with what the store has seen."""
 
 import datetime as dt
+from contextlib import suppress
 
+import numpy as np
+import pandas as pd
+
+from cppol.errors import DamagedStoreError, MissingInputError
 from cppol.records.scan import Scan
 from cppol.scan.merge import NewScan
+from cppol.scan.stored_pool import StoredPool
 from cppol.store.store import Store
 from cppol.store.tables import read_frame, write_frame
+
+_NIGHTS_COMPARED = 31
 
 
 def save_scan(store: Store, night: dt.date, new: NewScan) -> tuple[Store, str]:
     """Returns the scan's folder. If the input was only copied or touched, that is the old one."""
-    stored = store.manifest.nights.get(night)
-    if stored and stored.fingerprint.method == new.fingerprint.method and _same(store, stored.scan, new):
-        store.discard(night)
-        return store, stored.scan
+    stored, scan = store.manifest.nights.get(night), new.scan
+    old = None
+    with suppress(DamagedStoreError):
+        old = StoredPool(store, stored.scan) if stored else None
+    if not old or old.scan.rows_key != scan.rows_key:
+        _refuse_stale(store, night, scan)
+    with suppress(DamagedStoreError):
+        if stored and old and not new.redo:
+            _refuse_fewer_rows(old.scan, scan)
+            anchors = read_frame(store.folder, f"{old.path}/anchors.parquet")
+            scan = scan.but(unsampled=max(scan.unsampled, _added_since_sampling(old, anchors, new)))
+            if (
+                stored.fingerprint.method == new.fingerprint.method
+                and _same(old.scan, scan)
+                and read_frame(store.folder, f"{old.path}/cells.parquet").equals(new.cells)
+                and anchors.equals(new.anchors)
+            ):
+                store.discard(night)
+                return store, old.path
     path = store.workspace(night)
     write_frame(store.folder, f"{path}/cells.parquet", new.cells)
     write_frame(store.folder, f"{path}/anchors.parquet", new.anchors)
     store.folder.write(f"{path}/expectations.json", new.expectations)
-    return store.put(night, "scan.json", new.scan)[0], path
+    return store.put(night, "scan.json", scan)[0], path
 
 
-def _same(store: Store, path: str, new: NewScan) -> bool:
-    old = store.read(Scan, f"{path}/scan.json")
-    return (
-        old.but(parts=(), anchors_key="") == new.scan.but(parts=(), anchors_key="")
-        and read_frame(store.folder, f"{path}/cells.parquet").equals(new.cells)
-        and read_frame(store.folder, f"{path}/anchors.parquet").equals(new.anchors)
-    )
+def _same(old: Scan, new: Scan) -> bool:
+    names = [{group: files.keys() for group, files in scan.files.items()} for scan in (old, new)]
+    ignored = {field: getattr(old, field) for field in ("parts", "anchors_key", "files")}
+    return old == new.but(**ignored) and (not old.files or names[0] == names[1])
+
+
+def _refuse_stale(store: Store, night: dt.date, scan: Scan) -> None:
+    """A pool with the very rows of another night is that night's, delivered again."""
+    nights = store.manifest.nights
+    alike = [date for date in nights if date != night and nights[date].brief.pool == scan.rows.pool]
+    for other in sorted(alike, key=lambda date: abs(date - night))[:_NIGHTS_COMPARED]:
+        with suppress(DamagedStoreError):
+            if store.read(Scan, f"{nights[other].scan}/scan.json").rows_key == scan.rows_key:
+                raise MissingInputError(
+                    f"The pool for {night} is stale: it has the very rows and predictions of night {other}. "
+                    "Export the right day's."
+                )
+
+
+def _refuse_fewer_rows(old: Scan, new: Scan) -> None:
+    """The first release kept no list of a scan's files, so there only the counts show that some are gone."""
+    if (
+        not old.files
+        and old.model == new.model
+        and (new.rows.pool < old.rows.pool or new.rows.anchors < old.rows.anchors)
+    ):
+        raise MissingInputError("Its files hold fewer rows than they did.")
+
+
+def _added_since_sampling(old: StoredPool, old_anchors: pd.DataFrame, new: NewScan) -> int:
+    """Pool rows that came after the same random anchors had been drawn from the pool."""
+    then, now = (rows[(rows["age"] == 0) & (rows["predicted"] >= 0)] for rows in (old_anchors, new.anchors))
+    added = max(0, new.scan.rows.pool - old.scan.rows.pool)
+    if not (new.scan.random_anchors and len(now) and now["id"].isin(then["id"]).all()):
+        return 0
+    if added and not now["from_pool"].any():  # anchors with their own probabilities may be pool rows too
+        in_pool = {name: row.confidence for name, row in old.by_id(now["id"].tolist()).items()}
+        if np.isclose(now["id"].map(in_pool).to_numpy(float), now["confidence"]).mean() < 0.5:
+            return 0
+    return min(old.scan.unsampled + added, max(0, new.scan.rows.pool - len(now)))

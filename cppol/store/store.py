@@ -3,12 +3,13 @@
 import copy
 import datetime as dt
 import uuid
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
-from cppol.errors import BusyError, CppolError, InputError
+from cppol.errors import BusyError, CppolError, DamagedStoreError, InputError
 from cppol.records.base import Frozen
 from cppol.records.ledger import Request
 from cppol.records.manifest import Manifest, Night
@@ -18,6 +19,8 @@ from cppol.store import commits, workspaces
 from cppol.store.folders import Folder
 
 Stored = TypeVar("Stored", bound=Frozen)
+Value = TypeVar("Value")
+_MOST_REMEMBERED = 400
 
 
 class Store:
@@ -31,6 +34,7 @@ class Store:
         self.manifest = self._committed = manifest
         self._stamp = f"{manifest.commit + 1:06d}-{uuid.uuid4().hex[:8]}"
         self._pending: dict[str, Frozen] = {}
+        self._remembered: dict[Hashable, Any] = {}  # shared by every view of one run
 
     @classmethod
     def open(cls, folder: Folder) -> Self:
@@ -43,9 +47,17 @@ class Store:
         if isinstance(pending := self._pending.get(path), kind):
             return pending
         try:
-            return kind.model_validate_json(self.folder.read(path))
+            return self.remembered((kind, path), lambda: kind.model_validate_json(self.folder.read(path)))
         except (FileNotFoundError, ValidationError):
-            raise CppolError(f"{self.folder.location(path)} is missing or damaged. Restore it.") from None
+            raise DamagedStoreError.at(self.folder.location(path)) from None
+
+    def remembered(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """Makes a value once for each key. Stored files never change, so their paths make good keys."""
+        value: Value = self._remembered.pop(key) if key in self._remembered else make()
+        self._remembered[key] = value
+        if len(self._remembered) > _MOST_REMEMBERED:
+            del self._remembered[next(iter(self._remembered))]
+        return value
 
     def record(self, night: dt.date | None = None, revision: int | None = None) -> Record:
         """A stored night; by default the newest, in its newest revision."""
@@ -119,7 +131,9 @@ class Store:
             for mark in marks:
                 self.folder.delete(mark)
             commits.blank_old_manifest(self.folder, manifest.commit)
-        return type(self)(self.folder, manifest)
+        committed = type(self)(self.folder, manifest)
+        committed._remembered = self._remembered
+        return committed
 
     def refuse_if_overtaken(self) -> None:
         """Raise BusyError if a run on another machine has committed since this view was opened."""

@@ -2,12 +2,14 @@
 
 import io
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cppol.errors import DamagedStoreError
 from cppol.store.folders import Folder
 
 _PART_BYTES = 32 * 2**20
@@ -19,7 +21,16 @@ def write_frame(folder: Folder, path: str, frame: pd.DataFrame) -> None:
 
 
 def read_frame(folder: Folder, path: str) -> pd.DataFrame:
-    return pd.read_parquet(io.BytesIO(folder.read(path)))
+    with _whole(folder, path):
+        return pd.read_parquet(io.BytesIO(folder.read(path)))
+
+
+@contextmanager
+def _whole(folder: Folder, path: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, pa.ArrowInvalid):
+        raise DamagedStoreError.at(folder.location(path)) from None
 
 
 class PartWriter:
@@ -64,7 +75,7 @@ def row_groups(
 ) -> Iterator[Callable[[Sequence[str]], pa.Table]]:
     """For each row group in pool order, a function that reads some of its columns."""
     for part in parts:
-        with folder.open(f"{scan}/{part}") as stream:
+        with _whole(folder, f"{scan}/{part}"), folder.open(f"{scan}/{part}") as stream:
             file = pq.ParquetFile(stream, pre_buffer=False, read_dictionary=_REPEATING)
             for group in range(file.num_row_groups):
                 yield partial(file.read_row_group, group, use_threads=False)

@@ -22,7 +22,7 @@ def next_action(night: Record, requests: Sequence[Request], held: str = "") -> s
     steps = []
     if night.rows.calibration < LEAST_TO_CARRY:
         steps.append("Add anchors that this model scored.")
-    if not all(check.passed for check in night.checks):
+    if not all(check.passed or check.vouched for check in night.checks):
         steps.append("Look into the failed data check before you rely on this verdict.")
     bounds, rule = night.novel_mass.label_free, night.rules["novel_mass"]
     if rule.verdict == "ok" and min(bounds.exact, bounds.mix_robust) > rule.limit:

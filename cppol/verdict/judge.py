@@ -72,7 +72,12 @@ def _rule(name: RuleName, limit: float, night: Measures, earlier: Sequence[Brief
         and (not own or RULES[name].within(own.estimate, limit))
     ):
         return _carried("ok", name, current, limit, stale)
-    if alarmed and bounds.mix_robust > limit and not night.novel_mass.drift.drifted:
+    if (
+        alarmed
+        and bounds.mix_robust > limit
+        and not night.novel_mass.drift.drifted
+        and "scores" not in night.doubted
+    ):
         reason = (
             f"At least {phrases.at_least(min(bound, bounds.mix_robust))} of the pool is unlike the anchors, "
             f"above the {phrases.limit(limit)} limit: novel classes, or drift within known classes."

@@ -25,11 +25,11 @@ def through_prefect() -> AbstractContextManager[None]:
     return api.explained()
 
 
-def run_one_night(location: str, night: dt.date, direct: bool) -> Outcome:
+def run_one_night(location: str, night: dt.date, direct: bool, redo: bool) -> Outcome:
     if direct:
         with locked(location) as monitor:
-            return run_night(monitor, night, Steps()).outcome(night)
+            return run_night(monitor, night, Steps(), redo=redo).outcome(night)
     with through_prefect():
         from flows.nightly import nightly
 
-        return nightly(location, night)
+        return nightly(location, night, redo=redo)

@@ -3,6 +3,7 @@
 from cppol import phrases
 from cppol.pipeline.monitor import open_monitor
 from cppol.report import exports
+from cppol.report.failures import failures_after
 from cppol.report.overview import REPORT_FILE, report_page
 from flows.cli import output
 from flows.cli.options import Date, Dir, FailOn, RecordAsJson, Text, Whole
@@ -30,7 +31,9 @@ def show(
     if date is None and found.record.date < due:
         output.warn([f"This is the newest stored night. Those after it, up to {due}, have no verdict."])
     output.warn(monitor.store.manifest.sheet_problems())
-    return output.night(found, json, fail_on)
+    later = failures_after(found.record.date, monitor.store.manifest, due) if date is None else {}
+    output.warn(f"Night {night} failed: {cause}" for night, cause in later.items())
+    return output.night(found, json, fail_on, failed=bool(later))
 
 
 def status(location: Dir, /) -> None:
@@ -40,6 +43,8 @@ def status(location: Dir, /) -> None:
         return print("No night is stored yet. Start with `cppol run`.")
     rows = [output.night_row(brief) if brief else (str(date), "missing") for date, brief in nights.items()]
     output.table([output.NIGHT_COLUMNS, *rows])
+    for night, failure in sorted(monitor.store.manifest.failures.items()):
+        output.say([f"The last run of {night} failed: {failure.cause}"])
     if max(nights) < due:
         print(f"Missing since then: every night up to {due}.")
     return None

@@ -22,6 +22,7 @@ def run(
     /,
     *,
     date: Date | None = None,
+    redo: bool = False,
     direct: Direct = False,
     json: RecordAsJson = False,
     fail_on: FailOn = None,
@@ -29,10 +30,11 @@ def run(
     """
     Args:
         date: by default yesterday in the monitor's time zone
+        redo: read the files that are there now, even if some are gone or none changed
     """
     monitor = open_monitor(location)
     night = date or night_of_undated_pool(monitor.store, monitor.config) or monitor.config.night_before()
-    return output.night(run_one_night(monitor.folder.location(), night, direct), json, fail_on)
+    return output.night(run_one_night(monitor.folder.location(), night, direct, redo), json, fail_on)
 
 
 def backfill(
@@ -44,6 +46,7 @@ def backfill(
     dry_run: bool = False,
     requests: bool = False,
     notify: bool = False,
+    redo: bool = False,
     direct: Direct = False,
 ) -> None:
     """
@@ -53,9 +56,10 @@ def backfill(
         dry_run: show the plan and its reasons
         requests: open requests for labels too
         notify: send notices too
+        redo: read the files that are there now, even if some are gone or none changed
     """
     monitor = open_monitor(location)
-    scope = backfill_scope(first, last, requests)
+    scope = backfill_scope(first, last, requests, redo)
     if dry_run:
         store, _ = take_answers(monitor.store, monitor.config)
         rows = [(str(work.night), work.action, work.reason) for work in plan(scope, store, monitor.config)]
@@ -67,7 +71,7 @@ def backfill(
         with through_prefect():
             from flows.backfill import backfill as flow
 
-            done = flow(monitor.folder.location(), first, last, requests, notify)
+            done = flow(monitor.folder.location(), first, last, requests, notify, redo)
     output.warn(done.problems)
     return (
         output.table([output.NIGHT_COLUMNS, *map(output.night_row, done.nights)])

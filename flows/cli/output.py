@@ -29,18 +29,21 @@ def table(rows: Sequence[Sequence[str]]) -> None:
     )
 
 
-def night(outcome: Outcome, json: bool, fail_on: str | None) -> int:
-    """Print a night, and return the exit status."""
+def night(outcome: Outcome, json: bool, fail_on: str | None, failed: bool = False) -> int:
+    """Print a night, and return the exit status. A failed run, of it or of a later night, meets any level."""
     warn(outcome.problems)
     print(outcome.record.model_dump_json(indent=2, ensure_ascii=True) if json else outcome.text)
-    return 3 if outcome.record.verdict in _FAILS[fail_on] else 0
+    failed = bool(fail_on and (failed or outcome.record.failure))
+    return 3 if failed or outcome.record.verdict in _FAILS[fail_on] else 0
 
 
 def night_row(brief: Brief) -> tuple[str, ...]:
     novel, accuracy = brief.labeled.get("novel_mass"), brief.labeled.get("accuracy")
     return (
         str(brief.date),
-        phrases.verdict(brief.verdict, brief.carried_from),
+        "failed"
+        if brief.failure and brief.verdict != "breach"
+        else phrases.verdict(brief.verdict, brief.carried_from),
         phrases.span(novel.lower, novel.upper) if novel else "-",
         f"at least {phrases.at_least(getattr(brief.label_free, brief.label_free_method) or 0)}",
         phrases.span(accuracy.lower, accuracy.upper) if accuracy else "-",

@@ -82,7 +82,7 @@ class Night:
             "spent": budget.spent(manifest.requests, day(2)),
             "sheets": {path.name: path.read_bytes() for path in self.folder.glob("requests/[!.]*")},
             "rows": [self.site.predictions(number)["p_value"].tolist() for number in (1, 2)],
-            "waiting": (manifest.outbox, manifest.failing, litter(self.site)),
+            "waiting": (manifest.outbox, manifest.failures, litter(self.site)),
         }
 
     def check_recovery(self, point):

@@ -91,7 +91,7 @@ def test_a_run_that_slept_through_many_commits_cannot_commit(tmp_path):
     for _ in range(6):
         commit_something(folder).sweep()
     with pytest.raises(BusyError):
-        slow.but(failing=True).commit()
+        slow.but(announced=("slow",)).commit()
 
 
 def test_the_sweep_takes_dead_runs_files_and_nothing_else(site):

@@ -1,0 +1,25 @@
+"""Which evidence a failed data check takes away. A user vouches for a check in `data.vouch`."""
+
+from collections.abc import Collection, Iterable
+from typing import Literal
+
+from cppol.records.night import Check
+
+# labels: they are no true labels, and give no estimate. sample: their estimates decide nothing.
+# scores: the label-free bounds give no breach.
+Doubt = Literal["labels", "sample", "scores"]
+
+_DOUBTS: dict[str, Doubt] = {
+    "some label differs from the model's prediction": "labels",
+    "anchors are of several classes": "sample",
+    "most anchors are of known classes": "sample",
+    "no novel label looks like a missing value": "sample",
+    "anchors are as precise as the pool": "scores",
+    "anchor probabilities sum to about 1": "scores",
+}
+
+
+def doubts(checks: Iterable[Check], vouched: Collection[str]) -> dict[str, Doubt]:
+    """What each failed check puts in doubt, by the check's name."""
+    failed = (check.name for check in checks if not check.passed and check.name not in vouched)
+    return {name: _DOUBTS[name] for name in failed if name in _DOUBTS}
