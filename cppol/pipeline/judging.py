@@ -1,6 +1,7 @@
 """Measures and judges one night, redoing only what a change has touched."""
 
 import datetime as dt
+from dataclasses import replace
 from typing import Any
 
 from cppol.answers import labels as ledger
@@ -18,6 +19,10 @@ from cppol.verdict import advice, evidence
 from cppol.verdict.judge import judge
 
 _NEW_CLASSES_KEPT = 50
+_PRUNED = (
+    "`cppol prune` freed this night's rows, so the sequential bound leaves them out and is lower than it "
+    "could be. `cppol backfill --redo` makes them again."
+)
 
 
 def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | None, today: dt.date) -> Store:
@@ -38,8 +43,9 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
     if changed is None or staleness.needs_measuring(changed):
         known, previous = found.evidence(), store.manifest.previous(night)
         if changed is None or {"measuring", "epoch"} & set(changed):
-            before = previous.epoch if previous else None
-            entry["epoch"] = epochs.advance(before, known, found.stored.scores(), config)
+            before, pruned = previous.epoch if previous else None, found.stored.pruned
+            entry["epoch"] = epochs.advance(before, known, None if pruned else found.stored.scores(), config)
+            known = replace(known, problems=[*known.problems, _PRUNED]) if pruned else known
         measures = measure(known, entry["epoch"], config)
     else:
         measures = store.record(night)

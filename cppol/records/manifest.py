@@ -84,6 +84,7 @@ class Manifest(Frozen):
     stamp: str = ""  # of the run that made this commit
     nights: dict[dt.date, Night] = {}
     folders: dict[dt.date, tuple[str, ...]] = {}  # the stamps under which each night has files
+    pruned: tuple[str, ...] = ()  # the scans whose per-row predictions were freed
     requests: tuple[Request, ...] = ()
     answers: dict[dt.date, str] = {}
     sources: dict[str, Intake] = {}

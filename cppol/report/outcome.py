@@ -48,7 +48,7 @@ def outcome(
         "Request": next((f"{r.id}: {r.why}" for r in requests if r.status == "open" and current), ""),
         "Warning": _first(record.warnings),
         "Next": record.next_action,
-        "Rows": store.folder.location(f"{stored.scan}/predictions") if current else "",
+        "Rows": _rows(store, stored.scan) if current else "",
         "Report": store.folder.location(REPORT_FILE),
     }
     verdict = phrases.verdict(record.verdict, record.carried_from)
@@ -56,6 +56,13 @@ def outcome(
     head += ", and its last run failed" if record.failure else ""
     text = "\n".join([head, *(f"  {title + ':':<13}{line}" for title, line in lines.items() if line)])
     return Outcome(record, phrases.printable(text), problems)
+
+
+def _rows(store: Store, scan: str) -> str:
+    if scan in store.manifest.pruned:
+        return "Freed by `cppol prune`."
+    there = store.folder.list(f"{scan}/predictions/")
+    return store.folder.location(f"{scan}/predictions") if there else "No longer in the store."
 
 
 def _interval(estimate: Estimate | None) -> str:

@@ -79,7 +79,8 @@ def _added_since_sampling(old: StoredPool, old_anchors: pd.DataFrame, new: NewSc
     added = max(0, new.scan.rows.pool - old.scan.rows.pool)
     if not (new.scan.random_anchors and len(now) and now["id"].isin(then["id"]).all()):
         return 0
-    if added and not now["from_pool"].any():  # anchors with their own probabilities may be pool rows too
+    # Anchors with their own probabilities may be pool rows too. With the old rows gone, assume that they are.
+    if added and not now["from_pool"].any() and not old.pruned:
         in_pool = {name: row.confidence for name, row in old.by_id(now["id"].tolist()).items()}
         if np.isclose(now["id"].map(in_pool).to_numpy(float), now["confidence"]).mean() < 0.5:
             return 0

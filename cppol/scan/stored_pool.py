@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cppol.errors import DamagedStoreError
 from cppol.records import cells
 from cppol.records.request_body import Row
 from cppol.records.row_keys import Keys, row_keys
@@ -21,6 +22,7 @@ _ROW_COLUMNS = ["id", "decision", "prediction_set", "predicted", "confidence", "
 class StoredPool:
     def __init__(self, store: Store, path: str) -> None:
         self.path, self._folder = path, store.folder
+        self.pruned = path in store.manifest.pruned
         self.scan = store.read(Scan, f"{path}/scan.json")
         self._classes = {name: index for index, name in enumerate(self.scan.classes)}
 
@@ -83,11 +85,19 @@ class StoredPool:
             predicted = pc.index_in(table["predicted"], pa.array(self.scan.classes)).to_numpy()
             yield row_keys(table["id_key"].to_numpy(), table["confidence"].to_numpy(), predicted)
 
+    def _parts(self) -> Sequence[str]:
+        if self.pruned:
+            raise DamagedStoreError(
+                f"`cppol prune` freed the rows of {self._folder.location(self.path)}, and this needs them. "
+                "`cppol backfill --redo` makes them again, if the night's pool is as it was."
+            )
+        return self.scan.parts
+
     def _groups(self) -> Iterator[Callable[[Sequence[str]], pa.Table]]:
-        return row_groups(self._folder, self.path, self.scan.parts)
+        return row_groups(self._folder, self.path, self._parts())
 
     def _tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        return read_parts(self._folder, self.path, self.scan.parts, columns)
+        return read_parts(self._folder, self.path, self._parts(), columns)
 
     def _rows(self, table: pa.Table) -> list[Row]:
         confidence_bins = cells.confidence_bins(table["confidence"].to_numpy()).tolist()

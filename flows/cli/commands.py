@@ -31,6 +31,7 @@ COMMANDS = {
     "report": ("history", "Draw the HTML report from the store alone."),
     "requests": ("ledger", "List requests for labels, or call some off."),
     "labels": ("ledger", "Take returned answers in now, and restate their nights."),
+    "prune": ("prune", "Free the per-row predictions of old nights."),
     "serve": ("nights", "Serve the nightly schedule and the backfill and labeling deployments."),
     "replay": ("replays", "Backtest a policy on a fully labeled table."),
 }
