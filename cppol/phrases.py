@@ -5,6 +5,11 @@ import math
 import re
 from collections.abc import Callable
 
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+
 
 def percent(share: float, rounding: Callable[[float], int] = round) -> str:
     return f"{rounding(round(share * 1000, 6)) / 10:.1f}%"
@@ -30,6 +35,14 @@ def limit(share: float) -> str:
 
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def dates(first: dt.date, last: dt.date) -> str:
+    """As in "2 to 8 March". The year is given only where two differ."""
+    start, end = (f"{date.day} {_MONTHS[date.month - 1]}" for date in (first, last))
+    if first.year != last.year:
+        return f"{start} {first.year} to {end} {last.year}"
+    return end if first == last else f"{first.day if first.month == last.month else start} to {end}"
 
 
 def verdict(name: str, carried_from: dt.date | None) -> str:

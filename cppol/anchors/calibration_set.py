@@ -69,8 +69,13 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
                 if day != night and rejects.count(anchors.rejected) > len(rows):
                     raise InputError(rejects.explain(anchors.rejected))
                 frames.append(leaks.fresh(day, rows).assign(age=(night - day).days))
-            elif day != night and not files.anchors[day] and not files.redo:
-                frames.append(leaks.fresh(day, reader.copies.of(day)).assign(age=(night - day).days))
+            elif (
+                day != night
+                and not files.anchors[day]
+                and not files.redo
+                and len(copy := reader.copies.of(day))
+            ):
+                frames.append(leaks.fresh(day, copy).assign(age=(night - day).days))
     rows, tonight = stacked(frames, config), days.get(night, DayAnchors())
     if not len(rows) and not files.redo and (newest := reader.copies.newest_day()) and newest < night:
         rows = reader.copies.of(newest).assign(age=(night - newest).days).reset_index(drop=True)

@@ -32,9 +32,13 @@ class Copies:
             return no_anchors(self._config)
         night = day if day in self._nights else self._newest_night()
         rows = self._read(night) if night else no_anchors(self._config)
-        if night is None or not len(rows):
-            return rows
-        rows = rows[rows["age"] == (night - day).days].reindex(columns=list(no_anchors(self._config)))
+        if (
+            night is None
+            or not len(rows)
+            or not (of_day := rows["age"].to_numpy() == (night - day).days).any()
+        ):
+            return no_anchors(self._config)
+        rows = rows[of_day].reindex(columns=list(no_anchors(self._config)))
         # Only a night's own anchors keep the label as it was written.
         return relabeled(rows, rows["name"].tolist(), self._index) if night == day else rows
 
@@ -56,5 +60,5 @@ class Copies:
             same_sets = (scan.conformal.sets == "aps") == (set_method(config.conformal) == "aps")
             if same_sets and scan.scores.name == score_name(config) and not scan.learned_score:
                 rows = read_frame(self._store.folder, f"{path}/anchors.parquet")
-                return rows[rows["predicted"] >= 0]
+                return rows[(rows["predicted"] >= 0) & ~rows.get("sampled", pd.Series(False, rows.index))]
         return no_anchors(config)

@@ -11,6 +11,8 @@ from cppol.errors import DamagedStoreError
 from cppol.store.store import Store
 from cppol.store.tables import read_frame
 
+_CHOSEN = {False: "which chose rows by their score", True: "whose answers count already"}
+
 
 class Leaks:
     """Drops such anchors from each day, oldest day first.
@@ -45,7 +47,7 @@ class Leaks:
             self._warnings.append(f"These anchors served night {other} too, so tonight they only calibrate.")
 
     def _not_requested(self, day: dt.date, rows: pd.DataFrame) -> pd.DataFrame:
-        store = self._store
+        store, ids = self._store, set(rows["id"].tolist())
         for request in store.manifest.requests:
             if not 0 <= (day - request.night).days <= self._request_days:
                 continue
@@ -54,10 +56,12 @@ class Leaks:
                 with suppress(DamagedStoreError):
                     self._requested[request.id] = {row.id: row.confidence for row in store.body(request).rows}
             chosen = self._requested[request.id]
+            if len(chosen.keys() & ids) <= 5:
+                continue
             copied = rows["id"].map(chosen).to_numpy(np.float32) == rows["confidence"].to_numpy(np.float32)
             by_chance = len(chosen) * len(rows) / store.manifest.nights[request.night].brief.pool
             if copied.sum() > by_chance + 5 * np.sqrt(by_chance) + 5:
-                self._warn(day, int(copied.sum()), f"came from {request.id}, which chose rows by their score")
+                self._warn(day, int(copied.sum()), f"came from {request.id}, {_CHOSEN[request.sample]}")
                 rows = rows[~copied]
                 self.not_random.add(day)
         return rows

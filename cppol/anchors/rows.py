@@ -5,6 +5,7 @@ for each row in `probabilities` and `embedding`.
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -34,8 +35,13 @@ _COLUMNS = {
 
 def no_anchors(config: Config) -> pd.DataFrame:
     metrics = config.estimates.metrics
-    kinds = _COLUMNS | {f"metric:{name}": float for name in metrics}
-    kinds |= {f"predicted:{name}": float for name, metric in metrics.items() if metric.predicted}
+    names = [f"metric:{name}" for name in metrics]
+    return _empty(*names, *(f"predicted:{name}" for name, metric in metrics.items() if metric.predicted))
+
+
+@cache
+def _empty(*numbers: str) -> pd.DataFrame:
+    kinds = _COLUMNS | dict.fromkeys(numbers, float)
     return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in kinds.items()})
 
 

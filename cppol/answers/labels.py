@@ -1,6 +1,7 @@
 """What a night's answers say about each of its rows, and how far each request has come."""
 
 import datetime as dt
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from cppol.config import Labeling
 from cppol.names import ClassIndex
 from cppol.records.base import seed
 from cppol.records.cells import GAP
-from cppol.records.ledger import Answer, Request, Status
+from cppol.records.ledger import Answer, Item, Request, Status
 from cppol.records.request_body import Answers, RequestBody, RowKey
 
 _KEY_LETTERS = "bcdfghjkmnpqrstvwxz"
@@ -22,6 +23,10 @@ _DONE_FROM = 0.95
 class Asked:
     request: Request
     body: RequestBody
+    answers: Mapping[str, Sequence[Answer]]  # by item
+
+    def lines(self, night: dt.date) -> dict[RowKey, Item]:
+        return self.body.lines(None if night == self.request.night else night)
 
 
 def item_keys(
@@ -49,46 +54,56 @@ def key_prefix(night: dt.date) -> str:
     return _key(night, 0).split("-")[0]
 
 
-def row_labels(asked: Sequence[Asked], answers: Answers, classes: ClassIndex) -> dict[RowKey, Resolution]:
-    """For each row that came back. A follow-up's answer settles what the first sheet left open."""
-    by_item: dict[str, list[Answer]] = {}
+def by_item(answers: Answers) -> dict[str, list[Answer]]:
+    """The answers that stand."""
+    found: dict[str, list[Answer]] = {}
     for taken in answers.taken:
         if not taken.withdrawn:
-            by_item.setdefault(taken.answer.item, []).append(taken.answer)
-    rounds: dict[str, dict[RowKey, list[Answer]]] = {"": {}}
+            found.setdefault(taken.answer.item, []).append(taken.answer)
+    return found
+
+
+def opinions(asked: Sequence[Asked], night: dt.date, classes: ClassIndex) -> dict[RowKey, list[Resolution]]:
+    """For each of a night's rows that came back, what each sheet that listed it says, oldest first."""
+    found: dict[RowKey, list[Resolution]] = {}
     for one in asked:
-        by_row = rounds.setdefault(one.request.id if one.request.purpose == "follow-up" else "", {})
-        for row, item in one.body.lines().items():
-            if item.item in by_item:
-                by_row.setdefault(row, []).extend(by_item[item.item])
-    labels: dict[RowKey, Resolution] = {}
-    for by_row in rounds.values():
-        for row, given in by_row.items():
-            found = resolve(given, classes)
-            if found.label != GAP or row not in labels or (found.problem and labels[row].label == GAP):
-                labels[row] = found
-    return labels
+        for row, item in one.lines(night).items():
+            if item.item in one.answers:
+                found.setdefault(row, []).append(resolve(one.answers[item.item], classes))
+    return found
 
 
-def reached(one: Asked, answers: Answers) -> int:
+def agreed(given: Sequence[Resolution]) -> Resolution:
+    """The label that most opinions give. A first one counts until another contradicts it; a tie is a gap."""
+    real = [opinion for opinion in given if opinion.label != GAP]
+    if not real:
+        return next((opinion for opinion in reversed(given) if opinion.problem), given[-1])
+    label, votes = Counter(opinion.label for opinion in real).most_common(1)[0]
+    if 2 * votes <= len(real):
+        return Resolution(GAP)
+    return max(
+        (opinion for opinion in real if opinion.label == label), key=lambda opinion: bool(opinion.name)
+    )
+
+
+def reached(one: Asked) -> int:
     """How far down its own sheet the team has worked."""
-    seen = {taken.answer.item for taken in answers.taken}
-    return max((line for line, item in enumerate(one.body.items, 1) if item.item in seen), default=0)
+    return max((line for line, item in enumerate(one.body.items, 1) if item.item in one.answers), default=0)
 
 
-def progress(
-    one: Asked, answers: Answers, labels: Mapping[RowKey, Resolution], settled: bool, today: dt.date
-) -> Request:
-    """The request with its counts and status brought up to date."""
-    request, lines = one.request, reached(one, answers)
-    usable = [row in labels and labels[row].label != GAP for row in one.body.lines()]
-    status: Status = "answered" if all(usable) or lines >= _DONE_FROM * request.rows else "open"
+def progress(one: Asked, usable: Sequence[bool], settled: bool, today: dt.date) -> Request:
+    """The request with its counts and status brought up to date. `usable` follows the sheet's lines."""
+    request, lines = one.request, reached(one)
+    done = all(usable) or lines >= _DONE_FROM * request.rows
+    status: Status = "answered" if done else "open"
     if request.status in ("cancelled", "expired"):
         status = request.status
-    elif settled and request.purpose != "discovery":
-        status = "settled"
+    elif settled and request.purpose != "discovery" and (done or not request.sample):
+        status = "settled"  # the sample's rows serve later windows too, so it stays open until it is done
     closed = request.closed if status == request.status else None if status == "open" else today
-    return request.but(answered=sum(usable), gaps=usable[:lines].count(False), status=status, closed=closed)
+    return request.but(
+        answered=sum(usable), gaps=list(usable[:lines]).count(False), status=status, closed=closed
+    )
 
 
 def aged(request: Request, today: dt.date, settings: Labeling) -> Request:

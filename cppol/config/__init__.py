@@ -17,6 +17,9 @@ Level = Annotated[float, Field(gt=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Days = Annotated[int, Field(ge=1, le=3660)]
 Text = Annotated[str, Field(min_length=1)]
+ErrorRate = Annotated[float, Field(ge=0, lt=0.5)]
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
 
 
 class Columns(Section):
@@ -114,7 +117,20 @@ class Policy(Section):
     min_coverage: Share | None = None
     min_accuracy: Share | None = None
     evidence_days: Annotated[int, Field(ge=0, le=366)] = 7
+    max_lag_days: Annotated[int, Field(ge=0, le=366)] = 5
     rise_margin: Share = 0.02
+
+    @property
+    def window_days(self) -> int:
+        return max(1, self.evidence_days)
+
+    def first_end(self, night: dt.date) -> dt.date:
+        """The earliest night on which a window behind this night's verdict may end."""
+        return night - dt.timedelta(self.max_lag_days if self.evidence_days else 0)
+
+    def first_night(self, night: dt.date) -> dt.date:
+        """The earliest night whose labels this night's verdict may rest on."""
+        return self.first_end(night) - dt.timedelta(self.window_days - 1)
 
 
 class Labeling(Section):
@@ -126,6 +142,25 @@ class Labeling(Section):
     overdue_days: Days = 3
     expire_days: Days = 14
     aliases: dict[str, str] = {}
+    days: Annotated[tuple[Weekday, ...], Field(min_length=1)] = WEEKDAYS
+    second_opinions: bool = True
+    miss_rate: ErrorRate = 0
+    false_novel_rate: ErrorRate = 0
+    price: Annotated[float, Field(ge=0)] | None = None
+
+    @field_validator("days", mode="before")
+    @classmethod
+    def _short_names(cls, days: object) -> object:
+        """Takes "Monday" for "mon"."""
+        if not isinstance(days, list | tuple):
+            return days
+        full = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+        names = (str(day).strip().lower() for day in days)
+        return [name[:3] if any(one.startswith(name) for one in full) else name for name in names]
+
+    @property
+    def daily(self) -> bool:
+        return set(self.days) == set(WEEKDAYS)
 
 
 class Notify(Section):

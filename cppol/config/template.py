@@ -41,9 +41,13 @@ _KEYS: dict[str, dict[str, str | tuple[str, object]]] = {
         "max_novel_mass": "The largest share of novel traffic that is ok",
         "min_accuracy": ("Over all traffic: a novel row counts as wrong", 0.9),
         "min_coverage": ("The share of rows whose set holds their class", 0.85),
-        "evidence_days": "How long labels count as current",
+        "evidence_days": "The most nights that one window of labels spans",
     },
-    "labeling": {"max_per_request": "Rows", "monthly_budget": "Rows in a calendar month; 0 never asks"},
+    "labeling": {
+        "max_per_request": "Rows",
+        "monthly_budget": "Rows in a calendar month; 0 never asks",
+        "days": ("When a sheet goes out; by default every day", ["mon", "thu"]),
+    },
     "notify": {"urls": 'Apprise URLs; "env:NAME" reads one from the environment'},
     "schedule": {"cron": "When `cppol serve` runs the night before"},
 }

@@ -1,4 +1,4 @@
-"""A night's finite-sample intervals, from its random anchors and its audit."""
+"""A night's finite-sample intervals, from its random anchors and its audit or sampled rows."""
 
 from collections.abc import Mapping
 from functools import cache, cached_property, partial
@@ -11,7 +11,8 @@ from cppol.estimates.anchor_readings import AnchorReader
 from cppol.estimates.audit_readings import AuditReader
 from cppol.estimates.curves import Forecast, column
 from cppol.estimates.readings import combined
-from cppol.estimates.samples import AnchorSample, AuditSample, Pool
+from cppol.estimates.sample_readings import SampleReader
+from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
 from cppol.records.base import RuleName
 from cppol.records.cells import GAP
 from cppol.records.estimates import Estimate, NightEstimates, SegmentEstimates
@@ -22,7 +23,7 @@ _NO_LINES = np.zeros(0, np.int64)
 
 
 def estimate_rules(
-    pool: Pool, anchors: AnchorSample | None, audit: AuditSample | None, delta: float
+    pool: Pool, anchors: AnchorSample | None, audit: AuditSample | OwnSample | None, delta: float
 ) -> dict[RuleName, Estimate]:
     """The policy's intervals, as `estimate_night` gives them. Rules with no label are absent."""
     return _rules(*_Samples(pool, anchors, audit).readers(None), delta)
@@ -31,7 +32,7 @@ def estimate_rules(
 def estimate_night(
     pool: Pool,
     anchors: AnchorSample | None,
-    audit: AuditSample | None,
+    audit: AuditSample | OwnSample | None,
     metrics: Mapping[str, Metric],
     delta: float,
 ) -> tuple[Estimate | None, NightEstimates]:
@@ -50,7 +51,9 @@ def estimate_night(
 class _Samples:
     """The night's samples, cut by segment on demand."""
 
-    def __init__(self, pool: Pool, anchors: AnchorSample | None, audit: AuditSample | None) -> None:
+    def __init__(
+        self, pool: Pool, anchors: AnchorSample | None, audit: AuditSample | OwnSample | None
+    ) -> None:
         self.pool = pool
         self.anchors = anchors if anchors and len(anchors.rows) else None
         self.audit = audit if audit and (column(audit.rows, "label") != GAP).any() else None
@@ -58,10 +61,10 @@ class _Samples:
         self._groups: dict[int, dict[str, Ints]] = {}
 
     @cached_property
-    def _audit_by_segment(self) -> AuditSample | None:
+    def _audit_by_segment(self) -> AuditSample | OwnSample | None:
         """None if rows have changed segment since the draw: the same names then stand for other rows."""
-        if not self.audit:
-            return None
+        if not isinstance(self.audit, AuditSample):
+            return self.audit
         then, now = (sample.cells.groupby("segment")["rows"].sum() for sample in (self.audit, self.pool))
         return self.audit if then.sub(now, fill_value=0).clip(lower=0).sum() <= self.audit.removed else None
 
@@ -70,11 +73,12 @@ class _Samples:
         names = {name for rows in frames for name in rows["segment"][column(rows, "label") != GAP].unique()}
         return [] if names == {""} and not self.pool.cells["segment"].ne("").any() else sorted(names)
 
-    def readers(self, segment: str | None) -> tuple[AnchorReader | None, AuditReader | None]:
+    def readers(self, segment: str | None) -> tuple[AnchorReader | None, AuditReader | SampleReader | None]:
         pool, anchors = self.pool, self.anchors
         audit = self.audit if segment is None else self._audit_by_segment
         where = "" if segment is None else f", in the segment {segment!r}"
-        first = second = None
+        first: AnchorReader | None = None
+        second: AuditReader | SampleReader | None = None
         if anchors and self._forecast:
             unreadable = np.flatnonzero(column(anchors.rows, "predicted") < 0)
             rows = anchors.rows.iloc[np.union1d(self._lines(anchors.rows, segment), unreadable)]
@@ -89,7 +93,12 @@ class _Samples:
                 segment is not None,
                 about,
             )
-        if audit:
+        if isinstance(audit, OwnSample):
+            chosen = None if segment is None else self._lines(audit.rows, segment)
+            second = SampleReader(
+                audit, self.cells(pool.cells, segment), chosen, pool.rejected, "the pool's rows" + where
+            )
+        elif audit:
             cells, lines = self.cells(audit.cells, segment), self._lines(audit.rows, segment)
             second = AuditReader(audit, cells, lines, pool.rejected, "the pool's rows" + where)
         return first, second
@@ -106,7 +115,9 @@ class _Samples:
         return self._groups[id(frame)].get(segment, _NO_LINES)
 
 
-def _rules(anchors: AnchorReader | None, audit: AuditReader | None, delta: float) -> dict[RuleName, Estimate]:
+def _rules(
+    anchors: AnchorReader | None, audit: AuditReader | SampleReader | None, delta: float
+) -> dict[RuleName, Estimate]:
     found = {}
     for rule in RULES:
         audited = audit.rule(rule) if audit else None

@@ -13,13 +13,13 @@ import pandas as pd
 from cppol.config import Config, Metric
 from cppol.estimates.epoch_estimates import epoch_estimates
 from cppol.estimates.intervals import estimate_night
-from cppol.estimates.samples import AnchorSample, AuditSample, Pool
+from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
 from cppol.quality.trust import Doubt
 from cppol.records import cells
 from cppol.records.base import digest
 from cppol.records.estimates import Estimate
 from cppol.records.manifest import Epoch
-from cppol.records.night import CoverageFloor, Drift, Group, LabelFree, Measures, Method, NovelMass
+from cppol.records.night import Conformal, CoverageFloor, Drift, Group, LabelFree, Measures, Method, NovelMass
 from cppol.records.scan import Scan
 from cppol.stats.conformal.coverage import coverage_floor, declared_detection_rate
 from cppol.stats.conformal.fdp import false_discoveries_from_counts
@@ -46,7 +46,7 @@ class Evidence:
     pool: Pool
     reference: pd.DataFrame  # the anchors that the pool's scores are compared with: score, predicted, age
     anchors: AnchorSample | None
-    audit: AuditSample | None
+    audit: AuditSample | OwnSample | None
     doubts: Mapping[str, Doubt]  # by the name of a failed check
     new_classes: Sequence[str]  # one name for each labeled novel row
     problems: Sequence[str]
@@ -60,15 +60,12 @@ class Evidence:
         }
 
 
-def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
+def measure(night: Evidence, epoch: Epoch, config: Config, same_scores: Measures | None = None) -> Measures:
+    """`same_scores` is an earlier measurement that only answers have outdated."""
     scan, delta, metrics = night.scan, config.novel_mass.delta, night.metrics(config)
     labeled, estimates = estimate_night(night.pool, night.anchors, night.audit, metrics, delta)
-    bounds = _label_free(night, epoch, config)
-    drift = drift_by_age(
-        night.reference["score"], night.reference["predicted"], night.reference["age"], delta
-    )
-    false_novel = (
-        false_discoveries_from_counts(scan.rank_counts, scan.novel_p_value, delta) + scan.novel_anchors
+    conformal, novel_mass = (
+        (same_scores.conformal, same_scores.novel_mass) if same_scores else _from_scores(night, epoch, config)
     )
     checks = tuple(c.but(vouched=not c.passed and c.name in config.data.vouch) for c in scan.checks)
     failed = [
@@ -85,16 +82,8 @@ def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
         date=night.date,
         model=scan.model,
         rows=scan.rows,
-        conformal=scan.conformal.but(false_novel=min(false_novel, scan.conformal.novel)),
-        novel_mass=NovelMass(
-            label_free=LabelFree.model_validate(
-                {"dkw": None, "sequential": None} | {n: b.lower for n, b in bounds.items()}
-            ),
-            labeled=labeled,
-            methods={name: Method.model_validate(vars(bound)) for name, bound in bounds.items()},
-            drift=Drift(p_value=drift.p_value, drifted=drift.drifted),
-            epoch_start=epoch.start,
-        ),
+        conformal=conformal,
+        novel_mass=novel_mass.but(labeled=labeled),
         estimates=estimates.but(epoch=epoch_estimates(epoch.tallies, metrics, delta)),
         coverage_floor=_floor(scan, labeled, night.reference["score"].to_numpy(), config)
         if labeled and not doubted["labels"]
@@ -109,6 +98,25 @@ def measure(night: Evidence, epoch: Epoch, config: Config) -> Measures:
         rejected=scan.rejected,
         warnings=(*failed, *scan.warnings, *unsampled, *night.problems),
         doubted=tuple(kind for kind, holds in doubted.items() if holds),
+    )
+
+
+def _from_scores(night: Evidence, epoch: Epoch, config: Config) -> tuple[Conformal, NovelMass]:
+    scan, delta = night.scan, config.novel_mass.delta
+    bounds = _label_free(night, epoch, config)
+    drift = drift_by_age(
+        night.reference["score"], night.reference["predicted"], night.reference["age"], delta
+    )
+    false_novel = (
+        false_discoveries_from_counts(scan.rank_counts, scan.novel_p_value, delta) + scan.novel_anchors
+    )
+    lower = {"dkw": None, "sequential": None} | {name: bound.lower for name, bound in bounds.items()}
+    return scan.conformal.but(false_novel=min(false_novel, scan.conformal.novel)), NovelMass(
+        label_free=LabelFree.model_validate(lower),
+        labeled=None,
+        methods={name: Method.model_validate(vars(bound)) for name, bound in bounds.items()},
+        drift=Drift(p_value=drift.p_value, drifted=drift.drifted),
+        epoch_start=epoch.start,
     )
 
 

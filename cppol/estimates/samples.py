@@ -53,3 +53,13 @@ class AuditSample:
     delta: float
     removed: int  # rows of that pool that tonight's lacks
     added: int  # rows of tonight's pool that it lacked
+
+
+@dataclass(frozen=True, eq=False)
+class OwnSample:
+    """A night's own rows of the standing sample: the first of a uniformly random order of its pool."""
+
+    rows: pd.DataFrame  # a labeled frame of the first stage
+    answered: pd.DataFrame  # one of all that have come back, indexed by their place in the order
+    sizes: tuple[int, ...]  # the stages
+    delta: float

@@ -7,25 +7,30 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cppol.anchors.rows import relabeled
+from cppol.anchors.rows import label_codes, relabeled
 from cppol.anchors.thresholds import reference
 from cppol.answers import labels as ledger
 from cppol.answers.labels import Asked
 from cppol.answers.resolve import Resolution, tidy_name
 from cppol.config import Config
 from cppol.estimates.measure import Evidence
-from cppol.estimates.samples import AnchorSample, AuditSample, Pool
-from cppol.names import ClassIndex
+from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
+from cppol.names import ClassIndex, canonical
 from cppol.quality.trust import Doubt, doubts
 from cppol.records import cells
 from cppol.records.base import seed
+from cppol.records.ledger import Request
+from cppol.records.manifest import Manifest
 from cppol.records.request_body import Row, RowKey
 from cppol.records.row_keys import scramble
+from cppol.records.scan import SampleAnchors
 from cppol.scan.stored_pool import StoredPool
+from cppol.stats.conformal.sets import class_scores
 from cppol.store.store import Store
 from cppol.store.tables import read_frame
 
 _PROBLEMS_KEPT = 20
+_NO_ROWS = pd.DataFrame()
 
 
 class StoredNight:
@@ -35,14 +40,59 @@ class StoredNight:
         self.scan = self.stored.scan
         self._classes = ClassIndex(self.scan.classes, self._config.labeling.aliases)
 
+    @classmethod
+    def of(cls, store: Store, config: Config, night: dt.date) -> "StoredNight":
+        """The same object for as long as the night's scan, requests and answers are the same."""
+        return store.remembered(
+            ("night", id(config), state(store.manifest, night)), lambda: cls(store, config, night)
+        )
+
+    @cached_property
+    def every_request(self) -> list[Asked]:
+        """Those that list any of this night's rows. Their statuses may since have changed."""
+        return [asked(self._store, request) for request in self._store.manifest.requests_about(self.date)]
+
     @cached_property
     def asked(self) -> list[Asked]:
-        store = self._store
-        return [Asked(request, store.body(request)) for request in store.manifest.requests_of(self.date)]
+        """Those whose answers count: the team chose from the classes that the night still has."""
+        classes = list(map(canonical, self.scan.classes))
+        return [
+            one
+            for one in self.every_request
+            if one.body.classes == self.scan.classes or list(map(canonical, one.body.classes)) == classes
+        ]
+
+    @cached_property
+    def opinions(self) -> dict[RowKey, list[Resolution]]:
+        return ledger.opinions(self.asked, self.date, self._classes)
 
     @cached_property
     def labels(self) -> dict[RowKey, Resolution]:
-        return ledger.row_labels(self.asked, self._store.answers(self.date), self._classes)
+        return {row: ledger.agreed(given) for row, given in self.opinions.items()}
+
+    @cached_property
+    def lowest_keys(self) -> list[RowKey]:
+        """Of the rows that the standing sample draws from, in order."""
+        if not self.scan.lowest_rows:
+            return []
+        rows = self.stored.lowest
+        confidence = rows["confidence"].to_numpy().astype(np.float32).tolist()
+        return list(zip(rows["id"].to_pylist(), confidence, rows["predicted"].to_pylist(), strict=True))
+
+    @cached_property
+    def answered_lowest(self) -> pd.DataFrame:
+        """A labeled frame of those that have come back, indexed by their place in the order."""
+        places = (
+            [place for place, row in enumerate(self.lowest_keys) if row in self.labels] if self.labels else []
+        )
+        rows = self.stored.lowest_rows(places) if places else []
+        return labeled_frame(rows, self.labels, places=places)
+
+    @cached_property
+    def own_sizes(self) -> tuple[int, ...]:
+        """The stages of the night's own estimates, fixed when the standing sample first reached it."""
+        sizes = (one.body.own_sizes.get(self.date) for one in self.asked)
+        return next(filter(None, sizes), ()) if self.scan.lowest_rows else ()
 
     @cached_property
     def pool(self) -> Pool:
@@ -50,10 +100,18 @@ class StoredNight:
         return Pool(table, self.scan.classes, self.scan.rejected_from_pool, self.scan.metric_sums)
 
     @cached_property
+    def _as_scanned(self) -> pd.DataFrame:
+        return read_frame(self._store.folder, f"{self.stored.path}/anchors.parquet")
+
+    @cached_property
     def anchors(self) -> pd.DataFrame:
         """The calibration set, with the night's own labels read by today's aliases."""
-        rows = read_frame(self._store.folder, f"{self.stored.path}/anchors.parquet")
+        rows = self._as_scanned
         own = rows[rows["age"] == 0]
+        if np.array_equal(
+            label_codes(own["name"].tolist(), self._classes, "The stored anchors"), own["label"]
+        ):
+            return rows
         return pd.concat(
             [relabeled(own, own["name"].tolist(), self._classes), rows[rows["age"] > 0]]
         ).sort_index()
@@ -64,9 +122,8 @@ class StoredNight:
 
     @property
     def audit(self) -> Asked | None:
-        """The night's audit, unless the night has since been scanned under another model."""
-        audits = (one for one in self.asked if one.request.purpose == "audit")
-        return next((one for one in audits if one.request.model == self.scan.model.key), None)
+        """The audit that was drawn by risk."""
+        return next((one for one in reversed(self.asked) if one.body.plan), None)
 
     @property
     def random_anchors(self) -> bool:
@@ -76,7 +133,9 @@ class StoredNight:
     @property
     def delta_of_each_sample(self) -> float:
         """Fixed before any look: random anchors and an audit share δ whenever a night could have both."""
-        both = self.random_anchors and (self._config.labeling.monthly_budget > 0 or self.audit is not None)
+        both = self.random_anchors and (
+            self._config.labeling.monthly_budget > 0 or bool(self.audit or self.own_sizes)
+        )
         return self._config.novel_mass.delta / (2 if both else 1)
 
     def anchor_sample(self) -> AnchorSample | None:
@@ -95,8 +154,57 @@ class StoredNight:
             unsampled=self.scan.unsampled,
         )
 
+    @cached_property
+    def usable_anchors(self) -> pd.DataFrame:
+        """The night's anchors in random order, if they are a fair sample of its whole pool; or else none."""
+        fair = (
+            self.random_anchors
+            and not self.scan.unsampled
+            and not {"labels", "sample"} & set(self.doubts.values())
+        )
+        sample = self.anchor_sample() if fair else None
+        return sample.rows if sample else _NO_ROWS
+
+    def own_sample(self) -> OwnSample | None:
+        """The night's part of the standing sample. An audit, which has more labels, takes its place."""
+        if not self.own_sizes or not len(self.answered_lowest):
+            return None
+        # A night inside a longer window keeps half of its δ for an audit that an alarm may open.
+        alone = len(self.own_sizes) > 1 or self.own_sizes[0] >= self.scan.rows.pool
+        first = self.stored.lowest_rows(range(min(self.own_sizes[0], self.scan.lowest_rows)))
+        delta = self.delta_of_each_sample / (1 if alone else 2)
+        return OwnSample(labeled_frame(first, self.labels), self.answered_lowest, self.own_sizes, delta)
+
+    def sample_anchors(self) -> SampleAnchors | None:
+        """The rows of the first stage that have come back. No score had a say in choosing them."""
+        rows = self.answered_lowest[self.answered_lowest.index < (self.own_sizes or (0,))[0]]
+        if not len(rows) or self.scan.learned_score:
+            return None
+        kept, labels = self.stored.lowest.take(rows.index.to_numpy()), rows["label"].to_numpy()
+        top, probabilities = (
+            np.array(kept[name].to_pylist()) for name in ("top_classes", "top_probabilities")
+        )
+        # A label outside the kept classes conforms least, which can only widen the sets.
+        scores = {
+            method: np.where(top == labels[:, None], class_scores(probabilities, method), np.inf)
+            .min(axis=1)
+            .clip(max=1)
+            .tolist()
+            for method in ("lac", "aps")
+        }
+        columns = kept.select(["id_key", "predicted", "confidence", "score"]).to_pydict()
+        return SampleAnchors(
+            score_name=self.scan.scores.name, label=tuple(labels.tolist()), **scores, **columns
+        )
+
+    @cached_property
+    def audit_answered(self) -> bool:
+        """Whether the team has begun on the audit's own sheet, or all its rows had answers already."""
+        audit = self.audit
+        return audit is not None and (ledger.reached(audit) > 0 or not audit.body.items)
+
     def audit_sample(self) -> AuditSample | None:
-        if self.audit is None or not any(row.key in self.labels for row in self.audit.body.rows):
+        if self.audit is None or not self.audit_answered:
             return None
         body, drawn_from, tonight = self.audit.body, self.stored, None
         assert body.plan is not None
@@ -110,7 +218,7 @@ class StoredNight:
             plan=body.plan,
             cells=in_one_bin(table) if body.uniform else table,
             rows=rows.assign(risk_bin=0) if body.uniform else rows,
-            delta=self.delta_of_each_sample,
+            delta=self.delta_of_each_sample * body.plan.share,
             removed=drawn_from.scan.rows.pool - shared,
             added=self.scan.rows.pool - shared,
         )
@@ -122,14 +230,15 @@ class StoredNight:
             problems[_PROBLEMS_KEPT:] = [
                 f"{len(problems) - _PROBLEMS_KEPT:,} more faults hold answers as gaps."
             ]
-        audit, anchors = self.audit_sample(), self.anchor_sample()
+        problems += self._other_classes()
+        audit, anchors = self.audit_sample() or self.own_sample(), self.anchor_sample()
         if audit and "sample" in self.doubts.values():
             anchors = None
         return Evidence(
             date=self.date,
             scan=self.scan,
             pool=self.pool,
-            reference=reference(read_frame(self._store.folder, f"{self.stored.path}/anchors.parquet")),
+            reference=reference(self._as_scanned),
             anchors=anchors,
             audit=audit,
             doubts=self.doubts,
@@ -141,6 +250,30 @@ class StoredNight:
             ],
             problems=problems,
         )
+
+    def _other_classes(self) -> list[str]:
+        counting = {one.request.id for one in self.asked}
+        return [
+            f"The answers to {one.request.id} do not count: the night's classes have changed since the team "
+            "chose among them. Its rows may be asked for again."
+            for one in self.every_request
+            if one.request.id not in counting
+            and any(item.item in one.answers for item in one.lines(self.date).values())
+        ]
+
+
+def asked(store: Store, request: Request) -> Asked:
+    answers = store.remembered(
+        (ledger.by_item, store.manifest.answers.get(request.night)),
+        lambda: ledger.by_item(store.answers(request.night)),
+    )
+    return Asked(request, store.body(request), answers)
+
+
+def state(manifest: Manifest, night: dt.date) -> tuple[str, ...]:
+    """The stored files that a night's labels depend on."""
+    bodies = (request.body for request in manifest.requests_about(night))
+    return (manifest.nights[night].scan, *bodies, *manifest.answer_files(night))
 
 
 def _grouped(problems: Iterable[str]) -> list[str]:
@@ -161,13 +294,19 @@ def in_one_bin(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def labeled_frame(
-    rows: Sequence[Row], labels: Mapping[RowKey, Resolution], tonight: Mapping[str, Row] | None = None
+    rows: Sequence[Row],
+    labels: Mapping[RowKey, Resolution],
+    tonight: Mapping[str, Row] | None = None,
+    places: Sequence[int] | None = None,
 ) -> pd.DataFrame:
     """`tonight` has the rows as a later scan sees them, whose sets are the ones that count."""
     found = [labels[row.key].label if row.key in labels else cells.GAP for row in rows]
     now = [row if tonight is None else tonight.get(row.id) for row in rows]
-    frame = pd.DataFrame({trait: [getattr(row, trait) for row in rows] for trait in cells.TRAITS})
+    traits = {trait: [getattr(row, trait) for row in rows] for trait in cells.TRAITS}
     covered = [
         cells.covered(label, row.members) if row else np.nan for label, row in zip(found, now, strict=True)
     ]
-    return frame.assign(label=found, covered=covered)
+    return pd.DataFrame(
+        {**traits, "label": found, "covered": covered},
+        index=None if places is None else np.array(places, np.int64),
+    )

@@ -21,7 +21,7 @@ _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _ORDER = {
     "audit": "The rows are in a random order, and a row counts only when all those above it are filled in.",
     "discovery": "These rows look unlike the classes below, the most unlike first. Name what is new.",
-    "follow-up": "These rows had no usable answer the first time, and the verdict is waiting for them.",
+    "follow-up": "These rows need another look. If you can, give them to someone who has not seen them.",
 }
 
 

@@ -11,16 +11,22 @@ from cppol.records.manifest import Failure, Manifest
 from cppol.records.night import Record
 from cppol.store.store import Store
 
+_ROUTINE_DAYS = 7
+
 
 def of_requests(before: Manifest, store: Store, config: Config) -> list[Notice]:
     """For each request that is new or newly overdue, and for a budget that has run out."""
     old, notices = {request.id: request for request in before.requests}, []
+    reminded = any(r.sample and r.overdue and r.status == "open" for r in before.requests)  # once is enough
     for request in store.manifest.requests:
         if request.id not in old:
+            if _is_routine(request, store.manifest, config):
+                continue
             title = f"new {request.purpose} request, {phrases.plural(request.rows, 'row')} to label"
             body = f"{request.why}\n{_where(store, request)}"
             notices.append(Notice(key=f"request:{request.id}", kind="request", title=title, body=body))
-        elif request.overdue and not old[request.id].overdue:
+        elif request.overdue and not old[request.id].overdue and not (request.sample and reminded):
+            reminded = reminded or request.sample
             title = f"the request {request.id} is overdue"
             body = f"Rows labeled: {request.answered:,} of {request.rows:,}.\n{_where(store, request)}"
             notices.append(Notice(key=f"overdue:{request.id}", kind="overdue", title=title, body=body))
@@ -32,6 +38,13 @@ def of_requests(before: Manifest, store: Store, config: Config) -> list[Notice]:
             )
             notices.append(Notice(key=key, kind="budget", title="the labeling budget is spent", body=body))
     return notices
+
+
+def _is_routine(request: Request, manifest: Manifest, config: Config) -> bool:
+    """A daily sheet of the standing sample, which the team knows to look for."""
+    before = manifest.requests[: manifest.requests.index(request)]
+    recent = (r.sample and (request.night - r.night).days <= _ROUTINE_DAYS for r in before)
+    return request.sample and config.labeling.daily and any(recent)
 
 
 def of_verdicts(store: Store) -> tuple[Store, list[Notice]]:
@@ -60,7 +73,7 @@ def of_failures(
     """For tonight's failure, unless last night's run failed too; and for the first other one that is new."""
     told = [] if tonight is None else [before.get(tonight - dt.timedelta(days)) for days in (0, 1)]
     nights = [night for night in errors if night != tonight and (tonight is None or night not in before)][:1]
-    if tonight in errors and not any(failure and failure.nightly for failure in told):
+    if tonight and tonight in errors and not any(failure and failure.nightly for failure in told):
         nights.append(tonight)
     return [
         Notice(
@@ -85,7 +98,7 @@ def _verdict(record: Record) -> Notice:
     return Notice(
         key=f"verdict:{record.date}:{record.revision}",
         kind="verdict",
-        title=f"night {record.date} is {phrases.verdict(record.verdict, record.carried_from)}",
+        title=f"night {record.date} is {phrases.verdict(record.verdict, record.earlier_end)}",
         body=f"{record.reason}\nNext: {record.next_action}",
     )
 

@@ -17,6 +17,7 @@ from cppol.inputs.night_files import list_files
 from cppol.notices import send as notify
 from cppol.pipeline.monitor import Monitor
 from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.requests.fit import misfits, sample_cost
 from cppol.scan.jobs import scan_in_threads
 from cppol.scan.merge import validate_night
 from cppol.scan.prepare import calibrate_night
@@ -36,6 +37,9 @@ def check_monitor(monitor: Monitor, night: dt.date | None) -> Iterator[str]:
         with closing(config.tool.connect()) as tool:
             tool.check()
         yield f"{config.tool.name}: it accepts the token."
+    if config.labeling.monthly_budget:
+        yield f"Standing sample: {sample_cost(config)}, less what random anchors supply."
+        yield from (f"Warning: {problem}" for problem in misfits(config))
     if not config.data.show:
         yield "Warning: data.show is empty, so a sheet gives the labeling team nothing but ids."
     night = night or inputs.newest_day(monitor.folder, config.data.pools, config)

@@ -14,7 +14,7 @@ from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.staleness import Scope, Work
 from cppol.pipeline.steps import Steps
 from cppol.records.manifest import Failure
-from cppol.requests.asking import age_requests, wants_labels
+from cppol.requests.asking import age_requests
 from cppol.store.store import Store
 from cppol.verdict.advice import advise
 
@@ -105,12 +105,10 @@ class ForwardPass:
             raise
 
     def _ask(self, store: Store, night: dt.date) -> Store:
-        config, today, held = self._config, self._today(night), ""
-        store = age_requests(store, config, today)
-        if wants_labels(store, config, night):
-            store, held = self._steps.request_labels(store, config, night, today)
-            if staleness.work(night, None, self._scope, store, config):  # it drew rows that have answers
-                store = self._steps.judge(store, config, night, None, today)
+        config, today = self._config, self._today(night)
+        store, held = self._steps.request_labels(age_requests(store, config, today), config, night, today)
+        if staleness.work(night, None, self._scope, store, config):  # it drew rows that have answers
+            store = self._steps.judge(store, config, night, None, today)
         return advise(store, night, held)
 
     def _today(self, night: dt.date) -> dt.date:

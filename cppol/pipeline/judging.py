@@ -1,22 +1,27 @@
 """Measures and judges one night, redoing only what a change has touched."""
 
 import datetime as dt
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from cppol.answers import labels as ledger
 from cppol.config import Config
+from cppol.errors import DamagedStoreError
 from cppol.estimates import epochs
 from cppol.estimates.measure import measure
 from cppol.estimates.stored_night import StoredNight
 from cppol.pipeline import staleness
 from cppol.records.history import Brief
 from cppol.records.manifest import Night
+from cppol.records.night import Measures
+from cppol.records.scan import SampleAnchors, Scan
+from cppol.requests.progress import note_progress
 from cppol.scan.merge import NewScan
 from cppol.scan.saving import save_scan
 from cppol.store.store import Store
-from cppol.verdict import advice, evidence
+from cppol.verdict import advice
 from cppol.verdict.judge import judge
+from cppol.windows.evidence import gather
 
 _NEW_CLASSES_KEPT = 50
 _PRUNED = (
@@ -32,6 +37,7 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
     if new:
         store, path = save_scan(store, night, new)
         entry |= {"scan": path, "fingerprint": new.fingerprint, "reach": new.reach}
+        entry["sampled"] = store.read(Scan, f"{path}/scan.json").lowest_rows > 0
     if stored:  # the basis reads the new fingerprint
         store = store.but(nights={**store.manifest.nights, night: Night.model_validate(entry)})
     basis = staleness.basis(night, store.manifest, config)
@@ -39,24 +45,36 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
     if changed == []:
         return store
 
-    found = StoredNight(store, config, night, entry["scan"])
-    if changed is None or staleness.needs_measuring(changed):
-        known, previous = found.evidence(), store.manifest.previous(night)
-        if changed is None or {"measuring", "epoch"} & set(changed):
-            before, pruned = previous.epoch if previous else None, found.stored.pruned
-            entry["epoch"] = epochs.advance(before, known, None if pruned else found.stored.scores(), config)
-            known = replace(known, problems=[*known.problems, _PRUNED]) if pruned else known
-        measures = measure(known, entry["epoch"], config)
-    else:
-        measures = store.record(night)
-    record = judge(
-        measures, store.manifest.briefs(evidence.first_current_night(night, config.policy), night), config
+    found = (
+        StoredNight.of(store, config, night) if stored else StoredNight(store, config, night, entry["scan"])
     )
+    measures: Measures | None = None if changed is None else store.record(night)
+    if changed is None or {"measuring", "epoch"} & set(changed):
+        known, previous, pruned = found.evidence(), store.manifest.previous(night), found.stored.pruned
+        scores = None if pruned else found.stored.scores()
+        entry["epoch"] = epochs.advance(previous.epoch if previous else None, known, scores, config)
+        known = replace(known, problems=[*known.problems, _PRUNED]) if pruned else known
+        measures = measure(known, entry["epoch"], config)
+    elif "answers" in changed:
+        measures = measure(found.evidence(), entry["epoch"], config, same_scores=measures)
+    assert measures is not None
+    if changed is None or "answers" in changed:
+        store, entry["sample_anchors"] = _save_sample_anchors(store, found, entry.get("sample_anchors"))
 
-    settled = evidence.settled(record.labeled(), config.policy)
-    for one in found.asked:
-        store = store.with_request(ledger.progress(one, store.answers(night), found.labels, settled, today))
+    earlier = store.manifest.briefs(config.policy.first_night(night), night - dt.timedelta(1))
+    earlier = earlier or store.manifest.briefs(last=night - dt.timedelta(1))[-1:]
+    record = judge(measures, gather(store, config, found, measures), earlier, config)
+    store = note_progress(store, config, found, record, today)
     record = record.but(next_action=advice.next_action(record, store.manifest.requests))
     new_classes = dict(list(record.new_classes.items())[:_NEW_CLASSES_KEPT])
     entry |= {"brief": Brief.of(record), "records": (), "basis": basis, "new_classes": new_classes}
     return store.with_night(record, Night.model_validate(entry))
+
+
+def _save_sample_anchors(store: Store, night: StoredNight, path: str | None) -> tuple[Store, str | None]:
+    if (rows := night.sample_anchors()) is None:
+        return store, None
+    with suppress(DamagedStoreError):
+        if path and store.read(SampleAnchors, path) == rows:
+            return store, path
+    return store.put(night.date, "sample-anchors.json", rows)

@@ -26,7 +26,7 @@ def nights_behind(store: Store, config: Config, night: dt.date) -> list[dt.date]
         earlier = night - dt.timedelta(age)
         if earlier not in stored:
             behind += [earlier] if earlier > min(stored, default=dt.date.max) else []
-        elif age <= config.policy.evidence_days and _has_late_files(store, config, earlier):
+        elif earlier >= config.policy.first_night(night) and _has_late_files(store, config, earlier):
             behind.append(earlier)
     return behind
 

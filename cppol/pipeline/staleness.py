@@ -13,7 +13,6 @@ from cppol.records.base import digest
 from cppol.records.keys import epoch_number, scan_settings_key
 from cppol.records.manifest import Basis, Manifest, Reach
 from cppol.store.store import Store
-from cppol.verdict import evidence
 
 _SCAN_CHANGES = {
     "method": "cppol's method changed",
@@ -26,7 +25,7 @@ _BASIS_CHANGES = {
     "answers": "answers or aliases changed",
     "epoch": "an earlier night of its epoch changed",
     "policy": "the policy changed",
-    "evidence": "labels that it may carry changed",
+    "evidence": "the labels of its windows changed",
 }
 
 
@@ -58,26 +57,44 @@ class Work:
 
 
 def basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
-    previous, answers = manifest.previous(night), manifest.answers.get(night)
+    """Settings at their default are left out, so that a new setting makes no stored night stale."""
+    previous, stored, labeling = manifest.previous(night), manifest.nights.get(night), config.labeling
     in_epoch = previous and epoch_number(previous.brief.date, config) == epoch_number(night, config)
-    earlier = manifest.briefs(evidence.first_current_night(night, config.policy), night - dt.timedelta(1))
-    stored = manifest.nights.get(night)
     settings = scan_settings_key(config, stored.reach if stored else Reach())
-    audited = any(request.purpose == "audit" for request in manifest.requests_of(night))
+    answers = manifest.answer_files(night)
+    audited = any(r.purpose == "audit" and not r.sample for r in manifest.requests_of(night))
+    errors = [labeling.miss_rate, labeling.false_novel_rate]
     return Basis(
         measuring=digest(
             config.novel_mass.model_dump(exclude={"method"}, exclude_defaults=True),
             config.assumptions.model_dump(exclude_defaults=True),
             config.data.anchor_sampling,
-            config.data.anchor_sampling == "random" and config.labeling.monthly_budget > 0,
+            config.data.anchor_sampling == "random" and labeling.monthly_budget > 0,
             *config.data.vouch,
             *([settings] if stored and settings != stored.fingerprint.settings else []),
         ),
-        answers=digest(answers, config.labeling.aliases, audited) if answers else "",
+        answers=digest(*answers, labeling.aliases, audited) if answers else "",
         epoch=digest(previous.epoch) if previous and in_epoch else "",
-        policy=digest(config.policy.model_dump(exclude_defaults=True), config.novel_mass.method),
-        evidence=digest([(b.date, b.model, b.sets, b.labeled, b.label_free) for b in earlier if b.labeled]),
+        policy=digest(
+            config.policy.model_dump(exclude_defaults=True), config.novel_mass.method, *errors * any(errors)
+        ),
+        evidence=_evidence_key(night, manifest, config, sampled=not stored or stored.sampled),
     )
+
+
+def _evidence_key(night: dt.date, manifest: Manifest, config: Config, sampled: bool) -> str:
+    """Changes with what the earlier nights' labels say. A night of the first release keeps its old key."""
+    first = config.policy.first_night(night) if sampled else night - dt.timedelta(config.policy.evidence_days)
+    earlier = manifest.briefs(first, night - dt.timedelta(1))
+    own = [(b.date, b.model, b.sets, b.labeled, b.label_free) for b in earlier if b.labeled]
+    if not sampled:
+        return digest(own)
+    nights = ((brief, manifest.nights[brief.date]) for brief in earlier)
+    pooled = [
+        (n.scan, n.basis.answers, n.basis.measuring, b.scores_refuted_on, b.date in manifest.failures)
+        for b, n in nights
+    ]
+    return digest(own, pooled)
 
 
 def changes(old: Basis, new: Basis) -> list[str]:
@@ -107,7 +124,7 @@ def work(night: dt.date, files: NightFiles | None, scope: Scope, store: Store, c
     changed = changes(stored.basis, basis(night, store.manifest, config))
     if night not in scope.read | scope.ask:
         # Labels that tonight may carry must hold under tonight's settings. Older nights await a backfill.
-        current = night >= evidence.first_current_night(scope.tonight or dt.date.max, config.policy)
+        current = night >= config.policy.first_night(scope.tonight or max(store.manifest.nights))
         ignored = {"policy"} if current else {"policy", "measuring"}
         changed = [] if ignored.issuperset(changed) else changed
     reason = ", ".join(_BASIS_CHANGES[field] for field in changed)
@@ -116,7 +133,7 @@ def work(night: dt.date, files: NightFiles | None, scope: Scope, store: Store, c
 
 def nights_misread(manifest: Manifest, config: Config, tonight: dt.date) -> list[dt.date]:
     """Recent nights whose random anchors still count, but were read under other settings."""
-    data, first = config.data, evidence.first_current_night(tonight, config.policy)
+    data, first = config.data, config.policy.first_night(tonight)
     if data.anchor_sampling != "random" or not (has_date(data.pools) or data.columns.timestamp):
         return []  # undated files are tonight's by now
     return [
@@ -139,7 +156,7 @@ def plan(scope: Scope, store: Store, config: Config) -> list[Work]:
                     require_input(store, config, files)
                 except InputError:
                     files = None
-        carried = epoch_number(evidence.first_current_night(night, config.policy), config)
+        carried = epoch_number(config.policy.first_night(night), config)
         if own := work(night, files, scope, store, config):
             planned.append(own)
             fails = own.action == "scan" and not (files and files.pools[night])
@@ -147,5 +164,5 @@ def plan(scope: Scope, store: Store, config: Config) -> list[Work]:
         elif measured and epoch_number(measured, config) == epoch_number(night, config):
             planned.append(Work(night, "measure", f"it shares an epoch with {measured}"))
         elif measured and carried <= epoch_number(measured, config):
-            planned.append(Work(night, "judge", f"it may carry labels that depend on {measured}"))
+            planned.append(Work(night, "judge", f"its windows may depend on {measured}"))
     return planned

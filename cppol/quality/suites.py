@@ -10,11 +10,11 @@ from cppol.inputs.formats.header import listed
 from cppol.missing import NULL_WORDS
 from cppol.names import canonical
 from cppol.phrases import plural
+from cppol.quality.trust import CLOSE_CALL, LEAST_CLOSE_CALLS, PREDICTION_CHECK
 from cppol.stats.results import Floats
 
 _ENOUGH = 20  # with fewer rows, one class or one score alone is no surprise
 _MOST_GAPS = 0.1
-_CLOSE_CALL = 0.6
 _BETWEEN, _MEAN = "ExpectColumnValuesToBeBetween", "ExpectColumnMeanToBeBetween"
 
 
@@ -133,15 +133,14 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
                 "only id and label",
             )
         )
-    # Only close calls count: a model that is merely under-confident can be right every time.
-    if (close_calls := int((anchors["top"][~gap] < _CLOSE_CALL).sum())) >= _ENOUGH:
+    if (close_calls := int((anchors["top"][~gap] < CLOSE_CALL).sum())) >= LEAST_CLOSE_CALLS:
         found.append(
             Expectation(
-                "some label differs from the model's prediction",
+                PREDICTION_CHECK,
                 "ExpectColumnMaxToBeBetween",
                 {"column": "wrong", "min_value": 1},
                 f"the top class is wrong on {plural(int(frame['wrong'].sum()), 'row')}, and has a "
-                f"probability under {_CLOSE_CALL} on {close_calls:,}",
+                f"probability under {CLOSE_CALL} on {close_calls:,}",
                 "data.columns.label may name the model's own prediction, which would make an ok worthless",
             )
         )

@@ -3,14 +3,21 @@
 from collections.abc import Collection, Iterable
 from typing import Literal
 
+import pandas as pd
+
+from cppol.records.cells import GAP
 from cppol.records.night import Check
 
 # labels: they are no true labels, and give no estimate. sample: their estimates decide nothing.
 # scores: the label-free bounds give no breach.
 Doubt = Literal["labels", "sample", "scores"]
 
+PREDICTION_CHECK = "some label differs from the model's prediction"
+# Only close calls count in it: a model that is merely under-confident can be right every time.
+CLOSE_CALL, LEAST_CLOSE_CALLS = 0.6, 20
+
 _DOUBTS: dict[str, Doubt] = {
-    "some label differs from the model's prediction": "labels",
+    PREDICTION_CHECK: "labels",
     "anchors are of several classes": "sample",
     "most anchors are of known classes": "sample",
     "no novel label looks like a missing value": "sample",
@@ -23,3 +30,10 @@ def doubts(checks: Iterable[Check], vouched: Collection[str]) -> dict[str, Doubt
     """What each failed check puts in doubt, by the check's name."""
     failed = (check.name for check in checks if not check.passed and check.name not in vouched)
     return {name: _DOUBTS[name] for name in failed if name in _DOUBTS}
+
+
+def are_predictions(anchors: pd.DataFrame) -> bool:
+    """The same check as a night's, on the anchors of several."""
+    labeled = anchors[anchors["label"] != GAP]
+    close_calls = (labeled["confidence"] < CLOSE_CALL).sum()
+    return bool(close_calls >= LEAST_CLOSE_CALLS and (labeled["label"] == labeled["predicted"]).all())

@@ -10,6 +10,7 @@ class AuditPlan(Frozen):
     horizon: int  # the draws planned; rarely more than `draws`, when the sheet was cut at its cap
     census: bool  # every pool row, once
     weights: tuple[float, ...]  # 1/(N·q) by risk bin, where q is one draw's chance of a given row
+    share: float = 1.0  # of δ; a half, if the standing sample had reached the night first
     # The predictions that the bets use.
     risk: tuple[float, ...]  # of a novel label, by risk bin
     accuracy: tuple[float, ...]  # by confidence bin

@@ -4,7 +4,7 @@ import datetime as dt
 
 from cppol.records.base import Frozen, RuleName, Verdict
 from cppol.records.ledger import Request
-from cppol.records.night import LabelFree, Model, Record
+from cppol.records.night import LabelFree, Model, Record, Window
 
 
 class Figure(Frozen):
@@ -30,7 +30,18 @@ class Brief(Frozen):
     labeled: dict[RuleName, Figure]  # from this night's own labels
     limits: dict[RuleName, float]  # those that decided this night's verdict
     mean_set_size: float
+    windows: dict[RuleName, Window] = {}  # behind each rule's verdict
+    scores_refuted_on: dt.date | None = None
     failure: str | None = None  # as in a record
+
+    def interval(self, rule: RuleName) -> Figure | Window | None:
+        """Of the window that ends on this night, or else of the night's own labels."""
+        window = self.windows.get(rule)
+        return window if window and window.last == self.date else self.labeled.get(rule)
+
+    @property
+    def earlier_end(self) -> dt.date | None:
+        return None if self.carried_from == self.date else self.carried_from
 
     @classmethod
     def of(cls, record: Record) -> "Brief":
@@ -53,6 +64,8 @@ class Brief(Frozen):
             labeled=labeled,
             limits={name: rule.limit for name, rule in record.rules.items()},
             mean_set_size=members / record.rows.pool,
+            windows={name: rule.window for name, rule in record.rules.items() if rule.window},
+            scores_refuted_on=record.scores_refuted_on,
         )
 
 

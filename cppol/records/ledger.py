@@ -18,6 +18,7 @@ class Item(Frozen):
     id: str
     show: dict[str, str] = {}
     charged: bool = True  # False when an earlier request already paid for this row
+    night: dt.date | None = None  # the row's, if that is not the request's
 
 
 class Request(Frozen):
@@ -37,8 +38,13 @@ class Request(Frozen):
     gaps: int = 0  # rows that came back skipped, disputed or misspelt
     closed: dt.date | None = None
     overdue: bool = False
+    earlier: tuple[dt.date, ...] = ()  # other nights that it has rows of
     delivered: bool = False  # the sheet has been written
     project: ProjectId | None = None  # in the labeling tool, once pushed
+
+    @property
+    def nights(self) -> tuple[dt.date, ...]:
+        return (*self.earlier, self.night)
 
 
 class Answer(Frozen):

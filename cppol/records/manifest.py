@@ -60,6 +60,8 @@ class Night(Frozen):
     basis: Basis
     epoch: Epoch
     new_classes: dict[str, int]
+    sampled: bool = False  # its scan kept rows for the standing sample
+    sample_anchors: str | None = None  # the file of those that calibrate later nights
 
 
 class Intake(Frozen):
@@ -105,3 +107,12 @@ class Manifest(Frozen):
 
     def requests_of(self, night: dt.date) -> list[Request]:
         return [request for request in self.requests if request.night == night]
+
+    def requests_about(self, night: dt.date) -> list[Request]:
+        """Its own requests, and later ones that hold some of its rows."""
+        return [request for request in self.requests if request.night == night or night in request.earlier]
+
+    def answer_files(self, night: dt.date) -> list[str]:
+        """Answers are filed under their request's night."""
+        nights = {night, *(request.night for request in self.requests_about(night))}
+        return [self.answers[date] for date in sorted(nights) if date in self.answers]

@@ -77,12 +77,27 @@ class CoverageFloor(Frozen):
     assumptions: tuple[str, ...]
 
 
+class Window(Frozen):
+    """What labels prove about the traffic of a run of nights. Both ends are included."""
+
+    first: dt.date
+    last: dt.date
+    rows: int
+    labels: int
+    estimate: float
+    lower: float
+    upper: float
+    left_out: int = 0  # nights in between that are missing, or whose last run failed
+
+
 class Rule(Frozen):
     verdict: Verdict
     limit: float
     basis: Literal["labels", "carried", "label-free", "none"]
     carried_from: dt.date | None = None
     reason: str
+    window: Window | None = None
+    alarm: bool = False  # scores or newer labels point to a breach that labels have not proved
 
 
 class Group(Frozen):
@@ -162,9 +177,26 @@ class Record(Measures):
     revision: int
     verdict: Verdict
     reason: str
-    carried_from: dt.date | None  # set when the verdict rests on an earlier night's labels
+    carried_from: (
+        dt.date | None
+    )  # the last night of the window behind the verdict, unless that is this night alone
     rules: dict[RuleName, Rule]
     label_free_method: str  # the bound that the policy read
     next_action: str
     requests: tuple[RequestNote, ...]
+    # The last night of a window whose labels showed that the scores measure drift, and not novel mass.
+    scores_refuted_on: dt.date | None = None
     failure: str | None = None  # why the night's last run failed; set when it is shown, and never stored
+
+    @property
+    def window(self) -> Window | None:
+        """The oldest window of the rules that gave the verdict."""
+        windows = [
+            rule.window for rule in self.rules.values() if rule.window and rule.verdict == self.verdict
+        ]
+        return min(windows, key=lambda window: window.last, default=None)
+
+    @property
+    def earlier_end(self) -> dt.date | None:
+        """When the labels behind the verdict end, if that is before this night."""
+        return None if self.carried_from == self.date else self.carried_from

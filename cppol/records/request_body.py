@@ -1,5 +1,7 @@
 """The rows of a request, and the answers that came back for a night."""
 
+import datetime as dt
+
 import numpy as np
 
 from cppol.records.audit import AuditPlan
@@ -20,6 +22,7 @@ class Row(Frozen):
     decision: int
     confidence_bin: int
     risk_bin: int
+    night: dt.date | None = None  # if it is not its request's
 
     @property
     def key(self) -> RowKey:
@@ -35,11 +38,13 @@ class RequestBody(Frozen):
     items: tuple[Item, ...]  # the sheet: those rows that had no answer yet
     plan: AuditPlan | None = None
     uniform: bool = False  # the audit put every row in one risk bin
+    # For each night that the standing sample first reaches here: the stages of that night's own estimates.
+    own_sizes: dict[dt.date, tuple[int, ...]] = {}
 
-    def lines(self) -> dict[RowKey, Item]:
-        """The sheet's lines in order, by their row."""
-        keys = {row.id: row.key for row in self.rows}
-        return {keys[item.id]: item for item in self.items}
+    def lines(self, night: dt.date | None = None) -> dict[RowKey, Item]:
+        """The sheet's lines in order, by their row: of the request's own night, or of an earlier one."""
+        keys = {row.id: row.key for row in self.rows if row.night == night}
+        return {keys[item.id]: item for item in self.items if item.night == night}
 
 
 class Taken(Frozen):

@@ -2,22 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cppol.config import Policy
 from cppol.records.cells import GAP, NOVEL_LABEL
-from cppol.stats.results import Floats
+from cppol.stats.results import Bools, Floats
+
+Column = Callable[[str], NDArray[Any]]
+Share = TypeVar("Share", float, Floats)
 
 
 @dataclass(frozen=True)
 class RuleKind:
     title: str
+    claim: str  # completes "3% to 5% of traffic …"
     setting: str  # its key in [policy]
     ceiling: bool  # the share must stay at or below the limit; otherwise at or above it
-    outcome: Callable[[pd.DataFrame], "pd.Series[bool]"]  # of labeled rows; see cppol.estimates.samples
+    outcome: Callable[[Column], Bools]  # from the columns of a labeled frame; see cppol.estimates.samples
     # Whose fitted curve predicts the outcome. A poor choice widens intervals, and they stay valid.
     predicted_as: Literal["novel_mass", "accuracy", "coverage"]
     uses_sets: bool = False  # the outcome depends on the thresholds that the anchors set
@@ -26,8 +32,13 @@ class RuleKind:
         """1 or 0 for each labeled row, and NaN for a gap."""
         if not len(rows):
             return np.zeros(0)
-        unknown = (rows["label"] == GAP) | (rows["covered"].isna() if self.uses_sets else False)
-        return np.where(unknown, np.nan, self.outcome(rows).to_numpy(np.float64))
+        column = cache(lambda name: rows[name].to_numpy())
+        unknown = (column("label") == GAP) | (np.isnan(column("covered")) if self.uses_sets else False)
+        return np.where(unknown, np.nan, self.outcome(column))
+
+    def bad(self, share: Share) -> Share:
+        """Turns a share of the outcome into the share of rows that count against the rule, and back."""
+        return share if self.ceiling else 1 - share
 
     def within(self, share: float, limit: float) -> bool:
         return share <= limit if self.ceiling else share >= limit
@@ -35,13 +46,29 @@ class RuleKind:
 
 RULES = {
     "novel_mass": RuleKind(
-        "novel mass", "max_novel_mass", True, lambda rows: rows["label"] == NOVEL_LABEL, "novel_mass"
+        "novel mass",
+        "was novel",
+        "max_novel_mass",
+        True,
+        lambda column: column("label") == NOVEL_LABEL,
+        "novel_mass",
     ),
     "accuracy": RuleKind(
-        "accuracy", "min_accuracy", False, lambda rows: rows["label"] == rows["predicted"], "accuracy"
+        "accuracy",
+        "was predicted right",
+        "min_accuracy",
+        False,
+        lambda column: column("label") == column("predicted"),
+        "accuracy",
     ),
     "coverage": RuleKind(
-        "coverage", "min_coverage", False, lambda rows: rows["covered"] == 1, "coverage", uses_sets=True
+        "coverage",
+        "was covered",
+        "min_coverage",
+        False,
+        lambda column: column("covered") == 1,
+        "coverage",
+        uses_sets=True,
     ),
 }
 

@@ -32,4 +32,18 @@ class Scan(Frozen):
     parts: tuple[str, ...]  # the per-row Parquet files, in pool order
     # The version of each input file by its name: under "pool", and under each day for its anchors.
     files: dict[str, dict[str, str]] = {}
+    lowest_rows: int = 0  # kept in sample.parquet for the standing sample; 0 in the first release
     unsampled: int = 0  # pool rows that tonight's random anchors cannot have been drawn from
+
+
+class SampleAnchors(Frozen):
+    """A night's answered sample rows, by column, as later nights calibrate with them."""
+
+    score_name: str
+    id_key: tuple[int, ...]
+    label: tuple[int, ...]
+    predicted: tuple[int, ...]
+    confidence: tuple[float, ...]
+    score: tuple[float, ...]
+    lac: tuple[float, ...]  # the label's conformity score, for each kind of set
+    aps: tuple[float, ...]

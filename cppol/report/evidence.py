@@ -56,12 +56,22 @@ def gauges(record: Record, nights: Sequence[Brief]) -> list[Gauge]:
     for name, rule in record.rules.items():
         bars = []
         earlier = by_date.get(rule.carried_from) if rule.carried_from else None
-        if earlier and (old := earlier.labeled.get(name)):
+        if (window := rule.window) and rule.carried_from:
+            bars.append(
+                Bar("carried", window.last, window.lower, window.upper, window.estimate, window.labels)
+            )
+        elif earlier and (old := earlier.labeled.get(name)):
             bars.append(Bar("carried", earlier.date, old.lower, old.upper, old.estimate, old.labels))
-        if own := record.labeled().get(name):
+        # A night's few labels inside a longer window would only stretch the gauge.
+        if (own := record.labeled().get(name)) and not (window and window.first < window.last == record.date):
             bars.append(Bar("labels", record.date, own.lower, own.upper, own.estimate, own.labels))
         bound = policy_bound(record)
-        if name == "novel_mass" and rule.basis != "labels" and bound is not None:
+        if (
+            name == "novel_mass"
+            and rule.basis != "labels"
+            and bound is not None
+            and not record.scores_refuted_on
+        ):
             if rule.basis == "label-free":  # such a breach claims only what both bounds show
                 bound = min(bound, record.novel_mass.label_free.mix_robust)
             bars.append(Bar("label-free", record.date, bound))

@@ -6,24 +6,28 @@ import io
 import pandas as pd
 
 from cppol import inputs
+from cppol.answers.labels import agreed, opinions
 from cppol.config import Config, Data
 from cppol.errors import InputError
-from cppol.estimates.stored_night import StoredNight
+from cppol.estimates.stored_night import asked
 from cppol.labeling.sheets import spreadsheet_safe
+from cppol.names import ClassIndex
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.history import Brief, Figure
 from cppol.records.manifest import Manifest
 from cppol.records.night import LabelFree
-from cppol.records.request_body import RowKey
 from cppol.records.rules import RULES
 from cppol.report.failures import shown_briefs
 from cppol.store.folders import Folder, split_location
 from cppol.store.store import Store
 
+_WINDOW = ("first", "last", "rows", "labels", "estimate", "lower", "upper")
 _HISTORY = [
     *("date", "revision", "verdict", "carried_from", "model", "pool", "rejected", "mean_set_size"),
     *LabelFree.model_fields,
     *(f"{rule}_{field}" for rule in RULES for field in (*Figure.model_fields, "limit")),
+    *(f"{rule}_window_{field}" for rule in RULES for field in _WINDOW),
+    "scores_refuted_on",
     "failure",
 ]
 _LABELS = ["night", "id", "label", "novel", "request", "purpose"]
@@ -45,30 +49,40 @@ def history(manifest: Manifest) -> pd.DataFrame:
         row = vars(brief) | {"model": brief.model.name} | vars(brief.label_free)
         row |= {f"{rule}_limit": limit for rule, limit in brief.limits.items()}
         row |= {f"{rule}_{field}": value for rule, figure in brief.labeled.items() for field, value in figure}
+        row |= {
+            f"{rule}_window_{field}": value
+            for rule, window in brief.windows.items()
+            for field, value in window
+        }
         rows.append(row)
     return pd.DataFrame(rows, columns=_HISTORY)
 
 
 def labels(store: Store, config: Config) -> pd.DataFrame:
     """Each row that has a usable answer, once, with the columns that the team saw."""
-    rows: dict[tuple[dt.date, RowKey], dict[str, object]] = {}
-    for date in sorted(store.manifest.answers):
-        night = StoredNight(store, config, date)
-        for one in reversed(night.asked):
-            for row, item in one.body.lines().items():
-                if (found := night.labels.get(row)) and found.label != GAP:
-                    own: tuple[object, ...] = (
-                        date,
-                        item.id,
-                        found.name or None,
-                        found.label == NOVEL_LABEL,
-                        one.request.id,
-                        one.request.purpose,
-                    )
-                    shown = {
-                        f"pool_{name}" if name in _LABELS else name: text for name, text in item.show.items()
-                    }
-                    rows[date, row] = dict(zip(_LABELS, own, strict=True)) | shown
+    rows: dict[tuple[dt.date, tuple[str, float]], dict[str, object]] = {}
+    for date in sorted({night for request in store.manifest.requests for night in request.nights}):
+        every = [asked(store, request) for request in store.manifest.requests_about(date)]
+        # Each answer is read against the classes that the team chose from; the newest list wins.
+        for classes in dict.fromkeys(one.body.classes for one in every):
+            sheets = [one for one in every if one.body.classes == classes]
+            given = opinions(sheets, date, ClassIndex(classes, config.labeling.aliases))
+            for one in reversed(sheets):
+                for row, item in one.lines(date).items():
+                    if row in given and (found := agreed(given[row])).label != GAP:
+                        own: tuple[object, ...] = (
+                            date,
+                            item.id,
+                            found.name or None,
+                            found.label == NOVEL_LABEL,
+                            one.request.id,
+                            one.request.purpose,
+                        )
+                        shown = {
+                            f"pool_{name}" if name in _LABELS else name: text
+                            for name, text in item.show.items()
+                        }
+                        rows[date, row[:2]] = dict(zip(_LABELS, own, strict=True)) | shown
     return pd.DataFrame(list(rows.values())) if rows else pd.DataFrame(columns=_LABELS)
 
 

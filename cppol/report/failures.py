@@ -14,6 +14,7 @@ def shown_record(record: Record, manifest: Manifest) -> Record:
         "verdict": "undecided",
         "basis": "none",
         "carried_from": None,
+        "window": None,
         "reason": "The last run failed.",
     }
     return record.but(

@@ -34,12 +34,19 @@ def outcome(
     bounds, method = record.novel_mass.label_free, record.label_free_method
     current = record.revision == stored.brief.revision
     requests = store.manifest.requests_of(record.date)
+    refuted = record.scores_refuted_on
+    scores = (
+        f"at least {phrases.at_least(getattr(bounds, method) or 0)} ({method}) "
+        f"and {phrases.at_least(bounds.mix_robust)} (mix-robust)"
+    )
     lines = {
         "Why": record.reason,
-        "Novel mass": f"{_interval(record.novel_mass.labeled)}. From scores alone, at least "
-        f"{phrases.at_least(getattr(bounds, method) or 0)} ({method}) "
-        f"and {phrases.at_least(bounds.mix_robust)} (mix-robust).",
-        "Accuracy": f"{_interval(record.estimates.accuracy)}.",
+        "Novel mass": f"{_figure(record, 'novel_mass')}."
+        + ("" if refuted else f" From scores alone, {scores}."),
+        "Drift": f"Unlike the anchors: {scores}. Labels have shown that this is not novel mass."
+        if refuted
+        else "",
+        "Accuracy": f"{_figure(record, 'accuracy')}.",
         "Pool": f"{phrases.plural(rows.pool, 'row')}: {sets.known:,} known, {sets.fallback:,} fallback, "
         f"{sets.novel:,} NOVEL (at most {sets.false_novel:,} falsely)"
         + (f"; {rows.rejected:,} set aside" if rows.rejected else "")
@@ -51,7 +58,7 @@ def outcome(
         "Rows": _rows(store, stored.scan) if current else "",
         "Report": store.folder.location(REPORT_FILE),
     }
-    verdict = phrases.verdict(record.verdict, record.carried_from)
+    verdict = phrases.verdict(record.verdict, record.earlier_end)
     head = f"{name}, night {record.date} (revision {record.revision}): {verdict}"
     head += ", and its last run failed" if record.failure else ""
     text = "\n".join([head, *(f"  {title + ':':<13}{line}" for title, line in lines.items() if line)])
@@ -63,6 +70,17 @@ def _rows(store: Store, scan: str) -> str:
         return "Freed by `cppol prune`."
     there = store.folder.list(f"{scan}/predictions/")
     return store.folder.location(f"{scan}/predictions") if there else "No longer in the store."
+
+
+def _figure(record: Record, name: str) -> str:
+    """Of the rule's window where that is more than this night, and otherwise of the night's own labels."""
+    rule = record.rules.get(name)
+    if rule and (window := rule.window) and rule.carried_from:
+        return (
+            f"{phrases.percent(window.estimate)} ({phrases.span(window.lower, window.upper)} for "
+            f"{phrases.dates(window.first, window.last)}, from {phrases.plural(window.labels, 'label')})"
+        )
+    return _interval(record.novel_mass.labeled if name == "novel_mass" else record.estimates.accuracy)
 
 
 def _interval(estimate: Estimate | None) -> str:

@@ -32,7 +32,7 @@ def lanes(timeline: Timeline, audits: Collection[dt.date]) -> Lanes:
     nights = timeline.days.values()
     marked: Lanes = {
         verdict: [
-            ("thin" if n.carried_from else "full") if n and n.verdict == verdict else None for n in nights
+            ("thin" if n.earlier_end else "full") if n and n.verdict == verdict else None for n in nights
         ]
         for verdict in ("breach", "undecided", "ok")
     }

@@ -1,4 +1,4 @@
-"""The one pass over the pool. A job writes its rows' predictions, and returns only counts."""
+"""The one pass over the pool. A job writes its rows' predictions, and returns counts and a few rows."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,7 @@ from cppol.quality import set_aside as rejects
 from cppol.records.cells import DECISIONS
 from cppol.records.night import Rejected
 from cppol.records.row_keys import id_keys
+from cppol.scan.lowest import Lowest
 from cppol.scan.prepare import Job, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary, summarise
 from cppol.scan.workers import has_spare_core, workers
@@ -36,6 +37,7 @@ _PROGRESS_ROWS = 500_000
 @dataclass(eq=False)
 class Scanned:
     summary: Summary | None = None  # None: no good row
+    lowest: pa.Table | None = None  # its rows for the standing sample
     parts: list[str] = field(default_factory=list)
     rejected: list[Rejected] = field(default_factory=list)
     batches: list[dict[str, float]] = field(default_factory=list)
@@ -91,7 +93,7 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
     """Predictions in groups large enough that counting and writing them costs little."""
     setup, classes = job.setup, pa.array(job.setup.classes, pa.string())
     waiting: list[pa.RecordBatch] = []
-    size = 0
+    size, lowest = 0, Lowest(setup.config, setup.night)
     for shard in job.shards:
         batches = inputs.read_batches(
             shard, setup.config, setup.night, float32=setup.float32, model=setup.model
@@ -107,6 +109,9 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
             extremes = {"min_top": float(batch.top.min()), "max_top": float(batch.top.max())}
             scanned.batches.append({"rows": len(batch.ids), "rejected": len(batch.rejected), **extremes})
             waiting.append(_predictions(batch, setup, classes))
+            assert batch.probabilities is not None
+            lowest.add(waiting[-1], batch.probabilities)
+            scanned.lowest = lowest.rows
             size += waiting[-1].nbytes - 2 * classes.nbytes
             if size >= _GROUP_BYTES:
                 yield pa.concat_batches(waiting)

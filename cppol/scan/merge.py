@@ -8,7 +8,9 @@ from functools import reduce
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from cppol import inputs
 from cppol.anchors.rows import score_name
 from cppol.anchors.thresholds import decide
 from cppol.errors import InputError
@@ -25,6 +27,7 @@ from cppol.records.night import Conformal, Rows, Scores
 from cppol.records.scan import Scan
 from cppol.scan.duplicates import refuse_duplicates
 from cppol.scan.jobs import Scanned, refuse_many_segments
+from cppol.scan.lowest import SHOWN, lowest, rows_to_keep
 from cppol.scan.prepare import Prepared, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary
 
@@ -34,6 +37,7 @@ class NewScan:
     scan: Scan
     cells: pd.DataFrame
     anchors: pd.DataFrame
+    lowest: pa.Table
     expectations: bytes
     fingerprint: Fingerprint
     reach: Reach
@@ -64,6 +68,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         ),
         pd.DataFrame([batch for job in jobs for batch in job.batches]),
     )
+    kept = _with_shown(lowest([job.lowest for job in jobs if job.lowest], rows_to_keep(config)), prepared)
     calibration, unreadable = setup.calibration, rejects.count(anchors.rejected)
     scan = Scan(
         model=prepared.pool.model,
@@ -104,6 +109,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         warnings=(*anchors.warnings, *_likely_typos(tonight, setup)),
         parts=tuple(parts),
         files=prepared.files.versions(),
+        lowest_rows=len(kept),
         unsampled=anchors.unsampled,
     )
     files = NightFiles(setup.night, prepared.files.anchors, {**prepared.files.pools, **anchors.pools})
@@ -114,11 +120,22 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         scan,
         summary.cells,
         labeled,
+        kept,
         expectations,
         files.fingerprint(config, reach),
         reach,
         prepared.files.redo,
     )
+
+
+def _with_shown(rows: pa.Table, prepared: Prepared) -> pa.Table:
+    """With the columns that the team sees, since a row may be asked for after the pool's files are gone."""
+    config, ids = prepared.setup.config, rows["id"].to_pylist()
+    show = config.data.show if config.labeling.monthly_budget else ()
+    found = inputs.look_up(prepared.pool.shards(), config, prepared.setup.night, ids, show) if show else {}
+    for name in dict.fromkeys(show):
+        rows = rows.append_column(SHOWN + name, [[found.get(row, {}).get(name, "") for row in ids]])
+    return rows
 
 
 def _likely_typos(tonight: pd.DataFrame, setup: ScanSetup) -> list[str]:

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from cppol import inputs
 from cppol.anchors.calibration_set import CalibrationSet, read_anchors
-from cppol.anchors.rows import raw_scores
+from cppol.anchors.rows import no_anchors, raw_scores
+from cppol.anchors.sampled import sampled_anchors
 from cppol.anchors.thresholds import Calibration, calibrate
 from cppol.config import Config
 from cppol.errors import InputError
@@ -65,6 +66,9 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
     pool = inspect_pool(files.pools[night], night, config)
     anchors = read_anchors(store, config, files, pool)
     rows = anchors.rows.assign(id_key=id_keys(pa.array(anchors.rows["id"].tolist(), pa.string())))
+    if len(sampled := sampled_anchors(store, config, night, pool.model.key)):
+        rows = pd.concat([rows.assign(sampled=False), sampled] if len(rows) else [sampled])
+        rows = rows.reindex(columns=rows.columns.union(no_anchors(config).columns, sort=False))
     # An order that depends on neither the files' order nor the labels.
     rows = rows.sort_values(["age", "id_key"], ignore_index=True)
     in_pool = rows["from_pool"] & (rows["age"] == 0)

@@ -8,10 +8,11 @@ import pandas as pd
 
 from cppol.errors import DamagedStoreError, MissingInputError
 from cppol.records.scan import Scan
+from cppol.scan.lowest import SAMPLE_FILE
 from cppol.scan.merge import NewScan
 from cppol.scan.stored_pool import StoredPool
 from cppol.store.store import Store
-from cppol.store.tables import read_frame, write_frame
+from cppol.store.tables import read_frame, write_frame, write_table
 
 _NIGHTS_COMPARED = 31
 
@@ -40,13 +41,14 @@ def save_scan(store: Store, night: dt.date, new: NewScan) -> tuple[Store, str]:
     path = store.workspace(night)
     write_frame(store.folder, f"{path}/cells.parquet", new.cells)
     write_frame(store.folder, f"{path}/anchors.parquet", new.anchors)
+    write_table(store.folder, f"{path}/{SAMPLE_FILE}", new.lowest)
     store.folder.write(f"{path}/expectations.json", new.expectations)
     return store.put(night, "scan.json", scan)[0], path
 
 
 def _same(old: Scan, new: Scan) -> bool:
     names = [{group: files.keys() for group, files in scan.files.items()} for scan in (old, new)]
-    ignored = {field: getattr(old, field) for field in ("parts", "anchors_key", "files")}
+    ignored = {field: getattr(old, field) for field in ("parts", "anchors_key", "files", "lowest_rows")}
     return old == new.but(**ignored) and (not old.files or names[0] == names[1])
 
 
@@ -80,8 +82,9 @@ def _added_since_sampling(old: StoredPool, old_anchors: pd.DataFrame, new: NewSc
     if not (new.scan.random_anchors and len(now) and now["id"].isin(then["id"]).all()):
         return 0
     # Anchors with their own probabilities may be pool rows too. With the old rows gone, assume that they are.
-    if added and not now["from_pool"].any() and not old.pruned:
-        in_pool = {name: row.confidence for name, row in old.by_id(now["id"].tolist()).items()}
-        if np.isclose(now["id"].map(in_pool).to_numpy(float), now["confidence"]).mean() < 0.5:
-            return 0
+    with suppress(DamagedStoreError):
+        if added and not now["from_pool"].any():
+            in_pool = {name: row.confidence for name, row in old.by_id(now["id"].tolist()).items()}
+            if np.isclose(now["id"].map(in_pool).to_numpy(float), now["confidence"]).mean() < 0.5:
+                return 0
     return min(old.scan.unsampled + added, max(0, new.scan.rows.pool - len(now)))

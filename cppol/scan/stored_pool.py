@@ -1,6 +1,7 @@
 """Questions about single rows, answered from a night's stored predictions."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +13,10 @@ from cppol.records.request_body import Row
 from cppol.records.row_keys import Keys, row_keys
 from cppol.records.scan import Scan
 from cppol.scan.key_slices import sorted_slices
+from cppol.scan.lowest import SAMPLE_FILE
 from cppol.stats.results import Floats
 from cppol.store.store import Store
-from cppol.store.tables import read_parts, row_groups
+from cppol.store.tables import read_parts, read_table, row_groups
 
 _ROW_COLUMNS = ["id", "decision", "prediction_set", "predicted", "confidence", "p_value", "segment"]
 
@@ -30,6 +32,23 @@ class StoredPool:
         """Of the rows on the pool's side of the label-free bounds."""
         for table in self._tables(["score", "anchor"]):
             yield table["score"].to_numpy()[~table["anchor"].to_numpy()]
+
+    @cached_property
+    def lowest(self) -> pa.Table:
+        """The rows that the standing sample draws from, in order; see `cppol.scan.lowest`."""
+        return read_table(self._folder, f"{self.path}/{SAMPLE_FILE}")
+
+    def lowest_rows(self, places: Sequence[int]) -> list[Row]:
+        table = self.lowest.take(pa.array(places, pa.int64()))
+        bins = (
+            cells.confidence_bins(table["confidence"].to_numpy()),
+            cells.risk_bins(table["p_value"].to_numpy()),
+        )
+        rows = table.select(["id", "confidence", "members", "segment", "predicted", "decision"]).to_pylist()
+        return [
+            Row(**row, confidence_bin=confidence_bin, risk_bin=risk_bin)
+            for row, confidence_bin, risk_bin in zip(rows, bins[0].tolist(), bins[1].tolist(), strict=True)
+        ]
 
     def by_id(self, ids: Collection[str]) -> dict[str, Row]:
         wanted = pa.array(ids, pa.string())

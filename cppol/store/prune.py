@@ -11,7 +11,6 @@ from cppol.store.workspaces import named_by, workspaces
 
 _FREED = ("predictions/",)  # how the names of a scan's per-row files start
 _DEFAULT_DAYS = 90
-_MARGIN_DAYS = 5
 
 
 @dataclass(frozen=True)
@@ -23,12 +22,12 @@ class Prunable:
 def plan(store: Store, config: Config, keep_days: int | None, today: dt.date) -> list[Prunable]:
     """What can go. Days count back from the newest night, so a monitor that has stopped loses no more."""
     manifest = store.manifest
-    least = config.policy.evidence_days + _MARGIN_DAYS + config.labeling.expire_days
+    least = config.policy.evidence_days + config.policy.max_lag_days + config.labeling.expire_days
     days = max(_DEFAULT_DAYS, least) if keep_days is None else keep_days
     if days < least:
         raise InputError(
             f"--keep-days must be at least {least}, not {days}: verdicts and requests can need the nights "
-            f"within policy.evidence_days + {_MARGIN_DAYS} + labeling.expire_days."
+            f"within policy.evidence_days + policy.max_lag_days + labeling.expire_days."
         )
     newest = min(today, max(manifest.nights, default=today))
     needed = {night.scan for date, night in manifest.nights.items() if (newest - date).days <= days}
@@ -36,7 +35,7 @@ def plan(store: Store, config: Config, keep_days: int | None, today: dt.date) ->
         current, drawn_from = manifest.nights[request.night].scan, store.body(request).scan
         live = request.status == "open" or (newest - request.opened).days <= days
         # An audit of a night that was scanned again is measured by matching the rows of the two scans.
-        if live or (request.purpose == "audit" and drawn_from != current):
+        if live or (request.purpose == "audit" and not request.sample and drawn_from != current):
             needed |= {current, drawn_from}
     free = (named_by(manifest) - needed) | set(manifest.pruned)  # a prune may have been cut short
     found = (

@@ -20,6 +20,16 @@ def write_frame(folder: Folder, path: str, frame: pd.DataFrame) -> None:
     folder.write(path, frame.to_parquet(index=False))
 
 
+def write_table(folder: Folder, path: str, table: pa.Table) -> None:
+    pq.write_table(table, buffer := io.BytesIO(), compression="zstd", use_dictionary=False)
+    folder.write(path, buffer.getvalue())
+
+
+def read_table(folder: Folder, path: str) -> pa.Table:
+    with _whole(folder, path):
+        return pq.ParquetFile(io.BytesIO(folder.read(path))).read(use_threads=False)
+
+
 def read_frame(folder: Folder, path: str) -> pd.DataFrame:
     with _whole(folder, path):
         return pd.read_parquet(io.BytesIO(folder.read(path)))

@@ -14,7 +14,7 @@ from cppol.store.folders import Folder
 NIGHTS = "results/nights/"
 MARK = "uncommitted"  # sorts after the files that it marks, so it is deleted last
 _STAMPED = re.compile(NIGHTS + r"[\d-]{10}/\d{6,}-[0-9a-f]{8}(?=/)")
-_WRITTEN_AT_COMMIT = re.compile(r"(record|answers|scan|request-.+)\.json")
+_WRITTEN_AT_COMMIT = re.compile(r"(record|answers|scan|sample-anchors|request-.+)\.json")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from cppol import phrases
 from cppol.records.ledger import Request
 from cppol.records.night import Record
 from cppol.store.store import Store
-from cppol.verdict.evidence import LEAST_TO_CARRY
+
+_FEW_ANCHORS = 20  # with fewer, even 30% of plainly novel rows may raise no bound
 
 
 def advise(store: Store, night: dt.date, held: str = "") -> Store:
@@ -18,35 +19,40 @@ def advise(store: Store, night: dt.date, held: str = "") -> Store:
 
 
 def next_action(night: Record, requests: Sequence[Request], held: str = "") -> str:
-    """`held` says why an audit that the night needs was not opened."""
+    """`held` says why labels that the night needs were not asked for."""
     steps = []
-    if night.rows.calibration < LEAST_TO_CARRY:
+    if night.rows.calibration < _FEW_ANCHORS and night.verdict != "ok":
         steps.append("Add anchors that this model scored.")
     if not all(check.passed or check.vouched for check in night.checks):
-        steps.append("Look into the failed data check before you rely on this verdict.")
+        steps.append("Look into the failed data check.")
     bounds, rule = night.novel_mass.label_free, night.rules["novel_mass"]
     if rule.verdict == "ok" and min(bounds.exact, bounds.mix_robust) > rule.limit:
         steps.append("Scores and labels disagree: check that the anchors are fresh, and chosen as declared.")
     if night.verdict == "breach":
-        proved = any(rule.verdict == "breach" and rule.basis != "label-free" for rule in night.rules.values())
+        proved = any(rule.verdict == "breach" and not rule.alarm for rule in night.rules.values())
         steps.append(
             "Retrain the model, or route the NOVEL rows elsewhere." if proved else "Check the NOVEL rows."
         )
     waiting = [request for request in requests if request.status == "open" and request.night <= night.date]
-    audit = next((request for request in reversed(waiting) if request.purpose != "discovery"), None)
-    discovery = next((request for request in reversed(waiting) if request.purpose == "discovery"), None)
-    if audit:
-        steps.append(_fill(audit))
-    if discovery:
-        steps.append(_fill(discovery))
+    for discovery in (False, True):
+        others = [r for r in waiting if not r.sample and (r.purpose == "discovery") == discovery]
+        steps += map(_fill, others[-1:])
+    sample = [request for request in waiting if request.sample]
+    if len(sample) > 1:
+        rows = phrases.plural(sum(request.rows - request.answered for request in sample), "row")
+        steps.append(
+            f"Have the team label the sample's {len(sample)} open sheets ({rows}), from {sample[0].sheet} on."
+        )
+    elif sample:
+        steps.append(_fill(sample[0]))
     if held:
         steps.append(held)
-    elif night.verdict == "undecided" and not audit:
+    elif night.verdict == "undecided" and all(request.purpose == "discovery" for request in waiting):
         steps.append("Only labels can settle this, and no audit is open.")
     return " ".join(steps) or "Nothing to do."
 
 
 def _fill(request: Request) -> str:
-    aim = {"audit": "", "discovery": ", to name the new classes", "follow-up": ", to close the audit's gaps"}
+    aim = {"audit": "", "discovery": ", to name the new classes", "follow-up": ", which need another look"}
     rows = phrases.plural(request.rows, "row")
     return f"Have the team label {request.sheet} ({rows}{aim[request.purpose]}) and save it in labels/."

@@ -1,41 +1,57 @@
 """The verdict table: each rule takes the first row that fits, and the night takes its worst rule."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from cppol import phrases
 from cppol.config import Config
 from cppol.records.base import RuleName, Verdict
-from cppol.records.estimates import Estimate
-from cppol.records.history import Brief, Figure
-from cppol.records.night import Measures, Record, Rule
+from cppol.records.history import Brief
+from cppol.records.night import Measures, Record, Rule, Window
 from cppol.records.rules import RULES, limits
-from cppol.verdict import evidence
+from cppol.verdict import alarms
+from cppol.verdict.sides import side
+from cppol.windows.evidence import RuleEvidence
 
 _WORST_FIRST: tuple[Verdict, ...] = ("breach", "undecided", "ok")
 
 
-def judge(night: Measures, earlier: Sequence[Brief], config: Config) -> Record:
+def judge(
+    night: Measures, evidence: Mapping[RuleName, RuleEvidence], earlier: Sequence[Brief], config: Config
+) -> Record:
     """The night's record, as yet with no revision, requests or advice."""
+    draft = Record(
+        **{field: getattr(night, field) for field in Measures.model_fields},
+        revision=0,
+        verdict="undecided",
+        reason="",
+        carried_from=None,
+        rules={},
+        label_free_method=config.novel_mass.method,
+        next_action="",
+        requests=(),
+    )
+    briefs = [*(brief for brief in earlier if brief.model.key == night.model.key), Brief.of(draft)]
+    draft = draft.but(
+        scores_refuted_on=alarms.refuted_on(evidence["novel_mass"].windows, briefs, night.date, config)
+    )
     rules = {
-        name: _rule(name, limit, night, earlier, config) for name, limit in limits(config.policy).items()
+        name: _Case(name, limit, draft, evidence[name], briefs, config).rule()
+        for name, limit in limits(config.policy).items()
     }
     verdict = min((rule.verdict for rule in rules.values()), key=_WORST_FIRST.index)
     deciding = [rule for rule in rules.values() if rule.verdict == verdict]
     reasons = [rule.reason for rule in deciding]
+    if any(rule.window for rule in deciding):
+        reasons += _declared_errors(config)
+    reasons += filter(None, [evidence["novel_mass"].note])
     if night.rows.other_model:
-        left_out = phrases.plural(night.rows.other_model, "pool row")
-        reasons.append(f"This leaves out {left_out} that another model scored.")
-    return Record(
-        **{field: getattr(night, field) for field in Measures.model_fields},
-        revision=0,
-        verdict=verdict,
-        reason=" ".join(reasons),
-        carried_from=_carried_from(verdict, deciding),
-        rules=rules,
-        label_free_method=config.novel_mass.method,
-        next_action="",
-        requests=(),
+        reasons.append(
+            f"This leaves out {phrases.plural(night.rows.other_model, 'pool row')} that another model scored."
+        )
+    reason = " ".join(dict.fromkeys(reasons))
+    return draft.but(
+        verdict=verdict, reason=reason, carried_from=_carried_from(verdict, deciding), rules=rules
     )
 
 
@@ -45,88 +61,163 @@ def _carried_from(verdict: Verdict, deciding: Sequence[Rule]) -> dt.date | None:
     return min(dates) if dates and (verdict == "ok" or len(dates) == len(deciding)) else None
 
 
-def _rule(name: RuleName, limit: float, night: Measures, earlier: Sequence[Brief], config: Config) -> Rule:
-    own = night.labeled().get(name)
-    bounds, method = night.novel_mass.label_free, config.novel_mass.method
-    bound = getattr(bounds, method) or 0.0
-    alarmed = name == "novel_mass" and bound > limit
-    stale = f" Scores alone suggest at least {phrases.at_least(bound)}, so the anchors look stale." * alarmed
-
-    if own and (verdict := evidence.side(name, own, limit)) != "undecided":
-        reason = f"Tonight's {_labels_say(name, own, limit)}."
-        return Rule(verdict=verdict, limit=limit, basis="labels", reason=reason + stale * (verdict == "ok"))
-    if not night.rows.calibration:
-        # Without anchors no bound can rise, so nothing may be carried either.
-        reason = f"This model has no anchors of known classes yet, so its {RULES[name].title} is unknown."
-        return Rule(verdict="undecided", limit=limit, basis="none", reason=reason)
-
-    current = evidence.current_labels(name, night, earlier, config.policy)
-    proved = evidence.side(name, current.labeled[name], limit) if current else "undecided"
-    rise = evidence.risen(bounds, current, config) if current else None
-    watched = night.rows.calibration >= evidence.LEAST_TO_CARRY
-    if (
-        current
-        and proved == "ok"
-        and watched
-        and not rise
-        and (not own or RULES[name].within(own.estimate, limit))
-    ):
-        return _carried("ok", name, current, limit, stale)
-    if (
-        alarmed
-        and bounds.mix_robust > limit
-        and not night.novel_mass.drift.drifted
-        and "scores" not in night.doubted
-    ):
-        reason = (
-            f"At least {phrases.at_least(min(bound, bounds.mix_robust))} of the pool is unlike the anchors, "
-            f"above the {phrases.limit(limit)} limit: novel classes, or drift within known classes."
-        )
-        return Rule(verdict="breach", limit=limit, basis="label-free", reason=reason)
-    if current and proved == "breach" and (not own or not RULES[name].within(own.estimate, limit)):
-        return _carried("breach", name, current, limit)
-
-    reasons = [f"Tonight's {_labels_say(name, own, limit)}." if own else _no_labels(name, limit)]
-    if current and proved == "ok" and rise:
-        reasons.append(
-            f"The labels of {current.date} no longer count, because the {rise.replace('_', '-')} bound "
-            f"on the novel mass has risen to {phrases.at_least(getattr(bounds, rise))}."
-        )
-    if proved == "ok" and not watched:
-        reasons.append(
-            f"An ok is carried only with {evidence.LEAST_TO_CARRY} anchors or more, enough to see a rise."
-        )
-    if alarmed:
-        cause = (
-            "the newest anchors score higher too, so known classes may have drifted"
-            if night.novel_mass.drift.drifted
-            else "a change in the mix of known classes could explain that"
-        )
-        reasons.append(f"Scores alone suggest at least {phrases.at_least(bound)}, but {cause}.")
-    return Rule(verdict="undecided", limit=limit, basis="none", reason=" ".join(reasons))
-
-
-def _carried(verdict: Verdict, name: RuleName, current: Brief, limit: float, remark: str = "") -> Rule:
-    reason = (
-        f"Carried from {current.date}, when {_labels_say(name, current.labeled[name], limit)}. "
-        f"That proves nothing about tonight.{remark}"
+def _declared_errors(config: Config) -> list[str]:
+    missed, false = config.labeling.miss_rate, config.labeling.false_novel_rate
+    sentence = (
+        f"This allows for labelers who miss {phrases.limit(missed)} of novel rows, and call "
+        f"{phrases.limit(false)} of known rows novel."
     )
-    return Rule(verdict=verdict, limit=limit, basis="carried", carried_from=current.date, reason=reason)
+    return [sentence] if missed or false else []
 
 
-def _labels_say(name: RuleName, interval: Estimate | Figure, limit: float) -> str:
-    ceiling = RULES[name].ceiling
-    where = {"ok": "within" if ceiling else "above", "breach": "above" if ceiling else "below"}.get(
-        evidence.side(name, interval, limit), "on both sides of"
-    )
-    return (
-        f"{phrases.plural(interval.labels, 'label')} put the {RULES[name].title} at "
-        f"{phrases.span(interval.lower, interval.upper)}, {where} the {phrases.limit(limit)} "
-        f"{'limit' if ceiling else 'minimum'}"
-    )
+class _Case:
+    """One rule on one night."""
+
+    def __init__(
+        self,
+        name: RuleName,
+        limit: float,
+        night: Record,
+        evidence: RuleEvidence,
+        briefs: Sequence[Brief],
+        config: Config,
+    ) -> None:
+        self._name, self._limit, self._kind = name, limit, RULES[name]
+        self._night, self._evidence, self._briefs, self._config = night, evidence, briefs, config
+        self._bounds = night.novel_mass.label_free
+        self._bound: float = getattr(self._bounds, night.label_free_method) or 0.0
+        self._scores_high = name == "novel_mass" and self._bound > limit
+
+    def rule(self) -> Rule:
+        windows = self._evidence.windows
+        own = next((window for window in windows if window.first == self._night.date), None)
+        if own and self._side(own) != "undecided":
+            return self._proved(own)
+
+        oks, breaches = ([w for w in windows if self._side(w) == verdict] for verdict in ("ok", "breach"))
+        current = [window for window in oks if not _replaced(window, breaches)]
+        withdrawn = ""
+        for window in current:
+            if not (why := self._why_withdrawn(window)):
+                return self._proved(window)
+            withdrawn = (
+                withdrawn or f"The ok for {phrases.dates(window.first, window.last)} is withdrawn: {why}."
+            )
+
+        # Tonight's own labels, if they are many, end an older breach that they disagree with.
+        calm = own and alarms.is_telling(own.labels, self._kind.bad(self._limit)) and self._looks_ok(own)
+        breach = next((window for window in breaches if not _replaced(window, oks) and not calm), None)
+        if breach and breach.last == self._night.date:
+            return self._proved(breach)
+        if self._scores_high and not self._why_scores_prove_nothing():
+            share = phrases.at_least(min(self._bound, self._bounds.mix_robust))
+            reason = (
+                f"At least {share} of the pool is unlike the anchors, above the {phrases.limit(self._limit)} "
+                "limit: novel classes, or drift within known classes."
+            )
+            reason += f" {self._says(breach)}." if breach else ""
+            return Rule(
+                verdict="breach", limit=self._limit, basis="label-free", reason=reason, alarm=not breach
+            )
+        return self._proved(breach) if breach else self._undecided(withdrawn)
+
+    def _why_withdrawn(self, window: Window) -> str:
+        if count := alarms.contrary(self._evidence.counts, window, self._kind.bad(self._limit)):
+            share = phrases.percent(self._kind.bad(count.bad / count.labels))
+            return (
+                f"{phrases.plural(count.labels, 'label')} since {phrases.dates(count.night, count.night)} "
+                f"suggest that {share} of traffic {self._kind.claim}"
+            )
+        inside = alarms.nights_of(window, self._briefs)
+        upper = window.upper if self._name == "novel_mass" else self._config.policy.max_novel_mass
+        if method := alarms.risen(self._bounds, inside, upper, self._config):
+            share = phrases.at_least(getattr(self._bounds, method))
+            return f"the share of rows that are unlike the anchors has risen to at least {share}"
+        return ""
+
+    def _why_scores_prove_nothing(self) -> str:
+        if refuted := self._night.scores_refuted_on:
+            return f"labels up to {phrases.dates(refuted, refuted)} showed such a figure to be drift"
+        if "scores" in self._night.doubted:
+            return "the anchors' scores failed a data check"
+        if self._night.novel_mass.drift.drifted:
+            return "the newest anchors score higher too, so known classes may have drifted"
+        if self._bounds.mix_robust <= self._limit:
+            return "a change in the mix of known classes could explain that"
+        return ""
+
+    def _proved(self, window: Window) -> Rule:
+        verdict, alone = self._side(window), window.first == self._night.date
+        where = (
+            ("within" if self._kind.ceiling else "above")
+            if verdict == "ok"
+            else "above"
+            if self._kind.ceiling
+            else "below"
+        )
+        reason = f"{self._says(window)}. That is {where} {self._the_limit()}."
+        if verdict == "ok" and self._scores_high:
+            reason += f" {self._unlike()}, which is drift: the anchors look stale."
+        return Rule(
+            verdict=verdict,
+            limit=self._limit,
+            basis="labels" if alone else "carried",
+            carried_from=None if alone else window.last,
+            reason=reason,
+            window=window,
+        )
+
+    def _undecided(self, withdrawn: str) -> Rule:
+        best = min(self._evidence.windows, key=lambda window: window.upper - window.lower, default=None)
+        reasons = [withdrawn] if withdrawn else []
+        if best and not withdrawn:
+            straddles = self._side(best) == "undecided"
+            reasons.append(
+                f"{self._says(best)}. "
+                + (
+                    f"That is on both sides of {self._the_limit()}."
+                    if straddles
+                    else "Newer labels disagree."
+                )
+            )
+        elif not withdrawn:
+            goal = f"{'at most' if self._kind.ceiling else 'at least'} {phrases.limit(self._limit)}"
+            reasons.append(
+                f"Only labels of sampled traffic can show that the {self._kind.title} is {goal}, "
+                "and there are no recent ones."
+            )
+        if self._name == "novel_mass" and not self._night.rows.calibration:
+            reasons.append("This model has no anchors of known classes yet, so the scores show nothing.")
+        if self._scores_high:
+            reasons.append(f"{self._unlike()}, but {self._why_scores_prove_nothing()}.")
+        bad_limit = self._kind.bad(self._limit)
+        labels_high = best and alarms.is_telling(best.labels, bad_limit) and not self._looks_ok(best)
+        alarm = bool(withdrawn or labels_high or (self._scores_high and not self._night.scores_refuted_on))
+        return Rule(
+            verdict="undecided", limit=self._limit, basis="none", reason=" ".join(reasons), alarm=alarm
+        )
+
+    def _says(self, window: Window) -> str:
+        when = f"{'On' if window.first == window.last else 'From'} {phrases.dates(window.first, window.last)}"
+        when += (
+            f", but for {phrases.plural(window.left_out, 'night')} with no record" if window.left_out else ""
+        )
+        share = phrases.span(window.lower, window.upper)
+        return f"{when}, {share} of traffic {self._kind.claim} ({phrases.plural(window.labels, 'label')})"
+
+    def _unlike(self) -> str:
+        return f"At least {phrases.at_least(self._bound)} of the pool is unlike the anchors"
+
+    def _the_limit(self) -> str:
+        return f"the {phrases.limit(self._limit)} {'limit' if self._kind.ceiling else 'minimum'}"
+
+    def _side(self, window: Window) -> Verdict:
+        return side(self._name, window, self._limit)
+
+    def _looks_ok(self, window: Window) -> bool:
+        return self._kind.within(window.estimate, self._limit)
 
 
-def _no_labels(name: RuleName, limit: float) -> str:
-    goal = f"{'at most' if RULES[name].ceiling else 'at least'} {phrases.limit(limit)}"
-    title = RULES[name].title
-    return f"Only labels of sampled traffic can show that the {title} is {goal}, and tonight has none."
+def _replaced(window: Window, opposed: Sequence[Window]) -> bool:
+    """Whether a window with the other verdict starts and ends no earlier."""
+    return any(other.first >= window.first and other.last >= window.last for other in opposed)

@@ -8,7 +8,7 @@ from cppol.records.history import Brief
 from cppol.report.outcome import Outcome
 
 _FAILS = {None: (), "breach": ("breach",), "undecided": ("breach", "undecided")}
-NIGHT_COLUMNS = ("night", "verdict", "novel mass", "from scores", "accuracy", "pool", "revision")
+NIGHT_COLUMNS = ("night", "verdict", "novel mass", "window", "unlike anchors", "accuracy", "pool", "revision")
 
 
 def say(lines: Iterable[str]) -> None:
@@ -38,14 +38,17 @@ def night(outcome: Outcome, json: bool, fail_on: str | None, failed: bool = Fals
 
 
 def night_row(brief: Brief) -> tuple[str, ...]:
-    novel, accuracy = brief.labeled.get("novel_mass"), brief.labeled.get("accuracy")
+    window = brief.windows.get("novel_mass")
+    novel, accuracy = window or brief.labeled.get("novel_mass"), brief.labeled.get("accuracy")
+    scores = f"at least {phrases.at_least(getattr(brief.label_free, brief.label_free_method) or 0)}"
     return (
         str(brief.date),
         "failed"
         if brief.failure and brief.verdict != "breach"
-        else phrases.verdict(brief.verdict, brief.carried_from),
+        else phrases.verdict(brief.verdict, brief.earlier_end),
         phrases.span(novel.lower, novel.upper) if novel else "-",
-        f"at least {phrases.at_least(getattr(brief.label_free, brief.label_free_method) or 0)}",
+        phrases.dates(window.first, window.last) if window else "-",
+        scores + (" (drift)" if brief.scores_refuted_on else ""),
         phrases.span(accuracy.lower, accuracy.upper) if accuracy else "-",
         f"{brief.pool:,}",
         str(brief.revision),
