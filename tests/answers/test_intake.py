@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from tests.monitors import Site, day, traffic
+from tests.services.studio_stand_in import studio_stand_in
 
 
 def audited(folder, novel=0.1, rows=3000, rename=None, seed=0, **columns):
@@ -61,6 +62,21 @@ def test_answers_taken_back_become_gaps(night, mark):
     verdict, labeled, messages = taken_in(site)
     assert (verdict, labeled["gaps"]) == ("undecided", (sheet["label"] == "crypto").sum())
     assert ("withdrawn" in messages) == (mark == "")
+
+
+def test_answers_later_skipped_in_label_studio_become_gaps(night):
+    site, sheet = night
+    with studio_stand_in() as studio:
+        site.configure(label_studio=studio.settings)
+        site.run(1)
+        for task, label in zip(studio.tasks[1], with_novel(sheet, "login")["label"], strict=True):
+            studio.annotate(task, label)
+        assert taken_in(site)[0] == "ok"
+        novel = sheet.index[sheet["label"] == "crypto"]
+        for line in novel:
+            studio.tasks[1][line]["annotations"] = [{"was_cancelled": True}]
+        verdict, labeled, _ = taken_in(site)
+    assert (verdict, labeled["gaps"]) == ("undecided", len(novel))
 
 
 def test_a_conflict_stands_until_the_wrong_sheet_is_corrected(night):
