@@ -3,11 +3,12 @@
 import datetime as dt
 
 from cppol.pipeline.runs import Backfill, backfill_scope, run_backfill
-from flows.steps import TASKS, locked
+from flows.crashes import notify_of_crash
+from flows.steps import TASKS, locked, log_problems
 from tasks.runtime import flow
 
 
-@flow(name="backfill", persist_result=False)
+@flow(name="backfill", persist_result=False, on_crashed=[notify_of_crash])
 def backfill(
     monitor: str,
     first: dt.date,
@@ -18,4 +19,6 @@ def backfill(
 ) -> Backfill:
     """Run the missing and stale nights from `first` to `last`. The flow fails at its end if any night did."""
     with locked(monitor) as opened:
-        return run_backfill(opened, backfill_scope(first, last, requests, redo), TASKS, notify)
+        result = run_backfill(opened, backfill_scope(first, last, requests, redo), TASKS, notify)
+    log_problems(result.problems)
+    return result

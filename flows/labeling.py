@@ -7,15 +7,18 @@ from cppol.config import Config
 from cppol.pipeline.runs import run_labeling
 from cppol.report.outcome import Outcome
 from cppol.store.store import Store
-from flows.steps import TASKS, locked
+from flows.crashes import notify_of_crash
+from flows.steps import TASKS, locked, log_problems
 from tasks.runtime import flow
 
 
-@flow(name="labeling", persist_result=False)
+@flow(name="labeling", persist_result=False, on_crashed=[notify_of_crash])
 def labeling(monitor: str, date: dt.date | None = None) -> Outcome:
     """Take answers in now, and open what a stored night then calls for; the newest by default."""
     with locked(monitor) as opened:
-        return run_labeling(opened, TASKS, date).outcome(date)
+        result = run_labeling(opened, TASKS, date).outcome(date)
+    log_problems(result.problems)
+    return result
 
 
 @flow(name="labeling", persist_result=False, validate_parameters=False)

@@ -6,15 +6,16 @@ from dataclasses import replace
 from cppol.pipeline.runs import run_night
 from cppol.pipeline.schedule import nights_behind, wait_for_pool
 from cppol.report.outcome import Outcome
+from flows.crashes import notify_of_crash
 from flows.labeling import as_subflow
-from flows.steps import TASKS, locked
+from flows.steps import TASKS, locked, log_problems
 from tasks.night import open_monitor
 from tasks.publish import leave_artifact
 from tasks.retries import without_dependency_scan
 from tasks.runtime import deployment, flow, flow_run
 
 
-@flow(name="nightly", persist_result=False)
+@flow(name="nightly", persist_result=False, on_crashed=[notify_of_crash])
 def nightly(monitor: str, date: dt.date | None = None, report: bool = True, redo: bool = False) -> Outcome:
     """Measure and judge one night of the monitor at this path or URL.
 
@@ -36,5 +37,6 @@ def nightly(monitor: str, date: dt.date | None = None, report: bool = True, redo
     with locked(monitor) as opened:
         behind = nights_behind(opened.store, opened.config, date) if scheduled else []
         result = run_night(opened, date, steps, behind, redo).outcome(date)
+    log_problems(result.problems)
     without_dependency_scan(leave_artifact)(opened.config.name, result)
     return result

@@ -1,5 +1,6 @@
 """The steps of a night, as Prefect tasks."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 from cppol.pipeline import monitor
@@ -7,7 +8,7 @@ from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.steps import Steps
 from tasks import night, publish, scan
 from tasks.retries import without_dependency_scan
-from tasks.runtime import deployment
+from tasks.runtime import deployment, get_run_logger
 
 _LOCK_WAIT_SECONDS = 6 * 3600
 
@@ -28,3 +29,8 @@ TASKS = Steps(
 def locked(location: str) -> AbstractContextManager[Monitor]:
     """Deployed runs queue up, since overdue ones all start at once. A person is told straight away."""
     return monitor.locked(location, _LOCK_WAIT_SECONDS if deployment.id else 0, night.open_monitor)
+
+
+def log_problems(problems: Sequence[str]) -> None:
+    for problem in problems:
+        get_run_logger().warning("%s", problem)

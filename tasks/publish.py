@@ -9,7 +9,7 @@ from cppol.records.base import digest
 from cppol.report import overview as reporting
 from cppol.report.outcome import Outcome
 from tasks.retries import retried
-from tasks.runtime import create_markdown_artifact, emit_event, get_run_logger
+from tasks.runtime import create_markdown_artifact, emit_event
 
 draw_report = retried("draw-report")(reporting.draw_report)
 
@@ -20,8 +20,6 @@ def deliver(monitor: Monitor) -> Monitor:
     resource = {"prefect.resource.id": f"cppol.monitor.{slug(name)}", "prefect.resource.name": name}
     for notice in monitor.events:
         emit_event(f"cppol.{notice.kind}", resource, payload={"title": notice.title, "body": notice.body})
-    for problem in delivered.problems:
-        get_run_logger().warning("%s", problem)
     return delivered
 
 

@@ -165,6 +165,7 @@ class Labeling(Section):
 
 class Notify(Section):
     urls: tuple[SecretStr, ...] = ()
+    heartbeat: SecretStr | None = None  # called after each good night
 
 
 class Schedule(Section):

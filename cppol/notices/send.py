@@ -3,15 +3,18 @@
 import hashlib
 import logging
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from pydantic import SecretStr
 
-from cppol.errors import CppolError, InputError
+from cppol import phrases
+from cppol.errors import InputError
 from cppol.records.ledger import Notice
 from cppol.secrets import reveal
 
@@ -26,25 +29,31 @@ _LOOK_ALIKES = str.maketrans(dict(zip("<>*`~|#", "‹›∗ˋ∼∣＃", strict=
 _EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")  # snake_case is safe
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TALKATIVE = ("apprise", "urllib3", "requests", "oauthlib")
+_SLOW_SECONDS = 2  # Apprise's time-outs start at 4
 _sending = ContextVar("sending", default=False)
 
 
-def send(
-    notice: Notice, urls: Sequence[SecretStr], behind: Sequence[Notice] = ()
-) -> tuple[Notice, list[str]]:
-    """Sends to each receiver that lacks the notice. Returns it with their receipts, and any problems.
-
-    A receiver that has just failed to take a notice in `behind` is not tried: it may be slow to time out.
-    """
-    received, problems = list(notice.received), []
+def send(notices: Sequence[Notice], urls: Sequence[SecretStr]) -> tuple[list[Notice], list[str]]:
+    """Sends each receiver the notices that it lacks. Returns them with their receipts, and any problems."""
+    sent, problems = list(notices), []
     for position, url in enumerate(urls, 1):
-        if _digest(url) in received or any(_digest(url) not in other.received for other in behind):
+        lacking = {place: n for place, n in enumerate(sent) if _digest(url) not in n.received}
+        if not lacking:
             continue
-        if problem := _attempt(position, url, notice):
-            problems.append(problem)
-        else:
-            received.append(_digest(url))
-    return notice.but(received=tuple(received)), problems
+        try:
+            receiver = _Receiver(position, url)
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        for place in receiver.take_all(lacking):
+            notice = lacking.pop(place)
+            sent[place] = notice.but(received=(*notice.received, _digest(url)))
+        if lacking:
+            problems.append(
+                f"{receiver.name} refused {phrases.plural(len(lacking), 'notice')}, or was out of reach. "
+                f'The oldest is "{lacking[min(lacking)].title}".'
+            )
+    return sent, problems
 
 
 def is_delivered(notice: Notice, urls: Sequence[SecretStr]) -> bool:
@@ -53,7 +62,13 @@ def is_delivered(notice: Notice, urls: Sequence[SecretStr]) -> bool:
 
 def check_urls(urls: Sequence[SecretStr]) -> list[str]:
     """The problems that show without sending anything."""
-    return [problem for position, url in enumerate(urls, 1) if (problem := _attempt(position, url, None))]
+    problems = []
+    for position, url in enumerate(urls, 1):
+        try:
+            _Receiver(position, url)
+        except InputError as error:
+            problems.append(str(error))
+    return problems
 
 
 @cache
@@ -64,25 +79,50 @@ def _digest(url: SecretStr) -> str:
     return hashlib.scrypt(given, salt=b"cppol receiver", n=2**14, r=8, p=1, dklen=4).hex()
 
 
-def _attempt(position: int, url: SecretStr, notice: Notice | None) -> str:
-    import apprise
+class _Receiver:
+    """One entry of notify.urls. Its messages leave out the URL, which a plugin's errors may hold."""
 
-    name = f"receiver {position} of notify.urls"
-    try:
-        address = reveal(url)
-        if scheme := re.match(r"[a-z][a-z0-9]{1,15}://", address, re.IGNORECASE):
-            name += f" ({scheme[0]})"
-        with _unlogged():
-            services = apprise.Apprise()
-            if not services.add(address) or not services:
-                raise InputError("Apprise cannot use this URL; check its scheme and its parts")
-            if notice and sum(not _deliver(notice, service) for service in services):
-                raise CppolError("it refused the notice or was out of reach; the next run tries again")
-    except CppolError as error:
-        return f"{name}: {error}"
-    except Exception as error:  # a plugin may raise anything, with the URL in its message
-        return f"{name}: Apprise failed with {type(error).__name__}"
-    return ""
+    def __init__(self, position: int, url: SecretStr) -> None:
+        import apprise
+
+        self.name = f"receiver {position} of notify.urls"
+        try:
+            self._address = address = reveal(url)
+            if scheme := re.match(r"[a-z][a-z0-9]{1,15}://", address, re.IGNORECASE):
+                self.name += f" ({scheme[0]})"
+            with _unlogged():
+                if not (services := apprise.Apprise()).add(address) or not services:
+                    raise InputError("Apprise cannot use this URL; check its scheme and its parts")
+        except Exception as error:
+            cause = error if isinstance(error, InputError) else f"Apprise failed with {type(error).__name__}"
+            raise InputError(f"{self.name}: {cause}") from None
+
+    def take_all(self, notices: Mapping[int, Notice]) -> list[int]:
+        """Sends the notices, oldest first, and returns the keys of those that arrived.
+
+        Apprise does not say whether a receiver is dead or has refused one notice. A quick failure costs
+        nothing, so the next notice is tried. After a slow one the newest is, and if that is slow too the
+        receiver is left until the next run.
+        """
+        queue, taken, slow = deque(notices), [], 0
+        while queue and slow < 2:
+            key = queue.pop() if slow else queue.popleft()
+            start = monotonic()
+            if self._take(notices[key]):
+                taken.append(key)
+                slow = 0
+            elif monotonic() - start > _SLOW_SECONDS:
+                slow += 1
+        return taken
+
+    def _take(self, notice: Notice) -> bool:
+        import apprise
+
+        with _unlogged(), suppress(Exception):  # a plugin may raise anything
+            # Made anew, since a service pauses between two sends, and that would pass for a time-out.
+            sent = [_deliver(notice, service) for service in apprise.Apprise(self._address)]
+            return bool(sent) and all(sent)
+        return False
 
 
 def _deliver(notice: Notice, service: "NotifyBase") -> bool:
@@ -91,6 +131,8 @@ def _deliver(notice: Notice, service: "NotifyBase") -> bool:
     title = _as_text(" ".join(notice.title.split()), service)
     body = _as_text(notice.body, service)
     kind = apprise.NotifyType(_NOTIFY_TYPES.get(notice.kind, "warning"))
+    if service.overflow_mode == apprise.OverflowMode.UPSTREAM:  # a service refuses what is over its limit
+        service.overflow_mode = apprise.OverflowMode.TRUNCATE
     sender = apprise.Apprise(service)
     return bool(sender.notify(body, title, notify_type=kind, body_format=apprise.NotifyFormat.TEXT))
 

@@ -12,11 +12,14 @@ from pathlib import Path
 
 from cppol import inputs, phrases
 from cppol.answers.intake import take_answers
+from cppol.config import Config
 from cppol.errors import CppolError, InputError, MissingInputError
 from cppol.inputs.night_files import list_files
 from cppol.notices import send as notify
+from cppol.notices.heartbeat import heartbeat_url
 from cppol.pipeline.monitor import Monitor
 from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.ledger import Notice
 from cppol.requests.fit import misfits, sample_cost
 from cppol.scan.jobs import scan_in_threads
 from cppol.scan.merge import validate_night
@@ -25,14 +28,13 @@ from cppol.store.folders import Folder
 from cppol.store.folders.local import LocalFolder
 
 
-def check_monitor(monitor: Monitor, night: dt.date | None) -> Iterator[str]:
+def check_monitor(monitor: Monitor, night: dt.date | None, send_notice: bool = False) -> Iterator[str]:
     config = monitor.config
     yield f"Config: {config.name}, with {config.data.anchor_sampling} anchors, in {config.timezone}."
     stored = phrases.plural(len(monitor.store.manifest.nights), "night")
     yield f"Store: {stored} in {monitor.folder.location('results')}."
     _check_storage(monitor.folder)
-    if problems := notify.check_urls(config.notify.urls):
-        raise InputError(" ".join(problems))
+    yield from _check_notices(config, send_notice)
     if config.tool:
         with closing(config.tool.connect()) as tool:
             tool.check()
@@ -45,6 +47,23 @@ def check_monitor(monitor: Monitor, night: dt.date | None) -> Iterator[str]:
     night = night or inputs.newest_day(monitor.folder, config.data.pools, config)
     yield from _check_night(monitor, night or config.night_before())
     yield from (f"Warning: {problem}" for problem in take_answers(monitor.store, config)[1])
+
+
+def _check_notices(config: Config, send_notice: bool) -> Iterator[str]:
+    urls = config.notify.urls
+    if problems := notify.check_urls(urls):
+        raise InputError(" ".join(problems))
+    if config.notify.heartbeat is not None:
+        heartbeat_url(config.notify.heartbeat)  # not called, since that would report a good night
+    if not send_notice:
+        return
+    if not urls:
+        raise InputError("--notify has no one to send to. Add a receiver to notify.urls.")
+    body = "This is a test from `cppol check --notify`. Nothing needs doing."
+    test = Notice(key="test", kind="verdict", title=f"cppol {config.name}: a test notice", body=body)
+    if problems := notify.send([test], urls)[1]:
+        raise CppolError(" ".join(problems))
+    yield f"Notices: {phrases.plural(len(urls), 'receiver')} took a test notice."
 
 
 def _check_storage(folder: Folder) -> None:

@@ -5,7 +5,10 @@ from dataclasses import replace
 from cppol.labeling.delivery import write_sheets
 from cppol.labeling.projects import push_requests
 from cppol.notices.outbox import send_outbox
-from cppol.pipeline.monitor import Monitor
+from cppol.notices.send import send
+from cppol.pipeline.monitor import Monitor, read_config
+from cppol.records.ledger import Notice
+from cppol.store.folders import open_folder
 
 
 def deliver(monitor: Monitor) -> Monitor:
@@ -17,3 +20,11 @@ def send_notices(monitor: Monitor) -> Monitor:
     if monitor.quiet:
         return monitor
     return replace(monitor.with_store(*send_outbox(monitor.store, monitor.config.notify.urls)), events=())
+
+
+def tell_of_crash(location: str, kind: str, run: str) -> list[str]:
+    """Sends one notice past the outbox, because the store may be what brought the run down."""
+    config = read_config(open_folder(location))
+    title = f"cppol {config.name}: a {kind} run crashed"
+    body = f"The flow run {run} was killed or interrupted, so a verdict may be missing or old. Run it again."
+    return send([Notice(key=f"crashed:{run}", kind="failed", title=title, body=body)], config.notify.urls)[1]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from cppol import phrases
 from cppol.errors import CppolError, InputError
 from cppol.notices.announce import cause
+from cppol.notices.heartbeat import beat
 from cppol.pipeline.forward import ForwardPass
 from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.staleness import Scope, nights_misread
@@ -75,4 +76,6 @@ def _run(monitor: Monitor, scope: Scope, steps: Steps) -> Monitor:
             raise error
         state = "could not be redone" if night in monitor.store.manifest.nights else "is still missing"
         problems.append(f"Night {night} {state}. {cause(error)}")
+    if scope.tonight:
+        problems += beat(monitor.config.notify.heartbeat)
     return monitor.with_store(monitor.store, problems)

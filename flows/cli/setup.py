@@ -56,12 +56,13 @@ def init(
     print(f"Next: cppol check {shlex.quote(location)}")
 
 
-def check(location: Dir, /, *, date: Date | None = None) -> None:
+def check(location: Dir, /, *, date: Date | None = None, notify: bool = False) -> None:
     """
     Args:
         date: by default the newest pool's
+        notify: send a test notice to each receiver
     """
-    output.say(check_monitor(open_monitor(location), date))
+    output.say(check_monitor(open_monitor(location), date, notify))
 
 
 def _ask_sampling() -> str | None:

@@ -31,6 +31,10 @@ def one_failed_write(patch):
     patch.setattr(LocalFolder, "write", stumbling)
 
 
+def register_only(patch):
+    patch.setattr("flows.serve.serve", lambda *deployments, **options: [one.apply() for one in deployments])
+
+
 def create_pool(name):
     """`prefect work-pool create` would make the server fetch from GitHub."""
     from prefect import get_client

@@ -6,10 +6,14 @@ import shutil
 import signal
 import textwrap
 import tomllib
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 from cppol.store.store import Store
@@ -19,7 +23,7 @@ from tests.pipeline.story import litter, nightly_figures, run, six_days, stored_
 from tests.real_data import draw, real_table
 from tests.services.dask_cluster import dask_cluster
 from tests.services.programs import BIN, PATIENCE, eventually
-from tests.services.receivers import SECRET, free_port
+from tests.services.receivers import SECRET, free_port, http_receiver
 
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
 
@@ -151,30 +155,80 @@ def test_dask(server, shell, tmp_path):
         assert "Traceback" not in result.err
 
 
-def test_serve_fires_a_night_and_starts_a_backfill(server, tmp_path, receiver):
+@pytest.fixture(scope="module")
+def served(server, tmp_path_factory):
+    """A monitor whose schedule has fired under one `serve`, and a second `serve` that has replaced it."""
+    folder = tmp_path_factory.mktemp("served")
+    (folder / "tasks.py").write_text("raise SystemExit('This is the tasks.py of the user')")
     zone = f"Etc/GMT{dt.datetime.now(dt.UTC).hour - 12:+d}"  # where it is about noon, far from a new day
-    sections = {"name": "served", "timezone": zone, "notify": {"urls": [receiver.url]}}
     yesterday = (dt.datetime.now(dt.UTC).date() - day(1)).days
-    site = small_site(tmp_path / "monitor", yesterday, schedule={"cron": "* * * * * */4"}, **sections)
-    (tmp_path / "tasks.py").write_text("raise SystemExit('This is the tasks.py of the user')")
-    with server.programs.start(BIN / "cppol", "serve", "monitor", cwd=tmp_path) as serving:
-        (fired, *_) = serving.until(
+    serve = partial(server.programs.start, BIN / "cppol", "serve", "monitor", cwd=folder)
+    with ExitStack() as stack:
+        receiver = stack.enter_context(http_receiver())
+        notify = {"urls": [receiver.url], "heartbeat": f"http://127.0.0.1:{receiver.port}/beat/{SECRET}"}
+        sections = {"name": "served", "timezone": zone, "notify": notify}
+        site = small_site(folder / "monitor", yesterday, schedule={"cron": "* * * * * */4"}, **sections)
+        old = stack.enter_context(serve())
+        (fired, *_) = old.until(
             lambda: [run for run in server.runs(site.location) if run["state_type"] != "SCHEDULED"]
         )
-        nightly = server.deployment("nightly", "served")
-        server.call("POST", f"/deployments/{nightly['id']}/pause_deployment")
-        assert (fired["auto_scheduled"], server.ended(fired)["state_type"]) == (True, "COMPLETED")
-        assert nights(site) == [day(yesterday)]
-        assert receiver.messages
+        server.call("POST", f"/deployments/{server.deployment('nightly', 'served')['id']}/pause_deployment")
+        site.configure(schedule={"cron": f"0 0 1 {(day(yesterday).month + 5) % 12 + 1} *"})  # months away
+        new = stack.enter_context(serve())
+        fired = server.ended(fired)
+        new.until(lambda: "polling" in new.output())
+        old.process.send_signal(signal.SIGTERM)
+        old.process.wait(PATIENCE)
+        yield SimpleNamespace(site=site, night=yesterday, fired=fired, receiver=receiver, new=new)
+    assert "Traceback" not in old.output() + new.output()
 
-        site.configure(policy={"max_novel_mass": 0.9})
-        span = {"first": str(day(yesterday)), "last": str(day(yesterday))}
-        backfill = server.schedule_run(server.deployment("backfill", "served"), **span)
-        assert server.ended(backfill)["state_type"] == "COMPLETED"
-        assert [site.show(yesterday, "--revision", n)["verdict"] for n in (1, 2)] == ["breach", "undecided"]
-        serving.process.send_signal(signal.SIGTERM)
-        serving.process.wait(PATIENCE)
-    assert "Traceback" not in serving.output()
+
+def test_serve_fires_a_night_and_starts_a_backfill(server, served):
+    site, night, fired = served.site, served.night, served.fired
+    assert (fired["auto_scheduled"], fired["state_type"], nights(site)) == (True, "COMPLETED", [day(night)])
+    *notices, beat = served.receiver.messages
+    assert ("breach" in notices[-1]["title"], beat) == (True, f"/beat/{SECRET}")
+
+    site.configure(policy={"max_novel_mass": 0.9})
+    span = {"first": str(day(night)), "last": str(day(night))}
+    backfill = server.schedule_run(server.deployment("backfill", "served"), **span)
+    assert server.ended(backfill)["state_type"] == "COMPLETED"
+    assert [site.show(night, "--revision", n)["verdict"] for n in (1, 2)] == ["breach", "undecided"]
+
+
+def test_the_schedule_runs_on_when_the_old_serve_stops(server, served):
+    nightly = server.deployment("nightly", "served")
+    assert (nightly["paused"], [one["active"] for one in nightly["schedules"]]) == (False, [True])
+
+
+def test_a_killed_run_sends_a_notice(server, served, tmp_path, receiver):
+    site = small_site(tmp_path, notify={"urls": [receiver.url]})
+    night = server.schedule_run(server.deployment("nightly", "served"), monitor=site.location)
+    served.new.until(lambda: any(line.startswith("Waiting for the pool") for line in server.log(night)))
+    for process in psutil.Process(served.new.process.pid).children(recursive=True):
+        if "resource_tracker" not in " ".join(process.cmdline()):
+            process.kill()
+    assert server.ended(night)["state_type"] == "CRASHED"
+    (notice,) = eventually(lambda: receiver.messages)
+    assert (notice["title"], notice["type"]) == ("cppol test: a nightly run crashed", "failure")
+    assert night["name"] in notice["message"]
+
+
+def test_monitors_of_one_name_keep_their_own_deployments(server, shell, tmp_path):
+    def served(folder):
+        assert shell.cppol("serve", tmp_path / folder, patched=patches.register_only).status == 0
+        found = [one for one in server.find("deployments") if one["name"].startswith("twin")]
+        return sorted((one["name"], Path(one["parameters"]["monitor"]).name) for one in found)
+
+    for folder in "ab":
+        Site(tmp_path / folder, name="Twin", schedule={"cron": "0 0 29 2 *"})
+    assert served("a") == [("twin", "a")] * 3
+    both = served("b")
+    suffixed = both[-1][0]
+    assert both == [("twin", "a")] * 3 + [(suffixed, "b")] * 3 == served("a")
+    (tmp_path / "a").rename(tmp_path / "moved")
+    assert served("b") == both
+    assert served("moved") == [("twin", "moved")] * 3 + [(suffixed, "b")] * 3
 
 
 @pytest.fixture(scope="module")

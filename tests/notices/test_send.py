@@ -1,6 +1,8 @@
 import logging
+import re
 import socket
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 import requests
@@ -8,7 +10,7 @@ from pydantic import SecretStr
 
 from cppol.errors import InputError
 from cppol.notices import send as notify
-from cppol.notices.send import check_urls, is_delivered, send
+from cppol.notices.send import check_urls, is_delivered
 from cppol.records.ledger import Notice
 from cppol.secrets import reveal
 from tests.services.receivers import SECRET, free_port, http_receiver, smtp_receiver
@@ -28,6 +30,11 @@ def loopback_only(monkeypatch):
         return look_up(host, *args, **kwargs)
 
     monkeypatch.setattr(socket, "getaddrinfo", guarded)
+
+
+def send(notice, urls):
+    (sent,), problems = notify.send([notice], urls)
+    return sent, problems
 
 
 def urls(*given):
@@ -145,13 +152,15 @@ def _texts(payload):
     )
 
 
-def _posted(chat, notice, monkeypatch):
+def _posted(chat, notice, monkeypatch, addresses=None):
     """What Apprise's own plugin posts, with the service's address swapped for a receiver's."""
-    url = CHATS[chat]
+    url = CHATS.get(chat, chat)
     with http_receiver() as web:
         send_request = requests.Session.send
 
         def to_loopback(session, request, **options):
+            if addresses is not None:
+                addresses.append(request.url)
             request.url = f"http://127.0.0.1:{web.port}/"
             return send_request(session, request, **options)
 
@@ -189,11 +198,13 @@ def test_reveal(monkeypatch):
     assert SECRET not in str(raised.value)
 
 
-def test_a_receiver_that_just_failed_is_not_tried_with_the_next_notice():
-    first, second = (Notice(key=key, kind="verdict", title=key, body=key) for key in "ab")
-    with http_receiver() as down, http_receiver() as up:
-        urls, down.failing = [SecretStr(down.url), SecretStr(up.url)], True
-        first, _ = notify.send(first, urls)
-        down.failing = False
-        second, _ = notify.send(second, urls, behind=[first])
-    assert (len(down.messages), len(up.messages), notify.is_delivered(second, urls)) == (0, 2, False)
+def test_a_long_body_is_cut_to_the_services_limit(monkeypatch):
+    posted = _posted("discord", NOTICE.but(body="word " * 1000), monkeypatch)
+    assert 1500 < posted.count("word") * 5 <= 2000
+
+
+def test_the_manuals_teams_url_posts_to_the_current_address(monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/production.md").read_text()
+    addresses = []
+    _posted(re.search(r"\| Teams \|.*`(.+)`", manual)[1], NOTICE, monkeypatch, addresses)
+    assert "/powerautomate/automations/direct/workflows/" in addresses[0]

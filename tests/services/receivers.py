@@ -19,6 +19,8 @@ class Receiver:
     port: int = 0
     url: str = ""  # for [notify] urls
     failing: bool = False  # while set, it refuses every message and keeps none
+    refused: str = ""  # over HTTP, it refuses a message whose title holds this
+    attempts: int = 0
     messages: list = field(default_factory=list)
 
 
@@ -57,13 +59,15 @@ def http_server(respond):
 
 @contextmanager
 def http_receiver():
-    """Its `messages` are the JSON bodies posted: for its own URL, dicts with title, message and type."""
+    """Its `messages` are the JSON bodies posted, with title, message and type; or the path of a GET."""
     receiver = Receiver()
 
     def respond(request, body):
-        if receiver.failing:
+        receiver.attempts += 1
+        message = json.loads(body) if body else request.path
+        if receiver.failing or (receiver.refused and receiver.refused in message["title"]):
             return 500, b"down"
-        receiver.messages.append(json.loads(body))
+        receiver.messages.append(message)
         return 200, b"ok"
 
     with http_server(respond) as receiver.port:

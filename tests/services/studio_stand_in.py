@@ -28,7 +28,7 @@ class StandIn:
             self.projects[project], self.tasks[project] = json.loads(body) | {"id": project}, []
             return 201, self.projects[project]
         if (tasks := self.tasks.get(int(number))) is None:
-            return 404, {"detail": "Not found."}
+            return 404, None
         if action == "export":
             self.exports.append(int(number))
             return 200, tasks

@@ -85,9 +85,10 @@ class StudioApi:
                 f"{self.name} refused the token ({detail}). "
                 "Make one under Account & Settings, and give it as label_studio.token"
             )
+        if status == 404 and path.endswith("/export"):
+            raise ProjectGoneError(f"{self.name} has no {path} ({detail}). Was the project deleted?")
         if said:
-            kind = ProjectGoneError if status == 404 and path.endswith("/export") else CppolError
-            raise kind(f"{self.name} refused {path} ({detail})")
+            raise CppolError(f"{self.name} refused {path} ({detail})")
         raise self.misread(f"{path} ({detail})")
 
     def misread(self, what: str) -> CppolError:
