@@ -167,10 +167,12 @@ def _floor(scan: Scan, novel: Estimate, scores: Floats, config: Config) -> Cover
 
 
 def _most_novel(pool: pd.DataFrame, names: np.ndarray) -> tuple[Group, ...]:
-    rows = pool[["rows"]].assign(name=names, novel=pool["rows"].where(pool["decision"] == cells.NOVEL, 0))
-    totals = rows.groupby("name", as_index=False).sum().sort_values("novel", ascending=False, kind="stable")
-    if not totals["name"].any():
+    codes, distinct = pd.factorize(names, sort=True)
+    if not any(distinct):
         return ()
+    sizes, is_novel = pool["rows"].to_numpy(), pool["decision"].to_numpy() == cells.NOVEL
+    rows, novel = np.bincount(codes, sizes), np.bincount(codes, sizes * is_novel)
+    most = np.argsort(-novel, kind="stable")[:_LISTED]
     return tuple(
-        Group.model_validate(row) for row in totals[totals["novel"] > 0].head(_LISTED).to_dict("records")
+        Group(name=str(distinct[at]), rows=int(rows[at]), novel=int(novel[at])) for at in most if novel[at]
     )

@@ -1,7 +1,7 @@
 """A stored scan with its labels, put together as what the pure measurements take."""
 
 import datetime as dt
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,7 @@ from cppol.records.row_keys import scramble
 from cppol.records.scan import SampleAnchors
 from cppol.scan.stored_pool import StoredPool
 from cppol.stats.conformal.sets import class_scores
+from cppol.stats.results import Ints
 from cppol.store.store import Store
 from cppol.store.tables import read_frame
 
@@ -77,7 +78,8 @@ class StoredNight:
             return []
         rows = self.stored.lowest
         confidence = rows["confidence"].to_numpy().astype(np.float32).tolist()
-        return list(zip(rows["id"].to_pylist(), confidence, rows["predicted"].to_pylist(), strict=True))
+        ids, predicted = (rows[name].to_numpy().tolist() for name in ("id", "predicted"))
+        return list(zip(ids, confidence, predicted, strict=True))
 
     @cached_property
     def answered_lowest(self) -> pd.DataFrame:
@@ -85,8 +87,12 @@ class StoredNight:
         places = (
             [place for place, row in enumerate(self.lowest_keys) if row in self.labels] if self.labels else []
         )
-        rows = self.stored.lowest_rows(places) if places else []
-        return labeled_frame(rows, self.labels, places=places)
+        return self._labeled_lowest(places)
+
+    def _labeled_lowest(self, places: Sequence[int]) -> pd.DataFrame:
+        rows = self.stored.lowest_columns(places) if places else {name: [] for name in Row.model_fields}
+        keys = [self.lowest_keys[place] for place in places]
+        return _labeled(rows, keys, rows["members"], self.labels, np.array(places, np.int64))
 
     @cached_property
     def own_sizes(self) -> tuple[int, ...]:
@@ -107,14 +113,13 @@ class StoredNight:
     def anchors(self) -> pd.DataFrame:
         """The calibration set, with the night's own labels read by today's aliases."""
         rows = self._as_scanned
-        own = rows[rows["age"] == 0]
+        own = rows["age"].to_numpy() == 0
+        names = rows["name"].to_numpy()[own].tolist()
         if np.array_equal(
-            label_codes(own["name"].tolist(), self._classes, "The stored anchors"), own["label"]
+            label_codes(names, self._classes, "The stored anchors"), rows["label"].to_numpy()[own]
         ):
             return rows
-        return pd.concat(
-            [relabeled(own, own["name"].tolist(), self._classes), rows[rows["age"] > 0]]
-        ).sort_index()
+        return pd.concat([relabeled(rows[own], names, self._classes), rows[~own]]).sort_index()
 
     @cached_property
     def doubts(self) -> dict[str, Doubt]:
@@ -139,8 +144,9 @@ class StoredNight:
         return self._config.novel_mass.delta / (2 if both else 1)
 
     def anchor_sample(self) -> AnchorSample | None:
-        tonight = self.anchors[self.anchors["age"] == 0]
-        if not self.random_anchors or not len(tonight) or "labels" in self.doubts.values():
+        if not self.random_anchors or "labels" in self.doubts.values():
+            return None
+        if not len(tonight := self.anchors[self.anchors["age"] == 0]):
             return None
         # Bets need an order that owes nothing to the labels, and files are often sorted by label.
         order = np.argsort(scramble(tonight["id_key"].to_numpy(np.uint64) ^ np.uint64(seed(self.date))))
@@ -171,9 +177,9 @@ class StoredNight:
             return None
         # A night inside a longer window keeps half of its δ for an audit that an alarm may open.
         alone = len(self.own_sizes) > 1 or self.own_sizes[0] >= self.scan.rows.pool
-        first = self.stored.lowest_rows(range(min(self.own_sizes[0], self.scan.lowest_rows)))
+        first = self._labeled_lowest(range(min(self.own_sizes[0], self.scan.lowest_rows)))
         delta = self.delta_of_each_sample / (1 if alone else 2)
-        return OwnSample(labeled_frame(first, self.labels), self.answered_lowest, self.own_sizes, delta)
+        return OwnSample(first, self.answered_lowest, self.own_sizes, delta)
 
     def sample_anchors(self) -> SampleAnchors | None:
         """The rows of the first stage that have come back. No score had a say in choosing them."""
@@ -224,7 +230,8 @@ class StoredNight:
         )
 
     def evidence(self) -> Evidence:
-        tonight = self.anchors[(self.anchors["age"] == 0) & (self.anchors["label"] == cells.NOVEL_LABEL)]
+        age, label, names = (self.anchors[column].to_numpy() for column in ("age", "label", "name"))
+        novel = names[(age == 0) & (label == cells.NOVEL_LABEL)]
         problems = _grouped(found.problem for found in self.labels.values() if found.problem)
         if len(problems) > _PROBLEMS_KEPT:
             problems[_PROBLEMS_KEPT:] = [
@@ -238,11 +245,11 @@ class StoredNight:
             date=self.date,
             scan=self.scan,
             pool=self.pool,
-            reference=reference(self._as_scanned),
+            reference=reference(self._as_scanned[["score", "predicted", "age", "label"]]),
             anchors=anchors,
             audit=audit,
             doubts=self.doubts,
-            new_classes=[tidy_name(name) for name in tonight["name"] if not self._classes.is_unnamed(name)]
+            new_classes=[tidy_name(name) for name in novel if not self._classes.is_unnamed(name)]
             + [
                 found.name
                 for found in self.labels.values()
@@ -294,19 +301,28 @@ def in_one_bin(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def labeled_frame(
-    rows: Sequence[Row],
-    labels: Mapping[RowKey, Resolution],
-    tonight: Mapping[str, Row] | None = None,
-    places: Sequence[int] | None = None,
+    rows: Sequence[Row], labels: Mapping[RowKey, Resolution], tonight: Mapping[str, Row] | None = None
 ) -> pd.DataFrame:
     """`tonight` has the rows as a later scan sees them, whose sets are the ones that count."""
-    found = [labels[row.key].label if row.key in labels else cells.GAP for row in rows]
     now = [row if tonight is None else tonight.get(row.id) for row in rows]
     traits = {trait: [getattr(row, trait) for row in rows] for trait in cells.TRAITS}
+    return _labeled(traits, [row.key for row in rows], [row.members if row else None for row in now], labels)
+
+
+def _labeled(
+    traits: Mapping[str, Sequence[object]],
+    keys: Sequence[RowKey],
+    sets: Sequence[Collection[int] | None],
+    labels: Mapping[RowKey, Resolution],
+    index: Ints | None = None,
+) -> pd.DataFrame:
+    found = [labels[key].label if key in labels else cells.GAP for key in keys]
     covered = [
-        cells.covered(label, row.members) if row else np.nan for label, row in zip(found, now, strict=True)
+        np.nan if members is None else cells.covered(label, members)
+        for label, members in zip(found, sets, strict=True)
     ]
+    columns = {trait: traits[trait] for trait in cells.TRAITS} | {"label": found, "covered": covered}
+    # pandas finds the type of a list of numbers far more slowly than NumPy does.
     return pd.DataFrame(
-        {**traits, "label": found, "covered": covered},
-        index=None if places is None else np.array(places, np.int64),
+        {name: values if name == "segment" else np.array(values) for name, values in columns.items()}, index
     )

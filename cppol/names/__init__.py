@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from types import MappingProxyType
 
 from cppol.missing import GAP_LABELS
@@ -39,6 +40,7 @@ def folded(text: str) -> str:
     return trimmed(unicodedata.normalize("NFKC", text).casefold())
 
 
+@lru_cache(maxsize=2**12)
 def canonical(text: str) -> str:
     """The key by which labels match.
 

@@ -47,7 +47,9 @@ def _validate(suites: dict[str, tuple[pd.DataFrame, list[Expectation]]]) -> dict
             analytics_enabled=False,
             progress_bars=base.ProgressBarsConfig(globally=False),
         )
-        night = gx.get_context(project_config=settings, mode="ephemeral").data_sources.add_pandas("night")
+        context: Any = gx.get_context(project_config=settings, mode="ephemeral")
+        context._save_project_config = lambda: None  # each addition would write YAML that nothing reads
+        night = context.data_sources.add_pandas("night")
         results = {}
         for name, (frame, expectations) in suites.items():
             built = [

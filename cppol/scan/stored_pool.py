@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from cppol.store.store import Store
 from cppol.store.tables import read_parts, read_table, row_groups
 
 _ROW_COLUMNS = ["id", "decision", "prediction_set", "predicted", "confidence", "p_value", "segment"]
+_KEPT_FIELDS = ["id", "confidence", "members", "segment", "predicted", "decision"]
 
 
 class StoredPool:
@@ -38,17 +40,17 @@ class StoredPool:
         """The rows that the standing sample draws from, in order; see `cppol.scan.lowest`."""
         return read_table(self._folder, f"{self.path}/{SAMPLE_FILE}")
 
+    def lowest_columns(self, places: Sequence[int]) -> dict[str, list[Any]]:
+        """Each field of `Row`, for the rows at these places."""
+        table = self.lowest.select([*_KEPT_FIELDS, "p_value"]).take(np.array(places, np.int64))
+        return {name: table[name].to_pylist() for name in _KEPT_FIELDS} | {
+            "confidence_bin": cells.confidence_bins(table["confidence"].to_numpy()).tolist(),
+            "risk_bin": cells.risk_bins(table["p_value"].to_numpy()).tolist(),
+        }
+
     def lowest_rows(self, places: Sequence[int]) -> list[Row]:
-        table = self.lowest.take(pa.array(places, pa.int64()))
-        bins = (
-            cells.confidence_bins(table["confidence"].to_numpy()),
-            cells.risk_bins(table["p_value"].to_numpy()),
-        )
-        rows = table.select(["id", "confidence", "members", "segment", "predicted", "decision"]).to_pylist()
-        return [
-            Row(**row, confidence_bin=confidence_bin, risk_bin=risk_bin)
-            for row, confidence_bin, risk_bin in zip(rows, bins[0].tolist(), bins[1].tolist(), strict=True)
-        ]
+        columns = self.lowest_columns(places)
+        return [Row(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
 
     def by_id(self, ids: Collection[str]) -> dict[str, Row]:
         wanted = pa.array(ids, pa.string())

@@ -5,6 +5,7 @@ import datetime as dt
 import uuid
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
@@ -21,6 +22,12 @@ from cppol.store.folders import Folder
 Stored = TypeVar("Stored", bound=Frozen)
 Value = TypeVar("Value")
 _MOST_REMEMBERED = 400
+
+
+@lru_cache(maxsize=128)
+def _parsed(kind: type[Frozen], content: bytes) -> Any:
+    """A replay or a server reads the last fortnight's files again each night."""
+    return kind.model_validate_json(content)
 
 
 class Store:
@@ -47,7 +54,7 @@ class Store:
         if isinstance(pending := self._pending.get(path), kind):
             return pending
         try:
-            return self.remembered((kind, path), lambda: kind.model_validate_json(self.folder.read(path)))
+            return self.remembered((kind, path), lambda: _parsed(kind, self.folder.read(path)))
         except (FileNotFoundError, ValidationError):
             raise DamagedStoreError.at(self.folder.location(path)) from None
 

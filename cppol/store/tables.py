@@ -27,12 +27,12 @@ def write_table(folder: Folder, path: str, table: pa.Table) -> None:
 
 def read_table(folder: Folder, path: str) -> pa.Table:
     with _whole(folder, path):
-        return pq.ParquetFile(io.BytesIO(folder.read(path))).read(use_threads=False)
+        return pq.ParquetFile(pa.BufferReader(folder.read(path)), pre_buffer=False).read(use_threads=False)
 
 
 def read_frame(folder: Folder, path: str) -> pd.DataFrame:
-    with _whole(folder, path):
-        return pd.read_parquet(io.BytesIO(folder.read(path)))
+    frame: pd.DataFrame = read_table(folder, path).to_pandas(use_threads=False)
+    return frame
 
 
 @contextmanager
