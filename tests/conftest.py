@@ -1,6 +1,9 @@
-"""Keeps every test away from the user's Prefect, cloud accounts and proxies. It starts nothing."""
+"""Keeps every test away from the user's Prefect, cloud accounts and proxies, and keeps small nights cheap."""
 
+import gc
+import hashlib
 import os
+import pickle
 import shutil
 import tempfile
 from pathlib import Path
@@ -12,6 +15,7 @@ _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000)  # the libraries hold a million objects, which each full collection visits
     # Libraries read these as they are imported, which is before any fixture runs.
     home = Path(tempfile.mkdtemp(prefix="cppol-tests-"))
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
@@ -34,6 +38,25 @@ def pytest_configure(config):
         # Nothing can listen on port 0, so an s3:// URL fails unless its test has started a server.
         AWS_ENDPOINT_URL="http://127.0.0.1:0",
     )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cheap_nights():
+    """Many nights have the same rows, which Great Expectations checks once. No test cuts the power."""
+    from cppol.scan import merge
+
+    check_night, checked = merge.check_night, {}
+
+    def check_once(*frames):
+        key = hashlib.sha256(pickle.dumps(frames)).digest()
+        if key not in checked:
+            checked[key] = check_night(*frames)
+        return checked[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(merge, "check_night", check_once)
+        patch.setattr(os, "fsync", lambda descriptor: None)
+        yield
 
 
 @pytest.fixture(autouse=True)
