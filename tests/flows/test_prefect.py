@@ -262,7 +262,7 @@ def test_a_worker_runs_a_late_night_a_backfill_and_the_labeling(server, deployed
         # Half past midnight in Paris, after a day of 23 hours. In UTC, or 24 hours back, it is the 28th.
         late = completed("nightly", dt.datetime(2026, 3, 29, 22, 30, tzinfo=dt.UTC))
         assert nights(site) == [day(26), day(27), day(29)]
-        eventually(lambda: "Catching up on 2026-03-27" in server.log(late))
+        eventually(lambda: "Night 2026-03-27: missing" in server.log(late))
         eventually(lambda: any("Night 2026-03-28 is still missing" in line for line in server.log(late)))
         assert "new audit request" in receiver.messages[0]["title"]
 
