@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraint
 # pip would compile on one core. Some packages ship files that are not meant to compile.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 $(VENV)/lib 2>/dev/null || true
 
-.PHONY: demo test test-services lint validate bench
+.PHONY: demo test test-services test-lowest lint validate bench
 
 demo: $(VENV)/.installed
 	rm -rf build/demo
@@ -18,6 +18,18 @@ test: $(VENV)/.developing
 test-services: $(VENV)/.developing
 	.ci/label-studio
 	$(BIN)/pytest -m label_studio
+
+# The demo's nights on the lowest versions that pyproject.toml allows, directly and through Prefect.
+LOWEST := .venv-lowest/bin/cppol
+test-lowest: .venv-lowest/.installed
+	rm -rf build/lowest && mkdir -p build/lowest
+	$(LOWEST) demo build/lowest/direct --direct
+	PREFECT_HOME=$(CURDIR)/build/lowest PREFECT_API_URL= $(LOWEST) demo build/lowest/prefect \
+		2>build/lowest/log || { cat build/lowest/log; false; }
+	! grep -E 'ERROR|DeprecationWarning' build/lowest/log
+	$(LOWEST) export build/lowest/direct --out $(CURDIR)/build/lowest/direct.csv
+	$(LOWEST) export build/lowest/prefect --out $(CURDIR)/build/lowest/prefect.csv
+	cmp build/lowest/direct.csv build/lowest/prefect.csv
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check
@@ -44,6 +56,14 @@ $(VENV)/.developing: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[dev]'
 	$(COMPILE)
 	touch $@ $(VENV)/.installed
+
+# The oldest libraries have wheels only for the oldest Python.
+LOWEST_PYTHON ?= python3.11
+.venv-lowest/.installed: pyproject.toml
+	$(LOWEST_PYTHON) -m venv --clear .venv-lowest
+	sed -n '/^dependencies/,/^dev = /s/.*"\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' $< >.venv-lowest/lowest.txt
+	.venv-lowest/bin/python -m pip install --quiet --requirement .venv-lowest/lowest.txt --editable .
+	touch $@
 
 # The peers need Python 3.12, and versions of their own.
 PEERS_PYTHON ?= python3.12
