@@ -42,7 +42,7 @@ def chances(
     found = []
     for size, level in zip(sizes, levels(len(sizes), delta), strict=True):
         marks = order.marks[:size]
-        marked, unknown = int(np.nansum(marks)), size - int(np.isfinite(marks).sum())
+        marked, unknown = round(np.nansum(marks)), size - int(np.isfinite(marks).sum())
         passes = _most_to_rule_out(size, max(failing, 0), population, level) - marked
         breaches = size - _most_to_rule_out(size, population - allowed, population, level) - marked
         noisy = min(rate + unclear, 0.999)
