@@ -7,6 +7,7 @@ import numpy as np
 from cppol.config import Config
 from cppol.estimates.epoch_estimates import add_night
 from cppol.estimates.measure import Evidence
+from cppol.quality.trust import decide_nothing
 from cppol.records.base import digest
 from cppol.records.keys import epoch_number
 from cppol.records.manifest import Epoch
@@ -43,7 +44,7 @@ def advance(
         epoch = epoch.but(
             above=tuple(above.tolist()), trials=epoch.trials + trials, left_out=epoch.left_out + left_out
         )
-    anchors = None if "sample" in night.doubts.values() else night.anchors
+    anchors = None if decide_nothing(night.doubts) else night.anchors
     tallies = add_night(
         epoch.tallies, night.pool, anchors, night.metrics(config), settings.epoch_days, settings.delta
     )

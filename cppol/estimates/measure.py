@@ -14,7 +14,7 @@ from cppol.config import Config, Metric
 from cppol.estimates.epoch_estimates import epoch_estimates
 from cppol.estimates.intervals import estimate_night
 from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
-from cppol.quality.trust import Doubt
+from cppol.quality.trust import Doubt, decide_nothing
 from cppol.records import cells
 from cppol.records.base import digest
 from cppol.records.estimates import Estimate
@@ -74,7 +74,7 @@ def measure(night: Evidence, epoch: Epoch, config: Config, same_scores: Measures
         if not check.passed and not check.vouched
     ]
     doubted: dict[Literal["labels", "scores"], bool] = {
-        "labels": night.anchors is not None and "sample" in night.doubts.values(),
+        "labels": night.anchors is not None and decide_nothing(night.doubts),
         "scores": "scores" in night.doubts.values(),
     }
     unsampled = [_UNSAMPLED.format(scan.unsampled)] if night.anchors and scan.unsampled else []

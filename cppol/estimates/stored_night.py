@@ -16,7 +16,7 @@ from cppol.config import Config
 from cppol.estimates.measure import Evidence
 from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
 from cppol.names import ClassIndex, canonical
-from cppol.quality.trust import Doubt, doubts
+from cppol.quality.trust import Doubt, decide_nothing, doubts
 from cppol.records import cells
 from cppol.records.base import seed
 from cppol.records.ledger import Request
@@ -143,6 +143,7 @@ class StoredNight:
         )
         return self._config.novel_mass.delta / (2 if both else 1)
 
+    @cached_property
     def anchor_sample(self) -> AnchorSample | None:
         if not self.random_anchors or "labels" in self.doubts.values():
             return None
@@ -162,14 +163,19 @@ class StoredNight:
 
     @cached_property
     def usable_anchors(self) -> pd.DataFrame:
-        """The night's anchors in random order, if they are a fair sample of its whole pool; or else none."""
-        fair = (
-            self.random_anchors
-            and not self.scan.unsampled
-            and not {"labels", "sample"} & set(self.doubts.values())
+        """The anchors that lead the night's random order: a fair sample that came before any row was asked.
+
+        Anchors that came later would be a second sample of windows that have had theirs.
+        """
+        sample = (
+            self.anchor_sample
+            if self.random_anchors and not (self.scan.unsampled or self.own_sizes)
+            else None
         )
-        sample = self.anchor_sample() if fair else None
-        return sample.rows if sample else _NO_ROWS
+        if sample and "novel" in self.doubts.values():
+            # Dropping them would favour the nights with no novel label, so the doubtful labels become gaps.
+            return sample.rows.assign(label=sample.rows["label"].replace(cells.NOVEL_LABEL, cells.GAP))
+        return sample.rows if sample and "sample" not in self.doubts.values() else _NO_ROWS
 
     def own_sample(self) -> OwnSample | None:
         """The night's part of the standing sample. An audit, which has more labels, takes its place."""
@@ -238,8 +244,8 @@ class StoredNight:
                 f"{len(problems) - _PROBLEMS_KEPT:,} more faults hold answers as gaps."
             ]
         problems += self._other_classes()
-        audit, anchors = self.audit_sample() or self.own_sample(), self.anchor_sample()
-        if audit and "sample" in self.doubts.values():
+        audit, anchors = self.audit_sample() or self.own_sample(), self.anchor_sample
+        if audit and decide_nothing(self.doubts):
             anchors = None
         return Evidence(
             date=self.date,

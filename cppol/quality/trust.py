@@ -1,6 +1,6 @@
 """Which evidence a failed data check takes away. A user vouches for a check in `data.vouch`."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal
 
 import pandas as pd
@@ -9,8 +9,8 @@ from cppol.records.cells import GAP
 from cppol.records.night import Check
 
 # labels: they are no true labels, and give no estimate. sample: their estimates decide nothing.
-# scores: the label-free bounds give no breach.
-Doubt = Literal["labels", "sample", "scores"]
+# novel: the same, and in a window their novel labels are gaps. scores: the bounds give no breach.
+Doubt = Literal["labels", "sample", "novel", "scores"]
 
 PREDICTION_CHECK = "some label differs from the model's prediction"
 # Only close calls count in it: a model that is merely under-confident can be right every time.
@@ -19,8 +19,8 @@ CLOSE_CALL, LEAST_CLOSE_CALLS = 0.6, 20
 _DOUBTS: dict[str, Doubt] = {
     PREDICTION_CHECK: "labels",
     "anchors are of several classes": "sample",
-    "most anchors are of known classes": "sample",
-    "no novel label looks like a missing value": "sample",
+    "most anchors are of known classes": "novel",
+    "no novel label looks like a missing value": "novel",
     "anchors are as precise as the pool": "scores",
     "anchor probabilities sum to about 1": "scores",
 }
@@ -30,6 +30,11 @@ def doubts(checks: Iterable[Check], vouched: Collection[str]) -> dict[str, Doubt
     """What each failed check puts in doubt, by the check's name."""
     failed = (check.name for check in checks if not check.passed and check.name not in vouched)
     return {name: _DOUBTS[name] for name in failed if name in _DOUBTS}
+
+
+def decide_nothing(found: Mapping[str, Doubt]) -> bool:
+    """Whether the anchors' own estimates are only for show."""
+    return not {"sample", "novel"}.isdisjoint(found.values())
 
 
 def are_predictions(anchors: pd.DataFrame) -> bool:

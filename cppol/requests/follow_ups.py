@@ -113,7 +113,7 @@ def follow_up_audit(store: Store, config: Config, today: dt.date, audit: Request
         )
         if again.any() and settled(
             estimate_rules(
-                night.pool, night.anchor_sample(), replace(sample, rows=filled), config.novel_mass.delta
+                night.pool, night.anchor_sample, replace(sample, rows=filled), config.novel_mass.delta
             ),
             config.policy,
         ):

@@ -2,7 +2,9 @@
 
 import datetime as dt
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from cppol import phrases
 from cppol.config import WEEKDAYS, Config, Labeling
@@ -16,11 +18,11 @@ from cppol.requests.sheet_rows import Wanted, add_request, listed_rows
 from cppol.store.store import Store
 from cppol.windows.evidence import counts
 from cppol.windows.nights import order_of, recent_nights, window_to
-from cppol.windows.opinions import unclear_rate
+from cppol.windows.opinions import believed, marks_of
 from cppol.windows.order import ANCHOR, stages
 
 # While a fresh verdict stands, a stage that fails can still be topped up, so this chance to decide will do.
-_WITH_TIME = 0.6
+_WITH_TIME = 0.4
 _WORTH_TRYING = 0.4
 
 Place = tuple[int, int]  # a night's day number, and a row's place among its lowest
@@ -136,12 +138,24 @@ def _stages(store: Store, config: Config, nights: Sequence[StoredNight], rule: s
     window = window_to(nights[-1].date, nights, rule, config)
     order, sizes = order_of(store, window, rule, config), _sizes(store, config, nights, rule)
     own = {night.date: store.manifest.nights[night.date].brief.labeled.get(rule) for night in nights}
+    every, expected = [marks_of(store, night, rule) for night in nights], order.marks.copy()
+    for night, given, marks in zip(nights, every, believed(every), strict=True):
+        # What each answer will count as once it has been asked for again. A weekly team takes too long.
+        lasting = (
+            np.where(given.stuck, 1, marks) if config.labeling.daily else np.nan_to_num(given.marks, nan=1)
+        )
+        by_place = np.full(night.scan.lowest_rows, np.nan)
+        by_place[night.answered_lowest.index] = lasting
+        at = (order.nights == night.date.toordinal()) & (order.places != ANCHOR)
+        expected[at] = by_place[order.places[at]]
+    gaps = sum((given.stuck if config.labeling.daily else np.isnan(given.marks)).sum() for given in every)
+    stuck = gaps / max(1, sum(len(given.marks) for given in every))
     found = chances(
-        order,
+        replace(order, marks=expected),
         sizes,
         rule,
         counts(store, nights, own, rule),
-        unclear_rate(nights),
+        stuck,
         config,
         _delta(window, config),
     )
@@ -156,7 +170,7 @@ def _choose(affordable: Sequence[_Stage], record: Record, config: Config) -> _St
     """The first stage that is likely to decide; or else the likeliest, if that is worth its rows."""
     window, policy = record.window, config.policy
     spare_nights = policy.max_lag_days - (record.date - window.last).days if window else 0
-    enough = _WITH_TIME if spare_nights >= 3 and config.labeling.daily else config.labeling.settle_chance
+    enough = _WITH_TIME if spare_nights >= 2 and config.labeling.daily else config.labeling.settle_chance
     if likely := [stage for stage in affordable if stage.chance >= enough]:
         return likely[0]
     best = max(affordable, key=lambda stage: stage.chance)

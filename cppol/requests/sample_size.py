@@ -24,13 +24,13 @@ def chances(
     sizes: Sequence[int],
     rule: str,
     counts: Sequence[Count],
-    unclear: float,
+    stuck: float,
     config: Config,
     delta: float,
 ) -> list[float]:
     """For each stage, the chance that it decides the rule once its rows are back.
 
-    `unclear` is the share of answers that count against the rule only until they are asked for again.
+    `stuck` is the share of rows that stay gaps, and so count against an ok.
     """
     limit = RULES[rule].bad(limits(config.policy)[rule])
     prior = _PRIOR_LABELS / max(limit, 0.002)
@@ -45,7 +45,7 @@ def chances(
         marked, unknown = round(np.nansum(marks)), size - int(np.isfinite(marks).sum())
         passes = _most_to_rule_out(size, max(failing, 0), population, level) - marked
         breaches = size - _most_to_rule_out(size, population - allowed, population, level) - marked
-        noisy = min(rate + unclear, 0.999)
+        noisy = min(rate + stuck, 0.999)
         ok = betabinom.cdf(passes, unknown, labels * noisy, labels * (1 - noisy))
         found.append(float(ok + betabinom.sf(breaches - 1, unknown, labels * rate, labels * (1 - rate))))
     return found

@@ -55,6 +55,8 @@ def gather(
             if _same_sets(rule, brief, measures)
         }
         own[tonight.date] = measures.labeled().get(rule)
+        if note:  # each night's own interval rests on them too
+            own |= {night.date: None for night in nights if night.random_anchors and night.anchor_sample}
         windows, usable = [], [night for night in nights if night.date in own]
         for night in reversed(
             [night for night in usable if night.date >= config.policy.first_end(tonight.date)]
@@ -63,7 +65,7 @@ def gather(
                 windows.append(_of_one_night(night, figure, rule, config.labeling))
             if pooled := _pooled(store, window_to(night.date, nights, rule, config), rule, config):
                 windows.append(pooled)
-        found[rule] = RuleEvidence(windows, counts(store, usable, own, rule), note)
+        found[rule] = RuleEvidence(windows, counts(store, usable, own, rule, anchors=not note), note)
     return found
 
 
@@ -75,14 +77,14 @@ def counts(
 ) -> list[Count]:
     """From each night's audit if it has one, and otherwise from its sampled rows and its anchors."""
     kind, found = RULES[rule], []
-    for night, sampled in zip(
-        nights, believed([marks_of(store, night, rule) for night in nights]), strict=True
-    ):
+    every = [marks_of(store, night, rule) for night in nights]
+    for night, marks_given, believed_marks in zip(nights, every, believed(every), strict=True):
+        sampled = believed_marks[marks_given.sampled]
         figure = own.get(night.date)
         if figure and (not night.scan.lowest_rows or (night.audit_answered)):
             found.append(Count(night.date, kind.bad(figure.estimate) * figure.labels, figure.labels))
             continue
-        marks = np.append(sampled, kind.bad(kind.outcomes(night.usable_anchors)))
+        marks = np.append(sampled, kind.bad(kind.outcomes(night.usable_anchors)) if anchors else [])
         if labels := int(np.isfinite(marks).sum()):
             found.append(Count(night.date, float(np.nansum(marks)), labels))
     return found
@@ -118,6 +120,11 @@ def _window(nights: Sequence[StoredNight], proof: Proof, rule: RuleName, labelin
     """Allows for the declared errors: some rows against the rule go unmarked, and some others are marked."""
     seen, false, bad = 1 - labeling.miss_rate, labeling.false_novel_rate, RULES[rule].bad
     lower, upper = max(0.0, (proof.lower - false) / (1 - false)), min(1.0, proof.upper / seen)
+    if RULES[
+        rule
+    ].uses_sets:  # either error can turn a row either way: a NOVEL row is covered if called novel
+        slack = max(labeling.miss_rate, false)
+        lower, upper = max(0.0, proof.lower - slack), min(1.0, proof.upper + slack)
     first, last = nights[0].date, nights[-1].date
     return Window(
         first=first,

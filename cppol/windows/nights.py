@@ -56,7 +56,8 @@ def window_to(
 
 def anchors_are_predictions(window: Sequence[StoredNight], config: Config) -> bool:
     """One night's few anchors may pass the check that a whole window's fail."""
-    frames = [rows for night in window if len(rows := night.usable_anchors)]
+    samples = (night.anchor_sample for night in window if night.random_anchors)
+    frames = [sample.rows for sample in samples if sample]
     if not frames or PREDICTION_CHECK in config.data.vouch:
         return False
     return any(PREDICTION_CHECK in night.doubts for night in window) or are_predictions(pd.concat(frames))

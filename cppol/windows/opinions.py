@@ -20,6 +20,7 @@ class Marks:
     marks: Floats  # 1 if the row counts against the rule, 0 if not, NaN for a gap
     sampled: Bools  # the standing sample asked for it, so no score chose it
     unconfirmed: Bools  # only one opinion gives its label
+    stuck: Bools  # a gap that asking again has not filled
     checked: int  # first answers against the rule that have a second opinion
     overturned: int  # those that it contradicts
 
@@ -43,21 +44,16 @@ def _marks(night: StoredNight, rule: RuleName) -> Marks:
         marks=kind.bad(kind.outcomes(rows)),
         sampled=np.array([key in sampled for key in keys], bool),
         unconfirmed=np.array([len(labels) == 1 for labels in real], bool),
+        stuck=np.array(
+            [not labels and len(night.opinions[key]) > 1 for key, labels in zip(keys, real, strict=True)],
+            bool,
+        ),
         checked=int((first == 1).sum()),
         overturned=int(((first == 1) & (second == 0)).sum()),
     )
 
 
 def believed(nights: Sequence[Marks]) -> list[Floats]:
-    """Each night's sampled marks. An unconfirmed one counts as far as such marks have held up."""
+    """Each night's marks, with an unconfirmed one counting as far as such marks have held up."""
     doubt = sum(night.overturned for night in nights) / (sum(night.checked for night in nights) + 1)
-    return [(night.marks * np.where(night.unconfirmed, 1 - doubt, 1))[night.sampled] for night in nights]
-
-
-def unclear_rate(nights: Sequence[StoredNight]) -> float:
-    """The share of rows whose first answer was a gap, or was contradicted."""
-    given = [opinions for night in nights for opinions in night.opinions.values()]
-    unclear = sum(
-        opinions[0].label == GAP or len({o.label for o in opinions} - {GAP}) > 1 for opinions in given
-    )
-    return unclear / max(1, len(given))
+    return [night.marks * np.where(night.unconfirmed, 1 - doubt, 1) for night in nights]

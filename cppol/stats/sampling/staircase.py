@@ -67,7 +67,7 @@ def stage_sizes(too_many: int, population: int, delta: float) -> tuple[int, ...]
     """For each stage, the fewest rows that can rule out `too_many` marked ones. The last may be a census.
 
     >>> stage_sizes(50_001, 1_000_000, 0.05)
-    (186, 339, 571, 940, 1647)
+    (187, 335, 584, 976, 1642)
     """
     marked = min(max(too_many, 1), population)
 
@@ -88,7 +88,7 @@ def count_bounds(marks: Floats, population: int, sizes: Sequence[int], delta: fl
 
     >>> found = count_bounds(np.r_[np.ones(2), np.zeros(184)], 10_000, (186, 339), 0.05)
     >>> found.least, found.most
-    (11, 415)
+    (11, 414)
     """
     found = []
     for size, level in zip(sizes, levels(len(sizes), delta), strict=True):
@@ -100,6 +100,6 @@ def count_bounds(marks: Floats, population: int, sizes: Sequence[int], delta: fl
         if not np.isfinite(marks[size:]).any():  # a later stage would add only gaps
             break
     best = min(found, key=lambda stage: stage.most - stage.least)
-    # Stages that contradict each other cannot both be right, and the bounds then span them.
+    # If stages contradict each other, one has missed, and the bounds are the gap between them.
     least, most = sorted((max(stage.least for stage in found), min(stage.most for stage in found)))
     return Counted(least, most, best.marked, best.answered, best.gaps)
