@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from cppol.records.base import seed
 from cppol.store.folders import open_folder
+from cppol.store.store import Store
 from flows.cli.main import main
 
 CLASSES = ["billing", "delivery", "login", "refund", "warranty"]
@@ -105,8 +106,12 @@ class Site:
     def filled(self, request):
         """The request's sheet with every true label in it."""
         sheet = pd.read_csv(io.BytesIO(self.folder.read(request["sheet"])), dtype=str, keep_default_na=False)
-        number = (dt.date.fromisoformat(request["id"][:10]) - day(0)).days
-        return sheet.assign(label=sheet["id"].map(self.truth[number]))
+        store = Store.open(self.folder)
+        stored = next(one for one in store.manifest.requests if one.id == request["id"])
+        items = store.body(stored).items
+        return sheet.assign(
+            label=[self.truth[((it.night or stored.night) - day(0)).days][it.id] for it in items]
+        )
 
     def hand_in(self, sheet, name="answers.csv"):
         self.folder.write(f"labels/{name}", sheet.to_csv(index=False).encode())
@@ -114,12 +119,15 @@ class Site:
     def answer(self, request):
         self.hand_in(self.filled(request), f"{request['id']}.csv")
 
+    def answer_all(self):
+        for request in Store.open(self.folder).manifest.requests:
+            if request.status == "open":
+                self.answer(request.model_dump())
+
     def files(self, prefix=""):
         return {entry.path: entry.version for entry in self.folder.list(prefix)}
 
     def predictions(self, number):
-        from cppol.store.store import Store
-
         scan = Store.open(self.folder).manifest.nights[day(number)].scan
         parts = self.folder.list(f"{scan}/predictions/")
         return pd.concat([pd.read_parquet(io.BytesIO(self.folder.read(part.path))) for part in parts])

@@ -15,7 +15,7 @@ from cppol.answers.resolve import Resolution, tidy_name
 from cppol.config import Config
 from cppol.estimates.measure import Evidence
 from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
-from cppol.names import ClassIndex, canonical
+from cppol.names import canonical, class_index
 from cppol.quality.trust import Doubt, decide_nothing, doubts
 from cppol.records import cells
 from cppol.records.base import seed
@@ -39,7 +39,7 @@ class StoredNight:
         self._store, self._config, self.date = store, config, night
         self.stored = StoredPool(store, scan or store.manifest.nights[night].scan)
         self.scan = self.stored.scan
-        self._classes = ClassIndex(self.scan.classes, self._config.labeling.aliases)
+        self._classes = class_index(self.scan.classes, self._config.labeling.aliases)
 
     @classmethod
     def of(cls, store: Store, config: Config, night: dt.date) -> "StoredNight":

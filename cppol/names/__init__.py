@@ -126,3 +126,13 @@ class ClassIndex:
         if label in self._exact:
             return label
         return self.aliases.get(label, self.aliases.get(canonical(label), label))
+
+
+def class_index(classes: Sequence[str], aliases: Mapping[str, str]) -> ClassIndex:
+    """One index for each list of classes, since a run reads many nights that share it."""
+    return _class_index(tuple(classes), tuple(aliases.items()))
+
+
+@lru_cache(maxsize=8)
+def _class_index(classes: tuple[str, ...], aliases: tuple[tuple[str, str], ...]) -> ClassIndex:
+    return ClassIndex(classes, dict(aliases))

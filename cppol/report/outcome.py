@@ -43,7 +43,7 @@ def outcome(
         "Why": record.reason,
         "Novel mass": f"{_figure(record, 'novel_mass')}."
         + ("" if refuted else f" From scores alone, {scores}."),
-        "Drift": f"Unlike the anchors: {scores}. Labels have shown that this is not novel mass."
+        "Scores": f"Unlike the anchors: {scores}. Labels up to {refuted} showed that this can be drift."
         if refuted
         else "",
         "Accuracy": f"{_figure(record, 'accuracy')}.",

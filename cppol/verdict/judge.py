@@ -137,7 +137,7 @@ class _Case:
 
     def _why_scores_prove_nothing(self) -> str:
         if refuted := self._night.scores_refuted_on:
-            return f"labels up to {phrases.dates(refuted, refuted)} showed such a figure to be drift"
+            return f"labels up to {phrases.dates(refuted, refuted)} showed that this can be drift"
         if "scores" in self._night.doubted:
             return "the anchors' scores failed a data check"
         if self._night.novel_mass.drift.drifted:

@@ -74,6 +74,7 @@ def counts(
     nights: Sequence[StoredNight],
     own: Mapping[dt.date, Figure | Estimate | None],
     rule: RuleName,
+    anchors: bool = True,
 ) -> list[Count]:
     """From each night's audit if it has one, and otherwise from its sampled rows and its anchors."""
     kind, found = RULES[rule], []

@@ -1,126 +1,142 @@
-"""The verdict table, row by row, and the rules for asking."""
-
-import datetime as dt
+"""The verdict table, row by row."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cppol import phrases
 from cppol.config import Config
-from cppol.records.estimates import Estimate
 from cppol.records.history import Brief
-from cppol.records.ledger import Request
-from cppol.records.night import Drift, LabelFree, Record
-from cppol.requests import budget
+from cppol.records.night import Drift, LabelFree, Record, Window
+from cppol.verdict.alarms import contrary
 from cppol.verdict.judge import judge
+from cppol.windows.evidence import Count, RuleEvidence
 from tests.monitors import Site, day, traffic
 
 CONFIG = Config(name="test", data={"anchor_sampling": "random"})
-CLEAR, OVER, WIDE = (0.005, 0.01, 0.03), (0.08, 0.1, 0.12), (0.02, 0.04, 0.08)
+CLEAR, OVER, WIDE, HIGH = (0.005, 0.01, 0.03), (0.08, 0.1, 0.12), (0.02, 0.04, 0.08), (0.049, 0.07, 0.095)
+TONIGHT = 9
+
+
+def window(first, last, figures, labels=200):
+    ends = dict(zip(("lower", "estimate", "upper"), figures, strict=True))
+    return Window(first=day(first), last=day(last), rows=1000, labels=labels, **ends)
 
 
 @pytest.fixture(scope="module")
 def night(tmp_path_factory):
-    """Makes records from a real one, with the evidence replaced."""
+    """Judges a real night's record, with the evidence replaced. `before` has the earlier nights' bounds."""
     site = Site(tmp_path_factory.mktemp("template"), labeling={"monthly_budget": 0})
     site.add_day(1, anchors=100, pool=100)
     template = Record.model_validate(site.run(1))
 
-    def make(
-        number,
-        labeled=None,
-        exact=0.0,
-        mix=0.0,
-        *,
-        drifted=False,
-        model="m",
-        anchors=100,
-        earlier=(),
-        config=CONFIG,
-    ):
-        if labeled:
-            figures = dict(zip(("lower", "estimate", "upper"), labeled, strict=True))
-            labeled = Estimate(
-                **figures, labels=100, guarantee="finite-sample", method="", delta=0.05, about=""
-            )
-        novel_mass = template.novel_mass.but(
-            labeled=labeled,
-            label_free=LabelFree(exact=exact, dkw=0, mix_robust=mix, sequential=0),
-            drift=Drift(p_value=0.5, drifted=drifted),
-        )
-        measures = template.but(
-            date=day(number),
-            novel_mass=novel_mass,
-            model=template.model.but(key=model),
-            rows=template.rows.but(calibration=anchors),
-        )
-        return judge(measures, [Brief.of(record) for record in earlier], config)
+    def measures(number, exact, mix, drifted=False):
+        bounds = LabelFree(exact=exact, dkw=0, mix_robust=mix, sequential=0)
+        novel_mass = template.novel_mass.but(label_free=bounds, drift=Drift(p_value=0.5, drifted=drifted))
+        return template.but(date=day(number), novel_mass=novel_mass)
+
+    def make(windows=(), exact=0.0, mix=0.0, *, drifted=False, before=(0, 0), refuted=None, config=CONFIG):
+        windows = sorted((window(*one) for one in windows), key=lambda w: (w.last, w.first), reverse=True)
+        counts = [Count(w.last, w.estimate * w.labels, w.labels) for w in reversed(windows)]
+        earlier = [
+            Brief.of(measures(number, *before)).but(scores_refuted_on=refuted) for number in range(1, TONIGHT)
+        ]
+        evidence = {"novel_mass": RuleEvidence(windows, counts)}
+        return judge(measures(TONIGHT, exact, mix, drifted), evidence, earlier, config)
 
     return make
 
 
+WEEK = (2, 8, CLEAR)
+
+
 @pytest.mark.parametrize(
-    ("then", "number", "tonight", "expected"),
+    ("windows", "scores", "expected"),
     [
-        (None, 2, {}, "undecided"),
-        (None, 2, {"labeled": CLEAR}, "ok"),
-        (None, 2, {"labeled": (0, 0.01, 0.05)}, "ok"),
-        (None, 2, {"labeled": (0.05, 0.1, 0.2)}, "undecided"),
-        (None, 2, {"labeled": OVER}, "breach"),
-        (None, 2, {"exact": 0.1, "mix": 0.08}, "breach"),
-        (None, 2, {"exact": 0.1, "mix": 0.03}, "undecided"),
-        (None, 2, {"exact": 0.1, "mix": 0.08, "drifted": True}, "undecided"),
-        ({"labeled": CLEAR}, 8, {}, "ok carried"),
-        ({"labeled": CLEAR}, 9, {}, "undecided"),
-        ({"labeled": CLEAR}, 2, {"model": "other"}, "undecided"),
-        ({"labeled": CLEAR}, 2, {"anchors": 0}, "undecided"),
-        ({"labeled": CLEAR}, 2, {"anchors": 19}, "undecided"),
-        ({"labeled": CLEAR}, 2, {"labeled": WIDE}, "ok carried"),
-        ({"labeled": CLEAR}, 2, {"labeled": (0.02, 0.06, 0.1)}, "undecided"),
-        ({"labeled": CLEAR}, 2, {"labeled": OVER}, "breach"),
-        ({"labeled": CLEAR}, 2, {"exact": 0.029}, "ok carried"),
-        ({"labeled": CLEAR}, 2, {"exact": 0.031}, "undecided"),
-        ({"labeled": CLEAR}, 2, {"mix": 0.031}, "undecided"),
-        ({"labeled": CLEAR, "exact": 0.07, "mix": 0.06}, 2, {"exact": 0.085, "mix": 0.06}, "ok carried"),
-        ({"labeled": CLEAR, "exact": 0.07, "mix": 0.06}, 2, {"exact": 0.095, "mix": 0.06}, "breach"),
-        ({"labeled": WIDE}, 2, {}, "undecided"),
-        ({"labeled": OVER}, 2, {}, "breach carried"),
-        ({"labeled": OVER}, 2, {"labeled": WIDE}, "undecided"),
-        ({"labeled": OVER}, 2, {"labeled": CLEAR}, "ok"),
-        ({"labeled": OVER}, 2, {"exact": 0.1, "mix": 0.08}, "breach"),
+        ([], {}, "undecided none"),
+        ([(9, 9, CLEAR)], {}, "ok labels"),
+        ([(9, 9, (0, 0.01, 0.05))], {}, "ok labels"),
+        ([(9, 9, (0.05, 0.1, 0.2))], {}, "undecided none alarm"),
+        ([(9, 9, OVER)], {}, "breach labels"),
+        ([], {"exact": 0.1, "mix": 0.08}, "breach label-free alarm"),
+        ([], {"exact": 0.1, "mix": 0.03}, "undecided none alarm"),
+        ([], {"exact": 0.1, "mix": 0.08, "drifted": True}, "undecided none alarm"),
+        ([WEEK], {}, "ok carried"),
+        ([(3, 9, CLEAR)], {}, "ok carried"),
+        ([WEEK, (9, 9, WIDE)], {}, "ok carried"),
+        ([WEEK, (9, 9, (0.02, 0.06, 0.1))], {}, "undecided none alarm"),
+        ([(2, 6, CLEAR), (7, 7, HIGH, 500)], {}, "undecided none alarm"),
+        ([WEEK, (9, 9, OVER)], {}, "breach labels"),
+        ([WEEK], {"exact": 0.029}, "ok carried"),
+        ([WEEK], {"exact": 0.031}, "undecided none alarm"),
+        ([WEEK], {"mix": 0.031}, "undecided none alarm"),
+        ([WEEK], {"exact": 0.1, "mix": 0.08}, "breach label-free alarm"),
+        # The scores claimed 7% on nights that labels have cleared, so they show drift.
+        ([WEEK], {"exact": 0.085, "mix": 0.06, "before": (0.07, 0.06)}, "ok carried"),
+        ([WEEK], {"exact": 0.095, "mix": 0.06, "before": (0.07, 0.06)}, "undecided none alarm"),
+        ([], {"exact": 0.6, "mix": 0.3, "refuted": day(TONIGHT - 28)}, "undecided none"),
+        ([], {"exact": 0.6, "mix": 0.3, "refuted": day(TONIGHT - 29)}, "breach label-free alarm"),
+        ([(2, 8, WIDE)], {}, "undecided none"),
+        ([(8, 8, OVER)], {}, "breach carried"),
+        ([(8, 8, OVER), (9, 9, WIDE)], {}, "undecided none"),
+        ([(8, 8, OVER), (9, 9, WIDE, 30)], {}, "breach carried"),
+        ([(8, 8, OVER), (9, 9, CLEAR)], {}, "ok labels"),
+        ([(8, 8, OVER)], {"exact": 0.1, "mix": 0.08}, "breach label-free"),
+        ([(1, 5, OVER), (2, 8, CLEAR)], {}, "ok carried"),
+        ([(1, 5, CLEAR), (2, 8, OVER)], {}, "breach carried"),
+        # A week's average does not clear its last night's breach.
+        ([(8, 8, OVER), WEEK], {}, "breach carried"),
     ],
 )
-def test_the_first_row_that_fits(night, then, number, tonight, expected):
-    record = night(number, **tonight, earlier=[night(1, **then)] if then else [])
-    assert record.verdict + " carried" * (record.carried_from == day(1)) == expected
-    assert ("Carried from 2026-03-01" in record.reason) == ("carried" in expected)
+def test_the_first_row_that_fits(night, windows, scores, expected):
+    record = night(windows, **scores)
+    rule = record.rules["novel_mass"]
+    assert f"{rule.verdict} {rule.basis}{' alarm' * rule.alarm}" == expected
+    assert (rule.window is not None) == (rule.basis in ("labels", "carried"))
+    assert record.carried_from == rule.carried_from == (rule.window.last if rule.basis == "carried" else None)
 
 
-def test_the_newest_settled_night_is_the_current_one(night):
-    earlier = [night(1, CLEAR), night(2, OVER), night(3, WIDE)]
-    assert (night(4, earlier=earlier).verdict, night(4, earlier=earlier).carried_from) == ("breach", day(2))
+def test_a_verdict_names_its_window(night):
+    assert night([(2, 8, (0.001, 0.009, 0.031), 230)]).reason.startswith(
+        "From 2 to 8 March, 0.1% to 3.1% of traffic was novel (230 labels)."
+    )
+    assert phrases.dates(day(0), day(2)) == "28 February to 2 March"
 
 
-def test_labels_that_disagree_with_the_scores_call_the_anchors_stale(night):
-    assert "anchors look stale" in night(1, CLEAR, exact=0.1).reason
+def test_labels_that_disagree_with_the_scores_call_them_drift(night):
+    record = night([(9, 9, CLEAR)], exact=0.1)
+    assert (record.scores_refuted_on, "drift" in record.reason) == (day(9), True)
 
 
 def test_old_labels_are_held_to_todays_limit(night):
     stricter = CONFIG.model_copy(update={"policy": CONFIG.policy.model_copy(update={"max_novel_mass": 0.02})})
-    assert night(2, earlier=[night(1, CLEAR)], config=stricter).verdict == "undecided"
+    assert night([WEEK], config=stricter).verdict == "undecided"
 
 
-INTERVALS = st.none() | st.lists(st.floats(0, 0.15), min_size=3, max_size=3).map(sorted)
+INTERVALS = st.lists(st.floats(0, 0.15), min_size=3, max_size=3).map(sorted)
+WINDOWS = st.lists(st.tuples(st.integers(0, 3), st.integers(4, 9), INTERVALS), max_size=3)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)
-@given(INTERVALS, INTERVALS, st.integers(2, 12), st.floats(0, 0.2), st.floats(0, 0.2))
-def test_no_ok_without_labels_that_clear_the_limit(night, then, tonight, number, exact, mix):
-    record = night(number, tonight, exact, mix, earlier=[night(1, then)])
-    own = tonight is not None and tonight[2] <= 0.05
-    current = then is not None and then[2] <= 0.05 and number <= 8 and max(exact, mix) <= 0.05
-    assert record.verdict != "ok" or own or current
+@given(WINDOWS, st.floats(0, 0.2), st.floats(0, 0.2))
+def test_no_ok_without_a_window_that_clears_the_limit(night, spans, exact, mix):
+    windows = [(last - length, last, figures) for length, last, figures in spans]
+    rule = night(windows, exact, mix).rules["novel_mass"]
+    if rule.verdict == "ok":
+        assert rule.window in [window(*one) for one in windows]
+        assert rule.window.upper <= 0.05
+        assert rule.basis == "labels" or max(exact, mix) <= 0.05
+
+
+@pytest.mark.parametrize(("share", "least", "most"), [(0.01, 0, 0.01), (0.12, 0.85, 1)])
+def test_how_often_three_nights_of_answers_withdraw_an_ok(share, least, most):
+    rng, week = np.random.default_rng(0), window(1, 7, CLEAR)
+    runs = (
+        [Count(day(n), rng.binomial(28, 0.01 if n < 8 else share), 28) for n in range(1, 11)]
+        for _ in range(2000)
+    )
+    assert least <= np.mean([contrary(counts, week, 0.05) is not None for counts in runs]) <= most
 
 
 @pytest.mark.parametrize("method", ["exact", "dkw", "sequential"])
@@ -156,64 +172,6 @@ def test_drifting_anchors_hold_back_a_label_free_breach(tmp_path):
     assert record["novel_mass"]["label_free"]["mix_robust"] > 0.05
     assert record["verdict"] == "undecided"
     assert "drifted" in record["reason"]
-
-
-def audit(number, status, rows=300, **fields):
-    fields = {"purpose": "audit", "closed": day(number + 1), "charged": rows} | fields
-    return Request(
-        id="a",
-        night=day(number),
-        opened=day(number),
-        model="m",
-        rows=rows,
-        sheet="",
-        why="",
-        body="",
-        status=status,
-        **fields,
-    )
-
-
-def need(record, earlier=(), requests=(), config=CONFIG):
-    return budget.audit_need(record, [Brief.of(one) for one in earlier], requests, config)
-
-
-def test_when_a_night_asks(night):
-    assert need(night(1)) == budget.Need(500, renewal=False)
-    assert need(night(1, exact=0.1, mix=0.1)).cap == 500
-    assert need(night(1, CLEAR)) is need(night(1, OVER)) is None
-    assert need(night(2), requests=[audit(1, "open")]) is None
-    assert need(night(2), requests=[audit(1, "cancelled")]).held == ""
-    proved = [night(1, OVER)]
-    assert need(night(2, exact=0.1, mix=0.1, earlier=proved), proved) is None
-    assert need(night(9, earlier=proved), proved) is not None
-
-
-def test_after_an_audit_that_settled_nothing_the_next_waits_for_time_or_a_rise(night):
-    earlier, requests = [night(1, WIDE)], [audit(1, "answered")]
-    assert "waits until 2026-03-08" in need(night(7), earlier, requests).held
-    assert need(night(8), earlier, requests).held == need(night(3, exact=0.09), earlier, requests).held == ""
-
-
-@pytest.mark.parametrize(("turnaround", "first"), [(1, 6), (4, 4)])
-def test_a_carried_ok_is_renewed_in_time_for_the_teams_pace(night, turnaround, first):
-    earlier, requests = [night(1, CLEAR)], [audit(1, "settled", closed=day(1) + dt.timedelta(turnaround))]
-    asks = [number for number in range(2, 9) if need(night(number, earlier=earlier), earlier, requests)]
-    assert asks[0] == first
-
-
-def test_routine_audits_leave_enough_for_a_late_rise(night):
-    earlier, requests = [night(20, CLEAR)], [audit(20, "settled", rows=4450)]
-    routine = need(night(26, earlier=earlier), earlier, requests)
-    assert (routine.cap, routine.paced) == (50, True)
-    assert need(night(26, exact=0.04, earlier=earlier), earlier, requests).cap == 500
-    assert need(night(26), requests=[audit(20, "settled", rows=4990)]).budget_spent
-    assert need(night(32), requests=[audit(20, "settled", rows=4990)]).cap == 500
-
-
-def test_a_request_that_was_called_off_pays_only_for_its_answers():
-    requests = [audit(1, "expired", answered=40, gaps=2), audit(2, "settled", answered=10), audit(32, "open")]
-    assert budget.spent(requests, day(15)) == 342
 
 
 def test_anchors_that_turn_out_to_be_known_only_are_no_longer_carried(tmp_path):

@@ -1,0 +1,45 @@
+"""What the month has spent, and whether the settings can hold the sample."""
+
+import pytest
+
+from cppol.config import Config
+from cppol.records.ledger import Request
+from cppol.requests import budget
+from cppol.requests.fit import misfits
+from tests.monitors import day
+
+
+def audit(number, status, **fields):
+    blank = dict.fromkeys(("id", "model", "sheet", "why", "body"), "")
+    return Request(
+        purpose="audit",
+        night=day(number),
+        opened=day(number),
+        rows=300,
+        charged=300,
+        status=status,
+        **blank,
+        **fields,
+    )
+
+
+def test_a_request_that_was_called_off_pays_only_for_its_answers():
+    requests = [audit(1, "expired", answered=40, gaps=2), audit(2, "settled", answered=10), audit(32, "open")]
+    assert budget.spent(requests, day(15)) == 342
+
+
+@pytest.mark.parametrize(
+    ("labeling", "policy", "remedy"),
+    [
+        ({}, {}, ""),
+        ({"monthly_budget": 0}, {}, ""),
+        ({"monthly_budget": 600}, {}, "Raise it to 1,150, or policy.evidence_days to 14."),
+        ({"monthly_budget": 600}, {"evidence_days": 14}, ""),
+        ({"days": ["Monday"]}, {}, "Raise policy.max_lag_days to 9."),
+        ({"days": ["mon"]}, {"max_lag_days": 9}, ""),
+        ({"max_per_request": 20}, {}, "Raise it to 37."),
+    ],
+)
+def test_a_setting_that_cannot_hold_the_sample_comes_with_one_that_can(labeling, policy, remedy):
+    found = misfits(Config(name="m", data={"anchor_sampling": "random"}, labeling=labeling, policy=policy))
+    assert [problem[-len(remedy) :] for problem in found] == ([remedy] if remedy else [])
