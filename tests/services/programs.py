@@ -41,7 +41,8 @@ class Loopback:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "sitecustomize.py").write_text(_GUARD)
         path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
-        self.environment = os.environ | {"PYTHONPATH": path} | variables
+        # With bytecode written, only the first program compiles cppol.
+        self.environment = os.environ | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""} | variables
 
     def hosts(self):
         return set((self.folder / "hosts").read_text().split())
@@ -90,8 +91,8 @@ class Program:
 
 
 def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline, pause = time.monotonic() + PATIENCE, 0.1
     while not (value := condition()):
         assert time.monotonic() < deadline, "It did not happen in time"
-        time.sleep(0.2)
+        time.sleep(pause := min(1.5 * pause, 1))  # each look costs the server, too
     return value
