@@ -18,7 +18,7 @@ from cppol.inputs.formats.table import Chunk, Selection
 from cppol.inputs.rejects import BadRow, Rejects
 from cppol.inputs.shards import Shard, night_chunks, of_model, read_ids
 from cppol.limits import MAX_ANCHOR_ROWS
-from cppol.stats.results import Floats
+from cppol.stats.results import Floats, Ints
 
 _BATCH_VALUES = 2**22
 _BATCH_ROWS = 2**17
@@ -29,6 +29,7 @@ class Batch:
     """The good rows of a part of a file, and those that were set aside."""
 
     ids: pa.StringArray
+    rows: Ints  # their numbers in the file
     probabilities: Reals | None  # classes × rows, in the order of the file's classes
     top: Reals  # each row's greatest probability; NaN without probabilities
     labels: pa.StringArray | None
@@ -100,6 +101,7 @@ def _batch(
         embeddings = None if embeddings is None else embeddings[good]
     return Batch(
         ids=ids,
+        rows=chunk.rows[rejects.good],
         probabilities=probabilities,
         top=top,
         labels=texts(columns[LABEL]) if checked.role == "anchors" else None,

@@ -1,1 +1,1 @@
-"""Backtests: simulated nights from a labeled table, with a simulated labeling team."""
+"""Backtests: a labeled table's rows, run night by night through a monitor with a simulated team."""

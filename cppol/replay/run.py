@@ -1,12 +1,14 @@
-"""Run a story night by night, and mark each verdict as it was given against the truth."""
+"""Runs days through a real monitor, night by night, with the team filling in its sheets."""
 
 import datetime as dt
+import io
 import logging
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from cppol import phrases
 from cppol.config import Config
@@ -15,91 +17,16 @@ from cppol.errors import InputError
 from cppol.pipeline import runs
 from cppol.pipeline.monitor import CONFIG_FILE, locked, open_monitor
 from cppol.pipeline.steps import Steps
-from cppol.records.base import Frozen
 from cppol.records.ledger import Request
-from cppol.records.night import Record, Rule
+from cppol.records.night import Record
+from cppol.replay.days import Day, Table
+from cppol.replay.score import Claim, Conduct
 from cppol.replay.team import Team
-from cppol.replay.traffic import Story, Table, draw_day
-from cppol.stats.results import Ints
 from cppol.store.folders import Folder
+from cppol.store.store import Store
 
 log = logging.getLogger(__name__)
 RunNight = Callable[[str, dt.date], Record]
-
-
-class Score(Frozen):
-    """Of the novel-mass rule. A night is over the limit if its pool's true novel share is."""
-
-    nights: int
-    ok: int
-    undecided: int
-    breach: int
-    false_ok_own_labels: int
-    false_ok_carried: int
-    false_breach: int
-    nights_to_detection: int | None  # from the first night over the limit to the first breach; None: never
-    labels_spent: int
-    audits: int
-
-
-@dataclass(frozen=True, eq=False)
-class Replay:
-    records: list[Record]  # as first given, before any later answers
-    truth: list[float]
-    score: Score
-
-
-def replay_settings(config: Config) -> dict[str, Any]:
-    """The policy under test. The files' layout is the replay's own, and it tells no one of anything."""
-    if config.score.embedding:
-        raise InputError(
-            "A replay draws rows with replacement, which the adaptive score (score.embedding) forbids."
-        )
-    unused = {"anchors", "pools", "columns"}
-    exclude: Mapping[str, Any] = {"compute": True, "data": unused}
-    return config.without_secrets().model_dump(mode="json", exclude=exclude, exclude_defaults=True)
-
-
-def run_replay(
-    folder: Folder,
-    config: Config,
-    table: Table,
-    story: Story,
-    team: Team,
-    run_night: RunNight,
-    last: dt.date | None = None,
-) -> Replay:
-    """The story ends on the night `last`: yesterday by default."""
-    if folder.list():
-        raise InputError(f"{folder.location()} is not empty. Give a new folder.")
-    folder.write(CONFIG_FILE, config_text(replay_settings(config)).encode())
-    first = (last or config.night_before()) - dt.timedelta(story.nights - 1)
-    records, pools, answered = [], dict[dt.date, Ints](), set()
-    requests: tuple[Request, ...] = ()
-    for number in range(1, story.nights + 1):
-        night = first + dt.timedelta(number - 1)
-        anchors, pools[night] = draw_day(table, story, number, config.data.anchor_sampling == "random")
-        _write_day(folder, night, table, anchors, pools[night])
-        for place, request in enumerate(requests):
-            if request.id not in answered and (night - request.opened).days >= team.delay:
-                team.fill(folder, request.sheet, table, pools[request.night], [story.seed, place, 0, 1])
-                answered.add(request.id)
-        records.append(record := run_night(folder.location(), night))
-        requests = open_monitor(folder.location()).store.manifest.requests
-        asked = "".join(f"; {r.purpose} of {r.rows} rows" for r in requests if r.opened == night)
-        true = phrases.percent(float(np.mean(table.labels[pools[night]] < 0)))
-        log.info(
-            "%s (truly %s novel): %s%s",
-            night,
-            true,
-            phrases.verdict(record.verdict, record.carried_from),
-            asked,
-        )
-    truth = [float(np.mean(table.labels[pool] < 0)) for pool in pools.values()]
-    spent, audits = sum(r.charged for r in requests), sum(r.purpose == "audit" for r in requests)
-    store = open_monitor(folder.location()).store
-    final = [store.record(night).rules["novel_mass"] for night in pools]
-    return Replay(records, truth, _score(records, final, truth, spent, audits))
 
 
 def run_directly(location: str, night: dt.date) -> Record:
@@ -110,35 +37,101 @@ def run_directly(location: str, night: dt.date) -> Record:
         )
 
 
-def _write_day(folder: Folder, night: dt.date, table: Table, anchors: Ints, pool: Ints) -> None:
-    for kind, rows in (("anchors", anchors), ("pools", pool)):
-        if len(rows):
-            frame = table.rows.iloc[rows].assign(
-                id=[f"{kind[0]}{night:%y%m%d}-{row}" for row in range(len(rows))]
-            )
-            frame = frame.drop(columns="label") if kind == "pools" else frame
-            folder.write(
-                f"{kind}/{night}/part-0.parquet", frame.to_parquet(index=False, use_dictionary=False)
-            )
+@dataclass(eq=False)
+class Replay:
+    """A monitor in a folder, and all that has been run on it."""
+
+    folder: Folder
+    table: Table
+    team: Team
+    seed: int = 0
+    run_night: RunNight = run_directly
+    days: dict[dt.date, Day] = field(default_factory=dict)
+    records: list[Record] = field(default_factory=list)  # as first given, before any later answers
+    filled: dict[str, tuple[dt.date, int]] = field(default_factory=dict)  # each request's night and lines
+
+    def start(self, config: Config) -> Self:
+        if self.folder.list():
+            raise InputError(f"{self.folder.location()} is not empty. Give a new folder.")
+        self.folder.write(CONFIG_FILE, config_text(_settings(config)).encode())
+        return self
+
+    def run(self, days: Iterable[Day]) -> Self:
+        requests = self._store().manifest.requests
+        for day in days:
+            self.days[day.night] = day
+            self._write(day)
+            for place, request in enumerate(requests):
+                if request.id not in self.filled and self.team.done_by(request.opened) <= day.night:
+                    self.filled[request.id] = day.night, self._fill(request, place)
+            self.records.append(record := self.run_night(self.folder.location(), day.night))
+            before, requests = len(requests), self._store().manifest.requests
+            log.info("%s", self._line(day, record, requests[before:]))
+        return self
+
+    def conduct(self) -> Conduct:
+        store = self._store()
+        every = (
+            Claim.of(night, store.record(night, revision + 1).rules["novel_mass"])
+            for night, stored in store.manifest.nights.items()
+            for revision in range(len(stored.records))
+        )
+        given = {record.date: Claim.of(record.date, record.rules["novel_mass"]) for record in self.records}
+        labels = dict.fromkeys(self.days, 0)
+        for night, lines in self.filled.values():
+            labels[night] += lines
+        audits = [request for request in store.manifest.requests if request.purpose == "audit"]
+        return Conduct(
+            given=given,
+            claims=frozenset(filter(None, [*every, *given.values()])),
+            labels=labels,
+            charged=sum(request.charged for request in store.manifest.requests),
+            audits=len(audits),
+            alarm_audits=sum(not request.sample for request in audits),
+        )
+
+    def _store(self) -> Store:
+        return open_monitor(self.folder.location()).store
+
+    def _write(self, day: Day) -> None:
+        """A row's id is its night and its place, since one sheet may hold rows of several nights."""
+        for kind, rows in (("anchors", day.anchors), ("pools", day.pool)):
+            if len(rows):
+                frame = self.table.rows.drop(columns="label").iloc[rows.outputs]
+                frame["id"] = [f"{kind[0]}{day.night:%Y%m%d}-{place}" for place in range(len(rows))]
+                if kind == "anchors":
+                    frame["label"] = self.table.rows["label"].iloc[rows.truth].to_numpy()
+                self.folder.write(
+                    f"{kind}/{day.night}/part-0.parquet", frame.to_parquet(index=False, use_dictionary=False)
+                )
+
+    def _fill(self, request: Request, place: int) -> int:
+        rng = np.random.default_rng([self.seed, place, 0, 1])
+        lines = pd.read_csv(io.BytesIO(self.folder.read(request.sheet)), dtype=str, keep_default_na=False)
+        for night, ids in lines["id"].groupby(lines["id"].str[1:9]):
+            pool = self.days[dt.date.fromisoformat(str(night))].pool.truth
+            places = ids.str[10:].astype(int).to_numpy()
+            lines.loc[ids.index, "label"] = self.team.answer(self.table, pool, places, rng)[0]
+        self.folder.write(request.sheet.replace("requests/", "labels/"), lines.to_csv(index=False).encode())
+        return len(lines)
+
+    def _line(self, day: Day, record: Record, opened: Iterable[Request]) -> str:
+        verdict, window = str(record.verdict), record.window
+        if record.verdict != "undecided" and window:
+            ends = dict.fromkeys(self.days[night].title for night in (window.first, window.last))
+            verdict += f" for {' to '.join(ends)}"
+        for request in opened:
+            kind = "sample" if request.sample and request.purpose == "audit" else request.purpose
+            verdict += f"; {kind} of {phrases.plural(request.rows, 'row')}"
+        true = phrases.percent(day.novel_rows(self.table) / len(day.pool))
+        return f"{day.title} (truly {true} novel): {verdict}"
 
 
-def _score(records: list[Record], final: list[Rule], truth: list[float], spent: int, audits: int) -> Score:
-    rules = [record.rules["novel_mass"] for record in records]
-    over = np.array([share > rule.limit for share, rule in zip(truth, rules, strict=True)])
-    verdict, basis = np.array([rule.verdict for rule in rules]), np.array([rule.basis for rule in rules])
-    ok, breach = verdict == "ok", verdict == "breach"
-    # An audit's own verdict arrives with its answers, so it is read from the night as finally restated.
-    restated = np.array([rule.verdict == "ok" and rule.basis == "labels" for rule in final])
-    detected = np.flatnonzero(breach & over)
-    return Score(
-        nights=len(records),
-        ok=ok.sum(),
-        undecided=(verdict == "undecided").sum(),
-        breach=breach.sum(),
-        false_ok_own_labels=((restated | ok & (basis == "labels")) & over).sum(),
-        false_ok_carried=(ok & over & (basis == "carried")).sum(),
-        false_breach=(breach & ~over).sum(),
-        nights_to_detection=detected[0] - over.argmax() if len(detected) else None,
-        labels_spent=spent,
-        audits=audits,
-    )
+def _settings(config: Config) -> dict[str, Any]:
+    """The policy under test. The files' layout is the replay's own, and it tells no one of anything."""
+    if config.score.embedding:
+        raise InputError(
+            "A replay does not take the adaptive score. Leave score.embedding out of its config."
+        )
+    exclude: Mapping[str, Any] = {"compute": True, "data": {"anchors", "pools", "columns"}}
+    return config.without_secrets().model_dump(mode="json", exclude=exclude, exclude_defaults=True)

@@ -1,37 +1,56 @@
 """A simulated labeling team, which works through the same sheets and folders as a real one."""
 
-import io
-from collections.abc import Sequence
+import datetime as dt
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from cppol.errors import InputError
-from cppol.replay.traffic import Table
+from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.replay.days import Table
 from cppol.stats.results import Ints
-from cppol.store.folders import Folder
 
 
 @dataclass(frozen=True)
 class Team:
-    delay: int = 1  # nights from a request to the run that finds its answers
+    """It errs afresh on each line, so a second opinion is independent of the first."""
+
+    delay: int = 1  # the working days that a sheet takes
     skip_rate: float = 0.0
     error_rate: float = 0.0  # a wrong answer is the label of a row drawn at random from the night's pool
+    false_novel_rate: float = 0.0  # the share of rows to which it gives the name of no class
+    weekdays: bool = False  # it does not work on Saturdays and Sundays
 
     def __post_init__(self) -> None:
-        if self.delay < 1 or not (0 <= self.skip_rate <= 1 and 0 <= self.error_rate <= 1):
+        rates = self.skip_rate, self.error_rate, self.false_novel_rate
+        if not 1 <= self.delay <= 10**5 or not all(0 <= rate <= 1 for rate in rates):
             raise InputError(
-                "--delay must be at least 1, and --skip-rate and --error-rate must lie in [0, 1]."
+                "--delay must lie in [1, 100000], and --skip-rate, --error-rate and --false-novel-rate "
+                "in [0, 1]."
             )
 
-    def fill(self, folder: Folder, sheet: str, table: Table, pool: Ints, seed: Sequence[int]) -> None:
-        rng = np.random.default_rng(seed)
-        lines = pd.read_csv(io.BytesIO(folder.read(sheet)), dtype=str, keep_default_na=False)
-        rows = pool[lines["id"].str.rsplit("-", n=1).str[-1].astype(int).to_numpy()]
-        wrong = rng.random(len(rows)) < self.error_rate
-        rows[wrong] = rng.choice(pool, wrong.sum())
-        lines["label"] = np.where(
-            rng.random(len(rows)) < self.skip_rate, "?", table.rows["label"].to_numpy()[rows]
+    def done_by(self, night: dt.date) -> dt.date:
+        """The night whose run finds the answers to this night's sheet.
+
+        A night is run early on the next morning, so the team starts on that day, and what it does on
+        a day is found by the run of that day's night.
+        """
+        week = "1111100" if self.weekdays else "1111111"
+        start = np.datetime64(night + dt.timedelta(1))
+        done: dt.date = np.busday_offset(start, self.delay - 1, roll="forward", weekmask=week).item()
+        return done
+
+    def answer(
+        self, table: Table, pool: Ints, places: Ints, rng: np.random.Generator
+    ) -> tuple[NDArray[np.object_], Ints]:
+        """What it writes for these places of a pool, and the same as a class's index, novel or a gap."""
+        wrong, false, skipped = (
+            rng.random(len(places)) < rate
+            for rate in (self.error_rate, self.false_novel_rate, self.skip_rate)
         )
-        folder.write(sheet.replace("requests/", "labels/"), lines.to_csv(index=False).encode())
+        rows = np.where(wrong, rng.choice(pool, len(places)), pool[places])
+        names, codes = table.rows["label"].iloc[rows].to_numpy(object, copy=True), table.labels[rows]
+        names[false], codes[false] = "something unheard of", NOVEL_LABEL
+        names[skipped], codes[skipped] = "?", GAP
+        return names, codes

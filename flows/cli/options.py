@@ -30,6 +30,7 @@ Date = Annotated[dt.date, Parameter(converter=_date)]
 Whole = Annotated[int, Parameter(converter=lambda kind, tokens: int(tokens[0].value))]
 Text = Annotated[str | None, Parameter(converter=lambda kind, tokens: tokens[0].value)]
 Sampling = Annotated[Literal["random", "known-only"] | None, Parameter(converter=_choice)]
+Period = Annotated[Literal["day", "week", "month"] | None, Parameter(converter=_choice)]
 Direct = Annotated[bool, Parameter(help="the same steps, with no Prefect server")]
 RecordAsJson = Annotated[bool, Parameter(help="print the record alone on standard output")]
 FailOn = Annotated[

@@ -7,19 +7,23 @@ from typing import Annotated
 from cyclopts import Parameter
 from pydantic_core import to_json
 
+from cppol import phrases
 from cppol.config import Config, Data, Estimates
 from cppol.config.file import parse_config
 from cppol.errors import InputError
 from cppol.pipeline.monitor import open_monitor
-from cppol.replay.run import RunNight, Score, run_directly, run_replay
+from cppol.replay.periods import Periods, real_days
+from cppol.replay.run import Replay, RunNight, run_directly
+from cppol.replay.score import Score, Truth, night_by_night
+from cppol.replay.spreadsheet import NIGHTS, ROWS, spreadsheet
 from cppol.replay.tables import demo_table, read_table
 from cppol.replay.team import Team
-from cppol.replay.traffic import Story
+from cppol.replay.traffic import Story, simulated_days
 from cppol.report.overview import REPORT_FILE, draw_report
 from cppol.store.folders import open_folder, split_location
 from flows.cli import output
 from flows.cli.engine import start_prefect
-from flows.cli.options import Direct, Text, Whole
+from flows.cli.options import Date, Direct, Period, Text, Whole
 
 _DEMO = Story(
     nights=14,
@@ -33,16 +37,18 @@ _DEMO_INTRO = """\
 14 simulated nights of an intent classifier, with a simulated labeling team. The limit is 5% novel traffic.
 Nights 1 to 3 are quiet. On nights 4 to 6 a hard known class surges. From night 10 new classes arrive."""
 _TITLES = {
+    "labels": "labels",
     "ok": "nights ok",
     "undecided": "nights undecided",
     "breach": "nights in breach",
     "nights_to_detection": "nights to detection",
-    "labels_spent": "labels spent",
-    "audits": "audits",
-    "false_ok_own_labels": "wrong: ok on own labels",
-    "false_ok_carried": "wrong: ok, carried",
-    "false_breach": "wrong: breach",
+    "claims": "windows with a verdict",
+    "false_claims": "false claims",
+    "false_ok_carried": "nights over the limit, shown a window's ok",
+    "false_breach": "nights within the limit, shown a breach",
+    "alarm_audits": "audits after an alarm",
 }
+_NIGHTS_FILE = "nights.csv"
 
 
 def demo(out: Annotated[str, Parameter(name="DIR")] = "cppol-demo", /, *, direct: Direct = False) -> None:
@@ -50,13 +56,11 @@ def demo(out: Annotated[str, Parameter(name="DIR")] = "cppol-demo", /, *, direct
     Args:
         out: a new folder for the monitor
     """
-    data = Data(anchor_sampling="random", show=("text",))
-    config, folder = (
-        Config(name="demo", data=data, estimates=Estimates(segment="channel")),
-        open_folder(out),
-    )
+    data, table = Data(anchor_sampling="random", show=("text",)), demo_table()
+    config = Config(name="demo", data=data, estimates=Estimates(segment="channel"))
     print(_DEMO_INTRO, file=sys.stderr)
-    run_replay(folder, config, demo_table(), _DEMO, Team(), _engine(direct))
+    days = simulated_days(table, _DEMO, True, config.night_before())
+    Replay(open_folder(out), table, Team(), run_night=_engine(direct)).start(config).run(days)
     monitor = open_monitor(out)
     draw_report(monitor.store, monitor.config)
     print(monitor.outcome().text)
@@ -68,15 +72,24 @@ def replay(
     *,
     out: str,
     config_file: Annotated[Text, Parameter(name="--config")] = None,
-    nights: Whole = 30,
-    pool: Whole = 5000,
-    anchors: Whole = 100,
+    by: Period = None,
+    first: Annotated[Date | None, Parameter(name="--from")] = None,
+    last: Annotated[Date | None, Parameter(name="--to")] = None,
+    time: Text = None,
+    nights: Whole | None = None,
+    pool: Whole | None = None,
+    anchors: Whole | None = None,
     first_anchors: Whole = 2000,
     novel_mass: Text = None,
     surge: Text = None,
+    hidden: Text = None,
+    weekend: float | None = None,
+    crowded: bool = False,
     delay: Whole = 1,
+    weekdays: bool = False,
     skip_rate: float = 0.0,
     error_rate: float = 0.0,
+    false_novel_rate: float = 0.0,
     seed: Whole = 0,
     json: bool = False,
     direct: Direct = False,
@@ -86,40 +99,95 @@ def replay(
         file: rows with an id, a true label and the model's probabilities
         out: a new folder for the replayed monitor
         config_file: the cppol.toml to test; without it the defaults, with known-only anchors
-        pool: rows each night
-        anchors: rows each night
+        by: follow the table's timestamps, with each day, week or month as one night
+        first: a day of the first period; the rows before it give the anchors
+        last: a day of the last period
+        time: the column of timestamps; by default the config's, or the one obvious column
+        nights: simulated nights; 30 by default
+        pool: rows each night; by default 5000, or all of a real period's
+        anchors: rows each simulated night; 100 by default
         first_anchors: rows on the first night
         novel_mass: such as 0.01,15:0.12 for 1% and, from night 15, 12%; by default that, rising half-way
         surge: such as 4:0.3, for 30% of the hardest known class from night 4
-        delay: nights until the team answers
+        hidden: such as 15:1, for novel rows that all score like known ones from night 15
+        weekend: a Saturday's or Sunday's rows, as a share of --pool
+        crowded: a week's novel rows all come on its weekdays
+        delay: working days until the team answers
+        weekdays: the team does not work on Saturdays and Sundays
         skip_rate: the share of rows that the team skips
         error_rate: the share of rows that the team gets wrong
+        false_novel_rate: the share of rows that the team wrongly calls new
         json: print the results as JSON
     """
-    config = _config(config_file)
-    table = read_table(file, config)
-    rising = {1: 0.01, nights // 2 + 1: 0.12} if (table.labels < 0).any() else {}
-    if not rising:
-        output.warn([f"Every label of {file} is a known class, so no night has novel rows."])
-    shares = _schedule(novel_mass, "--novel-mass") if novel_mass else rising
-    surges = _schedule(surge, "--surge") if surge else {}
-    story = Story(nights, pool, anchors, first_anchors, shares, surges, seed)
-    team, folder = Team(delay, skip_rate, error_rate), open_folder(out)
-    scores = {"cppol": run_replay(folder, config, table, story, team, _engine(direct)).score}
+    config, team = _config(config_file, time), Team(delay, skip_rate, error_rate, false_novel_rate, weekdays)
+    if seed < 0:
+        raise InputError("--seed must be 0 or more.")
+    unit = by or ("day" if first or last or time else None)
+    if unit:
+        simulating = {"--nights": nights, "--anchors": anchors, "--novel-mass": novel_mass, "--surge": surge}
+        simulating |= {"--hidden": hidden, "--crowded": crowded or None}
+        if given := [
+            flag for flag, value in (simulating | {"--weekend": weekend}).items() if value is not None
+        ]:
+            raise InputError(f"{given[0]} is for simulated days, and this replay follows the table's own.")
+        if weekdays and unit != "day":
+            raise InputError(f"--weekdays needs --by day: a {unit} has no weekday.")
+        periods = Periods(unit, first, last, first_anchors, pool, seed)
+        table = read_table(file, config, timed=True)
+        days, warnings = real_days(table, periods)
+        if config.data.anchor_sampling == "random":
+            warnings.append(
+                "The anchors are known rows from before the first period, so they are known-only."
+            )
+        output.warn(warnings)
+        config = periods.config(config)
+        heading = f"{phrases.plural(len(days), unit)}, {days[0].title} to {days[-1].title}"
+    else:
+        table, nights = read_table(file, config), 30 if nights is None else nights
+        rising = {1: 0.01, nights // 2 + 1: 0.12} if (table.labels < 0).any() else {}
+        if not rising:
+            output.warn([f"Every label of {file} is a known class, so no night has novel rows."])
+        story = Story(
+            nights=nights,
+            pool=5000 if pool is None else pool,
+            anchors=100 if anchors is None else anchors,
+            first_anchors=first_anchors,
+            novel_mass=_schedule(novel_mass, "--novel-mass") or rising,
+            surge=_schedule(surge, "--surge"),
+            seed=seed,
+            hidden=_schedule(hidden, "--hidden"),
+            weekend=1 if weekend is None else weekend,
+            crowded=crowded,
+        )
+        days = simulated_days(table, story, config.data.anchor_sampling == "random", config.night_before())
+        heading = phrases.plural(nights, "simulated night")
+
+    folder = open_folder(out)
+    ways = {"cppol": Replay(folder, table, team, seed, _engine(direct)).start(config).run(days).conduct()}
     monitor = open_monitor(out)
     draw_report(monitor.store, monitor.config)
-    print("The same nights again, with audits sampled uniformly:", file=sys.stderr)
-    uniform = config.model_copy(
-        update={"labeling": config.labeling.model_copy(update={"sampling": "uniform"})}
-    )
-    with tempfile.TemporaryDirectory() as scratch:
-        scores["uniform"] = run_replay(open_folder(scratch), uniform, table, story, team, run_directly).score
+    ways["uniform"] = ways["cppol"]
+    if rerun := ways["cppol"].alarm_audits and config.labeling.sampling != "uniform":
+        print("The same nights again, with the audits after an alarm sampled uniformly:", file=sys.stderr)
+        labeling = config.labeling.model_copy(update={"sampling": "uniform"})
+        with tempfile.TemporaryDirectory() as scratch:
+            again = Replay(open_folder(scratch), table, team, seed)
+            ways["uniform"] = (
+                again.start(config.model_copy(update={"labeling": labeling})).run(days).conduct()
+            )
+    ways["spreadsheet"] = spreadsheet(table, days, team, config, seed)
+    truth = Truth(table, days, config.policy.max_novel_mass)
+    scores = {name: truth.score(conduct) for name, conduct in ways.items()}
     folder.write("replay.json", to_json(scores, indent=2))
+    folder.write(_NIGHTS_FILE, night_by_night(table, days, ways).to_csv(index=False).encode())
     if json:
         print(to_json(scores, indent=2).decode())
-    else:
-        _print_scores(scores)
-        print(f"Report: {folder.location(REPORT_FILE)}")
+        return
+    _print_scores(heading, {name: score for name, score in scores.items() if rerun or name != "uniform"})
+    print(f"The spreadsheet labels {ROWS} random rows every {NIGHTS} {unit or 'night'}s.")
+    print(f"Night by night: {folder.location(_NIGHTS_FILE)}")
+    stand_in = f" (it shows each {unit} as one day, with {days[0].title} as {days[0].night})"
+    print(f"Report: {folder.location(REPORT_FILE)}{stand_in if unit in ('week', 'month') else ''}")
 
 
 def _engine(direct: bool) -> RunNight:
@@ -131,30 +199,30 @@ def _engine(direct: bool) -> RunNight:
     return lambda location, night: nightly(location, night, report=False).record
 
 
-def _config(location: str | None) -> Config:
-    if location is None:
-        return Config(name="replay", data=Data(anchor_sampling="known-only"))
-    folder, name = split_location(location)
-    try:
-        config = parse_config(folder.read(name), location)
-    except FileNotFoundError:
-        raise InputError(f"There is no config at {location}.") from None
-    # The days are simulated, and the simulated team needs nothing shown.
-    columns = config.data.columns.model_copy(update={"timestamp": None})
+def _config(location: str | None, time: str | None) -> Config:
+    config = Config(name="replay", data=Data(anchor_sampling="known-only"))
+    if location is not None:
+        folder, name = split_location(location)
+        try:
+            config = parse_config(folder.read(name), location)
+        except FileNotFoundError:
+            raise InputError(f"There is no config at {location}.") from None
+    columns = config.data.columns.model_copy(update={"timestamp": time or config.data.columns.timestamp})
+    # The simulated team needs nothing shown.
     return config.model_copy(update={"data": config.data.model_copy(update={"columns": columns, "show": ()})})
 
 
-def _schedule(text: str, flag: str) -> dict[int, float]:
+def _schedule(text: str | None, flag: str) -> dict[int, float]:
     try:
         return {
             int(night or 1): float(share)
-            for night, _, share in (part.rpartition(":") for part in text.split(","))
+            for night, _, share in (part.rpartition(":") for part in (text.split(",") if text else ()))
         }
     except ValueError:
         raise InputError(f"{flag} takes a list such as 0.01,15:0.12, not {text!r}.") from None
 
 
-def _print_scores(scores: dict[str, Score]) -> None:
+def _print_scores(heading: str, scores: dict[str, Score]) -> None:
     rows = [
         (
             title,
@@ -162,4 +230,4 @@ def _print_scores(scores: dict[str, Score]) -> None:
         )
         for field, title in _TITLES.items()
     ]
-    output.table([(f"{scores['cppol'].nights} simulated nights", *scores), *rows])
+    output.table([(heading, *scores), *rows])

@@ -33,7 +33,7 @@ _TIMES = re.compile(r"(.*[_ ])?(timestamp|time|ts|date|datetime|dt|day|at)")
 _EVENT = (
     "created|event|logged|log|predicted|prediction|scored|received|request|requested|inference|served|sent"
 )
-_EVENT_TIMES = re.compile(rf"(({_EVENT})[_ ])?(timestamp|time|ts|date|datetime|dt|day|at)")
+EVENT_TIMES = re.compile(rf"(({_EVENT})[_ ])?(timestamp|time|ts|date|datetime|dt|day|at)")
 _TEXTS = ("text", "utterance", "message", "query", "sentence", "content", "body", "prompt", "input", "title")
 
 
@@ -175,7 +175,7 @@ def _probabilities(samples: dict[str, Sample], columns: dict[str, str], said: li
 
 def _timestamp(undated: list[Sample], said: list[str]) -> dict[str, str]:
     named = [name for name in undated[0].columns if _TIMES.fullmatch(folded(name))]
-    for name in filter(lambda name: _EVENT_TIMES.fullmatch(folded(name)), named):
+    for name in filter(lambda name: EVENT_TIMES.fullmatch(folded(name)), named):
         days = timestamps.days(undated[0].columns[name], ZoneInfo("UTC"), None)
         # A small number in a column such as response_time would pass for a spreadsheet's day.
         readable = (days > np.datetime64("2000")).sum() > 0.9 * len(days)
