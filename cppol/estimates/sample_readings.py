@@ -36,7 +36,7 @@ class SampleReader:
             marks[answered.index] = RULES[rule].outcomes(answered)
         if not np.isfinite(marks[: sizes[-1]]).any():
             return None
-        found = count_bounds(marks, self.size, sizes, self.sample.delta)
+        found = count_bounds(marks, self.size, sizes, self.sample.delta, parts=self._whole and len(sizes) > 1)
         ends = found.least / self.size, found.most / self.size
         estimate = found.marked / max(found.answered, 1)
         return self._reading(stacked(*ends, *ends, estimate), found.answered, found.gaps, "hypergeometric")

@@ -24,6 +24,7 @@ from cppol.windows.order import ANCHOR, stages
 # While a fresh verdict stands, a stage that fails can still be topped up, so this chance to decide will do.
 _WITH_TIME = 0.4
 _WORTH_TRYING = 0.4
+_UPKEEP = 0.15  # a stage that lacks more than this share of its rows on earlier nights is a new one
 
 Place = tuple[int, int]  # a night's day number, and a row's place among its lowest
 
@@ -68,14 +69,13 @@ def open_sample(store: Store, config: Config, date: dt.date, today: dt.date) -> 
         climb = _stages(store, config, nights, rule)
         spare = remaining - nightly_cost(climb[0].size, config) * budget.days_after(today)
         spare -= budget.reserve(settings) if record.verdict == "ok" else 0
-        if any(r.status == "open" and r.purpose == "audit" and not r.sample for r in requests):
-            spare = min(spare, climb[0].size / 2)  # the audit is the quicker way to settle an alarm
-        affordable = [climb[0]] + [
-            stage
-            for stage in climb[1:]
-            if len(missing(stage.places)) <= spare
-            and (alone or 31 * nightly_cost(stage.size, config) <= settings.monthly_budget)
-        ]
+        affordable = [climb[0]]
+        for stage in climb[1:]:
+            rows_to_ask = missing(stage.places)
+            climbs = sum(day != date.toordinal() for day, _ in rows_to_ask) > _UPKEEP * stage.size
+            lasts = alone or 31 * nightly_cost(stage.size, config) <= settings.monthly_budget
+            if len(rows_to_ask) <= spare and lasts and not (climbs and _can_wait(record, requests, config)):
+                affordable.append(stage)
         chosen.append(_choose(affordable, record, config))
     places = list(dict.fromkeys(place for stage in chosen for place in stage.places))
     wanted = missing(places)
@@ -166,11 +166,27 @@ def _stages(store: Store, config: Config, nights: Sequence[StoredNight], rule: s
     ]
 
 
+def _spare_nights(record: Record, config: Config) -> int:
+    """How many more nights the verdict's window can serve."""
+    return config.policy.max_lag_days - (record.date - record.window.last).days if record.window else 0
+
+
+def _can_wait(record: Record, requests: Sequence[Request], config: Config) -> bool:
+    """Whether a higher stage should wait, because labels that are on their way may make it needless."""
+    waiting = [request for request in requests if request.status == "open" and request.purpose == "audit"]
+    if any(not request.sample for request in waiting):
+        return True  # an alarm's audit is the quicker way
+    spare = _spare_nights(record, config)
+    return spare >= 2 if record.verdict == "breach" else spare >= 1 and any(not r.overdue for r in waiting)
+
+
 def _choose(affordable: Sequence[_Stage], record: Record, config: Config) -> _Stage:
     """The first stage that is likely to decide; or else the likeliest, if that is worth its rows."""
-    window, policy = record.window, config.policy
-    spare_nights = policy.max_lag_days - (record.date - window.last).days if window else 0
-    enough = _WITH_TIME if spare_nights >= 2 and config.labeling.daily else config.labeling.settle_chance
+    enough = (
+        _WITH_TIME
+        if _spare_nights(record, config) >= 2 and config.labeling.daily
+        else config.labeling.settle_chance
+    )
     if likely := [stage for stage in affordable if stage.chance >= enough]:
         return likely[0]
     best = max(affordable, key=lambda stage: stage.chance)

@@ -38,10 +38,10 @@ def is_telling(labels: int, limit: float) -> bool:
     return labels * limit >= _TELLING - 1e-9
 
 
-def risen(bounds: LabelFree, before: Sequence[Brief], upper: float, config: Config) -> str | None:
-    """A lower bound that is above these nights' labeled upper end, and clearly above its value on them."""
+def risen(bounds: LabelFree, before: Sequence[Brief], labeled: float, config: Config) -> str | None:
+    """A lower bound that is above what labels allow these nights, and clearly above its value on them."""
     for method in (config.novel_mass.method, "exact", "mix_robust"):
-        if (getattr(bounds, method) or 0) > max(upper, _mean(before, method) + config.policy.rise_margin):
+        if (getattr(bounds, method) or 0) > max(labeled, _mean(before, method) + config.policy.rise_margin):
             return method
     return None
 

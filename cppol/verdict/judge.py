@@ -42,7 +42,7 @@ def judge(
     verdict = min((rule.verdict for rule in rules.values()), key=_WORST_FIRST.index)
     deciding = [rule for rule in rules.values() if rule.verdict == verdict]
     reasons = [rule.reason for rule in deciding]
-    if any(rule.window for rule in deciding):
+    if any(found.windows for found in evidence.values()):
         reasons += _declared_errors(config)
     reasons += filter(None, [evidence["novel_mass"].note])
     if night.rows.other_model:
@@ -95,14 +95,14 @@ class _Case:
             return self._proved(own)
 
         oks, breaches = ([w for w in windows if self._side(w) == verdict] for verdict in ("ok", "breach"))
-        current = [window for window in oks if not _replaced(window, breaches)]
-        withdrawn = ""
-        for window in current:
-            if not (why := self._why_withdrawn(window)):
-                return self._proved(window)
-            withdrawn = (
-                withdrawn or f"The ok for {phrases.dates(window.first, window.last)} is withdrawn: {why}."
-            )
+        withdrawn, since = "", dt.date.min
+        for window in oks:
+            # Once an ok is withdrawn, only one from a later start can stand: an audit of the alarm's night.
+            if window.first > since and not _replaced(window, breaches):
+                if not (why := self._why_withdrawn(window)):
+                    return self._proved(window)
+                dates, since = phrases.dates(window.first, window.last), window.first
+                withdrawn = withdrawn or f"The ok for {dates} is withdrawn: {why}."
 
         # Tonight's own labels, if they are many, end an older breach that they disagree with.
         calm = own and alarms.is_telling(own.labels, self._kind.bad(self._limit)) and self._looks_ok(own)
@@ -129,8 +129,13 @@ class _Case:
                 f"suggest that {share} of traffic {self._kind.claim}"
             )
         inside = alarms.nights_of(window, self._briefs)
-        upper = window.upper if self._name == "novel_mass" else self._config.policy.max_novel_mass
-        if method := alarms.risen(self._bounds, inside, upper, self._config):
+        policy = self._config.policy
+        labeled = (
+            min(window.upper, window.estimate + policy.rise_margin)
+            if self._name == "novel_mass"
+            else policy.max_novel_mass
+        )
+        if method := alarms.risen(self._bounds, inside, labeled, self._config):
             share = phrases.at_least(getattr(self._bounds, method))
             return f"the share of rows that are unlike the anchors has risen to at least {share}"
         return ""

@@ -45,4 +45,18 @@ def test_its_open_audit_still_settles_and_the_next_night_runs(monitor):
     site.add_day(4, 0.15, anchors=0, pool=400, region="north")
     assert site.run(4)["verdict"] == "breach"
     assert site.show(3)["rules"]["novel_mass"]["basis"] == "labels"
-    assert [request["charged"] for request in site.requests("audit")] == charged
+    assert [request["charged"] for request in site.requests("audit") if not request["sample"]] == charged
+
+
+def test_its_nights_keep_their_records_as_the_standing_sample_begins(monitor):
+    config = (monitor / "cppol.toml").read_bytes()
+    site = Site(monitor)
+    (monitor / "cppol.toml").write_bytes(config)
+    shutil.rmtree(monitor / "labels")
+    old = [site.show(number) for number in (1, 2, 3)]
+    site.add_day(4, anchors=0, pool=400, region="north")
+    record = site.run(4)
+    assert [site.show(number) for number in (1, 2, 3)] == old
+    assert (old[1]["verdict"], old[1]["rules"]["novel_mass"]["window"]) == ("ok", None)
+    assert [request["sample"] for request in site.requests()][-1]
+    assert record["rules"]["accuracy"]["window"]["last"] == "2026-03-01"

@@ -18,6 +18,23 @@ def audited(folder, novel=0.01, **sections):
     return site, site.requests("audit")[0]
 
 
+def alarmed(folder, novel=0.01):
+    """The same, but a hard known class surges, so that the audit is drawn by risk."""
+    site, rng = Site(folder, data={"show": ["text"]}), np.random.default_rng(0)
+
+    def with_a_hard_class(frame):
+        softer = frame.filter(like="p_").pow(np.where(frame["p_billing"] > 0.5, 0.5, 1), axis=0)
+        return frame.assign(**softer.div(softer.sum(axis=1), axis=0).astype("float32"))
+
+    pool = traffic(rng, 9000, novel, visible=False)
+    site.write_anchors(1, with_a_hard_class(traffic(rng, 600, prefix="anchor")))
+    site.write_pool(1, with_a_hard_class(pool[(pool["p_billing"] > 0.5) | (pool.index % 4 == 0)][:3000]))
+    assert site.run(1)["verdict"] == "undecided"
+    (audit,) = site.requests()
+    assert not audit["sample"]
+    return site, audit
+
+
 def next_night(site, number, novel=0.01):
     site.add_day(number, novel, anchors=0)
     return site.run(number)
@@ -26,7 +43,7 @@ def next_night(site, number, novel=0.01):
 def test_late_answers_restate_their_night_and_the_nights_that_carry_it(tmp_path):
     site, audit = audited(tmp_path)
     before = site.show(1)
-    assert next_night(site, 2)["requests"] == []
+    assert next_night(site, 2)["requests"][0]["rows"] < audit["rows"]
     site.answer(audit)
     third = next_night(site, 3)
     first, second = site.show(1), site.show(2)
@@ -57,8 +74,9 @@ def test_answers_split_sorted_renamed_and_retyped_give_the_same_night(tmp_path):
     assert list(clean.show(1)["new_classes"]) == ["crypto"]
 
 
-def test_a_half_finished_sheet_counts_and_stays_open(tmp_path):
-    site, audit = audited(tmp_path, 0.06)
+@pytest.mark.parametrize("start", [audited, alarmed])
+def test_a_half_finished_sheet_counts_and_stays_open(tmp_path, start):
+    site, audit = start(tmp_path, 0.06)
     sheet = site.filled(audit)
     site.hand_in(sheet.assign(label=sheet["label"].where(sheet.index < 100, "")))
     site.command("labels")
@@ -68,10 +86,12 @@ def test_a_half_finished_sheet_counts_and_stays_open(tmp_path):
     assert [(r["status"], r["answered"], r["gaps"]) for r in site.requests()] == [("open", 100, 0)]
 
 
-def test_skipping_the_novel_rows_never_gives_ok_and_a_free_follow_up_settles_it(tmp_path):
-    site, audit = audited(tmp_path, 0.15)
+@pytest.mark.parametrize("start", [audited, alarmed])
+def test_skipping_the_novel_rows_never_gives_ok_and_a_free_follow_up_settles_it(tmp_path, start):
+    site, audit = start(tmp_path, 0.15)
     site.hand_in(site.filled(audit).replace({"label": {"crypto": "?"}}))
-    assert next_night(site, 2)["verdict"] == site.show(1)["verdict"] == "undecided"
+    site.command("labels")
+    assert site.show(1)["verdict"] == "undecided"
     first, follow_up = site.requests()
     assert (follow_up["purpose"], follow_up["rows"], follow_up["charged"]) == ("follow-up", first["gaps"], 0)
     site.answer(follow_up)
@@ -167,7 +187,7 @@ def test_an_audit_reuses_the_answer_of_a_discovery_row_that_it_draws(tmp_path):
 
 
 def test_pool_rows_that_arrive_after_an_audit_count_at_their_worst_case(tmp_path):
-    site, audit = audited(tmp_path)
+    site, audit = alarmed(tmp_path)
     site.answer(audit)
     before = site.run(1)["novel_mass"]["labeled"]
     site.write_pool(1, traffic(np.random.default_rng(0), 300, 1, visible=False, prefix="late"), "late")
@@ -184,13 +204,16 @@ def test_other_rows_under_the_same_ids_do_not_inherit_an_audit(tmp_path):
     assert site.run(1)["verdict"] == "undecided"
 
 
-def test_answers_copied_in_as_anchors_do_not_calibrate(tmp_path):
-    site, audit = audited(tmp_path)
+@pytest.mark.parametrize(
+    ("start", "why"), [(audited, "count already"), (alarmed, "chose rows by their score")]
+)
+def test_answers_copied_in_as_anchors_do_not_calibrate(tmp_path, start, why):
+    site, audit = start(tmp_path)
     before = site.show(1)
     site.write_anchors(1, site.filled(audit)[["id", "label"]], "from the audit")
     record = site.run(1)
     assert record["conformal"] == before["conformal"]
-    assert "chose rows by their score" in record["warnings"][0]
+    assert why in record["warnings"][0]
 
 
 def test_cancelling_and_expiring_free_the_budget_and_the_next_audit(tmp_path):
@@ -203,7 +226,8 @@ def test_cancelling_and_expiring_free_the_budget_and_the_next_audit(tmp_path):
     site.command("requests", "--expire")
     for number in (6, 11):
         next_night(site, number)
-    assert [request["status"] for request in site.requests()] == ["cancelled", "expired", "expired", "open"]
+    statuses = {request["night"][-2:]: request["status"] for request in site.requests()}
+    assert statuses == {"01": "cancelled", "02": "expired", "05": "expired", "06": "expired", "11": "open"}
 
 
 def test_a_budget_of_zero_never_asks_but_says_what_would_do(tmp_path):

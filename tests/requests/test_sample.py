@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cppol.stats.sampling.staircase import count_bounds
 from tests.monitors import Site, day, traffic
 from tests.services.receivers import http_receiver
 
@@ -144,11 +145,16 @@ def test_without_second_opinions_only_gaps_are_asked_again(site):
 
 
 def test_declared_errors_widen_the_window_and_are_printed(site):
-    plain = rule(site.run(9))["window"]
     site.configure(labeling={"miss_rate": 0.2, "false_novel_rate": 0.01})
-    record = site.run(9)
-    assert "miss 20% of novel rows" in record["reason"]
-    assert rule(record)["window"]["upper"] >= plain["upper"] / 0.8 * 0.9
+    next_day(site, 10)
+    record = next_day(site, 11)
+    window = rule(record)["window"]
+    found = count_bounds(np.zeros(window["labels"]), window["rows"], (window["labels"], 400), 0.05)
+    assert (record["verdict"], "miss 20% of novel rows" in record["reason"]) == ("ok", True)
+    assert (window["labels"] > 225, window["upper"]) == (
+        True,
+        pytest.approx(found.most / window["rows"] / 0.8),
+    )
 
 
 def test_a_weekly_team_gets_one_sheet_a_week_but_an_alarm_does_not_wait(tmp_path):
@@ -183,7 +189,8 @@ def test_small_daily_anchors_that_are_the_models_predictions_prove_nothing(tmp_p
         anchors = traffic(rng, 120, 0.1)
         site.write_anchors(number, anchors.assign(label=anchors.filter(like="p_").idxmax(axis=1).str[2:]))
     site.backfill(1, 3)
-    assert (site.show(3)["verdict"], "data.vouch" in site.show(3)["reason"]) == ("undecided", True)
+    record = site.show(3)
+    assert (record["verdict"], "data.vouch" in record["reason"]) == ("undecided", True), record["reason"]
 
 
 def test_anchors_that_come_after_the_sample_do_not_draw_its_windows_again(site):

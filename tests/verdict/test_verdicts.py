@@ -70,6 +70,8 @@ WEEK = (2, 8, CLEAR)
         ([WEEK, (9, 9, OVER)], {}, "breach labels"),
         ([WEEK], {"exact": 0.029}, "ok carried"),
         ([WEEK], {"exact": 0.031}, "undecided none alarm"),
+        ([(2, 8, (0, 0.005, 0.049))], {"exact": 0.03}, "undecided none alarm"),
+        ([WEEK, (1, 7, (0.01, 0.025, 0.049))], {"exact": 0.04}, "undecided none alarm"),
         ([WEEK], {"mix": 0.031}, "undecided none alarm"),
         ([WEEK], {"exact": 0.1, "mix": 0.08}, "breach label-free alarm"),
         # The scores claimed 7% on nights that labels have cleared, so they show drift.
@@ -79,7 +81,7 @@ WEEK = (2, 8, CLEAR)
         ([], {"exact": 0.6, "mix": 0.3, "refuted": day(TONIGHT - 29)}, "breach label-free alarm"),
         ([(2, 8, WIDE)], {}, "undecided none"),
         ([(8, 8, OVER)], {}, "breach carried"),
-        ([(8, 8, OVER), (9, 9, WIDE)], {}, "undecided none"),
+        ([(8, 8, OVER), (9, 9, WIDE)], {}, "undecided none alarm"),
         ([(8, 8, OVER), (9, 9, WIDE, 30)], {}, "breach carried"),
         ([(8, 8, OVER), (9, 9, CLEAR)], {}, "ok labels"),
         ([(8, 8, OVER)], {"exact": 0.1, "mix": 0.08}, "breach label-free"),
@@ -189,4 +191,5 @@ def test_coverage_is_not_carried_over_to_other_sets(tmp_path):
     site.add_day(2, anchors=0)
     assert site.run(1)["verdict"] == site.run(2)["verdict"] == "ok"
     site.configure(conformal={"alpha": 0.6, "false_positive_rate": 0.5})
+    site.folder.delete(f"pools/{day(1)}/pool.parquet")  # or night 1 would be scanned with the new sets
     assert site.run(2)["rules"]["coverage"]["verdict"] == "undecided"

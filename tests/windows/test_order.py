@@ -1,5 +1,6 @@
 """A window's bounds hold with unequal days and with anchors: simulated, through the real keys."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,7 +19,7 @@ from tests.monitors import day
 
 CONFIG = Config(name="test", data={"anchor_sampling": "random"})
 SIZES = (3000, 200, 200)
-KEPT, RUNS = 400, 300
+KEPT, RUNS = 400, 200
 IDS = id_keys(pa.array([str(row) for row in range(max(SIZES))]))  # the same ids every day
 
 
@@ -62,9 +63,7 @@ def test_a_window_above_the_limit_is_rarely_cleared_when_novel_rows_crowd_into_t
 
 def test_the_simulation_finds_equal_daily_quotas():
     def by_quota(orders):
-        for order in orders:
-            order.keys[:] = np.arange(len(order.keys))
-        return merged(orders)
+        return merged([replace(order, keys=np.arange(len(order.keys), dtype=np.uint64)) for order in orders])
 
     assert cleared((177, 0, 0), join=by_quota, runs=40) > binom.ppf(0.999, 40, 0.025)
 

@@ -16,7 +16,8 @@ from scipy.special import gammaln
 from cppol.stats.results import Floats
 
 # Most windows end at the first stage, so it gets most of δ.
-_SHARES = (0.6, 0.22, 0.1, 0.05, 0.03)
+_SHARES = (0.6, 0.22, 0.1, 0.03, 0.015)
+_PARTS, _PARTS_SHARE = 8, 0.035  # the eighths of a first stage, so that half a sheet says something
 _ALLOWED = (3, 7, 15, 29, 55)  # marked rows with which each stage still passes
 _ROUNDING = 1.001  # covers the error of log-gamma in a population of 10¹⁰
 
@@ -33,10 +34,12 @@ class Counted:
 
 
 def levels(stages: int, delta: float) -> list[float]:
-    """Each stage's chance of error on one side. They add up to δ/2 at most."""
+    """Each stage's chance of error on one side. With the parts of the first, they add up to δ/2 at most."""
     if stages > len(_SHARES):
         raise ValueError(f"a staircase has {len(_SHARES)} stages at most, got {stages}")
-    return [delta / 2] if stages == 1 else [share * delta / 2 for share in _SHARES[:stages]]
+    return (
+        [(1 - _PARTS_SHARE) * delta / 2] if stages == 1 else [share * delta / 2 for share in _SHARES[:stages]]
+    )
 
 
 def chance_at_most(count: int, drawn: int, marked: int, population: int) -> float:
@@ -79,12 +82,14 @@ def stage_sizes(too_many: int, population: int, delta: float) -> tuple[int, ...]
     return tuple(sorted(set(map(fewest, _ALLOWED, levels(len(_ALLOWED), delta)))))
 
 
-def count_bounds(marks: Floats, population: int, sizes: Sequence[int], delta: float) -> Counted:
+def count_bounds(
+    marks: Floats, population: int, sizes: Sequence[int], delta: float, parts: bool = False
+) -> Counted:
     """Bound the marked rows of a population, each side with a chance of error of δ/2 at most.
 
     `marks` has 1, 0 or NaN for the first rows of a uniformly random order of the population. NaN, and any
     row past its end, counts at its worst on each side, so more answers only narrow the bounds. `sizes` must
-    not depend on the marks.
+    not depend on the marks. With `parts`, each eighth of the first stage is tested too.
 
     >>> found = count_bounds(np.r_[np.ones(2), np.zeros(184)], 10_000, (186, 339), 0.05)
     >>> found.least, found.most
@@ -92,14 +97,20 @@ def count_bounds(marks: Floats, population: int, sizes: Sequence[int], delta: fl
     """
     found = []
     for size, level in zip(sizes, levels(len(sizes), delta), strict=True):
-        size = min(size, population)
-        marked, clean = int((marks[:size] == 1).sum()), int((marks[:size] == 0).sum())
-        least = population - most_marked(size - marked, size, population, level)
-        most = most_marked(size - clean, size, population, level)
-        found.append(Counted(least, most, marked, marked + clean, size - marked - clean))
+        found.append(_stage(marks, min(size, population), population, level))
         if not np.isfinite(marks[size:]).any():  # a later stage would add only gaps
             break
     best = min(found, key=lambda stage: stage.most - stage.least)
+    level = _PARTS_SHARE * delta / 2 / (_PARTS - 1)
+    for part in range(1, _PARTS) if parts else ():
+        found.append(_stage(marks, min(sizes[0], population) * part // _PARTS, population, level))
     # If stages contradict each other, one has missed, and the bounds are the gap between them.
     least, most = sorted((max(stage.least for stage in found), min(stage.most for stage in found)))
     return Counted(least, most, best.marked, best.answered, best.gaps)
+
+
+def _stage(marks: Floats, size: int, population: int, level: float) -> Counted:
+    marked, clean = int((marks[:size] == 1).sum()), int((marks[:size] == 0).sum())
+    least = population - most_marked(size - marked, size, population, level)
+    most = most_marked(size - clean, size, population, level)
+    return Counted(least, most, marked, marked + clean, size - marked - clean)

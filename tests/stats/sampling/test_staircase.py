@@ -37,6 +37,13 @@ def test_a_window_just_above_the_limit_is_cleared_at_most_half_delta_of_the_time
     assert DELTA / 4 < chance <= DELTA / 2
 
 
+def test_stages_and_parts_together_spend_no_more_than_half_delta():
+    assert (
+        max(sum(levels(stages, DELTA)) for stages in range(1, 6)) + staircase._PARTS_SHARE * DELTA / 2
+        <= DELTA / 2 + 1e-12
+    )
+
+
 def test_the_recursion_finds_stages_that_each_spend_all_of_delta(monkeypatch):
     sizes = stage_sizes(10_001, 200_000, DELTA)
     monkeypatch.setattr(staircase, "levels", lambda stages, delta: [delta / 2] * stages)
@@ -69,7 +76,7 @@ def test_answers_only_narrow_the_bounds_and_a_census_is_exact(seed, population, 
     )
     arrival = rng.random(population)
     found = [
-        count_bounds(np.where(arrival <= part, marks, np.nan), population, sizes, 1e-6)
+        count_bounds(np.where(arrival <= part, marks, np.nan), population, sizes, 1e-6, parts=True)
         for part in (0, 0.5, 0.9, 1)
     ]
     assert [one.least for one in found] == sorted(one.least for one in found)
