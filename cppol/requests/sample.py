@@ -9,6 +9,7 @@ import numpy as np
 from cppol import phrases
 from cppol.config import WEEKDAYS, Config, Labeling
 from cppol.estimates.stored_night import StoredNight
+from cppol.records.ledger import Request
 from cppol.records.night import Record
 from cppol.records.rules import limits
 from cppol.requests import budget
