@@ -1,5 +1,7 @@
 """The sheet that goes to the labeling team, and the page of instructions beside it."""
 
+import csv
+import io
 import re
 import textwrap
 from collections.abc import Sequence
@@ -58,8 +60,9 @@ def _clipped(text: str) -> str:
 def sheet_bytes(items: Sequence[Item], show: Sequence[str]) -> bytes:
     """The sheet as CSV, with the byte order mark that makes Excel read it as UTF-8."""
     rows = [[it.item, it.id, *(_clipped(it.show.get(name, "")) for name in show), ""] for it in items]
-    frame = pd.DataFrame(rows, columns=["item", "id", *_headers(show), "label"], dtype=object)
-    return spreadsheet_safe(frame).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
+    header = ["item", "id", *_headers(show), "label"]
+    csv.writer(text := io.StringIO()).writerows(map(_inert, row) for row in [header, *rows])
+    return text.getvalue().encode("utf-8-sig")
 
 
 def _one_line(text: str) -> str:

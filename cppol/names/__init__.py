@@ -35,12 +35,12 @@ def trimmed(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
 
 
+@lru_cache(maxsize=2**12)
 def folded(text: str) -> str:
     """The key by which headers match."""
     return trimmed(unicodedata.normalize("NFKC", text).casefold())
 
 
-@lru_cache(maxsize=2**12)
 def canonical(text: str) -> str:
     """The key by which labels match.
 

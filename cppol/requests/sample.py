@@ -100,7 +100,11 @@ def open_sample(store: Store, config: Config, date: dt.date, today: dt.date) -> 
     cut = wanted[: min(remaining, settings.max_per_request)]
     if len(cut) < len(wanted) and len(cut) == remaining:
         store, _ = budget.run_out(store, today, settings)
-    rows = [Wanted(by_day[day], by_day[day].stored.lowest_rows([at])[0]) for day, at in cut]
+    found = {
+        day: iter(by_day[day].stored.lowest_rows([at for its_day, at in cut if its_day == day]))
+        for day in {day for day, _ in cut}
+    }
+    rows = [Wanted(by_day[day], next(found[day])) for day, _ in cut]
     own_sizes = _own_sizes(
         by_day, set(places) - set(wanted[len(cut) :]), _sizes(store, config, nights) if alone else ()
     )
