@@ -13,7 +13,8 @@ demo: $(VENV)/.installed
 
 # One thread for each test process: the matrices are small, and the processes fill the cores.
 test: $(VENV)/.developing
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 \
+		--dist loadfile --no-loadscope-reorder
 
 test-services: $(VENV)/.developing
 	.ci/label-studio

@@ -12,6 +12,20 @@ import pytest
 
 _THEIRS = ("PREFECT_", "AWS_", "DASK_", "LABEL_STUDIO_")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+# Each worker takes a whole file at a time, so a long file that started late would leave the others idle.
+_LONGEST_FIRST = (
+    "tests/flows/",
+    "tests/pipeline/test_crashes.py",
+    "tests/replay/",
+    "tests/requests/",
+    "tests/verdict/",
+    "tests/pipeline/",
+    "tests/store/",
+    "tests/test_docs.py",
+    "tests/report/",
+    "tests/estimates/",
+    "tests/stats/",
+)
 
 
 def pytest_configure(config):
@@ -40,6 +54,10 @@ def pytest_configure(config):
     )
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in _LONGEST_FIRST])
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cheap_nights():
     """Many nights have the same rows, which Great Expectations checks once. No test cuts the power."""
@@ -56,11 +74,14 @@ def cheap_nights():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(merge, "check_night", check_once)
         patch.setattr(os, "fsync", lambda descriptor: None)
+        patch.setattr("cppol.report.overview.render", lambda overview: "")
         yield
 
 
 @pytest.fixture(autouse=True)
 def report(request, monkeypatch):
     """Charts cost more than a small night, so only tests that ask for them draw them."""
-    if not getattr(request, "param", False):
-        monkeypatch.setattr("cppol.report.overview.render", lambda overview: "")
+    if getattr(request, "param", False):
+        from cppol.report import render
+
+        monkeypatch.setattr("cppol.report.overview.render", render)

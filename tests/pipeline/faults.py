@@ -1,6 +1,7 @@
 """Faults at a chosen write, in this process or in one that is really killed."""
 
 import errno
+import gc
 import multiprocessing
 import os
 import signal
@@ -64,5 +65,6 @@ def was_killed(point, function, *args):
 
 
 def _doomed(point, function, args):
+    gc.freeze()  # a collection would copy every page that the child shares with its parent
     with fault_at(point, "kill"):
         function(*args)

@@ -20,11 +20,13 @@ PAGE = 3  # keys in one page of a listing, so that nearly every listing has seve
 class S3:
     def __init__(self):
         self.url, self.requests, self.signatures, self._faults = "", [], [], []
+        self._client = None
 
     def client(self):
         import boto3
 
-        return boto3.Session().client("s3", endpoint_url=self.url)
+        self._client = self._client or boto3.Session().client("s3", endpoint_url=self.url)
+        return self._client
 
     def bucket(self, name=None):
         name = name or f"test-{uuid.uuid4().hex}"

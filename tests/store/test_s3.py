@@ -21,14 +21,14 @@ def server():
 
 
 @pytest.fixture
-def s3(server):
+def s3(server, monkeypatch):
+    monkeypatch.setattr("cppol.store.folders.objects._BACKOFF_SECONDS", 0.001)
     yield server
     server.heal()
 
 
 @pytest.fixture
 def one_attempt(monkeypatch):
-    """Attempts are spaced by sleeps."""
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
 
 
