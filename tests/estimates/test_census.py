@@ -6,9 +6,8 @@ from cppol.requests.audit_plan import plan_audit
 from tests.estimates import labeled_nights as nights
 
 
-@pytest.mark.parametrize("share", [0.01, 0.3])
-def test_the_interval_of_a_census_narrows_with_every_answer(share):
-    size = 500 if share < 0.1 else 30
+@pytest.mark.parametrize(("share", "size", "half_way"), [(0.01, 500, "audit-betting"), (0.3, 30, "census")])
+def test_the_interval_of_a_census_narrows_with_every_answer(share, size, half_way):
     rows = nights.traffic(nights.simulated_table(), size, share, np.random.default_rng(0))
     pool = nights.pool_of(rows)
     plan = plan_audit(pool.cells, nights.NO_PAST, size, seed=0)
@@ -19,4 +18,7 @@ def test_the_interval_of_a_census_narrows_with_every_answer(share):
     ends = np.array([reading.ends[:4, 0] for reading in found])
     assert (np.diff(ends, axis=0) * [1, -1, 1, -1]).min() >= 0
     assert ends[-1] == pytest.approx(nights.truths(rows)["novel_mass"])
-    assert (found[size // 2].method, found[-1].method) == ("audit-betting", "census")
+    assert (found[size // 2].method, found[-1].method) == (half_way, "census")
+    # It is called a census only where the bets add nothing to counting the gaps at their worst.
+    lower, upper = ends[size // 2, :2]
+    assert (upper - lower == pytest.approx(found[size // 2].gaps / size)) == (half_way == "census")

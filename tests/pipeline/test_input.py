@@ -1,6 +1,7 @@
 """What a night makes of odd, bad and partial input."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from cppol.records.row_keys import id_keys
 from cppol.scan import jobs as scan
 from cppol.scan import key_slices
+from cppol.store.store import Store
 from tests.inputs.forms import write_night
 from tests.monitors import CLASSES, Site, day, traffic
 
@@ -40,12 +42,18 @@ SPOILT = {
 FAULTS = [(role, fault) for role in ("pool", "anchors") for fault in (*SPOILT, "cut off", "twice")]
 
 
-@pytest.mark.parametrize(("role", "fault"), [case for case in FAULTS if case != ("anchors", "empty")])
-def test_bad_input_exits_2_and_leaves_the_store_alone(tmp_path, rng, role, fault):
-    site = Site(tmp_path, labeling={"monthly_budget": 0})
+@pytest.fixture(scope="module")
+def before_night_two(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("one-night"), labeling={"monthly_budget": 0})
     site.add_day(1, anchors=50, pool=100)
     site.run(1)
     site.add_day(2, anchors=200, pool=500)
+    return site.location
+
+
+@pytest.mark.parametrize(("role", "fault"), [case for case in FAULTS if case != ("anchors", "empty")])
+def test_bad_input_exits_2_and_stores_only_the_failure(tmp_path, before_night_two, rng, role, fault):
+    site = Site(shutil.copytree(before_night_two, tmp_path / "copy"), labeling={"monthly_budget": 0})
     write = site.write_pool if role == "pool" else site.write_anchors
     path, cause = f"{role.replace('pool', 'pools')}/{day(2)}/{role}.parquet", "cut off"
     if fault == "cut off":
@@ -56,8 +64,12 @@ def test_bad_input_exits_2_and_leaves_the_store_alone(tmp_path, rng, role, fault
     else:
         spoil, cause = SPOILT[fault]
         write(2, spoil(traffic(rng, 500)))
-    before, result = site.files(), site.try_run(2)
-    assert (result.status, result.out, site.files()) == (2, "", before)
+    files, old = site.files(), Store.open(site.folder).manifest
+    result, new = site.try_run(2), Store.open(site.folder).manifest
+    assert (result.status, result.out, list(new.failures)) == (2, "", [day(2)])
+    assert new.but(failures={}, commit=old.commit, stamp=old.stamp) == old
+    changed = {name for name, _ in files.items() ^ site.files().items()}
+    assert {name for name in changed if not name.startswith("results/manifests/")} <= {"report.html"}
     assert path in result.err
     assert cause in result.err
 
@@ -311,7 +323,7 @@ def test_a_change_of_precision_starts_a_new_epoch(tmp_path, rng):
     tied = traffic(rng, 1000).assign(**dict(zip(COLUMNS, [0.7, 0.1, 0.1, 0.05, 0.05], strict=True)))
     site.write_anchors(1, tied)
     site.write_pool(1, tied)
-    site.write_pool(2, tied.astype(dict.fromkeys(COLUMNS, "float32")))
+    site.write_pool(2, tied.astype(dict.fromkeys(COLUMNS, "float32")).assign(id="next" + tied["id"]))
     assert [site.run(number)["novel_mass"]["label_free"]["sequential"] for number in (1, 2)] == [0, 0]
 
 
