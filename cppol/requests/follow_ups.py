@@ -51,7 +51,7 @@ def sample_rows_to_ask_again(
     doubted = [
         name for name in record.rules if config.labeling.second_opinions and not _clear_breach(name, record)
     ]
-    found = []
+    overdue, found = {request.id for request in store.manifest.requests if request.overdue}, []
     for night in nights:
         # The last days of a window that has ended are not worth the team's time.
         if (record.date - night.date).days > config.policy.window_days or not night.scan.lowest_rows:
@@ -59,7 +59,9 @@ def sample_rows_to_ask_again(
         asks: dict[RowKey, int] = {}
         for one in night.asked:
             for row, item in one.lines(night.date).items():
-                waiting = status[one.request.id] == "open" and item.item not in one.answers
+                waiting = status[one.request.id] == "open" and (
+                    item.item not in one.answers or one.request.id not in overdue
+                )
                 if waiting or (one.request.sample and status[one.request.id] not in ("cancelled", "expired")):
                     asks[row] = asks.get(row, 0) + (_MOST_SKIPS + _MOST_OPINIONS if waiting else 1)
         second: set[int] = set()

@@ -136,12 +136,12 @@ def _sizes(
 ) -> tuple[int, ...]:
     window = window_to(nights[-1].date, nights, rule, config)
     fixed = window[0].own_sizes if len(window) == 1 else ()
-    return fixed or stages(order_of(store, window, rule, config), config, _delta(window, config))
+    return fixed or stages(order_of(store, window, nights, rule, config), config, _delta(window, config))
 
 
 def _stages(store: Store, config: Config, nights: Sequence[StoredNight], rule: str) -> list[_Stage]:
     window = window_to(nights[-1].date, nights, rule, config)
-    order, sizes = order_of(store, window, rule, config), _sizes(store, config, nights, rule)
+    order, sizes = order_of(store, window, nights, rule, config), _sizes(store, config, nights, rule)
     own = {night.date: store.manifest.nights[night.date].brief.labeled.get(rule) for night in nights}
     every, expected = [marks_of(store, night, rule) for night in nights], order.marks.copy()
     for night, given, marks in zip(nights, every, believed(every), strict=True):

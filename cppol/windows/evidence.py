@@ -46,7 +46,7 @@ def gather(
 ) -> dict[RuleName, RuleEvidence]:
     nights = recent_nights(store, config, tonight)
     briefs = {night.date: store.manifest.nights[night.date].brief for night in nights[:-1]}
-    note = _PREDICTIONS if anchors_are_predictions(nights, config) else ""
+    note = _PREDICTIONS if anchors_are_predictions(store, nights, config) else ""
     found = {}
     for rule in limits(config.policy):
         own: dict[dt.date, Figure | Estimate | None] = {
@@ -63,7 +63,7 @@ def gather(
         ):
             if figure := own[night.date]:
                 windows.append(_of_one_night(night, figure, rule, config.labeling))
-            if pooled := _pooled(store, window_to(night.date, nights, rule, config), rule, config):
+            if pooled := _pooled(store, window_to(night.date, nights, rule, config), nights, rule, config):
                 windows.append(pooled)
         found[rule] = RuleEvidence(windows, counts(store, usable, own, rule, anchors=not note), note)
     return found
@@ -106,15 +106,18 @@ def _of_one_night(
     return window.but(lower=figure.lower, upper=figure.upper, estimate=figure.estimate)  # to the last digit
 
 
-def _pooled(store: Store, window: Sequence[StoredNight], rule: RuleName, config: Config) -> Window | None:
+def _pooled(
+    store: Store, window: Sequence[StoredNight], recent: Sequence[StoredNight], rule: RuleName, config: Config
+) -> Window | None:
     def pooled() -> Window | None:
-        order, delta = order_of(store, window, rule, config), config.novel_mass.delta
+        order, delta = order_of(store, window, recent, rule, config), config.novel_mass.delta
         if not np.isfinite(order.marks).any():
             return None
         proof = prove(order, stages(order, config, delta), delta)
         return _window(window, proof, rule, config.labeling) if proof else None
 
-    return store.remembered((Window, rule, *window), pooled) if len(window) > 1 else None
+    key = ("window", rule, anchors_are_predictions(store, recent, config), *window)
+    return store.remembered(key, pooled) if len(window) > 1 else None
 
 
 def _window(nights: Sequence[StoredNight], proof: Proof, rule: RuleName, labeling: Labeling) -> Window:

@@ -54,19 +54,27 @@ def window_to(
     return found[::-1]
 
 
-def anchors_are_predictions(window: Sequence[StoredNight], config: Config) -> bool:
-    """One night's few anchors may pass the check that a whole window's fail."""
-    samples = (night.anchor_sample for night in window if night.random_anchors)
-    frames = [sample.rows for sample in samples if sample]
-    if not frames or PREDICTION_CHECK in config.data.vouch:
-        return False
-    return any(PREDICTION_CHECK in night.doubts for night in window) or are_predictions(pd.concat(frames))
+def anchors_are_predictions(store: Store, nights: Sequence[StoredNight], config: Config) -> bool:
+    """One night's few anchors may pass the check that the recent nights' fail together."""
+
+    def check() -> bool:
+        frames = [
+            night.anchor_sample.rows for night in nights if night.random_anchors and night.anchor_sample
+        ]
+        failed = any(PREDICTION_CHECK in night.doubts for night in nights)
+        return bool(frames) and (failed or are_predictions(pd.concat(frames)))
+
+    return PREDICTION_CHECK not in config.data.vouch and store.remembered(("predictions", *nights), check)
 
 
-def order_of(store: Store, window: Sequence[StoredNight], rule: RuleName, config: Config) -> Order:
+def order_of(
+    store: Store, window: Sequence[StoredNight], recent: Sequence[StoredNight], rule: RuleName, config: Config
+) -> Order:
     """A night by itself keeps its anchors apart, since they have their own interval and share of δ."""
     # Anchors set their own night's thresholds, so they say nothing fair about its sets.
-    anchors = len(window) > 1 and not RULES[rule].uses_sets and not anchors_are_predictions(window, config)
+    anchors = (
+        len(window) > 1 and not RULES[rule].uses_sets and not anchors_are_predictions(store, recent, config)
+    )
     return merged([night_order(store, night, rule, config.name, anchors) for night in window])
 
 

@@ -8,6 +8,8 @@ from cppol.report.overview import REPORT_FILE, report_page
 from flows.cli import output
 from flows.cli.options import Date, Dir, FailOn, RecordAsJson, Text, Whole
 
+_FAILURES_SHOWN = 5
+
 
 def show(
     location: Dir,
@@ -43,7 +45,7 @@ def status(location: Dir, /) -> None:
         return print("No night is stored yet. Start with `cppol run`.")
     rows = [output.night_row(brief) if brief else (str(date), "missing") for date, brief in nights.items()]
     output.table([output.NIGHT_COLUMNS, *rows])
-    for night, failure in sorted(monitor.store.manifest.failures.items()):
+    for night, failure in sorted(monitor.store.manifest.failures.items())[-_FAILURES_SHOWN:]:
         output.say([f"The last run of {night} failed: {failure.cause}"])
     if max(nights) < due:
         print(f"Missing since then: every night up to {due}.")

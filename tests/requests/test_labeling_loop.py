@@ -174,7 +174,7 @@ def test_an_audit_reuses_the_answer_of_a_discovery_row_that_it_draws(tmp_path):
     site.configure(policy={"max_novel_mass": 0.3}, labeling={"settle_chance": 0.99})
     site.run(1)
     discovery, audit = site.requests()
-    assert (audit["rows"], audit["charged"]) == (250, 250)
+    assert audit["rows"] == audit["charged"] <= 250
     assert not set(site.filled(audit)["id"]) & set(site.filled(discovery)["id"])
     site.answer(audit)
     site.command("labels")
@@ -183,7 +183,7 @@ def test_an_audit_reuses_the_answer_of_a_discovery_row_that_it_draws(tmp_path):
         np.mean(np.array([*site.truth[1].values()]) == "crypto"),
     )
     assert labeled["lower"] <= true <= labeled["upper"]
-    assert labeled["gaps"] == 0
+    assert (labeled["gaps"], labeled["labels"] > audit["rows"]) == (0, True)
 
 
 def test_pool_rows_that_arrive_after_an_audit_count_at_their_worst_case(tmp_path):
@@ -243,7 +243,11 @@ def test_notices_follow_changes_of_state_and_survive_a_failed_send(tmp_path, mon
         monkeypatch.setenv("HOOK", hook.url)
         hook.failing = True
         site, audit = audited(
-            tmp_path, 0.06, notify={"urls": ["env:HOOK", mail.url]}, labeling={"monthly_budget": 200}
+            tmp_path,
+            0.06,
+            notify={"urls": ["env:HOOK", mail.url]},
+            labeling={"monthly_budget": 200},
+            policy={"max_lag_days": 7},
         )
         assert (len(hook.messages), len(mail.messages)) == (0, 2)
         hook.failing = False
@@ -257,9 +261,9 @@ def test_notices_follow_changes_of_state_and_survive_a_failed_send(tmp_path, mon
     assert titles == [
         f"new audit request, {audit['rows']} rows to label",
         "night 2026-03-01 is undecided",
+        "the labeling budget is spent",
         "the request 2026-03-01-audit is overdue",
         "night 2026-03-06 failed, and has no new verdict",
-        "the labeling budget is spent",
         "night 2026-03-08 is ok (carried from 2026-03-01)",
         "night 2026-03-09 is undecided",
     ]

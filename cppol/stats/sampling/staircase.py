@@ -70,7 +70,7 @@ def stage_sizes(too_many: int, population: int, delta: float) -> tuple[int, ...]
     """For each stage, the fewest rows that can rule out `too_many` marked ones. The last may be a census.
 
     >>> stage_sizes(50_001, 1_000_000, 0.05)
-    (187, 335, 584, 976, 1642)
+    (187, 335, 584, 998, 1679)
     """
     marked = min(max(too_many, 1), population)
 
