@@ -1,9 +1,26 @@
+import pickle
+
 import numpy as np
 import pytest
 
 from cppol.estimates.audit_readings import AuditReader
 from cppol.requests.audit_plan import plan_audit
+from cppol.stats.sampling import weighted_draws
 from tests.estimates import labeled_nights as nights
+
+
+@pytest.fixture(autouse=True)
+def each_bet_once(monkeypatch):
+    """A gap counts at its worst, so an answer leaves the draws of one side as they were."""
+    lower, found = weighted_draws._lower, {}
+
+    def once(kinds, *rest):
+        key = pickle.dumps((kinds.shares, kinds.weights, kinds.logits, rest))
+        if key not in found:
+            found[key] = lower(kinds, *rest)
+        return found[key]
+
+    monkeypatch.setattr(weighted_draws, "_lower", once)
 
 
 @pytest.mark.parametrize(("share", "size", "half_way"), [(0.01, 500, "audit-betting"), (0.3, 30, "census")])
