@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -25,7 +25,7 @@ _MOST_REMEMBERED = 400
 
 
 @lru_cache(maxsize=128)
-def _parsed(kind: type[Frozen], content: bytes) -> Any:
+def _parsed(kind: type[Frozen], content: bytes) -> Frozen:
     """A replay or a server reads the last fortnight's files again each night."""
     return kind.model_validate_json(content)
 
@@ -54,7 +54,7 @@ class Store:
         if isinstance(pending := self._pending.get(path), kind):
             return pending
         try:
-            return self.remembered((kind, path), lambda: _parsed(kind, self.folder.read(path)))
+            return cast(Stored, self.remembered((kind, path), lambda: _parsed(kind, self.folder.read(path))))
         except (FileNotFoundError, ValidationError):
             raise DamagedStoreError.at(self.folder.location(path)) from None
 
