@@ -26,12 +26,15 @@ def save_scan(store: Store, night: dt.date, new: NewScan) -> tuple[Store, str]:
     if not old or old.scan.rows_key != scan.rows_key:
         _refuse_stale(store, night, scan)
     with suppress(DamagedStoreError):
-        if stored and old and not new.redo:
-            _refuse_fewer_rows(old.scan, scan)
+        if stored and old:
+            if not new.redo:
+                _refuse_fewer_rows(old.scan, scan)
             anchors = read_frame(store.folder, f"{old.path}/anchors.parquet")
-            scan = scan.but(unsampled=max(scan.unsampled, _added_since_sampling(old, anchors, new)))
+            pool = StoredPool(store.put(night, "scan.json", scan)[0], store.workspace(night))
+            scan = scan.but(unsampled=max(scan.unsampled, _unsampled(old, anchors, pool, new.anchors)))
             if (
-                stored.fingerprint.method == new.fingerprint.method
+                not new.redo
+                and stored.fingerprint.method == new.fingerprint.method
                 and _same(old.scan, scan)
                 and read_frame(store.folder, f"{old.path}/cells.parquet").equals(new.cells)
                 and anchors.equals(new.anchors)
@@ -75,16 +78,28 @@ def _refuse_fewer_rows(old: Scan, new: Scan) -> None:
         raise MissingInputError("Its files hold fewer rows than they did.")
 
 
-def _added_since_sampling(old: StoredPool, old_anchors: pd.DataFrame, new: NewScan) -> int:
-    """Pool rows that came after the same random anchors had been drawn from the pool."""
-    then, now = (rows[(rows["age"] == 0) & (rows["predicted"] >= 0)] for rows in (old_anchors, new.anchors))
-    added = max(0, new.scan.rows.pool - old.scan.rows.pool)
-    if not (new.scan.random_anchors and len(now) and now["id"].isin(then["id"]).all()):
+def _unsampled(old: StoredPool, old_anchors: pd.DataFrame, new: StoredPool, anchors: pd.DataFrame) -> int:
+    """The rows of a changed pool that its anchors, if they are still the same, were not drawn from."""
+    then, now = (rows[(rows["age"] == 0) & (rows["predicted"] >= 0)] for rows in (old_anchors, anchors))
+    if not (len(now) and now["id"].isin(then["id"]).all()):
         return 0
-    # Anchors with their own probabilities may be pool rows too. With the old rows gone, assume that they are.
+    own_probabilities = not now["from_pool"].any()
+    if own_probabilities and not _are_among(now, dict(zip(then["id"], then["confidence"], strict=True))):
+        return 0  # drawn again, and numbered afresh
+    # Such anchors may be pool rows too. With the old rows gone, assume that they are.
     with suppress(DamagedStoreError):
-        if added and not now["from_pool"].any():
+        if own_probabilities and old.scan.rows_key != new.scan.rows_key:
             in_pool = {name: row.confidence for name, row in old.by_id(now["id"].tolist()).items()}
-            if np.isclose(now["id"].map(in_pool).to_numpy(float), now["confidence"]).mean() < 0.5:
+            if not (old.scan.unsampled or _are_among(now, in_pool)):
                 return 0
-    return min(old.scan.unsampled + added, max(0, new.scan.rows.pool - len(now)))
+            if len(new.by_id(list(in_pool))) < len(in_pool):  # they were drawn from rows that are gone
+                return new.scan.rows.pool
+    drawn_from = old.scan.rows.pool - old.scan.unsampled
+    return max(0, new.scan.rows.pool - drawn_from)
+
+
+def _are_among(anchors: pd.DataFrame, confidences: dict[str, float]) -> bool:
+    """Whether most of the anchors are these rows, by id and top probability."""
+    return bool(
+        np.isclose(anchors["id"].map(confidences).to_numpy(float), anchors["confidence"]).mean() >= 0.5
+    )

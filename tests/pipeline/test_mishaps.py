@@ -104,6 +104,46 @@ def test_rows_that_the_anchors_could_not_have_sampled_count_at_their_worst(tmp_p
     assert "3,000 of the pool's rows" in " ".join(record["warnings"])
 
 
+@pytest.mark.parametrize("case", ["redo", "redo later", "known-only meanwhile"])
+def test_late_rows_stay_unsampled_for_as_long_as_they_are_there(tmp_path, rng, case):
+    site, pool = Site(tmp_path, "random", labeling=NEVER_ASK), traffic(rng, 600, visible=False)
+    site.write_pool(1, pool)
+    site.write_anchors(1, pool[:300])
+    assert site.run(1)["verdict"] == "ok"
+    site.write_pool(1, traffic(rng, 600, 0.6, visible=False, prefix="late"), "late")
+    if case != "redo":
+        site.configure(data={"anchor_sampling": "known-only" if "known-only" in case else "random"})
+        site.run(1)
+        site.configure(data={"anchor_sampling": "random"})
+    assert site.try_run(1, *["--redo"] * ("redo" in case)).status == 0
+    assert site.show(1)["verdict"] == "undecided"
+    site.folder.delete(f"pools/{day(1)}/late.parquet")
+    assert (site.try_run(1, "--redo").status, site.show(1)["verdict"]) == (0, "ok")
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_anchors_do_not_speak_for_a_pool_that_has_lost_their_rows(tmp_path, rng, replaced):
+    site, pool = Site(tmp_path, "random", labeling=NEVER_ASK), traffic(rng, 600, visible=False)
+    site.write_pool(1, pool)
+    site.write_anchors(1, pool[:300])
+    assert site.run(1)["verdict"] == "ok"
+    site.folder.delete(f"pools/{day(1)}/pool.parquet")
+    site.write_pool(1, traffic(rng, 300, 0.6, visible=False, prefix="new"), "pool" if replaced else "late")
+    assert site.try_run(1, *["--redo"] * (not replaced)).status == 0
+    assert site.show(1)["verdict"] == "undecided"
+
+
+def test_anchors_that_are_drawn_again_under_the_same_ids_speak_for_late_rows(tmp_path, rng):
+    site, pool = Site(tmp_path, "random", labeling=NEVER_ASK), traffic(rng, 600)
+    site.write_pool(1, pool)
+    site.write_anchors(1, pool[:300])
+    site.run(1)
+    site.write_pool(1, traffic(rng, 600, prefix="late"), "late")
+    assert site.run(1)["verdict"] == "undecided"
+    site.write_anchors(1, traffic(rng, 300))
+    assert site.run(1)["verdict"] == "ok"
+
+
 def test_anchors_drawn_from_many_small_files_speak_for_them_all(tmp_path, rng):
     site, pool = Site(tmp_path, "random", labeling=NEVER_ASK), traffic(rng, 3000)
     site.write_pool(1, pool[:2980])
