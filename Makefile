@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraint
 # pip would compile on one core. Some packages ship files that are not meant to compile.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 $(VENV)/lib 2>/dev/null || true
 
-.PHONY: demo test test-services test-lowest lint validate bench
+.PHONY: demo test test-long test-services test-lowest lint validate bench
 
 demo: $(VENV)/.installed
 	rm -rf build/demo
@@ -15,6 +15,13 @@ demo: $(VENV)/.installed
 test: $(VENV)/.developing
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 \
 		--dist loadfile --no-loadscope-reorder
+
+# The property test of random events, on more seeds and for longer.
+RUNS ?= 64
+STEPS ?= 60
+test-long: $(VENV)/.developing
+	CPPOL_STATEFUL_RUNS=$(RUNS) CPPOL_STATEFUL_STEPS=$(STEPS) OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+		$(BIN)/pytest --numprocesses auto --maxprocesses 4 tests/pipeline/test_stateful.py
 
 test-services: $(VENV)/.developing
 	.ci/label-studio

@@ -1,0 +1,213 @@
+"""What must hold after every command, whatever random events came before it. All data is simulated.
+
+`make test-long` runs it on more seeds, and for longer. A failure prints the events that led to it.
+"""
+
+import math
+import os
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from cppol.answers.labels import by_item
+from cppol.pipeline.monitor import read_config
+from cppol.records import cells
+from cppol.records.ledger import Item
+from cppol.records.rules import RULES
+from cppol.records.scan import Scan
+from cppol.report import exports
+from cppol.report.failures import shown_briefs
+from tests.monitors import CLASSES, figures
+from tests.pipeline.events import WRONG_ALIAS, Life
+
+RUNS = int(os.environ.get("CPPOL_STATEFUL_RUNS", "4"))
+STEPS = int(os.environ.get("CPPOL_STATEFUL_STEPS", "16"))
+
+# An ok for traffic this far above the limit has a chance under 1 in 10,000, so it shows a fault.
+FAR = 0.15
+
+
+class Promises:
+    """Compares the store with the truth, and with what the store held before."""
+
+    def __init__(self):
+        self.records = {}  # by night and revision, as first seen
+        self.misled = set()  # those that were made under a wrong alias
+        self.read = {}  # by night: the pool files that its scan read
+        self.requests = set()
+        self.possible = {}  # by item: the answers that the store may hold; None for no answer
+        self.seen = Counter()
+
+    def after_command(self, life, call):
+        store, config = life.store, read_config(life.site.folder)
+        self.no_traceback(store, call)
+        items = self.no_row_is_charged_twice(store)
+        wrong = self.no_answer_is_lost(store, config, life.truth, items, call.restated)
+        new = self.no_record_is_lost(store, config, call)
+        self.no_row_is_forgotten(store, life.truth, call)
+        for brief in shown_briefs(store.manifest):
+            key = brief.date, brief.revision
+            # A command that was cut short may leave later nights to the next one.
+            if not brief.failure and (call.restated or key in new):
+                record = self.records[key]
+                self.an_ok_has_a_window(record, config.policy.max_lag_days if key in new else math.inf)
+                if record.rules["novel_mass"].verdict == "ok" and key not in self.misled:
+                    self.an_ok_is_not_far_off(record, store, life.truth, wrong)
+
+    def after_vanishing(self, before, after):
+        for brief in before.manifest.briefs():
+            if brief.verdict == "breach":
+                self.seen["breaches that met a deletion"] += 1
+                now = after.manifest.nights[brief.date].brief
+                assert now.verdict != "ok", f"false ok: {brief.date} was a breach until its files vanished"
+
+    def no_traceback(self, store, call):
+        """One in the command's own night ends the test by itself. One in another night is only stored."""
+        causes = [call.err, *(failure.cause for failure in store.manifest.failures.values())]
+        assert not any("Unexpected " in cause for cause in causes), f"traceback: {causes}"
+        assert call.crashed or call.status in (0, 2), f"status {call.status}: {call.err}"
+
+    def no_row_is_charged_twice(self, store):
+        """Returns the night and the id of each item."""
+        requests = store.manifest.requests
+        lines = [(request, item) for request in requests for item in store.body(request).items]
+        charged, rows = sum(request.charged for request in requests), len({item.id for _, item in lines})
+        assert charged == rows, f"charged {charged} for {rows} rows"
+        now = {request.body for request in requests}
+        assert self.requests <= now, "lost a request"
+        self.requests, self.seen["rows asked for again"] = now, len(lines) - rows
+        return {item.item: (item.night or request.night, item.id) for request, item in lines}
+
+    def no_answer_is_lost(self, store, config, truth, items, restated):
+        """Each item has the answer that the team last gave. Returns the nights that have a wrong one."""
+        for answers in truth.sheets.values():
+            for item, label in answers.items():
+                self.possible[item] = {label} | (set() if restated else self.possible.get(item, {None}))
+        held = {
+            item: found
+            for night in store.manifest.answers
+            for item, found in by_item(store.answers(night)).items()
+        }
+        wrong, right = {}, {}
+        for item, (night, row) in items.items():
+            labels, possible = (
+                {a.label for a in held.get(item, ())} or {None},
+                self.possible.get(item, {None}),
+            )
+            assert len(labels) == 1, f"lost the correction of {item}: {labels}"
+            assert labels <= possible, f"lost the answer to {item}: {labels} is not in {possible}"
+            self.possible[item] = labels
+            if labels == {truth.labels[row]}:
+                right[row] = truth.labels[row]
+            elif not labels & {None, "?"}:
+                wrong[row] = night
+        self.seen["answers"] = len(held)
+        if restated and config.labeling.aliases != WRONG_ALIAS:
+            table = exports.labels(store, config)
+            exported = dict(zip(table["id"], table["label"], strict=True))
+            lost = [row for row in right.keys() - wrong.keys() if exported.get(row) != right[row]]
+            assert not lost, f"lost from the export: {lost}"
+        return set(wrong.values())
+
+    def no_record_is_lost(self, store, config, call):
+        """Every revision stays as it was. Returns those that are new."""
+        now = {
+            (date, revision): store.record(date, revision)
+            for date, night in store.manifest.nights.items()
+            for revision in range(1, len(night.records) + 1)
+        }
+        for key, old in self.records.items():
+            assert key in now, f"lost the record {key}"
+            assert figures(vars(now[key])) == figures(vars(old)), f"lost the figures of {key}"
+        new, self.records = now.keys() - self.records.keys(), now
+        self.seen.update(now[key].verdict for key in new)
+        if config.labeling.aliases == WRONG_ALIAS:
+            self.misled |= new
+        elif call.restated and call.words[0] == "run":
+            self.misled = {key for key in self.misled if str(key[0]) not in call.words}
+        return new
+
+    def no_row_is_forgotten(self, store, truth, call):
+        for date, night in store.manifest.nights.items():
+            files = store.read(Scan, f"{night.scan}/scan.json").files["pool"].keys()
+            assert night.brief.pool == sum(len(truth.pools[name]) for name in files)
+            before = self.read.get(date, set())
+            afresh = "--redo" in call.words or files.isdisjoint(before)  # all new files are a new export
+            assert afresh or files >= before, f"lost rows of {date}"
+            self.read[date] = set(files)
+
+    def an_ok_has_a_window(self, record, max_lag_days):
+        """Its lag is checked when a record is new, since an old night keeps the policy that it had."""
+        for name, rule in record.rules.items():
+            assert rule.verdict == "ok" or record.verdict != "ok"
+            if rule.verdict == "ok":
+                window, says = rule.window, f"false ok on {record.date}: {rule.reason}"
+                assert window, says
+                assert all(RULES[name].within(end, rule.limit) for end in (window.lower, window.upper)), says
+                assert 0 <= (record.date - window.last).days <= max_lag_days, says
+
+    def an_ok_is_not_far_off(self, record, store, truth, wrong):
+        """Its window has all that the store has read of its nights. On right answers, few are novel."""
+        rule, failures = record.rules["novel_mass"], store.manifest.failures
+        nights = {d for d in self.read if rule.window.first <= d <= rule.window.last and d not in failures}
+        labels = [label for d in nights for name in self.read[d] for label in truth.pools[name]["label"]]
+        says = f"false ok on {record.date}: {rule.reason}"
+        assert rule.window.rows == len(labels), f"{says} It has {rule.window.rows} rows of {len(labels)}."
+        if not nights & wrong:
+            share = sum(label not in CLASSES for label in labels) / len(labels)
+            assert share < rule.limit + FAR, f"{says} The truth is {share:.0%}."
+
+
+def live(folder, seed, steps):
+    promises = Promises()
+    life = Life(folder, seed, promises)
+    with pytest.MonkeyPatch.context() as patch:
+        # Data checks take half of the time, and can only take evidence away. So most seeds go without.
+        if seed % 5 != 4:
+            patch.setattr("cppol.scan.merge.check_night", lambda anchors, batches: ((), b"{}"))
+        try:
+            life.live(steps)
+        except Exception as error:
+            error.add_note("\n".join([f"Seed {seed}, {life.random_anchors=}, {life.id_only=}", *life.log]))
+            raise
+    return life.events + promises.seen
+
+
+@pytest.mark.parametrize("seed", range(RUNS))
+def test_the_promises_hold_through_random_events(tmp_path, seed):
+    print(dict(live(tmp_path, seed, STEPS)))
+
+
+def trust_the_score(patch):
+    """A novel row counts only if its score shows it too."""
+
+    def outcome(column):
+        return (column("label") == cells.NOVEL_LABEL) & (column("decision") == cells.NOVEL)
+
+    patch.setitem(RULES, "novel_mass", replace(RULES["novel_mass"], outcome=outcome))
+
+
+def read_each_sheet_once(patch):
+    patch.setattr("cppol.answers.intake._is_current", lambda intake, version: intake is not None)
+
+
+def charge_every_line(patch):
+    patch.setattr("cppol.requests.sheet_rows.Item", lambda charged, **fields: Item(**fields))
+
+
+@pytest.mark.parametrize(
+    ("plant", "message", "first_seed"),
+    [
+        (trust_the_score, "The truth is", 2),
+        (read_each_sheet_once, "lost the answer", 0),
+        (charge_every_line, "charged", 1),
+    ],
+)
+def test_a_planted_fault_is_caught(tmp_path, monkeypatch, plant, message, first_seed):
+    """The first seed catches it soon. The others serve if a change to the product alters the events."""
+    plant(monkeypatch)
+    with pytest.raises(AssertionError) as caught:  # noqa: PT012
+        for seed in range(first_seed, first_seed + 8):
+            live(tmp_path / str(seed), seed, 20)
+    assert message in str(caught.value).splitlines()[0]
