@@ -98,7 +98,7 @@ def _refuse_less(store: Store, config: Config, files: NightFiles) -> None:
         then = store.read(Scan, f"{stored.scan}/scan.json").files
     except DamagedStoreError:
         return
-    shrunk = {group for group in then if now.get(group, {}).keys() < then[group].keys()}
+    shrunk = {group for group in then if _has_shrunk(then[group], now.get(group, {}), config)}
     if not shrunk:
         return
     own = {"pool", str(files.night)}
@@ -117,6 +117,12 @@ def _refuse_less(store: Store, config: Config, files: NightFiles) -> None:
     same = stored.fingerprint.settings == scan_settings_key(config, stored.reach)
     if shrunk & own or (same and all(now[group].items() <= then.get(group, {}).items() for group in now)):
         raise MissingInputError(f"{gone} is gone.")
+
+
+def _has_shrunk(then: Mapping[str, str], now: Mapping[str, str], config: Config) -> bool:
+    """New files stand in for lost ones only in a whole new export, or in a table, whose files rotate."""
+    replaced = now.keys() - then.keys() and (now.keys().isdisjoint(then) or config.data.columns.timestamp)
+    return bool(then.keys() - now.keys()) and not replaced
 
 
 def night_of_undated_pool(store: Store, config: Config) -> dt.date | None:

@@ -59,6 +59,21 @@ def test_a_night_that_lost_one_file_and_gained_another_is_not_ok(tmp_path, rng):
     assert site.show(1)["verdict"] == "undecided"
 
 
+def test_a_late_pool_file_does_not_stand_in_for_a_deleted_one(tmp_path, rng):
+    site = Site(tmp_path, labeling=NEVER_ASK)
+    site.add_day(1, pool=300)
+    site.write_pool(1, traffic(rng, 300, 0.6, prefix="bad"), "bad")
+    assert site.run(1)["verdict"] == "breach"
+    site.folder.delete(f"pools/{day(1)}/bad.parquet")
+    site.write_pool(1, traffic(rng, 10, prefix="late"), "late")
+    result = site.try_run(1)
+    assert (result.status, "bad.parquet is gone" in result.err, site.show(1)["verdict"]) == (
+        2,
+        True,
+        "breach",
+    )
+
+
 def test_anchors_that_are_deleted_after_a_day_go_on_calibrating(tmp_path):
     site = Site(tmp_path, labeling=NEVER_ASK)
     for number in (1, 2, 3):
