@@ -167,11 +167,13 @@ class StoredNight:
 
         Anchors that came later would be a second sample of windows that have had theirs.
         """
-        sample = (
-            self.anchor_sample
-            if self.random_anchors and not (self.scan.unsampled or self.own_sizes)
-            else None
-        )
+        in_time = not self.own_sizes or any(self.date in one.body.anchored for one in self.asked)
+        return self.fair_anchors if in_time else _NO_ROWS
+
+    @cached_property
+    def fair_anchors(self) -> pd.DataFrame:
+        """The night's anchors in random order, if they are a fair sample of its whole pool; or else none."""
+        sample = self.anchor_sample if self.random_anchors and not self.scan.unsampled else None
         if sample and "novel" in self.doubts.values():
             # Dropping them would favour the nights with no novel label, so the doubtful labels become gaps.
             return sample.rows.assign(label=sample.rows["label"].replace(cells.NOVEL_LABEL, cells.GAP))

@@ -27,10 +27,12 @@ class NightFiles:
     redo: bool = False  # take these files as they are, whatever the stored scans read
 
     def versions(self) -> dict[str, dict[str, str]]:
-        """As `Scan.files` keeps them."""
+        """As `Scan.files` keeps them. A refusal has no path, and is no file that could go missing."""
         groups = {"pool": self.pools[self.night]} | {str(day): files for day, files in self.anchors.items()}
         return {
-            group: {file.name: file.version for file in files} for group, files in groups.items() if files
+            group: {file.name: file.version for file in files if file.path}
+            for group, files in groups.items()
+            if files
         }
 
     def fingerprint(self, config: Config, reach: Reach) -> Fingerprint:

@@ -40,8 +40,12 @@ def is_telling(labels: int, limit: float) -> bool:
 
 def risen(bounds: LabelFree, before: Sequence[Brief], labeled: float, config: Config) -> str | None:
     """A lower bound that is above what labels allow these nights, and clearly above its value on them."""
+    drifting = any(
+        brief.scores_refuted_on for brief in before
+    )  # drift jumps about, so only a new high counts
     for method in (config.novel_mass.method, "exact", "mix_robust"):
-        if (getattr(bounds, method) or 0) > max(labeled, _mean(before, method) + config.policy.rise_margin):
+        usual = max(_mean([brief], method) for brief in before) if drifting else _mean(before, method)
+        if (getattr(bounds, method) or 0) > max(labeled, usual + config.policy.rise_margin):
             return method
     return None
 

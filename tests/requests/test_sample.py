@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cppol.estimates.stored_night import StoredNight
+from cppol.pipeline.monitor import open_monitor
 from cppol.stats.sampling.staircase import count_bounds
 from tests.monitors import Site, day, traffic
 from tests.services.receivers import http_receiver
@@ -234,3 +236,11 @@ def test_answers_outlive_a_new_export_or_the_night_says_why_not(tmp_path, change
         assert f"The answers to {audit['id']} do not count" in " ".join(record["warnings"])
         again = site.requests("audit")[-1]
         assert (again["id"], again["charged"] < again["rows"]) == (f"{audit['id']}-2", True)
+
+
+def test_a_first_nights_anchors_lead_its_windows_whether_or_not_they_settled_it(tmp_path):
+    site = Site(tmp_path, "random")
+    site.add_day(1, 0.04, anchors=100, pool=1000)
+    assert (site.run(1)["verdict"], site.requests()[0]["sample"]) == ("undecided", True)
+    monitor = open_monitor(site.location)
+    assert len(StoredNight.of(monitor.store, monitor.config, day(1)).usable_anchors) == 100
