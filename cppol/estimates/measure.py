@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from cppol.config import Config, Metric
+from cppol.estimates.detection import detection
 from cppol.estimates.epoch_estimates import epoch_estimates
 from cppol.estimates.intervals import estimate_night
 from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
 from cppol.quality.trust import Doubt, decide_nothing
 from cppol.records import cells
 from cppol.records.base import digest
-from cppol.records.estimates import Estimate
+from cppol.records.estimates import Detection, Estimate
 from cppol.records.manifest import Epoch
 from cppol.records.night import Conformal, CoverageFloor, Drift, Group, LabelFree, Measures, Method, NovelMass
 from cppol.records.scan import Scan
@@ -78,14 +79,15 @@ def measure(night: Evidence, epoch: Epoch, config: Config, same_scores: Measures
         "scores": "scores" in night.doubts.values(),
     }
     unsampled = [_UNSAMPLED.format(scan.unsampled)] if night.anchors and scan.unsampled else []
+    caught = detection(night.pool, None if doubted["labels"] else night.anchors, night.audit, delta)
     return Measures(
         date=night.date,
         model=scan.model,
         rows=scan.rows,
         conformal=conformal,
         novel_mass=novel_mass.but(labeled=labeled),
-        estimates=estimates.but(epoch=epoch_estimates(epoch.tallies, metrics, delta)),
-        coverage_floor=_floor(scan, labeled, night.reference["score"].to_numpy(), config)
+        estimates=estimates.but(epoch=epoch_estimates(epoch.tallies, metrics, delta), detection_rate=caught),
+        coverage_floor=_floor(scan, labeled, caught, night.reference["score"].to_numpy(), config)
         if labeled and not doubted["labels"]
         else None,
         new_classes=dict(sorted(Counter(night.new_classes).items(), key=lambda item: (-item[1], item[0]))),
@@ -142,10 +144,12 @@ def _label_free(night: Evidence, epoch: Epoch, config: Config) -> dict[str, Inte
     return bounds
 
 
-def _floor(scan: Scan, novel: Estimate, scores: Floats, config: Config) -> CoverageFloor:
+def _floor(
+    scan: Scan, novel: Estimate, caught: Detection | None, scores: Floats, config: Config
+) -> CoverageFloor:
     declared, conformal = config.assumptions, scan.conformal
     assumptions = ["Rows of known classes look like the anchors.", "It is an average over calibration sets."]
-    rate = 0.0
+    rate, delta_spent = 0.0, False
     # Only then does a score above both thresholds mean an empty set, and so a NOVEL answer.
     if conformal.sets == "lac" and not scan.own_score:
         cut = max(
@@ -156,12 +160,18 @@ def _floor(scan: Scan, novel: Estimate, scores: Floats, config: Config) -> Cover
         if declared.margin is not None:
             assumptions.append(f"Declared: every novel row scores at least {declared.margin:g}.")
         if declared.dominance is not None:
+            delta_spent = True
             assumptions.append(
                 f"Declared: from {declared.dominance_from:g} up, novel scores are at least "
                 f"{declared.dominance:g} times as dense as known ones."
             )
     elif declared != type(declared)():
         assumptions.append("The declared assumptions are not used: they need the default sets and score.")
+    if caught and caught.upper < rate:
+        rate = caught.lower
+        assumptions.append("The labels contradict what is declared, so the detection rate is theirs.")
+    elif caught and not delta_spent:  # the better of two bounds that may each be wrong would cost more δ
+        rate = max(rate, caught.lower)
     floor = coverage_floor(conformal.alpha, novel.upper, novel_lower=novel.lower, detection_rate=rate)
     return CoverageFloor(floor=floor, detection_rate=rate, assumptions=tuple(assumptions))
 

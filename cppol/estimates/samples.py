@@ -53,6 +53,7 @@ class AuditSample:
     delta: float
     removed: int  # rows of that pool that tonight's lacks
     added: int  # rows of tonight's pool that it lacked
+    rescanned: bool = False  # so tonight may mark other rows NOVEL than that pool did
 
 
 @dataclass(frozen=True, eq=False)

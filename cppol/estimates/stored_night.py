@@ -235,6 +235,7 @@ class StoredNight:
             delta=self.delta_of_each_sample * body.plan.share,
             removed=drawn_from.scan.rows.pool - shared,
             added=self.scan.rows.pool - shared,
+            rescanned=drawn_from is not self.stored,
         )
 
     def evidence(self) -> Evidence:

@@ -25,6 +25,20 @@ class Estimate(Frozen):
     note: str = ""
 
 
+class Detection(Frozen):
+    """The share of novel rows that are marked NOVEL. It misses with probability at most `delta`."""
+
+    estimate: float
+    lower: float
+    upper: float
+    precision: Span | None  # the share of NOVEL rows that are novel; anchors do not give it
+    novel_labels: int
+    guarantee: Guarantee = "finite-sample"
+    method: str
+    delta: float
+    about: str
+
+
 class Estimates(Frozen):
     """Each interval holds on its own at its `delta`."""
 
@@ -41,5 +55,6 @@ class SegmentEstimates(Estimates):
 
 class NightEstimates(Estimates):
     segments: dict[str, SegmentEstimates] = {}
+    detection_rate: Detection | None = None
     # Time-uniform, about the epoch so far: "novel_mass", "accuracy", and so on.
     epoch: dict[str, Estimate] = {}

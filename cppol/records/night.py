@@ -3,6 +3,7 @@
 import datetime as dt
 from typing import Literal
 
+from cppol import phrases
 from cppol.records.base import Frozen, Purpose, RuleName, Verdict
 from cppol.records.estimates import Estimate, NightEstimates
 from cppol.records.rules import RULES
@@ -159,6 +160,19 @@ class Measures(Frozen):
     warnings: tuple[str, ...]
     # Evidence that failed a data check, and so decides nothing: the labeled intervals, or the scores.
     doubted: tuple[Literal["labels", "scores"], ...] = ()
+
+    def detected(self) -> str:
+        """What labels say about the NOVEL rows, for wherever those are offered."""
+        if (rate := self.estimates.detection_rate) is None:
+            return "No labels of this night show what share of the novel rows is marked NOVEL."
+        purity = (
+            rate.precision
+            and f", and {phrases.span(rate.precision.lower, rate.precision.upper)} of them are novel"
+        )
+        return (
+            f"The NOVEL rows hold {phrases.span(rate.lower, rate.upper)} of the novel rows{purity or ''} "
+            f"({phrases.plural(rate.novel_labels, 'novel label')})."
+        )
 
     def labeled(self) -> dict[RuleName, Estimate]:
         """The intervals from this night's own labels, by the rule that reads each."""

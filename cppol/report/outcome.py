@@ -50,7 +50,8 @@ def outcome(
         "Pool": f"{phrases.plural(rows.pool, 'row')}: {sets.known:,} known, {sets.fallback:,} fallback, "
         f"{sets.novel:,} NOVEL (at most {sets.false_novel:,} falsely)"
         + (f"; {rows.rejected:,} set aside" if rows.rejected else "")
-        + f". {phrases.plural(rows.calibration, 'anchor')} calibrate.",
+        + f". {phrases.plural(rows.calibration, 'anchor')} calibrate."
+        + (f" {record.detected()}" if sets.novel else ""),
         "New classes": _new_classes(record.new_classes),
         "Request": next((f"{r.id}: {r.why}" for r in requests if r.status == "open" and current), ""),
         "Warning": _first(record.warnings),

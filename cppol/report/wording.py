@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 
 from cppol import phrases
-from cppol.records.estimates import Estimate
+from cppol.records.estimates import Detection, Estimate
 from cppol.records.night import Method
 
 
@@ -27,7 +27,7 @@ def confidence(delta: float) -> str:
     return phrases.limit(math.floor(round((1 - delta) * 10_000, 6)) / 10_000)
 
 
-def guarantee(result: Estimate | Method) -> str:
+def guarantee(result: Estimate | Detection | Method) -> str:
     return f"{confidence(result.delta)} confidence, {result.guarantee}"
 
 

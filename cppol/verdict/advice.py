@@ -30,9 +30,10 @@ def next_action(night: Record, requests: Sequence[Request], held: str = "") -> s
         steps.append("Scores and labels disagree: check that the anchors are fresh, and chosen as declared.")
     if night.verdict == "breach":
         proved = any(rule.verdict == "breach" and not rule.alarm for rule in night.rules.values())
-        steps.append(
-            "Retrain the model, or route the NOVEL rows elsewhere." if proved else "Check the NOVEL rows."
-        )
+        routing = ", or route the NOVEL rows elsewhere" if _routing_helps(night) else ""
+        steps.append(f"Retrain the model{routing}." if proved else "Check the NOVEL rows.")
+        if night.estimates.detection_rate or not proved:
+            steps.append(night.detected())
     waiting = [request for request in requests if request.status == "open" and request.night <= night.date]
     for discovery in (False, True):
         others = [r for r in waiting if not r.sample and (r.purpose == "discovery") == discovery]
@@ -50,6 +51,15 @@ def next_action(night: Record, requests: Sequence[Request], held: str = "") -> s
     elif night.verdict == "undecided" and all(request.purpose == "discovery" for request in waiting):
         steps.append("Only labels can settle this, and no audit is open.")
     return " ".join(steps) or "Nothing to do."
+
+
+def _routing_helps(night: Record) -> bool:
+    """Whether novelty is the trouble, the NOVEL rows hold most of it, and most of them are novel."""
+    rate, sets = night.estimates.detection_rate, night.conformal
+    if rate is None or night.rules["novel_mass"].verdict != "breach":
+        return False
+    precision = rate.precision.lower if rate.precision else 1 - sets.false_novel / max(sets.novel, 1)
+    return min(rate.lower, precision) >= 0.5
 
 
 def _fill(request: Request) -> str:
