@@ -91,7 +91,14 @@ def _evidence_key(night: dt.date, manifest: Manifest, config: Config, sampled: b
         return digest(own)
     nights = ((brief, manifest.nights[brief.date]) for brief in earlier)
     pooled = [
-        (n.scan, n.basis.answers, n.basis.measuring, b.scores_refuted_on, b.date in manifest.failures)
+        (
+            n.scan,
+            n.basis.answers,
+            n.basis.measuring,
+            b.scores_refuted_on,
+            b.windows,
+            b.date in manifest.failures,
+        )
         for b, n in nights
     ]
     return digest(own, pooled)

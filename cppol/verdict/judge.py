@@ -197,7 +197,12 @@ class _Case:
             reasons.append(f"{self._unlike()}, but {self._why_scores_prove_nothing()}.")
         bad_limit = self._kind.bad(self._limit)
         labels_high = best and alarms.is_telling(best.labels, bad_limit) and not self._looks_ok(best)
-        alarm = bool(withdrawn or labels_high or (self._scores_high and not self._night.scores_refuted_on))
+        before = self._briefs[-2].windows.get(self._name) if len(self._briefs) > 1 else None
+        if lapsed := before is not None and self._side(before) == "breach":
+            reasons.append("The last breach is too old to stand, but no window has cleared it.")
+        alarm = bool(
+            withdrawn or lapsed or labels_high or (self._scores_high and not self._night.scores_refuted_on)
+        )
         return Rule(
             verdict="undecided", limit=self._limit, basis="none", reason=" ".join(reasons), alarm=alarm
         )

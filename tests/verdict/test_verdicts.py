@@ -36,12 +36,15 @@ def night(tmp_path_factory):
         novel_mass = template.novel_mass.but(label_free=bounds, drift=Drift(p_value=0.5, drifted=drifted))
         return template.but(date=day(number), novel_mass=novel_mass)
 
-    def make(windows=(), exact=0.0, mix=0.0, *, drifted=False, before=(0, 0), refuted=None, config=CONFIG):
+    def make(
+        windows=(), exact=0.0, mix=0.0, *, drifted=False, before=(0, 0), refuted=None, was=None, config=CONFIG
+    ):
         windows = sorted((window(*one) for one in windows), key=lambda w: (w.last, w.first), reverse=True)
         counts = [Count(w.last, w.estimate * w.labels, w.labels) for w in reversed(windows)]
         earlier = [
             Brief.of(measures(number, *before)).but(scores_refuted_on=refuted) for number in range(1, TONIGHT)
         ]
+        earlier[-1] = earlier[-1].but(windows={"novel_mass": window(*was)} if was else {})
         evidence = {"novel_mass": RuleEvidence(windows, counts)}
         return judge(measures(TONIGHT, exact, mix, drifted), evidence, earlier, config)
 
@@ -80,6 +83,7 @@ WEEK = (2, 8, CLEAR)
         ([], {"exact": 0.6, "mix": 0.3, "refuted": day(TONIGHT - 28)}, "undecided none"),
         ([], {"exact": 0.6, "mix": 0.3, "refuted": day(TONIGHT - 29)}, "breach label-free alarm"),
         ([(2, 8, WIDE)], {}, "undecided none"),
+        ([(2, 8, WIDE)], {"was": (3, 3, OVER)}, "undecided none alarm"),
         ([(8, 8, OVER)], {}, "breach carried"),
         ([(8, 8, OVER), (9, 9, WIDE)], {}, "undecided none alarm"),
         ([(8, 8, OVER), (9, 9, WIDE, 30)], {}, "breach carried"),
