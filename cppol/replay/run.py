@@ -108,10 +108,12 @@ class Replay:
     def _fill(self, request: Request, place: int) -> int:
         rng = np.random.default_rng([self.seed, place, 0, 1])
         lines = pd.read_csv(io.BytesIO(self.folder.read(request.sheet)), dtype=str, keep_default_na=False)
-        for night, ids in lines["id"].groupby(lines["id"].str[1:9]):
-            pool = self.days[dt.date.fromisoformat(str(night))].pool.truth
-            places = ids.str[10:].astype(int).to_numpy()
-            lines.loc[ids.index, "label"] = self.team.answer(self.table, pool, places, rng)[0]
+        nights, places = lines["id"].str[1:9].to_numpy(), np.array(lines["id"].str[10:], np.int64)
+        labels = np.empty(len(lines), object)
+        for night in sorted(set(nights)):
+            pool, theirs = self.days[dt.date.fromisoformat(night)].pool.truth, nights == night
+            labels[theirs] = self.team.answer(self.table, pool, places[theirs], rng)[0]
+        lines["label"] = labels
         self.folder.write(request.sheet.replace("requests/", "labels/"), lines.to_csv(index=False).encode())
         return len(lines)
 

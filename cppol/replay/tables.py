@@ -127,7 +127,8 @@ def _dates(source: inputs.CheckedFile, column: str, rows: Ints, config: Config) 
     form = config.data.columns.timestamp_format
     chunks = list(source.table.read(Selection((source.columns[ID], column))))
     days = np.concatenate([timestamps.days(chunk.columns[column], config.zone, form) for chunk in chunks])
-    return days[pd.Index(np.concatenate([chunk.rows for chunk in chunks])).get_indexer(pd.Index(rows))]
+    places = pd.Index(np.concatenate([chunk.rows for chunk in chunks])).get_indexer(pd.Index(rows))
+    return np.asarray(days[places])
 
 
 def demo_table(rows: int = 20_000) -> Table:

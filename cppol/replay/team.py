@@ -38,8 +38,7 @@ class Team:
         """
         week = "1111100" if self.weekdays else "1111111"
         start = np.datetime64(night + dt.timedelta(1))
-        done: dt.date = np.busday_offset(start, self.delay - 1, roll="forward", weekmask=week).item()
-        return done
+        return dt.date.fromisoformat(str(np.busday_offset(start, self.delay - 1, "forward", week)))
 
     def answer(
         self, table: Table, pool: Ints, places: Ints, rng: np.random.Generator
