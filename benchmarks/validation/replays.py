@@ -12,12 +12,16 @@ from pathlib import Path
 from statistics import mean
 from unittest.mock import patch
 
+import numpy as np
+import pyarrow as pa
+
 from benchmarks.validation.page import real_file, table
 from cppol.config import Config, Data
 from cppol.pipeline import runs
 from cppol.pipeline.monitor import Monitor, open_monitor
 from cppol.pipeline.steps import Steps
 from cppol.records.night import Record
+from cppol.records.row_keys import id_keys
 from cppol.replay.days import Day, Table
 from cppol.replay.periods import Periods, real_days
 from cppol.replay.run import Replay
@@ -26,6 +30,8 @@ from cppol.replay.spreadsheet import spreadsheet
 from cppol.replay.tables import read_table
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story, simulated_days
+from cppol.scan.lowest import sample_keys
+from cppol.stats.sampling.staircase import count_bounds, stage_sizes
 from cppol.store.folders import open_folder
 
 NAMES = {"clinc150": "CLINC150", "banking77": "BANKING77"}
@@ -34,6 +40,7 @@ LIMIT, HALF_DELTA = CONFIG.policy.max_novel_mass, CONFIG.novel_mass.delta / 2
 WEEKDAYS, CARELESS = Team(weekdays=True), Team(weekdays=True, false_novel_rate=0.02, skip_rate=0.01)
 RUNS, NIGHTS, NVD_RUNS = 2, 42, 2
 STEP_NIGHTS = range(15, 40, 4)  # one on each day of the week
+WEEKS = 2000  # for the window test alone
 FOLLOWED = 14  # nights after a step, at most
 
 
@@ -122,6 +129,24 @@ def branch(trunk: Replay, days: Sequence[Day]) -> Run:
             if replay.run([day]).records[-1].verdict == "breach":
                 break
         return Run.of(replay, days)
+
+
+def first_marks(name: str, monitor: str, week: Sequence[Day]) -> np.ndarray:
+    """Whether each of a window's rows is novel, in the order in which this monitor would ask for them."""
+    keys = [sample_keys(id_keys(pa.array(day.ids("pools"))), monitor, day.night) for day in week]
+    novel = np.concatenate([labeled(name).labels[day.pool.truth] < 0 for day in week])
+    return novel[np.argsort(np.concatenate(keys))].astype(float)
+
+
+def cleared_without_a_monitor(name: str) -> str:
+    """The window test alone, on many crowded weeks at 5.2%, with every stage answered."""
+    cleared, delta = 0, CONFIG.novel_mass.delta
+    for seed in range(1000, 1000 + WEEKS):
+        week = days_of(name, story(0.052, seed, nights=7, first_anchors=0, crowded=True))
+        marks = first_marks(name, f"{name} {seed}", week)
+        sizes = stage_sizes(int(LIMIT * len(marks)) + 1, len(marks), delta)
+        cleared += count_bounds(marks, len(marks), sizes, delta).most <= LIMIT * len(marks)
+    return out_of(cleared, WEEKS)
 
 
 def nvd(seed: int) -> Run:
@@ -259,6 +284,8 @@ window with a verdict, and it is false if it is wrong about that window's own tr
 - **The careless team** wrongly calls 2% of rows new and skips 1%, afresh each time.
 - **At 5.2%** all novel rows come on weekdays, so every seven-night window is over the limit, and a weekend by
   itself is not. So few windows can show a gross fault, but cannot resolve a rate of {HALF_DELTA:.1%}.
+  The window test alone, with a monitor's keys and every stage answered, cleared
+  {cleared_without_a_monitor("banking77")} independent weeks of this kind.
 - **Steps** branch from the runs at 1%, once on each day of the week, and then have next-day answers. A hidden
   novel row has the model's outputs for a known one. The step's own night counts as ok if it was, and a breach
   on it is a breach after 0 nights.

@@ -48,5 +48,10 @@ class Day:
     anchors: Rows
     pool: Rows
 
+    def ids(self, kind: str) -> list[str]:
+        """A row's id is its night and its place, since one sheet may hold rows of several nights."""
+        start = f"{kind[0]}{self.night:%Y%m%d}-"
+        return [f"{start}{place}" for place in range(len(self.pool if kind == "pools" else self.anchors))]
+
     def novel_rows(self, table: Table) -> int:
         return int(np.count_nonzero(table.labels[self.pool.truth] < 0))

@@ -94,11 +94,10 @@ class Replay:
         return open_monitor(self.folder.location()).store
 
     def _write(self, day: Day) -> None:
-        """A row's id is its night and its place, since one sheet may hold rows of several nights."""
         for kind, rows in (("anchors", day.anchors), ("pools", day.pool)):
             if len(rows):
                 frame = self.table.rows.drop(columns="label").iloc[rows.outputs]
-                frame["id"] = [f"{kind[0]}{day.night:%Y%m%d}-{place}" for place in range(len(rows))]
+                frame["id"] = day.ids(kind)
                 if kind == "anchors":
                     frame["label"] = self.table.rows["label"].iloc[rows.truth].to_numpy()
                 self.folder.write(
