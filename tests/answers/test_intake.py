@@ -100,8 +100,8 @@ def test_another_monitors_sheet_is_refused(tmp_path):
     shared = theirs["id"].map(own.set_index("id")["item"])
     ours.hand_in(theirs.assign(item=shared.where(theirs.index % 4 > 0, theirs["item"])))
     assert taken_in(ours)[:2] == ("undecided", None)
-    ours.hand_in(own.assign(item=own["item"].where(own.index != 140, "r260301-typo")))
-    assert taken_in(ours)[1]["labels"] == 149
+    ours.hand_in(own.assign(item=own["item"].where(own.index != 100, "r260301-typo")))
+    assert taken_in(ours)[1]["labels"] == len(own) - 1
 
 
 def test_a_sheet_with_our_keys_and_other_text_is_refused(tmp_path):

@@ -266,7 +266,7 @@ def test_a_worker_runs_a_late_night_a_backfill_and_the_labeling(server, deployed
         eventually(lambda: any("Night 2026-03-28 is still missing" in line for line in server.log(late)))
         assert "new audit request" in receiver.messages[0]["title"]
 
-        site.answer(site.requests("audit")[0])
+        site.answer_all()
         completed("labeling")
         assert site.show(29)["verdict"] == "ok"
 

@@ -120,14 +120,15 @@ def test_anchors_of_one_class_that_are_all_correct(tmp_path, rng):
     assert 0.5 < accuracy["lower"] < 0.99 <= accuracy["upper"]
 
 
-def test_the_window_holds_its_days_and_no_others(tmp_path):
+def test_the_calibration_holds_its_days_or_else_the_newest_anchors(tmp_path):
     site = Site(tmp_path, "random", data={"calibration_days": 2})
     for number, anchors in enumerate([100, 200, 0, 0], 1):
         site.add_day(number, anchors=anchors, pool=300)
     records = [site.run(number) for number in (1, 2, 3, 4)]
-    assert [record["rows"]["calibration"] for record in records] == [100, 300, 200, 0]
+    assert [record["rows"]["calibration"] for record in records] == [100, 300, 200, 200]
     assert records[2]["novel_mass"]["labeled"] is None
-    assert [record["verdict"] for record in records[1:]] == ["ok", "ok", "undecided"]
+    assert ["days old" in " ".join(record["warnings"]) for record in records] == [False, False, False, True]
+    assert [record["verdict"] for record in records[1:]] == ["ok"] * 3
 
 
 def test_blank_labels_are_gaps_that_block_an_ok(tmp_path, rng):

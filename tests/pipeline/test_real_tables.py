@@ -83,7 +83,7 @@ def test_one_sheet_of_400_rows_settles_banking77(tmp_path, novel, verdict):
     add_day(site, 2, table, 0, 10_000, novel)
     assert site.run(1)["novel_mass"]["labeled"] is None
     site.run(2)
-    (audit,) = site.requests("audit")
+    audit = site.requests("audit")[0]
     assert audit["rows"] <= 400
     site.answer(audit)
     site.command("labels")

@@ -18,11 +18,11 @@ KEEP = ("--keep-days", 26)
 
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
-    """Two old nights, the first with an audit that expired unanswered, and two recent ones."""
+    """Two old nights, the first with an alarm's audit that expired unanswered, and two recent ones."""
     root = tmp_path_factory.mktemp("history")
     site = Site(root / "monitor", data={"calibration_days": 1}, labeling={"max_per_request": 150})
     for number in (1, 2, 14, 40):
-        site.add_day(number, anchors=150, pool=400)
+        site.add_day(number, 0.3 * (number == 1), anchors=150, pool=400)
         run(site.location, number)
     shutil.copytree(site.location, root / "saved")
     return site, root / "saved"
