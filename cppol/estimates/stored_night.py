@@ -16,7 +16,7 @@ from cppol.config import Config
 from cppol.estimates.measure import Evidence
 from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
 from cppol.names import canonical, class_index
-from cppol.quality.trust import Doubt, decide_nothing, doubts
+from cppol.quality.trust import ONE_CLASS_CHECK, Doubt, decide_nothing, doubts, one_class_is_plausible
 from cppol.records import cells
 from cppol.records.base import seed
 from cppol.records.ledger import Request
@@ -123,7 +123,12 @@ class StoredNight:
 
     @cached_property
     def doubts(self) -> dict[str, Doubt]:
-        return doubts(self.scan.checks, self._config.data.vouch)
+        found = doubts(self.scan.checks, self._config.data.vouch)
+        if ONE_CLASS_CHECK in found:
+            by_class = self.pool.cells.groupby("predicted")["rows"].sum()
+            if one_class_is_plausible(by_class.max() / by_class.sum(), self.scan.rows.anchors):
+                del found[ONE_CLASS_CHECK]
+        return found
 
     @property
     def audit(self) -> Asked | None:
@@ -167,7 +172,7 @@ class StoredNight:
 
         Anchors that came later would be a second sample of windows that have had theirs.
         """
-        in_time = not self.own_sizes or any(self.date in one.body.anchored for one in self.asked)
+        in_time = not self.asked or self.date in self.asked[0].body.anchored
         return self.fair_anchors if in_time else _NO_ROWS
 
     @cached_property

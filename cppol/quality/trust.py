@@ -12,13 +12,14 @@ from cppol.records.night import Check
 # novel: the same, and in a window their novel labels are gaps. scores: the bounds give no breach.
 Doubt = Literal["labels", "sample", "novel", "scores"]
 
+ONE_CLASS_CHECK = "anchors are of several classes"
 PREDICTION_CHECK = "some label differs from the model's prediction"
 # Only close calls count in it: a model that is merely under-confident can be right every time.
 CLOSE_CALL, LEAST_CLOSE_CALLS = 0.6, 20
 
 _DOUBTS: dict[str, Doubt] = {
     PREDICTION_CHECK: "labels",
-    "anchors are of several classes": "sample",
+    ONE_CLASS_CHECK: "sample",
     "most anchors are of known classes": "novel",
     "no novel label looks like a missing value": "novel",
     "anchors are as precise as the pool": "scores",
@@ -35,6 +36,11 @@ def doubts(checks: Iterable[Check], vouched: Collection[str]) -> dict[str, Doubt
 def decide_nothing(found: Mapping[str, Doubt]) -> bool:
     """Whether the anchors' own estimates are only for show."""
     return not {"sample", "novel"}.isdisjoint(found.values())
+
+
+def one_class_is_plausible(commonest: float, anchors: int) -> bool:
+    """Where one class has most of the pool, doubting such anchors would drop just the cleanest nights."""
+    return bool(commonest**anchors >= 1e-6)
 
 
 def are_predictions(anchors: pd.DataFrame) -> bool:

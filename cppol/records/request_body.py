@@ -40,7 +40,7 @@ class RequestBody(Frozen):
     uniform: bool = False  # the audit put every row in one risk bin
     # For each night that the standing sample first reaches here: the stages of that night's own estimates.
     own_sizes: dict[dt.date, tuple[int, ...]] = {}
-    anchored: tuple[dt.date, ...] = ()  # those of them whose random anchors were there already
+    anchored: tuple[dt.date, ...] = ()  # its nights whose random anchors were there already
 
     def lines(self, night: dt.date | None = None) -> dict[RowKey, Item]:
         """The sheet's lines in order, by their row: of the request's own night, or of an earlier one."""

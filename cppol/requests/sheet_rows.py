@@ -90,7 +90,7 @@ def add_request(
         plan=plan,
         uniform=plan is not None and config.labeling.sampling == "uniform",
         own_sizes=dict(own_sizes or {}),
-        anchored=(date,) if date in (own_sizes or {}) and len(night.fair_anchors) else (),
+        anchored=tuple(day for day, one in ({date: night} | nights).items() if len(one.fair_anchors)),
     )
     store, path = store.put(date, f"request-{name}.json", body)
     request = Request(

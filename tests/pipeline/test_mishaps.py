@@ -294,3 +294,11 @@ def test_a_backfills_failure_does_not_silence_the_next_nights(tmp_path):
         assert [site.try_run(number).status for number in (3, 4)] == [2, 2]
     failed = [message["title"] for message in hook.messages if "failed" in message["title"]]
     assert [title.split()[3] for title in failed] == [str(day(2)), str(day(3))]
+
+
+def test_anchors_of_one_class_count_where_the_pool_is_so_too(tmp_path, rng):
+    site, rows = Site(tmp_path, "random", labeling=NEVER_ASK), traffic(rng, 6000)
+    rows = rows[rows["label"] == "login"]
+    site.write_anchors(1, rows[:200])
+    site.write_pool(1, rows[200:])
+    assert site.run(1)["verdict"] == "ok"
