@@ -3,6 +3,7 @@
 MAX_CLASSES = 10_000
 MAX_COLUMNS = 20_000
 MAX_POOL_ROWS = 2_000_000_000
+MAX_DEDUPLICATED_ROWS = 50_000_000
 MAX_ANCHOR_ROWS = 2_000_000  # in one day
 MAX_ADAPTIVE_ROWS = 250_000  # calibration and pool together: the neighbour search is quadratic
 MAX_SEGMENTS = 100

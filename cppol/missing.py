@@ -1,4 +1,4 @@
-"""What counts as a missing value."""
+"""What counts as a missing value, in anchors and returned sheets alike."""
 
 import re
 
@@ -9,13 +9,20 @@ GAP_LABELS = frozenset({"", "?", "skip", "unsure"})
 NULL_SPELLINGS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "null", "NULL", "None")
 NULL_WORDS = frozenset(spelling.lower() for spelling in NULL_SPELLINGS)
 
-# What people and spreadsheets leave in a cell that has no answer.
-_SHRUG = re.compile(
-    r"[?.\-–—_/\s]+|#[a-z/0]+[!?]|#+|err:\d+|idk|tbd|todo"
+# Some tools write these for a row with no label, and others for a row of no known class.
+DOUBTFUL_LABELS = frozenset({"-1", "-9", "-99", "-100", "-999", "-9999", "missing"})
+
+# What stands in the place of an id in a spreadsheet's row of totals.
+TOTALS = ("total", "totals", "grand total", "subtotal", "sum")
+
+# What databases, spreadsheets and people leave in a cell that has no answer.
+_NO_ANSWER = re.compile(
+    r"[(<\[]?(null|nil|nan|nat|undefined|blank|unlabell?ed)[)>\]]?|#?n/a|n\.a\.|<na>|\\n"
+    r"|[?.\-–—_/\s]+|#[a-z/0]+[!?]|#+|err:\d+|idk|tbd|todo"
     r"|(skip|skipped|unsure|not sure|(i )?(don.?t|do not) know|(can.?t|cannot) tell)\W*"
 )
 
 
 def looks_unanswered(key: str) -> bool:
-    """Whether a labeler's word, in lower case, is no answer. "none" is one: none of the classes."""
-    return key in NULL_WORDS - {"", "none"} or bool(_SHRUG.fullmatch(key))
+    """Whether a label, in canonical form, is a mark for no answer. "na" and "none" may be classes."""
+    return bool(_NO_ANSWER.fullmatch(key))

@@ -15,13 +15,18 @@ from cppol.anchors.rows import stacked
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import CheckedFile, InputFile, Shard
+from cppol.inputs.formats.header import listed
 from cppol.inputs.night_files import NightFiles
 from cppol.inputs.pool import PoolFiles, class_mismatch
+from cppol.names import ClassIndex
 from cppol.quality import set_aside as rejects
+from cppol.quality.trust import KNOWN_CHECK
+from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.night import Rejected
 from cppol.store.store import Store
 
 _BATCHES_TRIED = 5
+_NEARLY_ALL, _LEAST_NOVEL = 0.9, 10
 
 
 @dataclass(eq=False)
@@ -77,6 +82,8 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
             ):
                 frames.append(leaks.fresh(day, copy).assign(age=(night - day).days))
     rows, tonight = stacked(frames, config), days.get(night, DayAnchors())
+    if KNOWN_CHECK not in config.data.vouch:
+        _refuse_other_names(stacked(tonight.frames, config), pool, config)
     if not len(rows) and not files.redo and (newest := reader.copies.newest_day()) and newest < night:
         rows = reader.copies.of(newest).assign(age=(night - newest).days).reset_index(drop=True)
     if len(rows) and (age := int(rows["age"].min())) >= config.data.calibration_days:
@@ -136,6 +143,25 @@ def _refuse_a_lost_column(checked: CheckedFile, day: dt.date, pool: PoolFiles, c
         short += sum(row.cause is inputs.Cause.WRONG_SUM for row in batch.rejected)
     if short > config.data.max_rejected * rows:
         raise InputError(class_mismatch(checked, pool.checked_files[0]))
+
+
+def _refuse_other_names(rows: pd.DataFrame, pool: PoolFiles, config: Config) -> None:
+    """If nearly every label is novel, the labels most likely name the classes in another way."""
+    index, labeled = ClassIndex(pool.classes, config.labeling.aliases), rows[rows["label"] != GAP]
+    novel = labeled["name"][labeled["label"] == NOVEL_LABEL].value_counts()
+    strange = {
+        name: n
+        for name, n in novel.items()
+        if not (index.is_declared(str(name)) or index.is_unnamed(str(name)))
+    }
+    count = sum(strange.values())
+    if count >= _LEAST_NOVEL and count >= _NEARLY_ALL * len(labeled):
+        raise InputError(
+            f"{labeled['file'].iloc[0]}: {count:,} of {len(labeled):,} labels, such as "
+            f"{listed(map(str, strange), 3)}, are none of the model's classes, such as "
+            f"{listed(pool.classes, 3)}. Check data.columns.label, or map them in labeling.aliases. "
+            f'If they are truly novel, add "{KNOWN_CHECK}" to data.vouch.'
+        )
 
 
 def _refuse_ids_of_several_days(rows: pd.DataFrame) -> None:

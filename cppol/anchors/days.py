@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from cppol import inputs
 from cppol.anchors.copies import Copies
+from cppol.anchors.repeats import one_row_each
 from cppol.anchors.rows import label_rows, relabeled, scored_rows
 from cppol.config import Config
 from cppol.config.patterns import has_date
@@ -93,8 +94,7 @@ class DayReader:
                 else:
                     bare.append(rows)
                 _refuse_too_many(sum(map(len, found.frames + bare)), checked_files)
-        if found.frames or bare:
-            _refuse_repeats(pd.concat([frame[["id", "file"]] for frame in found.frames + bare]))
+        found.frames, bare = one_row_each(found.frames, bare, self._config.data.drop_repeats)
         return bare
 
     def _looked_up_already(self, day: dt.date, found: DayAnchors) -> bool:
@@ -168,14 +168,4 @@ def _refuse_too_many(rows: int, checked_files: Sequence[CheckedFile]) -> None:
     if rows > MAX_ANCHOR_ROWS:
         raise InputError(
             f"{checked_files[0].file.name}: a day may have {MAX_ANCHOR_ROWS:,} anchors at most. Sample them."
-        )
-
-
-def _refuse_repeats(rows: pd.DataFrame) -> None:
-    if (repeated := rows["id"].duplicated()).any():
-        first = rows["id"][repeated].iloc[0]
-        files = " and ".join(rows["file"][rows["id"] == first].unique())
-        raise InputError(
-            f"{files}: duplicate ids in a day's anchors, such as {first!r} ({repeated.sum():,} in all). "
-            "Remove the repeated rows, or the file that came twice."
         )

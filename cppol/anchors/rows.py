@@ -4,6 +4,7 @@ Beside `_COLUMNS` a frame has `metric:NAME` and `predicted:NAME`, and, where the
 for each row in `probabilities` and `embedding`.
 """
 
+import re
 from collections.abc import Sequence
 from functools import cache
 
@@ -14,7 +15,8 @@ from cppol.anchors.thresholds import set_method, top_classes
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import Batch, CheckedFile
-from cppol.names import AmbiguousLabel, ClassIndex
+from cppol.missing import DOUBTFUL_LABELS, looks_unanswered
+from cppol.names import AmbiguousLabel, ClassIndex, canonical
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.stats.conformal.sets import class_scores
 from cppol.stats.results import Floats, Ints
@@ -65,10 +67,25 @@ def scaled(values: Floats, bounds: tuple[float, float]) -> Floats:
 def label_codes(names: Sequence[str], index: ClassIndex, file: str) -> Ints:
     """A class's index, NOVEL_LABEL or GAP for each label."""
     try:
-        found = {name: GAP if index.is_gap(name) else index.find(name) for name in set(names)}
+        found = {name: GAP if _is_gap(name, index, file) else index.find(name) for name in set(names)}
     except AmbiguousLabel as error:
         raise InputError(f"{file}: {error}. Write it as the model does.") from None
     return np.array([NOVEL_LABEL if found[name] is None else found[name] for name in names], dtype=np.int64)
+
+
+def _is_gap(label: str, index: ClassIndex, file: str) -> bool:
+    """Also a mark for no answer, and several classes in one cell. An alias or a class's name overrules."""
+    if index.is_gap(label):
+        return True
+    if index.find(label) is not None or index.is_declared(label):
+        return False
+    if (key := canonical(label)) in DOUBTFUL_LABELS:
+        raise InputError(
+            f'{file}: the label "{key}" could mean a row with no label, or one of no known class. '
+            f'In labeling.aliases, add "{key}" = "?" for the first, or "{key}" = "NOVEL" for the second.'
+        )
+    parts = [index.find(part) for part in re.split("[#|;,]", label.strip("[]{}"))]
+    return looks_unanswered(key) or (len(parts) > 1 and None not in parts)
 
 
 def relabeled(rows: pd.DataFrame, names: Sequence[str], index: ClassIndex) -> pd.DataFrame:

@@ -88,7 +88,7 @@ class Items:
                 night = self._night_of(line)
                 found.lines.setdefault(night, []).append(line)
             except InputError as error:
-                found.problems += [f"{name}, row {line.row}: {error}"] if trimmed(line.label) else []
+                found.problems += [f"{name}, {line.place}: {error}"] if trimmed(line.label) else []
 
     def _load(self, request: Request) -> None:
         if request.id not in self._read:

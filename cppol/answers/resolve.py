@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from cppol.missing import looks_unanswered
+from cppol.missing import DOUBTFUL_LABELS, looks_unanswered
 from cppol.names import AmbiguousLabel, ClassIndex, canonical
 from cppol.names.near_misses import NearMisses, stumbles_on
 from cppol.records.cells import GAP, NOVEL_LABEL
@@ -83,7 +83,12 @@ def _doubt(label: str, classes: ClassIndex) -> str:
         return f"{typed} lost letters when it was saved, so it is a gap. Save the sheet as CSV UTF-8 or .xlsx"
     if (meant := _near_misses(classes.classes).nearest(label)) is not None:
         why = f"is close to the class {_quoted(meant)}"
-    elif looks_unanswered(key) or stumbles_on(key, "skip") or stumbles_on(key, "unsure"):
+    elif (
+        looks_unanswered(key)
+        or key in {"na", *DOUBTFUL_LABELS}
+        or stumbles_on(key, "skip")
+        or stumbles_on(key, "unsure")
+    ):
         why, meant = "looks like no answer", "?"
     else:
         return ""
@@ -109,4 +114,4 @@ def _quoted(text: str) -> str:
 
 
 def _place(answer: Answer) -> str:
-    return f"{answer.source}, {'task' if answer.source.startswith('label-studio:') else 'row'} {answer.row}"
+    return f"{answer.source}, {answer.place}"

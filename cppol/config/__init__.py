@@ -26,14 +26,30 @@ class Columns(Section):
     """Where each thing is in the user's files."""
 
     id: Text = "id"
-    label: Text = "label"
+    label: str = "label"
     model: Text = "model"
     prefix: str = "p_"
-    probabilities: Text | None = None  # one list, map or struct column, in place of a column per class
+    suffix: str = ""
+    probabilities: str | None = None  # one list, map or struct column, in place of a column per class
     classes: tuple[str, ...] = ()  # the order of a list column, or which columns are classes
+    class_names: Text | None = None  # the column that lists each row's classes, in the order of its numbers
+    ignore: tuple[str, ...] = ()  # entries among the probabilities that are no class
     logits: bool = False
     timestamp: Text | None = None  # cuts a table into nights
     timestamp_format: Text | None = None  # for strptime, where the order of day and month is not plain
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suffix_alone(cls, given: object) -> object:
+        return {"prefix": ""} | given if isinstance(given, dict) and given.get("suffix") else given
+
+    @field_validator("label", "probabilities")
+    @classmethod
+    def _chosen(cls, name: str | None) -> str | None:
+        """`init` leaves these blank where several columns could be meant."""
+        if name == "":
+            raise ValueError("is blank; write the name of its column")
+        return name
 
     @field_validator("timestamp_format")
     @classmethod
@@ -47,6 +63,11 @@ class Columns(Section):
         )
 
 
+class Csv(Section):
+    header: tuple[Text, ...] = ()  # the columns of a file that has no header row
+    backslash: bool = False  # a quote inside a cell is escaped, not doubled
+
+
 class Data(Section):
     anchor_sampling: Literal["random", "known-only"]
     anchors: Text = "anchors/{date}/*"
@@ -55,7 +76,9 @@ class Data(Section):
     show: tuple[str, ...] = ()
     max_rejected: Annotated[float, Field(ge=0, lt=0.5)] = 0.001
     vouch: tuple[str, ...] = ()  # failed data checks that the user has looked into
+    drop_repeats: bool = False  # a row that is delivered again, unchanged, counts once
     columns: Columns = Columns()
+    csv: Csv = Csv()
 
 
 class Conformal(Section):

@@ -12,12 +12,14 @@ from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs.checked import EMBEDDING, ID, LABEL, MODEL, SEGMENT, TIMESTAMP, CheckedFile, too_many_rows
 from cppol.inputs.columns.features import number_columns, read_embeddings, read_numbers
+from cppol.inputs.columns.labels import read_labels
 from cppol.inputs.columns.probabilities import read_probabilities
-from cppol.inputs.columns.values import Mask, Reals, categories, mask, texts
+from cppol.inputs.columns.values import Mask, Reals, categories, mask
 from cppol.inputs.formats.table import Chunk, Selection
 from cppol.inputs.rejects import BadRow, Rejects
 from cppol.inputs.shards import Shard, night_chunks, of_model, read_ids
 from cppol.limits import MAX_ANCHOR_ROWS
+from cppol.missing import TOTALS
 from cppol.stats.results import Floats, Ints
 
 _BATCH_VALUES = 2**22
@@ -66,7 +68,7 @@ def _selection(checked: CheckedFile, config: Config, model: str | None) -> Selec
     names = [checked.columns[key] for key in keys if key in checked.columns]
     width = len(layout.names) + checked.embedding_width + 1
     return Selection(
-        columns=(*names, *numbers, *layout.columns),
+        columns=(*names, *numbers, *layout.sources),
         numbers=frozenset(numbers).difference(names),
         rows=min(_BATCH_VALUES // width, _BATCH_ROWS),
     )
@@ -89,6 +91,8 @@ def _batch(
     if checked.classes:
         logits = config.data.columns.logits
         probabilities, top = read_probabilities(chunk, checked, rejects, logits=logits, float32=float32)
+    if (totals := _totals(ids, probabilities, rejects)).any():
+        return _batch(chunk.keep(~totals), undated[~totals], checked, config, float32, others)
     numbers = read_numbers(chunk, checked, config, rejects, float32)
     embeddings = read_embeddings(columns[EMBEDDING], checked, rejects) if EMBEDDING in columns else None
     _refuse_cut_off(chunk, checked, rejects)
@@ -104,13 +108,25 @@ def _batch(
         rows=chunk.rows[rejects.good],
         probabilities=probabilities,
         top=top,
-        labels=texts(columns[LABEL]) if checked.role == "anchors" else None,
+        labels=read_labels(columns[LABEL], checked.file.name) if checked.role == "anchors" else None,
         segments=categories(columns[SEGMENT]) if SEGMENT in columns else None,
         numbers=numbers,
         embeddings=embeddings,
         other_model=others,
         rejected=sorted(rejects.rows, key=lambda bad: bad.row),
     )
+
+
+def _totals(ids: pa.StringArray, probabilities: Reals | None, rejects: Rejects) -> Mask:
+    """A spreadsheet's rows of totals: named so, or the sum of all the rows above. Neither is traffic."""
+    if probabilities is not None and rejects.good.all():
+        return ~rejects.good
+    found = mask(pc.is_in(pc.utf8_rtrim(pc.utf8_lower(ids), ": "), pa.array(TOTALS)))
+    if probabilities is None:
+        return found
+    if len(ids) > 2 and rejects.good[:-1].all():
+        found[-1] |= np.allclose(probabilities[:, :-1].sum(axis=1), probabilities[:, -1], atol=0.01)
+    return found & ~rejects.good
 
 
 def _refuse_cut_off(chunk: Chunk, checked: CheckedFile, rejects: Rejects) -> None:

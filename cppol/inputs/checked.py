@@ -23,6 +23,7 @@ from cppol.inputs.guess.probabilities import find_probabilities
 from cppol.inputs.guess.sample import Sample
 from cppol.limits import MAX_ANCHOR_ROWS, MAX_POOL_ROWS
 from cppol.names import folded
+from cppol.stats.results import Ints
 
 Role = Literal["anchors", "pool"]
 
@@ -38,6 +39,8 @@ class CheckedFile:
     columns: dict[str, str] = field(repr=False, hash=False)
     float_ids: bool = field(repr=False)  # the ids are written 1.0, 2.0, …
     embedding_width: int = field(repr=False)
+    # The numbers of the rows that repeat an earlier one of the night, and are left out.
+    repeats: Ints | None = field(default=None, repr=False, compare=False)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -52,7 +55,7 @@ class CheckedFile:
     @property
     def float32(self) -> bool:
         """Whether it stores its probabilities, or its score, in single or half precision."""
-        return self.layout.float32 or self.columns.get(SCORE) in self.table.float32_columns
+        return self.layout.float32 or self.table.is_float32(self.columns.get(SCORE, ""))
 
     @property
     def has_timestamp(self) -> bool:
@@ -78,7 +81,7 @@ SCORE, EMBEDDING = "score.column", "score.embedding"
 def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
     """Reads the header and a few rows, and checks that the file has what the config asks of it."""
     settings = config.data.columns
-    table = open_table(file, header_fit(settings))
+    table = open_table(file, header_fit(settings), config.data.csv)
     headers = Headers(table)
     named = _named(config)
     columns = {key: found for key, name in named.items() if (found := headers.find(name)) is not None}
@@ -177,13 +180,18 @@ def _refuse_overlooked(table: Table, settings: Columns, taken: set[str]) -> None
 
 
 def _wanted(settings: Columns) -> str:
-    return repr(settings.probabilities) if settings.probabilities else f"{settings.prefix}<class>"
+    return (
+        repr(settings.probabilities)
+        if settings.probabilities
+        else f"{settings.prefix}<class>{settings.suffix}"
+    )
 
 
 def _meaningful_keys(settings: Columns, named: list[str]) -> re.Pattern[str]:
     keys = [re.escape(folded(name)) for name in (*named, settings.probabilities) if name]
+    of_class = re.escape(folded(settings.prefix)) + ".+" + re.escape(folded(settings.suffix))
     by_prefix = not settings.probabilities and not settings.classes
-    return re.compile("|".join(keys + [re.escape(folded(settings.prefix)) + ".+"] * by_prefix))
+    return re.compile("|".join(keys + [of_class] * by_prefix))
 
 
 def _no_probabilities(table: Table, settings: Columns) -> str:

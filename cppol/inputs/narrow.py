@@ -32,7 +32,7 @@ def narrowed(checked: CheckedFile, config: Config, day: dt.date, model: str | No
         classes = list(layout.names)
         matrix = np.stack([numbers(chunk.columns[it], checked.table.decimal_comma) for it in layout.columns])
     else:
-        column = nested.unwrapped(chunk.columns[layout.columns[0]])
+        column = layout.unwrapped(chunk.columns)
         classes = nested.keys_of(column)
         matrix = nested.by_class(column, classes, np.float64)[0]
     filled = np.flatnonzero(~np.isnan(matrix).all(axis=1))
@@ -47,7 +47,7 @@ def narrowed(checked: CheckedFile, config: Config, day: dt.date, model: str | No
 
 def _first_rows(checked: CheckedFile, config: Config, day: dt.date, model: str | None) -> Chunk | None:
     classes = checked.layout.columns
-    columns = (*classes, checked.columns[MODEL]) if checked.has_model else classes
+    columns = checked.layout.sources + ((checked.columns[MODEL],) if checked.has_model else ())
     selection = Selection(columns, frozenset(classes if classes[1:] else ()), _ROWS, glance=True)
     for chunk, undated in night_chunks(Shard(checked, checked.rows), config, day, selection):
         if (ours := of_model(chunk, checked, model) & ~undated).any():

@@ -31,7 +31,7 @@ def newest_day(monitor: Folder, pattern: str, config: Config) -> dt.date | None:
 def last_day(file: InputFile, name: str, config: Config) -> dt.date | None:
     """None if no value of that column can be read as a time."""
     settings = config.data.columns
-    table = open_table(file, header_fit(settings))
+    table = open_table(file, header_fit(settings), config.data.csv)
     headers = Headers(table)
     column = headers.require(name, TIMESTAMP)
     found: list[dt.date] = []

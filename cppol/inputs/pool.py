@@ -9,6 +9,7 @@ from cppol import inputs
 from cppol.config import Config
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs import CheckedFile, InputFile, Shard
+from cppol.inputs.repeats import without_repeats
 from cppol.limits import MAX_POOL_ROWS
 from cppol.records.base import digest
 from cppol.records.night import Model
@@ -79,6 +80,8 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> Po
     for checked in own:
         if checked.class_key != own[0].class_key:
             raise InputError(class_mismatch(checked, own[0]))
+    if config.data.drop_repeats:
+        own = without_repeats(own, config, day, name)
     return PoolFiles(
         Model(name=name, classes=len(own[0].classes), key=digest(name, own[0].class_key)),
         tuple(own),

@@ -9,8 +9,6 @@ import pyarrow as pa
 from cppol.inputs.columns.values import Mask
 from cppol.inputs.formats.table import Chunk
 
-_TOTALS = dict.fromkeys(("total", "totals", "grand total"), "this is a row of totals: delete it")
-
 
 class Cause(Enum):
     WRONG_SUM = auto()  # of the probabilities
@@ -36,4 +34,4 @@ class Rejects:
         if bad.any():
             self.good &= ~bad
             found = zip(self._ids.filter(bad).to_pylist(), self._numbers[bad].tolist(), strict=True)
-            self.rows += [BadRow(name, row, _TOTALS.get(name.lower(), reason), cause) for name, row in found]
+            self.rows += [BadRow(name, row, reason, cause) for name, row in found]

@@ -47,6 +47,15 @@ def night_chunks(
     shard: Shard, config: Config, day: dt.date, selection: Selection
 ) -> Iterator[tuple[Chunk, Mask]]:
     """The rows that may belong to the night, and which of them have no readable timestamp."""
+    repeats = shard.checked.repeats
+    for chunk, undated in _dated_chunks(shard, config, day, selection):
+        first = np.ones_like(undated) if repeats is None else ~np.isin(chunk.rows, repeats)
+        yield chunk.keep(first), undated[first]
+
+
+def _dated_chunks(
+    shard: Shard, config: Config, day: dt.date, selection: Selection
+) -> Iterator[tuple[Chunk, Mask]]:
     table, column = shard.checked.table, shard.checked.columns.get(TIMESTAMP)
     if column is None:
         for chunk in table.read(replace(selection, groups=shard.groups)):

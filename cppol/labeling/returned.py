@@ -18,8 +18,9 @@ from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.worksheet import EXCEL_MAGIC, WorksheetTable
 from cppol.labeling_tools.label_studio.exports import CONTROLS, ITEM_KEYS, Task, Value
 from cppol.limits import MAX_COLUMNS, MAX_SHEET_BYTES, MAX_SHEET_ROWS
+from cppol.missing import TOTALS
 from cppol.names import canonical, folded, trimmed
-from cppol.records.ledger import SKIPPED, Answer
+from cppol.records.ledger import SKIPPED, WORKSHEET_STEP, Answer, row_name
 from cppol.store.folders import open_folder
 
 _NOT_SHEETS = re.compile(
@@ -63,14 +64,15 @@ def read_answers(name: str, data: bytes, blanks: bool = False) -> tuple[list[Ans
     answers = []
     for row, item, label, row_id in lines:
         key = canonical(item)
-        if (
-            not (trimmed(label) or (blanks and key)) or key == "item"
-        ):  # sheets pasted one under another repeat the header
+        # Sheets that are pasted one under another repeat the header.
+        if not (trimmed(label) or (blanks and key)) or key.rstrip(": ") in ("item", *TOTALS):
             continue
         if key:
             answers.append(Answer(item=key, label=label, source=name, row=row, id=row_id.strip()))
         else:
-            problems.append(f"{name}, row {row}: the label {label[:60]!r} has no item, so it does not count")
+            problems.append(
+                f"{name}, {row_name(row)}: the label {label[:60]!r} has no item, so it does not count"
+            )
     if len(problems) > _MOST_PROBLEMS:
         problems[_MOST_PROBLEMS:] = [f"{name}: {len(problems) - _MOST_PROBLEMS:,} more rows do not count"]
     return answers, problems
@@ -106,11 +108,21 @@ def read_sheet(
     file = _InMemory(name, "", len(data), open_folder("/"), name, data)
     reader = WorksheetTable if excel else DelimitedTable
     table = reader.open(file, lambda row: len(row.intersection(_COLUMNS)))
+    if isinstance(table, DelimitedTable):
+        return _cells(name, table, problems, also)
+    found = {}
+    for tab in (table, *table.others):
+        step = WORKSHEET_STEP * tab.place * bool(table.others)
+        found |= {step + row: cells for row, cells in _cells(name, tab, problems, also).items()}
+        if len(found) > MAX_SHEET_ROWS:
+            raise _too_long(name)
+    return found
+
+
+def _cells(
+    name: str, table: DelimitedTable | WorksheetTable, problems: list[str], also: tuple[str, ...]
+) -> dict[int, dict[str, str]]:
     places, width = _places(name, table.columns, also), len(table.columns)
-    if isinstance(table, WorksheetTable):
-        problems += [
-            f"{name}: the tab {it!r} was not read; save it as a file of its own" for it in table.others
-        ]
     found, seen = {}, 0
     try:
         for number, row in islice(table.rows(), MAX_SHEET_ROWS + 1):
@@ -123,12 +135,16 @@ def read_sheet(
             else:
                 found[number] = {key: row[at] if at < len(row) else "" for key, at in places.items()}
     except InputError as error:
-        if excel:
+        if isinstance(table, WorksheetTable):
             raise
         problems.append(str(error))  # after a stray quote no row can be read, but the earlier ones count
     if seen > MAX_SHEET_ROWS:
-        raise InputError(f"{name} has more than the limit of {MAX_SHEET_ROWS:,} rows. Split it.")
+        raise _too_long(name)
     return found
+
+
+def _too_long(name: str) -> InputError:
+    return InputError(f"{name} has more than the limit of {MAX_SHEET_ROWS:,} rows. Split it.")
 
 
 def _places(name: str, header: tuple[str, ...], also: tuple[str, ...]) -> dict[str, int]:

@@ -116,6 +116,11 @@ class ClassIndex:
         except AmbiguousLabel:
             return False
 
+    def is_declared(self, label: str) -> bool:
+        """Whether an alias says what the label means, or has it for its meaning."""
+        key = canonical(label)
+        return key in self.aliases or key in map(canonical, self.aliases.values())
+
     def _retyped(self, label: str) -> list[int]:
         """The classes that a spreadsheet may have turned into this label. An alias overrules them."""
         if not self._by_value or canonical(label) in self.aliases:

@@ -44,8 +44,7 @@ def check_monitor(monitor: Monitor, night: dt.date | None, send_notice: bool = F
         yield from (f"Warning: {problem}" for problem in misfits(config))
     if not config.data.show:
         yield "Warning: data.show is empty, so a sheet gives the labeling team nothing but ids."
-    night = night or inputs.newest_day(monitor.folder, config.data.pools, config)
-    yield from _check_night(monitor, night or config.night_before())
+    yield from check_night(monitor, night)
     yield from (f"Warning: {problem}" for problem in take_answers(monitor.store, config)[1])
 
 
@@ -78,8 +77,11 @@ def _check_storage(folder: Folder) -> None:
         folder.delete(probe)
 
 
-def _check_night(monitor: Monitor, night: dt.date) -> Iterator[str]:
-    config, files = monitor.config, list_files(monitor.store, monitor.config, night)
+def check_night(monitor: Monitor, night: dt.date | None = None) -> Iterator[str]:
+    """Reads a night, by default the newest, and says what it found."""
+    config = monitor.config
+    night = night or inputs.newest_day(monitor.folder, config.data.pools, config) or config.night_before()
+    files = list_files(monitor.store, config, night)
     if not files.pools[night]:
         raise MissingInputError(
             f"No pool file matches {config.data.pools} (data.pools) in {monitor.folder.location()}. "

@@ -10,7 +10,7 @@ from cppol.inputs.formats.header import listed
 from cppol.missing import NULL_WORDS
 from cppol.names import canonical
 from cppol.phrases import plural
-from cppol.quality.trust import CLOSE_CALL, LEAST_CLOSE_CALLS, PREDICTION_CHECK
+from cppol.quality.trust import CLOSE_CALL, KNOWN_CHECK, LEAST_CLOSE_CALLS, PREDICTION_CHECK
 from cppol.stats.results import Floats
 
 _ENOUGH = 20  # with fewer rows, one class or one score alone is no surprise
@@ -107,7 +107,7 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
     if labeled:
         found += [
             Expectation(
-                "most anchors are of known classes",
+                KNOWN_CHECK,
                 _MEAN,
                 {"column": "novel", "max_value": 0.5},
                 f"{int(novel.sum()):,} of {plural(labeled, 'label')} are novel",

@@ -14,13 +14,14 @@ Doubt = Literal["labels", "sample", "novel", "scores"]
 
 ONE_CLASS_CHECK = "anchors are of several classes"
 PREDICTION_CHECK = "some label differs from the model's prediction"
+KNOWN_CHECK = "most anchors are of known classes"
 # Only close calls count in it: a model that is merely under-confident can be right every time.
 CLOSE_CALL, LEAST_CLOSE_CALLS = 0.6, 20
 
 _DOUBTS: dict[str, Doubt] = {
     PREDICTION_CHECK: "labels",
     ONE_CLASS_CHECK: "sample",
-    "most anchors are of known classes": "novel",
+    KNOWN_CHECK: "novel",
     "no novel label looks like a missing value": "novel",
     "anchors are as precise as the pool": "scores",
     "anchor probabilities sum to about 1": "scores",

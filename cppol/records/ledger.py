@@ -10,6 +10,8 @@ from cppol.records.base import Frozen, Purpose
 # settled: labels decided the night. answered: the team is done, and they did not.
 Status = Literal["open", "settled", "answered", "cancelled", "expired"]
 
+WORKSHEET_STEP = 10**12
+
 
 class Item(Frozen):
     """One line of a sheet."""
@@ -53,8 +55,17 @@ class Answer(Frozen):
     item: str
     label: str  # as typed
     source: str
-    row: int
+    row: int  # in a workbook, plus WORKSHEET_STEP for each worksheet before its own
     id: str = ""  # as it came back, which a spreadsheet may have mangled
+
+    @property
+    def place(self) -> str:
+        return f"task {self.row}" if self.source.startswith("label-studio:") else row_name(self.row)
+
+
+def row_name(row: int) -> str:
+    earlier, own = divmod(row, WORKSHEET_STEP)
+    return f"worksheet {earlier + 1}, row {own}" if earlier else f"row {row}"
 
 
 class Notice(Frozen):

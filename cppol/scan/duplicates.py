@@ -31,7 +31,12 @@ def refuse_duplicates(prepared: Prepared, parts: Sequence[str], rows: int) -> No
             raise InputError(
                 f"{_files_with(repeated, prepared)}: duplicate ids in the pool's "
                 f"`{setup.config.data.columns.id}` column, such as {repeated!r}. An id must be unique within "
-                "a night. Remove the repeated rows, or the file that came twice."
+                "a night. Remove the repeated rows, or the file that came twice. "
+                + (
+                    "These rows differ, so data.drop_repeats cannot choose one."
+                    if setup.config.data.drop_repeats
+                    else "To drop rows that come twice unchanged, set data.drop_repeats = true."
+                )
             )
 
 

@@ -7,12 +7,13 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from cppol.config.file import config_text
-from cppol.errors import InputError
+from cppol.config.file import config_text, parse_config
+from cppol.errors import InputError, MissingInputError
 from cppol.inputs.guess import guess_settings
-from cppol.pipeline.check import check_monitor
-from cppol.pipeline.monitor import CONFIG_FILE, open_monitor
-from cppol.store.folders import open_folder
+from cppol.pipeline.check import check_monitor, check_night
+from cppol.pipeline.monitor import CONFIG_FILE, Monitor, open_monitor
+from cppol.store.folders import Folder, open_folder
+from cppol.store.store import Store
 from flows.cli import output
 from flows.cli.options import Date, Dir, Sampling, Text
 
@@ -53,7 +54,26 @@ def init(
         print(f"Set data.anchor_sampling in it: cppol never guesses this.\n{_SAMPLING}", end="")
     if not assumed:
         print("Put each day's files in anchors/DATE/ and pools/DATE/ there.")
-    print(f"Next: cppol check {shlex.quote(location)}")
+    next_step = f"cppol check {shlex.quote(location)}"
+    try:
+        output.say(_read_night(folder, settings) if "pools" in settings.get("data", {}) else [])
+    except InputError as error:
+        raise InputError(
+            f"{error}\nThe config cannot read these files yet. Mend that, then run: {next_step}"
+        ) from None
+    print(f"Next: {next_step}")
+
+
+def _read_night(folder: Folder, settings: dict[str, Any]) -> list[str]:
+    """What the newest night holds. The anchors' sampling, which may still be unset, does not change that."""
+    settings = settings | {"data": {"anchor_sampling": "known-only"} | settings["data"]}
+    config = parse_config(config_text(settings).encode(), folder.location(CONFIG_FILE))
+    try:
+        return [
+            line for line in check_night(Monitor(config, Store.open(folder))) if not line.startswith("Ready")
+        ]
+    except MissingInputError as error:  # the newest day is still being written
+        return [f"No night could be read yet: {error}"]
 
 
 def check(location: Dir, /, *, date: Date | None = None, notify: bool = False) -> None:

@@ -84,7 +84,7 @@ def test_a_different_word_is_a_new_class(typed):
     assert said(typed) == (NOVEL_LABEL, typed, "")
 
 
-@pytest.mark.parametrize("typed", ["10", "11", "21", "-1", "1.2", "124", "13", "0.1"])
+@pytest.mark.parametrize("typed", ["10", "11", "21", "-2", "1.2", "124", "13", "0.1"])
 def test_a_number_is_never_a_typo_of_another(typed):
     assert said(typed, classes=["1", "2", "12", "123", "100"]).label == NOVEL_LABEL
 
@@ -95,7 +95,8 @@ def test_a_number_in_another_form_is_never_new(typed):
 
 
 @pytest.mark.parametrize(
-    "typed", ["N/A", "#NAME?", "#DIV/0!", "-", "????", "not sure", "skpi", "z\ufffdbre", "x" * 999]
+    "typed",
+    ["N/A", "NA", "-1", "#NAME?", "#DIV/0!", "-", "????", "not sure", "skpi", "z\ufffdbre", "x" * 999],
 )
 def test_what_names_nothing_is_a_gap_with_a_problem(typed):
     label, _, problem = said(typed)

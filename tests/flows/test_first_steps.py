@@ -35,13 +35,13 @@ def test_a_label_column_that_holds_the_prediction_is_passed_over(tmp_path, rng):
     assert json.loads(night.out)["verdict"] == "breach"
 
 
-def test_or_else_init_and_the_night_both_warn(tmp_path, rng):
+def test_or_else_init_and_the_night_both_ask(tmp_path, rng):
     anchors, pool = (with_predictions(traffic(rng, 800, 0.3), "reviewed_as") for _ in range(2))
     said, night = start(tmp_path, pool.drop(columns="reviewed_as"), anchors)
-    record = json.loads(night.out)
     assert "perhaps 'reviewed_as'" in said
-    assert "the model's own prediction" in record["warnings"][0]
-    assert "before you rely on this verdict" in record["next_action"]
+    assert "Next:" not in said
+    assert night.status == 2
+    assert "data.columns.label" in night.err
 
 
 @pytest.mark.parametrize("column", ["signup_date", "created_at"])

@@ -71,7 +71,6 @@ def test_a_bad_file(tmp_path, cause, content, options):
         ("x,0.2,0.3", "sum to less than 1: a class column may be missing"),
         ("x,0,0", "sum to less"),
         ("x,0.7,0.6", "sum to more"),
-        ("Total,0.75,1.25", "row of totals"),
         (" ,0.5,0.5", "id in 'id' is blank"),
         ("x,0.5", "fewer cells"),
         ("x,0.5,0.5,0", "fewer cells"),

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,7 +38,9 @@ def test_the_guess_reads_a_night_in_any_form(tmp_path, seed):
         if "pools" in str(path) and path.stem.startswith(("pools", "part-0"))
     )
     monitor = tmp_path / "monitor"
-    settings, _ = guess_settings(open_folder(str(monitor)), str(given), None)
+    settings, said = guess_settings(open_folder(str(monitor)), str(given), None)
+    if suggested := re.search("the labels suggest (.*?)\\.", " ".join(said)):  # a list in no usual order
+        settings["data"]["columns"]["classes"] = re.findall("'(.*?)'", suggested[1])
     text = config_text({"name": "x", "data": settings["data"] | {"anchor_sampling": "random"}})
     config = parse_config(text.encode(), "cppol.toml")
     assert [name.lower() for name in config.data.show] == ["text"]
@@ -106,9 +110,9 @@ def test_a_partner_of_another_day_is_found_and_notes_are_left_out(tmp_path):
         ("id,response_time,p_a,p_b\n1,300,1,0\n", {"prefix": "p_"}),
         (
             '{"id": 1, "out": [0.2, 0.8], "classes": ["y", "x"]}',
-            {"probabilities": "out", "classes": ["y", "x"]},
+            {"probabilities": "out", "class_names": "classes"},
         ),
-        ('{"id": 1, "probs": [0.2, 0.8]}', {"probabilities": "probs", "classes": ["0", "1"]}),
+        ('{"id": 1, "probs": [0.2, 0.8]}', {"probabilities": "probs"}),
     ],
 )
 def test_columns(tmp_path, text, columns):

@@ -77,13 +77,14 @@ def test_every_way_of_saving_reads_the_same(data):
     assert read("a.csv", data) == ([(2, "r1-a", "NA"), (3, "r1-b", "7")], [])
 
 
-def test_a_second_tab_of_answers_is_never_dropped_in_silence():
-    header = ["item", "label"]
-    answers, (problem,) = read(
-        "a.xlsx", workbook([header, ["r1-a", "x"]], [["notes"]], [header, ["r1-b", "y"]])
+def test_every_tab_of_answers_counts():
+    tabs = [["item", "label"], ["r1-a", "x"], ["Total", 1]], [["notes"]], [["label", "item"], ["y", "r1-b"]]
+    answers, problems = read_answers("a.xlsx", workbook(*tabs))
+    found = [(answer.place, answer.item, answer.label) for answer in answers]
+    assert (found, problems) == (
+        [("worksheet 2, row 2", "r1-a", "x"), ("worksheet 4, row 2", "r1-b", "y")],
+        [],
     )
-    assert answers == [(2, "r1-a", "x")]
-    assert "the tab 'Sheet3' was not read" in problem
 
 
 def test_sheets_pasted_together_count_in_full():

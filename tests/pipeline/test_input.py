@@ -34,7 +34,10 @@ SPOILT = {
     "no id column": (lambda frame: frame.drop(columns="id"), "id"),
     "NaN": (lambda frame: with_nan(frame, len(frame) // 2), "p_login"),
     "logits": (lambda frame: frame.assign(**np.log(frame[COLUMNS])), "logits"),
-    "duplicate ids": (lambda frame: pd.concat([frame, frame[:1]]), "duplicate ids"),
+    "duplicate ids": (
+        lambda frame: pd.concat([frame, frame[:1].assign(id=frame["id"].iloc[1])]),
+        "duplicate ids",
+    ),
     "a lost class": (lambda frame: frame.drop(columns="p_refund"), "missing"),
 }
 

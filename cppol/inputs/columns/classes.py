@@ -1,16 +1,23 @@
 """Where a file keeps its probabilities, and for which classes."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
 
 from cppol.config import Columns
 from cppol.errors import InputError
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.headers import Headers, class_keys, class_order
+from cppol.inputs.columns.values import Reals, numbers
 from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.table import Table
 from cppol.limits import MAX_CLASSES
 from cppol.names import trimmed
+
+CLASS_LISTS = ("classes", "class_names", "labels", "class_labels", "label_names")
 
 
 @dataclass(frozen=True)
@@ -20,35 +27,77 @@ class ClassLayout:
     columns: tuple[str, ...] = ()  # one for each class, or one for all
     places: tuple[int, ...] | None = None  # where each class is in a list column
     float32: bool = False
+    class_names: str | None = None  # the column that names the numbers in each row's list
+    ignored: tuple[str, ...] = ()
+    binary: bool = False  # one number a row: the probability of the config's second class
+    decimal_comma: bool = False
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """All the columns to read."""
+        return (*self.columns, self.class_names) if self.class_names else self.columns
+
+    def unwrapped(self, columns: Mapping[str, pa.Array]) -> pa.Array:
+        """The one column of all classes, in the forms of `nested.unwrapped`."""
+        column = columns[self.columns[0]]
+        if self.binary:
+            second = _one_number(column, self.decimal_comma)
+            return pa.FixedSizeListArray.from_arrays(np.stack([1 - second, second], 1).ravel(), 2)
+        column = nested.unwrapped(column)
+        column = nested.paired(columns[self.class_names], column) if self.class_names else column
+        return nested.without(column, self.ignored)
+
+
+def _one_number(column: pa.Array, decimal_comma: bool) -> Reals:
+    """Each cell's number, bare or in a list of one."""
+    bare = numbers(column, decimal_comma)
+    return bare if np.isfinite(bare).any() else nested.vectors(nested.unwrapped(column), 1)[0][:, 0]
 
 
 def find_classes(table: Table, headers: Headers, settings: Columns, taken: set[str]) -> ClassLayout:
     """An empty layout if the file has no probabilities."""
     if settings.probabilities:
         column = headers.find(settings.probabilities)
-        return _in_one_column(table, column, settings) if column else ClassLayout()
-    found = headers.with_prefix(settings.prefix, taken)
-    if settings.classes and any(headers.find(settings.prefix + name) for name in settings.classes):
+        return _in_one_column(table, headers, column, settings) if column else ClassLayout()
+    prefix, suffix = settings.prefix, settings.suffix
+    found = [it for it in headers.between(prefix, suffix, taken) if it[0] not in settings.ignore]
+    if settings.classes and any(headers.find(prefix + name + suffix) for name in settings.classes):
         key = "data.columns.classes"
-        found = [(trimmed(n), headers.require(settings.prefix + n, key)) for n in settings.classes]
+        found = [(trimmed(n), headers.require(prefix + n + suffix, key)) for n in settings.classes]
     elif settings.classes:
         found = []
     if not found:
         return ClassLayout()
     names, keys, order = sorted_classes(table, [name for name, _ in found])
     columns = tuple(found[place][1] for place in order)
-    return ClassLayout(names, keys, columns, None, not table.float32_columns.isdisjoint(columns))
+    return ClassLayout(names, keys, columns, None, any(map(table.is_float32, columns)))
 
 
-def _in_one_column(table: Table, column: str, settings: Columns) -> ClassLayout:
-    head = nested.unwrapped(table.head([column])[column])
+def _in_one_column(table: Table, headers: Headers, column: str, settings: Columns) -> ClassLayout:
+    key, where = "data.columns.class_names", f"{table.file.name}: the column {column!r}"
+    layout = ClassLayout(
+        columns=(column,),
+        float32=table.is_float32(column),
+        class_names=headers.require(settings.class_names, key) if settings.class_names else None,
+        ignored=tuple(map(trimmed, settings.ignore)),
+        decimal_comma=table.decimal_comma,
+    )
+    cells = table.head(layout.sources)
+    if not layout.class_names and 2 * np.isfinite(
+        _one_number(cells[column], table.decimal_comma)
+    ).sum() > len(cells[column]):
+        _check_binary(where, settings)
+        layout = replace(layout, binary=True)
+    head = layout.unwrapped(cells)
     width = nested.usual_width(head)
-    where = f"{table.file.name}: the column {column!r}"
     if width and width != len(settings.classes):
         raise InputError(
             f"{where} holds lists of {width:,} numbers, and data.columns.classes names "
-            f"{len(settings.classes):,} classes. Name each class of the model there, in the lists' order."
+            f"{len(settings.classes):,} classes. Name each class of the model there, in the lists' order. "
+            f"If another column lists each row's classes, name that in {key} instead."
         )
+    if width:
+        _refuse_other_order(table, headers, column, settings)
     classes = [trimmed(name) for name in settings.classes] if width else nested.keys_of(head)
     classes = classes if len(head) else [trimmed(name) for name in settings.classes]
     if not classes and not len(head):
@@ -59,7 +108,33 @@ def _in_one_column(table: Table, column: str, settings: Columns) -> ClassLayout:
             "does, or remove that key and set data.columns.prefix."
         )
     names, keys, order = sorted_classes(table, classes)
-    return ClassLayout(names, keys, (column,), order if width else None, column in table.float32_columns)
+    return replace(layout, names=names, keys=keys, places=order if width else None)
+
+
+def _check_binary(where: str, settings: Columns) -> None:
+    if len(settings.classes) != 2:
+        raise InputError(
+            f"{where} holds one number a row, and no list, map or struct. If the model is binary, name its "
+            'two classes in data.columns.classes, such as ["ham", "spam"]: the number is the probability of '
+            "the second."
+        )
+    if settings.logits:
+        raise InputError(
+            f"{where} holds one number a row, which could be a logit or a log-probability. "
+            "Export the probability, and remove data.columns.logits."
+        )
+
+
+def _refuse_other_order(table: Table, headers: Headers, column: str, settings: Columns) -> None:
+    """A list that is sorted anew in each row would be read with the wrong classes."""
+    parent, classes = column[: column.rfind(".") + 1], list(map(trimmed, settings.classes))
+    for name in filter(None, (headers.find(parent + name) for name in CLASS_LISTS)):
+        rows = nested.names_in(table.head([name])[name]) if name in table.columns or parent else []
+        if any(row != classes and sorted(row) == sorted(classes) != ["0", "1"] for row in rows):
+            raise InputError(
+                f"{table.file.name}: {name!r} lists the classes in another order than data.columns.classes. "
+                f'Set data.columns.class_names = "{name}" to read each row by its own.'
+            )
 
 
 def sorted_classes(

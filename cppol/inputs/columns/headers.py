@@ -5,8 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
 
+import pyarrow as pa
+
 from cppol.config import Columns
 from cppol.errors import InputError
+from cppol.inputs.formats.fields import field_names
 from cppol.inputs.formats.header import Fit, listed
 from cppol.inputs.formats.table import Table
 from cppol.names import canonical, folded, trimmed
@@ -16,7 +19,8 @@ _INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|level_\d+"
 
 class Headers:
     def __init__(self, table: Table) -> None:
-        self.file = table.file.name
+        self.file, self._table = table.file.name, table
+        self._reached: dict[str, bool] = {}
         self.names = table.columns
         self._by_key: dict[str, list[str]] = {}
         for name in table.columns:
@@ -25,17 +29,42 @@ class Headers:
             self._by_key.setdefault(_key(name), [name])
 
     def find(self, wanted: str) -> str | None:
-        """The column's name as the file spells it."""
+        """The column's name as the file spells it, or the dotted path of a field in it."""
         found = self._by_key.get(_key(wanted), [])
         if len(found) > 1:
             found = [name for name in found if trimmed(name) == trimmed(wanted)] or found
         if len(found) > 1:
             raise InputError(f"{self.file} has the column {wanted!r} twice. Delete or rename one.")
-        return found[0] if found else None
+        return found[0] if found else self._field(wanted)
+
+    def _field(self, wanted: str) -> str | None:
+        for dot in reversed([at for at, letter in enumerate(wanted) if letter == "."]):
+            if roots := [name for name in self._by_key.get(_key(wanted[:dot]), ()) if name in self.names]:
+                path = roots[0] + wanted[dot:]
+                if path not in self._reached:
+                    head = self._table.head([path])[path]
+                    self._reached[path] = not len(head) or not pa.types.is_null(head.type)
+                return path if self._reached[path] else None
+        return None
+
+    def _fields_of(self, parent: str) -> list[str]:
+        found = self.find(parent) if parent else None
+        if found is None or found in self._table.file.partitions:
+            return []
+        return [f"{found}.{name}" for name in field_names(self._table.head([found])[found])]
 
     def require(self, wanted: str, setting: str) -> str:
         if (found := self.find(wanted)) is not None:
             return found
+        if self._table.headless:
+            raise InputError(
+                f"{self.file} seems to have no header row. Name its columns, in their order, in "
+                'data.csv.header, such as ["id", "p_cancel", "p_refund"].'
+            )
+        if fields := self._fields_of(wanted.rpartition(".")[0]):
+            raise InputError(
+                f"{self.file} has no field {wanted!r}; it has {listed(fields)}. Correct {setting}."
+            )
         near = get_close_matches(_key(wanted), self._by_key, 1, 0.7)
         hint = f"the nearest is {self._by_key[near[0]][0]!r}" if near else f"it has {listed(self.names)}"
         raise InputError(
@@ -43,28 +72,36 @@ class Headers:
             "to the name that it has."
         )
 
-    def with_prefix(self, prefix: str, taken: set[str]) -> list[tuple[str, str]]:
+    def between(self, prefix: str, suffix: str, taken: set[str]) -> list[tuple[str, str]]:
         """Each class with its column, among those that are not taken for something else."""
-        free = [(trimmed(name), name) for name in self.names if name not in taken and not is_index(name)]
-        for spelling in (prefix, prefix.replace("_", " ")):  # "P Refund" is how a report writes p_refund
-            starts = prefix_regex(spelling).match
-            if found := [(tidy[at.end() :].strip(), name) for tidy, name in free if (at := starts(tidy))]:
+        names = (*self.names, *self._fields_of(prefix.rpartition(".")[0]))
+        free = [(trimmed(name), name) for name in names if name not in taken and not is_index(name)]
+        for joint in "_ ":  # "P Refund" is how a report writes p_refund
+            fits = class_regex(prefix.replace("_", joint), suffix.replace("_", joint)).fullmatch
+            if found := [(at[1].strip(), name) for tidy, name in free if (at := fits(tidy))]:
                 return found
         return []
 
 
 def header_fit(settings: Columns) -> Fit:
-    names = {_key(name) for name in (settings.id, settings.label, settings.probabilities) if name}
-    prefixed = prefix_regex(settings.prefix).match
+    paths = [name for name in (settings.id, settings.label, settings.probabilities) if name]
+    names = {_key(name) for path in paths for name in (path, path.partition(".")[0])}
+    marked, of_class = (
+        settings.prefix or settings.suffix,
+        class_regex(settings.prefix, settings.suffix).fullmatch,
+    )
 
     def fit(row: set[str]) -> int:
-        return 2 * len(names.intersection(map(_key, row))) + bool(settings.prefix and any(map(prefixed, row)))
+        return 2 * len(names.intersection(map(_key, row))) + bool(marked and any(map(of_class, row)))
 
     return fit
 
 
-def prefix_regex(prefix: str) -> re.Pattern[str]:
-    return re.compile(re.escape(trimmed(prefix)) + " " * prefix.endswith(" ") + "(?=.)", re.IGNORECASE)
+def class_regex(prefix: str, suffix: str) -> re.Pattern[str]:
+    """Its group is the class in a column's name."""
+    before = re.escape(trimmed(prefix)) + " " * prefix.endswith(" ")
+    after = " " * suffix.startswith(" ") + re.escape(trimmed(suffix))
+    return re.compile(f"{before}(.+){after}", re.IGNORECASE)
 
 
 def is_index(name: str) -> bool:

@@ -17,14 +17,16 @@ _SUM_TOLERANCE = 0.005  # bfloat16, the coarsest type that models serve in, is o
 _MOST_LOST = 0.5  # to rounding; a missing class column takes more from that class's own rows
 _TILE = 2**16  # values that are transposed at once, to stay in the processor's cache
 
-_RANGE = (
-    "a probability is outside [0, 1]: if these are logits or log-probabilities, "
-    "set data.columns.logits = true; divide percentages by 100"
-)
+_ADDED = 1e-5  # by fastText, to each probability
+
+_RANGE = "a probability is outside [0, 1]: "
+_LOGITS = _RANGE + "if these are logits or log-probabilities, set data.columns.logits = true"
+_PERCENT = _RANGE + "these look like percentages, so divide them by 100"
+_NEARLY = _RANGE + "export each class's probability, not a count or a score"
 _SUM_LOW = "the probabilities sum to less than 1: a class column may be missing, so export every class"
 _SUM_HIGH = (
     "the probabilities sum to more than 1: if a column is no class, list the classes in "
-    "data.columns.classes; for logits set data.columns.logits = true"
+    "data.columns.classes. A model that scores each class by itself cannot be monitored"
 )
 
 
@@ -49,9 +51,14 @@ def read_probabilities(
                 )
             matrix = _softmax(matrix, top)
             return matrix, matrix.max(axis=0)
-        rejects.add(~inside, _RANGE)
+        if not inside.all():
+            rejects.add(~inside & (low >= 0) & (np.abs(total - 100) <= 1), _PERCENT)
+            counts = (low >= 0) & (matrix == np.rint(matrix)).all(axis=0)
+            rejects.add(~inside & (counts | ((low > -0.05) & (np.abs(total - 1) < 0.05))), _NEARLY)
+            rejects.add(~inside, _LOGITS)
         off &= inside
         if off.any():
+            off &= ~((low >= 0.99 * _ADDED) & (np.abs(total - 1 - _ADDED * len(matrix)) <= _SUM_TOLERANCE))
             off[off] = ~_rounded(matrix[:, off])
             rejects.add(off & (total < 1), _SUM_LOW, Cause.WRONG_SUM)
             rejects.add(off, _SUM_HIGH, Cause.WRONG_SUM)
@@ -66,10 +73,14 @@ def _matrix(chunk: Chunk, checked: CheckedFile, rejects: Rejects, dtype: Any) ->
             row[:] = numbers(chunk.columns[name], checked.table.decimal_comma)
         return matrix
     name = layout.columns[0]
-    column = nested.unwrapped(chunk.columns[name])
+    column = layout.unwrapped(chunk.columns)
     if layout.places is None:
         matrix, strange = nested.by_class(column, layout.names, dtype)
-        rejects.add(strange, f"{name!r} names a class that the first rows lack: give every class in each row")
+        rejects.add(
+            strange,
+            f"{name!r} names a class that the first rows lack: give every class in each row, "
+            "or list an entry that is no class in data.columns.ignore",
+        )
         return matrix
     values, misfits = nested.vectors(column, len(layout.names))
     rejects.add(misfits, f"{name!r} is not a list of {len(layout.names):,} numbers, one for each class")

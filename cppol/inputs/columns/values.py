@@ -39,6 +39,15 @@ def mask(flags: pa.Array) -> Mask:
     return np.asarray(flags.fill_null(False), dtype=np.bool_)
 
 
+def python_values(column: pa.Array) -> list[Any]:
+    """Maps come as dicts. A cell with a time beyond Python's years 1 to 9999 is None."""
+    with suppress(OverflowError, ValueError, KeyError):
+        return list(column.to_pylist(maps_as_pydicts="strict"))
+    if len(column) == 1:
+        return [None]
+    return python_values(column[: len(column) // 2]) + python_values(column[len(column) // 2 :])
+
+
 def texts(column: pa.Array) -> pa.StringArray:
     """Trimmed text, with "" for a blank. The numbers 7 and 7.0 both give "7"."""
     if pa.types.is_dictionary(column.type):
@@ -52,7 +61,7 @@ def texts(column: pa.Array) -> pa.StringArray:
             column = column.cast(pa.int64())  # or a large one would have an exponent
         return column.cast(pa.string()).fill_null("")
     if not is_text(column.type):
-        column = pa.array(map(_text, column.to_pylist()), pa.string())
+        column = pa.array(map(_text, python_values(column)), pa.string())
     return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
 
 

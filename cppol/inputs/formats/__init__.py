@@ -1,5 +1,6 @@
 """Each file format, as a table that yields chunks of Arrow columns."""
 
+from cppol.config import Csv
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.delimited import DelimitedTable
@@ -13,9 +14,9 @@ from cppol.limits import MAX_COLUMNS
 _START = 2**22  # characters; a header of the most columns fits
 
 
-def open_table(file: InputFile, fit: Fit) -> Table:
+def open_table(file: InputFile, fit: Fit, dialect: Csv) -> Table:
     """Reads the header. The content tells the format, since Hive's files have no extension."""
-    table = _open(file, fit)
+    table = _open(file, fit, dialect)
     if len(table.columns) > MAX_COLUMNS:
         raise InputError(
             f"{file.name} has {len(table.columns):,} columns, and the limit is {MAX_COLUMNS:,}. "
@@ -24,7 +25,7 @@ def open_table(file: InputFile, fit: Fit) -> Table:
     return table
 
 
-def _open(file: InputFile, fit: Fit) -> Table:
+def _open(file: InputFile, fit: Fit, dialect: Csv) -> Table:
     with file.open() as stream:
         magic = stream.read(4)
     if magic in EXCEL_MAGIC:
@@ -33,7 +34,7 @@ def _open(file: InputFile, fit: Fit) -> Table:
         return ParquetTable.open(file)
     with open_text(file) as text:
         start = text.readline(_START)
-        if len(start) == _START and not start.startswith("{"):
+        if len(start) == _START and not start.startswith(("{", "[")):
             raise InputError(f"{file.name} is one endless line. Export it as CSV, JSON Lines or Parquet.")
         start = (start + text.read(1000)).lstrip()
     if not start:
@@ -41,4 +42,4 @@ def _open(file: InputFile, fit: Fit) -> Table:
     named_json = file.name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
     if named_json or start.lstrip("[ \n").startswith("{"):
         return JsonLinesTable.open(file)
-    return DelimitedTable.open(file, fit)
+    return DelimitedTable.open(file, fit, dialect)

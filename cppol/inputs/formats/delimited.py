@@ -7,22 +7,27 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from statistics import mode
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
+from cppol.config import Csv
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.header import HEADER_ROWS, Fit, Header, best_header
 from cppol.inputs.formats.table import Chunk, Selection, Table, blocks, open_text, with_ending
 from cppol.limits import MAX_SHEET_BYTES
 from cppol.missing import NULL_SPELLINGS
+from cppol.names import folded
 
 _DELIMITERS = ",;\t|"
 _NAMES = {";": "semicolons", "\t": "tabs", "|": "bars"}
 _RAGGED = "the row has more or fewer cells than the header: it is cut off, or a cell needs quotes"
+_ESCAPES = 'if a quote inside a cell is written \\", as Spark does, set data.csv.backslash = true'
+_FRACTION = re.compile(r"-?\d[.,]\d{3,}([eE]-\d+)?")
 _MAX_CELL = 2**24
 _QUOTED_REST = r'(?:[^"]++|"")*+"'
 
@@ -33,15 +38,18 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_SHEET_BYTES))
 class DelimitedTable(Table):
     delimiter: str
     header_row: int
+    backslash: bool
 
     @classmethod
-    def open(cls, file: InputFile, fit: Fit) -> "DelimitedTable":
+    def open(cls, file: InputFile, fit: Fit, dialect: Csv | None = None) -> "DelimitedTable":
+        given, backslash = (dialect.header, dialect.backslash) if dialect else ((), False)
         with open_text(file) as text:
-            header, delimiter = _find_header(list(islice(text, HEADER_ROWS)), fit)
+            lines = list(islice(_unescaped(text) if backslash else text, HEADER_ROWS))
+        header, delimiter = _given_header(lines, given) or _find_header(lines, fit)
         sample: list[str] = []
         empty = False
         with suppress(InputError):  # a fault in the rows is raised when they are read
-            for _, record in islice(_filled(file, delimiter, header.row), 20):
+            for _, record in islice(_filled(file, delimiter, header.row, backslash), 20):
                 sample += _cells(record, delimiter)
             empty = not sample
         commas, points = (
@@ -61,15 +69,20 @@ class DelimitedTable(Table):
             decimal_comma=commas > points,
             delimiter=delimiter,
             header_row=header.row,
+            backslash=backslash,
+            headless=not header.cells or any(_FRACTION.fullmatch(cell.strip()) for cell in header.cells),
         )
+
+    def _filled(self) -> Iterator[tuple[int, str]]:
+        return _filled(self.file, self.delimiter, self.header_row, self.backslash)
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The numbered rows below the header that hold something, each with as many cells as it has."""
-        for number, record in _filled(self.file, self.delimiter, self.header_row):
+        for number, record in self._filled():
             yield number, _cells(record, self.delimiter)
 
     def chunks(self, selection: Selection) -> Iterator[Chunk]:
-        for numbers, lines in blocks(_filled(self.file, self.delimiter, self.header_row), selection.rows):
+        for numbers, lines in blocks(self._filled(), selection.rows):
             yield with_ending(self._chunk(numbers, lines, selection), numbers, lines)
 
     def _chunk(self, numbers: NDArray[np.int64], lines: list[str], selection: Selection) -> Chunk:
@@ -83,7 +96,11 @@ class DelimitedTable(Table):
             columns = self._parse(text, selection.columns, selection.numbers)
         except pa.ArrowInvalid:  # a cell that is no plain number
             columns = self._parse(text, selection.columns, frozenset())
-        return Chunk(columns, numbers[whole], [(number, _RAGGED) for number in numbers[~whole].tolist()])
+        broken = [
+            (int(numbers[at]), f"{_RAGGED}; {_ESCAPES}" if '\\"' in lines[at] else _RAGGED)
+            for at in np.flatnonzero(~whole)
+        ]
+        return Chunk(columns, numbers[whole], broken)
 
     def _tidy(self, line: str) -> str:
         """The row in plain CSV, or "" if its cells do not line up with the header."""
@@ -121,13 +138,19 @@ class DelimitedTable(Table):
         return {name: table[places[name]].combine_chunks() for name in columns}
 
 
-def _filled(file: InputFile, delimiter: str, header_row: int) -> Iterator[tuple[int, str]]:
+def _filled(file: InputFile, delimiter: str, header_row: int, backslash: bool) -> Iterator[tuple[int, str]]:
     """The number and text of each row below the header that holds something."""
     nothing = f'{delimiter} "\t\n'
     with open_text(file) as text:
-        for row in islice(enumerate(_records(file.name, text, delimiter), 1), header_row, None):
+        records = _records(file.name, _unescaped(text) if backslash else text, delimiter)
+        for row in islice(enumerate(records, 1), header_row, None):
             if row[1].lstrip(nothing):
                 yield row
+
+
+def _unescaped(lines: Iterable[str]) -> Iterator[str]:
+    """With each escaped quote doubled, as plain CSV has it."""
+    return ("\\".join(part.replace('\\"', '""') for part in line.split("\\\\")) for line in lines)
 
 
 def _records(name: str, lines: Iterable[str], delimiter: str) -> Iterator[str]:
@@ -149,13 +172,27 @@ def _records(name: str, lines: Iterable[str], delimiter: str) -> Iterator[str]:
             if not parts[-1] or size > _MAX_CELL or stray(parts[-1]):
                 raise InputError(
                     f"{name}: a quote that opens in row {row} is never closed, so the file is cut off or "
-                    'holds a stray quote. Export it again; a quote inside a cell is written as "".'
+                    'holds a stray quote. Export it again; a quote inside a cell is written as ""'
+                    + (f"; {_ESCAPES}." if '\\"' in "".join(parts) else ".")
                 )
         yield "".join(parts)
 
 
 def _cells(record: str, delimiter: str) -> list[str]:
     return next(csv.reader([record], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def _given_header(lines: list[str], names: tuple[str, ...]) -> tuple[Header, str] | None:
+    """The config's names, for a file that has none of its own. A shorter row takes the first of them."""
+    keys = set(map(folded, names))
+    if not names or _find_header(lines, lambda row: len(row & keys))[0].fit > 1:
+        return None
+    widths = {
+        delimiter: mode(len(_cells(line, delimiter)) for line in lines if line.strip())
+        for delimiter in _DELIMITERS
+    }
+    delimiter = max(widths, key=widths.__getitem__)
+    return Header(names[: widths[delimiter]], 0, 0), delimiter
 
 
 def _find_header(lines: list[str], fit: Fit) -> tuple[Header, str]:

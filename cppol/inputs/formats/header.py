@@ -1,11 +1,13 @@
 """The row that names the columns, which may lie under a title."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from cppol.names import folded
 
 HEADER_ROWS = 60  # how far down a header is looked for
+_NO_WORD = re.compile(r"[ 0-9.,-]*([0-9][eE][-+]?[0-9]+ *)?")
 
 # How many of the wanted columns a row names, given its folded cells.
 Fit = Callable[[set[str]], int]
@@ -22,11 +24,18 @@ def best_header(rows: Iterable[list[str]], fit: Fit) -> Header:
     """The first row that fits best; if none fits, the first with the most words."""
     best, best_rank = Header((), 0, 0), (0, 0)
     for number, row in enumerate(rows, 1):
-        fits = fit(set(map(folded, row)))
-        rank = (fits, 0 if fits else sum(1 for cell in row if cell.strip(" 0123456789.,-")))
+        cells = _with_index_named(row)
+        fits = fit(set(map(folded, cells)))
+        rank = (fits, 0 if fits else sum(not _NO_WORD.fullmatch(cell) for cell in cells))
         if rank > best_rank:
-            best, best_rank = Header(tuple(row), number, fits), rank
+            best, best_rank = Header(cells, number, fits), rank
     return best
+
+
+def _with_index_named(row: list[str]) -> tuple[str, ...]:
+    """A first column with no name is an index, and gets the name under which pandas reads it."""
+    unnamed = len(row) > 1 and not row[0].strip() and row[1].strip() and "Unnamed: 0" not in row
+    return ("Unnamed: 0", *row[1:]) if unnamed else tuple(row)
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:

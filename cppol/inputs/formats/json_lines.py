@@ -1,13 +1,12 @@
-"""JSON Lines. Arrow parses a block whose records agree on their types, and Python any other."""
+"""JSON Lines or a JSON array. Arrow parses a block whose records agree on their types, Python any other."""
 
 import json
-import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +15,24 @@ from numpy.typing import NDArray
 
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
+from cppol.inputs.formats.fields import as_text
 from cppol.inputs.formats.header import listed
-from cppol.inputs.formats.table import HEAD_ROWS, Chunk, Selection, Table, blocks, open_text, with_ending
+from cppol.inputs.formats.table import (
+    HEAD_ROWS,
+    Chunk,
+    Selection,
+    Table,
+    blocks,
+    cut_off,
+    open_text,
+    with_ending,
+)
 from cppol.names import folded
 
 _NOT_JSON = "the line is not one JSON object: it may be cut off"
+_NOT_BY_LINE = re.compile(r"\s*(\[\s*\{|\{ *\n)")  # an array, or indented records
+_BETWEEN = re.compile(r"[\s,\[\]]*")
+_BLOCK, _LONGEST_RECORD = 2**20, 2**26
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +44,7 @@ class JsonLinesTable(Table):
     @classmethod
     def open(cls, file: InputFile) -> "JsonLinesTable":
         with open_text(file) as text:
-            lines = [line for _, line in islice(_filled(text), HEAD_ROWS)]
+            lines = [line for _, line in islice(_filled(file, text), HEAD_ROWS)]
         found = [record for record in map(_record, lines) if record is not None]
         if not found:
             raise InputError(f"{file.name} is not JSON Lines. Write one whole JSON object on each line.")
@@ -44,7 +56,7 @@ class JsonLinesTable(Table):
         types = {name: self.types[name] for name in selection.columns}
         types |= {name: pa.float64() for name in selection.numbers & set(types)}
         with open_text(self.file) as text:
-            for numbers, lines in blocks(_filled(text), selection.rows):
+            for numbers, lines in blocks(_filled(self.file, text), selection.rows):
                 chunk = self._typed(numbers, lines, types) or self._untyped(numbers, lines, selection.columns)
                 yield with_ending(chunk, numbers, lines)
 
@@ -71,7 +83,7 @@ class JsonLinesTable(Table):
         found = [record for record in parsed if record is not None]
         self._expect(set[str]().union(*found))
         columns = {
-            name: pa.array([_text(record.get(name)) for record in found], pa.binary()) for name in names
+            name: pa.array([as_text(record.get(name)) for record in found], pa.binary()) for name in names
         }
         columns = {name: column.cast(pa.string()) for name, column in columns.items()}
         return Chunk(columns, numbers[whole], [(number, _NOT_JSON) for number in numbers[~whole].tolist()])
@@ -85,14 +97,34 @@ class JsonLinesTable(Table):
             )
 
 
-def _filled(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Lines that hold something. The brackets of an array with one record a line hold nothing."""
-    return (row for row in enumerate(lines, 1) if row[1].lstrip("[] \t\n"))
+def _filled(file: InputFile, text: TextIO) -> Iterator[tuple[int, str]]:
+    """Each record's number and text: the lines that hold something, or the items of an array."""
+    by_line = not _NOT_BY_LINE.match(text.read(1000))
+    text.seek(0)
+    lines = text if by_line else _items(file, text)
+    return (row for row in enumerate(lines, 1) if row[1].strip())
+
+
+def _items(file: InputFile, text: TextIO) -> Iterator[str]:
+    decoder, buffer, depth = json.JSONDecoder(), "", 0
+    while len(buffer) < _LONGEST_RECORD and (block := text.read(_BLOCK)):
+        buffer, at = buffer + block, 0
+        while gap := _BETWEEN.match(buffer, at):
+            depth, at = depth + gap[0].count("[") - gap[0].count("]"), gap.end()
+            try:
+                end = decoder.raw_decode(buffer, at)[1]
+            except (ValueError, RecursionError):  # the rest is in the next block
+                break
+            yield buffer[at:end].replace("\n", " ") + "\n"
+            at = end
+        buffer = buffer[at:]
+    if buffer or depth:
+        raise cut_off(file)
 
 
 def _record(line: str) -> dict[str, Any] | None:
     try:
-        value = json.loads(line.strip().removeprefix("[").removesuffix("]").removesuffix(","))
+        value = json.loads(line.strip().removesuffix(","))
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
@@ -104,12 +136,3 @@ def _type_of(values: list[Any]) -> pa.DataType:
     except (pa.ArrowException, OverflowError, UnicodeError):
         return pa.string()
     return pa.string() if pa.types.is_null(kind) else kind
-
-
-def _text(value: Any) -> bytes | None:
-    if isinstance(value, float) and math.isnan(value):  # how Python writes pandas' blanks
-        return None
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    text = value if isinstance(value, str) else json.dumps(value)
-    return None if value is None else text.encode(errors="replace")  # JSON can spell half a character

@@ -43,6 +43,13 @@ class ParquetTable(Table):
                 utc_columns=frozenset(leaf.path for leaf in reader.schema if leaf.physical_type == "INT96"),
             )
 
+    def read(self, selection: Selection) -> Iterator[Chunk]:
+        for chunk in super().read(selection):
+            columns = chunk.columns
+            for name in self.utc_columns.intersection(columns):
+                columns[name] = columns[name].cast(pa.timestamp(columns[name].type.unit, "UTC"))
+            yield chunk
+
     def chunks(self, selection: Selection) -> Iterator[Chunk]:
         groups = range(len(self.group_rows)) if selection.groups is None else selection.groups
         starts = np.cumsum([1, *self.group_rows])
@@ -55,8 +62,6 @@ class ParquetTable(Table):
                     read = reader.iter_batches(selection.rows, run, selection.columns, use_threads=False)
                     batches = map(by_name, read)
                 for columns in batches:
-                    for name in self.utc_columns.intersection(columns):
-                        columns[name] = columns[name].cast(pa.timestamp(columns[name].type.unit, "UTC"))
                     end = start + len(columns[selection.columns[0]])
                     yield Chunk(columns, np.arange(start, end))
                     start = end
@@ -78,7 +83,7 @@ class ParquetTable(Table):
         """Each row group's least and greatest value; None where that is unknown or a value is null."""
         with _reader(self.file) as reader:
             paths = [leaf.path for leaf in reader.schema]
-            if column not in paths:
+            if column not in paths or column not in self.columns:
                 return [None] * len(groups)
             place, kind = paths.index(column), reader.schema_arrow.field(column).type
             return [_ends(reader.metadata.row_group(at).column(place).statistics, kind) for at in groups]

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
+from cppol.inputs.formats.fields import reach, split
 
 GZIP_MAGIC = b"\x1f\x8b"
 HEAD_ROWS = 200  # enough to tell how a file is written
@@ -55,6 +56,7 @@ class Table(ABC):
     columns: tuple[str, ...] = field(repr=False)
     notes: tuple[str, ...] = ()
     empty: bool = False  # known to have no rows
+    headless: bool = False  # its first row seems to hold values, not names
     decimal_comma: bool = False
     float32_columns: frozenset[str] = field(default=frozenset(), repr=False)  # or of half precision
 
@@ -62,13 +64,21 @@ class Table(ABC):
     def chunks(self, selection: Selection) -> Iterator[Chunk]: ...
 
     def read(self, selection: Selection) -> Iterator[Chunk]:
-        """Chunks that also hold the selected columns that only the folder names give."""
-        own = set(self.columns)
-        stored = tuple(name for name in dict.fromkeys(selection.columns) if name in own)
-        given = {key: value for key, value in self.file.partitions.items() if key in selection.columns}
-        for chunk in self.chunks(replace(selection, columns=stored)):
+        """Chunks that also hold the selected fields of records, and the columns that folder names give."""
+        own, wanted = set(self.columns), dict.fromkeys(selection.columns)
+        given = {key: value for key, value in self.file.partitions.items() if key in wanted}
+        inside = (name for name in wanted if name not in own and name not in given)
+        paths = {name: path for name in inside if (path := split(own, name))}
+        stored = [*filter(own.__contains__, wanted), *(root for root, _ in paths.values())]
+        for chunk in self.chunks(replace(selection, columns=tuple(dict.fromkeys(stored)))):
             constants = {key: pa.repeat(value, len(chunk.rows)) for key, value in given.items()}
-            yield replace(chunk, columns=constants | chunk.columns)
+            fields = {name: reach(chunk.columns[root], rest) for name, (root, rest) in paths.items()}
+            yield replace(chunk, columns=constants | chunk.columns | fields)
+
+    def is_float32(self, name: str) -> bool:
+        return name in self.float32_columns or (
+            "." in name and name not in self.columns and split(self.float32_columns, name) is not None
+        )
 
     def head(self, columns: Sequence[str], rows: int = HEAD_ROWS) -> dict[str, pa.Array]:
         for chunk in self.read(Selection(tuple(columns), rows=rows, glance=True)):

@@ -5,7 +5,7 @@ import io
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -27,29 +27,39 @@ _CHUNK_CELLS = 2**19  # each is a Python string
 class WorksheetTable(Table):
     title: str
     header_row: int
-    others: tuple[str, ...]  # later worksheets whose headers fit as well
+    place: int  # among the workbook's worksheets, from 0
+    others: tuple["WorksheetTable", ...] = ()  # later worksheets whose headers fit as well
 
     @classmethod
     def open(cls, file: InputFile, fit: Fit) -> "WorksheetTable":
         """The first of the worksheets whose header fits best."""
-        sheets = _worksheets(file)
-        headers = {it.title: best_header(islice(_rows(file, it), HEADER_ROWS), fit) for it in sheets}
+        headers = [
+            (it.title, best_header(islice(_rows(file, it), HEADER_ROWS), fit)) for it in _worksheets(file)
+        ]
         if not headers:
             raise InputError(f"{file.name} has no worksheet. Save it again.")
-        title = max(headers, key=lambda title: headers[title].fit)
-        header = headers.pop(title)
-        others = tuple(name for name, other in headers.items() if 0 < other.fit == header.fit)
-        notes = (f"read the worksheet {title!r}, with the header in row {header.row}",)
-        return cls(
-            file=file, columns=header.cells, notes=notes, title=title, header_row=header.row, others=others
+        best = max(header.fit for _, header in headers)
+        first, *others = (
+            cls(
+                file=file,
+                columns=header.cells,
+                notes=(f"read the worksheet {title!r}, with the header in row {header.row}",),
+                title=title,
+                header_row=header.row,
+                place=place,
+            )
+            for place, (title, header) in enumerate(headers)
+            if header.fit == best
         )
+        return replace(first, others=tuple(others)) if best else first
 
     def alone(self) -> "WorksheetTable":
         """Itself, unless another worksheet could be meant."""
         if self.others:
             raise InputError(
                 f"{self.file.name} has such a table on each of the worksheets "
-                f"{listed([self.title, *self.others])}. Keep one, or save each in a file of its own."
+                f"{listed(it.title for it in (self, *self.others))}. "
+                "Keep one, or save each in a file of its own."
             )
         return self
 
