@@ -33,6 +33,7 @@ _NEARLY_ALL, _LEAST_NOVEL = 0.9, 10
 class CalibrationSet:
     rows: pd.DataFrame  # as in `cppol.anchors.rows`, with `age` in days
     float32: bool  # one file holds float32, so every value is compared at that precision
+    logged: int | None  # of a partial log: anchors and pool are cut to so many classes a row
     tonight_key: str
     sample: bool  # tonight's anchors are a uniform sample of tonight's traffic
     unsampled: int  # but not of so many pool rows
@@ -63,8 +64,10 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
             ]
     every = [checked for of_a_day in checked_files.values() for checked in of_a_day]
     float32 = any(checked.float32 for checked in (*pool.checked_files, *every))
+    tonights = (checked.layout.logged for checked in (*pool.checked_files, *checked_files.get(night, ())))
+    logged = min((count for count in tonights if count is not None), default=None)
 
-    reader = DayReader(store, config, files, pool, float32)
+    reader = DayReader(store, config, files, pool, float32, logged)
     leaks, days, frames = Leaks(store, config.labeling.expire_days, warnings), dict[dt.date, DayAnchors](), []
     for day in checked_files:
         with only_tonight_fails(day):
@@ -91,6 +94,11 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
             f"The model's newest anchors are {phrases.plural(age, 'day')} old, from "
             f"{night - dt.timedelta(age)}. They calibrate until newer ones come."
         )
+    if any((checked.layout.logged or 0) > (logged or 0) for checked in pool.checked_files):
+        warnings.append(
+            f"Some of tonight's files log only {phrases.plural(logged or 0, 'class', 'classes')} a row, "
+            "so all are cut to that. Log as many in each, for smaller sets."
+        )
     if tonight.other_model:
         warnings.append(f"Another model scored {tonight.other_model:,} of tonight's anchors.")
     if any(of_any_day(checked, config) for checked in every):
@@ -101,6 +109,7 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
     return CalibrationSet(
         rows=rows if len(rows) else rows.assign(age=0),
         float32=float32,
+        logged=logged,
         tonight_key=tonight.key,
         sample=random and night not in leaks.not_random,
         unsampled=tonight.unsampled if random else 0,

@@ -6,7 +6,7 @@ from functools import cache
 
 import pandas as pd
 
-from cppol.anchors.rows import no_anchors, relabeled, score_name
+from cppol.anchors.rows import cut_to, no_anchors, relabeled, score_name
 from cppol.anchors.thresholds import set_method
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
@@ -18,8 +18,10 @@ from cppol.store.tables import read_frame
 
 
 class Copies:
-    def __init__(self, store: Store, config: Config, night: dt.date, model: str, index: ClassIndex) -> None:
-        self._store, self._config, self._index = store, config, index
+    def __init__(
+        self, store: Store, config: Config, night: dt.date, model: str, index: ClassIndex, logged: int | None
+    ) -> None:
+        self._store, self._config, self._index, self._logged = store, config, index, logged
         nights = store.manifest.nights
         self._nights = sorted(
             date for date in nights if date <= night and nights[date].brief.model.key == model
@@ -59,6 +61,8 @@ class Copies:
             scan = self._store.read(Scan, f"{path}/scan.json")
             same_sets = (scan.conformal.sets == "aps") == (set_method(config.conformal) == "aps")
             if same_sets and scan.scores.name == score_name(config) and not scan.learned_score:
-                rows = read_frame(self._store.folder, f"{path}/anchors.parquet")
+                rows = cut_to(
+                    self._logged, read_frame(self._store.folder, f"{path}/anchors.parquet"), scan.logged
+                )
                 return rows[(rows["predicted"] >= 0) & ~rows.get("sampled", pd.Series(False, rows.index))]
         return no_anchors(config)

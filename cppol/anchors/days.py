@@ -54,12 +54,18 @@ class DayReader:
     """Reads the anchors of tonight's model, on any day that calibrates."""
 
     def __init__(
-        self, store: Store, config: Config, files: NightFiles, pool: PoolFiles, float32: bool
+        self,
+        store: Store,
+        config: Config,
+        files: NightFiles,
+        pool: PoolFiles,
+        float32: bool,
+        logged: int | None,
     ) -> None:
         self._store, self._config, self._night, self._redo = store, config, files.night, files.redo
-        self._pool, self._float32 = pool, float32
+        self._pool, self._float32, self._logged = pool, float32, logged
         self._index = class_index(pool.classes, config.labeling.aliases)
-        self.copies = Copies(store, config, files.night, pool.model.key, self._index)
+        self.copies = Copies(store, config, files.night, pool.model.key, self._index, logged)
 
     def read(self, day: dt.date, checked_files: Sequence[CheckedFile]) -> DayAnchors:
         config, found = self._config, DayAnchors()
@@ -151,7 +157,9 @@ class DayReader:
     def _batches(self, checked: CheckedFile, day: dt.date) -> Iterator[Batch]:
         model = self._pool.model.name
         for shard in inputs.split(checked, MAX_ANCHOR_ROWS):
-            yield from inputs.read_batches(shard, self._config, day, float32=self._float32, model=model)
+            yield from inputs.read_batches(
+                shard, self._config, day, float32=self._float32, model=model, logged=self._logged
+            )
 
 
 def _passed_over(files: Sequence[tuple[int, int]]) -> int:

@@ -25,6 +25,7 @@ class Leaks:
         self._requested: dict[str, dict[str, float]] = {}  # top probabilities, by request and id
         self._seen: set[int] = set()
         self._last_size = 0
+        self._tied_days: list[tuple[set[str], set[int]]] = []  # their ids and keys
         self.not_random: set[dt.date] = set()  # days whose remaining anchors are no uniform sample either
 
     def fresh(self, day: dt.date, rows: pd.DataFrame) -> pd.DataFrame:
@@ -73,11 +74,22 @@ class Leaks:
         # Ids are often numbered afresh each day, so rows with tied probabilities prove nothing.
         telling = ~rows["confidence"].duplicated(keep=False).to_numpy()
         redelivered = (repeated & telling).sum() > max(2, min(telling.sum(), self._last_size) / 4)
+        if 2 * telling.sum() < len(rows):
+            redelivered |= self._agrees_with_a_day(set(rows["id"]) - {""}, set(keys))
         self._seen.update(keys)
         self._last_size = telling.sum()
         if redelivered:
             self._warn(day, int(repeated.sum()), "stood among an earlier day's too")
         return rows[~repeated] if redelivered else rows
+
+    def _agrees_with_a_day(self, ids: set[str], keys: set[int]) -> bool:
+        """For logs with coarse confidences or none: many ids come again, each with the same prediction."""
+        found = any(
+            len(keys & old_keys) >= len(ids & old_ids) > max(2, min(len(ids), len(old_ids)) / 4)
+            for old_ids, old_keys in self._tied_days
+        )
+        self._tied_days.append((ids, keys))
+        return found
 
     def _warn(self, day: dt.date, count: int, why: str) -> None:
         self._warnings.append(f"{phrases.plural(count, 'anchor')} of {day} {why}. They are left out.")

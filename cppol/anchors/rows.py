@@ -18,7 +18,7 @@ from cppol.inputs import Batch, CheckedFile
 from cppol.missing import DOUBTFUL_LABELS, looks_unanswered
 from cppol.names import AmbiguousLabel, ClassIndex, canonical
 from cppol.records.cells import GAP, NOVEL_LABEL
-from cppol.stats.conformal.sets import class_scores
+from cppol.stats.conformal.sets import RULED_OUT, class_scores
 from cppol.stats.results import Floats, Ints
 
 _COLUMNS = {
@@ -57,6 +57,8 @@ def raw_scores(batch: Batch, config: Config) -> Floats:
 
 
 def score_name(config: Config) -> str:
+    if config.scoreless:
+        return "none"
     return "adaptive score" if config.score.embedding else config.score.column or "1 − max p"
 
 
@@ -93,9 +95,16 @@ def relabeled(rows: pd.DataFrame, names: Sequence[str], index: ClassIndex) -> pd
     labels = label_codes(names, index, "The stored anchors")
     changed = labels != rows["label"].to_numpy()
     rows = rows.assign(
-        name=pd.array(names, dtype=str), label=labels, conformity=rows["conformity"].mask(changed, 1.0)
+        name=pd.array(names, dtype=str), label=labels, conformity=rows["conformity"].mask(changed, RULED_OUT)
     )
     return rows.assign(covered=rows["covered"].mask(changed)) if "covered" in rows else rows
+
+
+def cut_to(logged: int | None, rows: pd.DataFrame, stored_with: int | None) -> pd.DataFrame:
+    """Stored anchors for a log of fewer classes a row. Only their top class is sure to be among those."""
+    if logged is None or (stored_with is not None and stored_with <= logged):
+        return rows
+    return rows.assign(conformity=rows["conformity"].where(rows["label"] == rows["predicted"], RULED_OUT))
 
 
 def label_rows(batch: Batch, checked: CheckedFile, index: ClassIndex, config: Config) -> pd.DataFrame:

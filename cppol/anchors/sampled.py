@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from cppol.anchors.rows import no_anchors, score_name
+from cppol.anchors.rows import cut_to, no_anchors, score_name
 from cppol.anchors.thresholds import set_method
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
@@ -15,7 +15,9 @@ from cppol.records.scan import SampleAnchors
 from cppol.store.store import Store
 
 
-def sampled_anchors(store: Store, config: Config, night: dt.date, model: str) -> pd.DataFrame:
+def sampled_anchors(
+    store: Store, config: Config, night: dt.date, model: str, logged: int | None
+) -> pd.DataFrame:
     """As the store has them now. Answers that come later calibrate later nights, and cause no new scan."""
     # A window's proof needs each row's outcome to be free of which rows the window samples. So where a rule
     # reads the sets, a night's sample calibrates only the nights that share no window with it.
@@ -33,10 +35,11 @@ def sampled_anchors(store: Store, config: Config, night: dt.date, model: str) ->
     def joined(field: str, kind: type) -> np.ndarray:
         return np.array([value for rows in found.values() for value in getattr(rows, field)], kind)
 
-    return pd.DataFrame(
+    frame = pd.DataFrame(
         {field: joined(field, np.int64) for field in ("label", "predicted")}
         | {field: joined(field, float) for field in ("confidence", "score")}
         | {"conformity": joined(method, float), "id_key": joined("id_key", np.uint64)}
         | {"age": np.repeat(list(found), [len(rows.label) for rows in found.values()])}
         | {"id": "", "name": "", "segment": "", "total": 1.0, "from_pool": False, "sampled": True}
     )
+    return pd.concat(cut_to(logged, frame[frame["age"] == age], rows.logged) for age, rows in found.items())

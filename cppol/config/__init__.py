@@ -35,6 +35,9 @@ class Columns(Section):
     class_names: Text | None = None  # the column that lists each row's classes, in the order of its numbers
     ignore: tuple[str, ...] = ()  # entries among the probabilities that are no class
     logits: bool = False
+    top_k: bool = False  # the probabilities name only each row's best few classes
+    predicted: Text | None = None  # the top class, in a log that has no more
+    confidence: Text | None = None  # its probability
     timestamp: Text | None = None  # cuts a table into nights
     timestamp_format: Text | None = None  # for strptime, where the order of day and month is not plain
 
@@ -42,6 +45,29 @@ class Columns(Section):
     @classmethod
     def _suffix_alone(cls, given: object) -> object:
         return {"prefix": ""} | given if isinstance(given, dict) and given.get("suffix") else given
+
+    @model_validator(mode="after")
+    def _one_kind_of_log(self) -> Self:
+        if self.confidence and not self.predicted:
+            raise ValueError("confidence needs predicted, the column of the top class")
+        if self.predicted and self.probabilities:
+            raise ValueError("predicted is for a log that has no probabilities; remove one of the two")
+        if self.partial and len(self.classes) < 2:
+            raise ValueError(
+                "a log of the top classes does not show them all, so list every class of the model in "
+                "data.columns.classes"
+            )
+        return self
+
+    @property
+    def partial(self) -> bool:
+        """Whether the log leaves classes out."""
+        return self.top_k or bool(self.predicted)
+
+    @property
+    def outputs(self) -> str | None:
+        """The column that shows a file to have the model's outputs, unless each class has its own."""
+        return self.probabilities or self.predicted
 
     @field_validator("label", "probabilities")
     @classmethod
@@ -231,6 +257,8 @@ class Config(Section):
     def _guaranteed(self) -> Self:
         if self.score.embedding and self.novel_mass.method != "exact":
             raise ValueError('the adaptive score (score.embedding) needs novel_mass.method = "exact"')
+        if self.score.embedding and self.scoreless:
+            raise ValueError("the adaptive score (score.embedding) needs data.columns.confidence")
         return self
 
     @model_validator(mode="after")
@@ -238,6 +266,12 @@ class Config(Section):
         if len(given := [f"[{key}]" for key in TOOL_SECTIONS if getattr(self, key)]) > 1:
             raise ValueError(f"a monitor has one labeling tool; keep one of {' and '.join(given)}")
         return self
+
+    @property
+    def scoreless(self) -> bool:
+        """Whether nothing tells one row's novelty from another's."""
+        columns = self.data.columns
+        return bool(columns.predicted) and not (columns.confidence or self.score.column)
 
     @property
     def tool(self) -> ToolSettings | None:

@@ -25,7 +25,7 @@ from cppol.records.request_body import Row, RowKey
 from cppol.records.row_keys import scramble
 from cppol.records.scan import SampleAnchors
 from cppol.scan.stored_pool import StoredPool
-from cppol.stats.conformal.sets import class_scores
+from cppol.stats.conformal.sets import RULED_OUT, class_scores
 from cppol.stats.results import Ints
 from cppol.store.store import Store
 from cppol.store.tables import read_frame
@@ -60,8 +60,16 @@ class StoredNight:
         return [
             one
             for one in self.every_request
-            if one.body.classes == self.scan.classes or list(map(canonical, one.body.classes)) == classes
+            if (one.body.classes == self.scan.classes or list(map(canonical, one.body.classes)) == classes)
+            and not self._renumbered(one)
         ]
+
+    def _renumbered(self, one: Asked) -> bool:
+        """With no confidence, a new row may well share an old one's id and class, so one change tells."""
+        if self.scan.logged != 0:
+            return False
+        now = {key[0]: key for key in self.lowest_keys}
+        return any(now.get(key[0], key) != key for key in one.lines(self.date))
 
     @cached_property
     def opinions(self) -> dict[RowKey, list[Resolution]]:
@@ -204,16 +212,21 @@ class StoredNight:
             np.array(kept[name].to_pylist()) for name in ("top_classes", "top_probabilities")
         )
         # A label outside the kept classes conforms least, which can only widen the sets.
+        least = {"lac": 1.0, "aps": 1.0 if self.scan.logged is None else RULED_OUT}
         scores = {
             method: np.where(top == labels[:, None], class_scores(probabilities, method), np.inf)
             .min(axis=1)
-            .clip(max=1)
+            .clip(max=least[method])
             .tolist()
             for method in ("lac", "aps")
         }
         columns = kept.select(["id_key", "predicted", "confidence", "score"]).to_pydict()
         return SampleAnchors(
-            score_name=self.scan.scores.name, label=tuple(labels.tolist()), **scores, **columns
+            score_name=self.scan.scores.name,
+            label=tuple(labels.tolist()),
+            logged=self.scan.logged,
+            **scores,
+            **columns,
         )
 
     @cached_property
@@ -275,8 +288,13 @@ class StoredNight:
     def _other_classes(self) -> list[str]:
         counting = {one.request.id for one in self.asked}
         return [
-            f"The answers to {one.request.id} do not count: the night's classes have changed since the team "
-            "chose among them. Its rows may be asked for again."
+            f"The answers to {one.request.id} do not count: "
+            + (
+                "the pool's ids no longer name the rows that the team saw."
+                if one.body.classes == self.scan.classes
+                else "the night's classes have changed since the team chose among them."
+            )
+            + " Its rows may be asked for again."
             for one in self.every_request
             if one.request.id not in counting
             and any(item.item in one.answers for item in one.lines(self.date).values())

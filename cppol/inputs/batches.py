@@ -13,6 +13,7 @@ from cppol.errors import InputError
 from cppol.inputs.checked import EMBEDDING, ID, LABEL, MODEL, SEGMENT, TIMESTAMP, CheckedFile, too_many_rows
 from cppol.inputs.columns.features import number_columns, read_embeddings, read_numbers
 from cppol.inputs.columns.labels import read_labels
+from cppol.inputs.columns.partial import read_partial
 from cppol.inputs.columns.probabilities import read_probabilities
 from cppol.inputs.columns.values import Mask, Reals, categories, mask
 from cppol.inputs.formats.table import Chunk, Selection
@@ -43,12 +44,18 @@ class Batch:
 
 
 def read_batches(
-    shard: Shard, config: Config, day: dt.date, *, float32: bool = False, model: str | None = None
+    shard: Shard,
+    config: Config,
+    day: dt.date,
+    *,
+    float32: bool = False,
+    model: str | None = None,
+    logged: int | None = None,
 ) -> Iterator[Batch]:
     """The night's rows. With `model`, those that name another are only counted.
 
     `float32` rounds the probabilities and a score column, so that a copy of a float32 file in a text
-    format gives the same numbers.
+    format gives the same numbers. `logged` cuts each row of a partial log to its best so many classes.
     """
     checked, seen = shard.checked, 0
     for chunk, undated in night_chunks(shard, config, day, _selection(checked, config, model)):
@@ -56,7 +63,7 @@ def read_batches(
             raise too_many_rows(checked.file, MAX_ANCHOR_ROWS)
         ours = of_model(chunk, checked, model)
         others = int((~ours & ~undated).sum())
-        yield _batch(chunk.keep(ours), undated[ours], checked, config, float32, others)
+        yield _batch(chunk.keep(ours), undated[ours], checked, config, float32, logged, others)
 
 
 def _selection(checked: CheckedFile, config: Config, model: str | None) -> Selection:
@@ -64,7 +71,11 @@ def _selection(checked: CheckedFile, config: Config, model: str | None) -> Selec
     keys = [ID, LABEL if checked.role == "anchors" else None, MODEL if model is not None else None]
     keys += [SEGMENT, EMBEDDING] if layout.names else []
     numbers = [checked.columns[key] for key in number_columns(checked, config)]
-    numbers += layout.columns if len(layout.columns) > 1 else []
+    numbers += (
+        layout.columns
+        if len(layout.columns) > 1 or (layout.logged and config.data.columns.confidence)
+        else []
+    )
     names = [checked.columns[key] for key in keys if key in checked.columns]
     width = len(layout.names) + checked.embedding_width + 1
     return Selection(
@@ -75,7 +86,13 @@ def _selection(checked: CheckedFile, config: Config, model: str | None) -> Selec
 
 
 def _batch(
-    chunk: Chunk, undated: Mask, checked: CheckedFile, config: Config, float32: bool, others: int
+    chunk: Chunk,
+    undated: Mask,
+    checked: CheckedFile,
+    config: Config,
+    float32: bool,
+    logged: int | None,
+    others: int,
 ) -> Batch:
     columns = {key: chunk.columns[name] for key, name in checked.columns.items() if name in chunk.columns}
     ids = read_ids(chunk, checked)
@@ -88,11 +105,13 @@ def _batch(
     )
     probabilities: Reals | None = None
     top: Reals = np.full(len(ids), np.nan)
-    if checked.classes:
+    if checked.classes and (settings := config.data.columns).partial:
+        probabilities, top = read_partial(chunk, checked.layout, settings, rejects, float32, logged)
+    elif checked.classes:
         logits = config.data.columns.logits
         probabilities, top = read_probabilities(chunk, checked, rejects, logits=logits, float32=float32)
     if (totals := _totals(ids, probabilities, rejects)).any():
-        return _batch(chunk.keep(~totals), undated[~totals], checked, config, float32, others)
+        return _batch(chunk.keep(~totals), undated[~totals], checked, config, float32, logged, others)
     numbers = read_numbers(chunk, checked, config, rejects, float32)
     embeddings = read_embeddings(columns[EMBEDDING], checked, rejects) if EMBEDDING in columns else None
     _refuse_cut_off(chunk, checked, rejects)

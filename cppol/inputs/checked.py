@@ -12,6 +12,7 @@ from cppol.errors import InputError
 from cppol.inputs.columns import nested, timestamps
 from cppol.inputs.columns.classes import ClassLayout, find_classes
 from cppol.inputs.columns.headers import Headers, header_fit
+from cppol.inputs.columns.partial import find_partial
 from cppol.inputs.columns.values import texts
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats import open_table
@@ -87,7 +88,12 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
     columns = {key: found for key, name in named.items() if (found := headers.find(name)) is not None}
     shown = {found for name in config.data.show if (found := headers.find(name))}
     headers.require(settings.id, ID)
-    layout = find_classes(table, headers, settings, shown.union(columns.values()))
+    if settings.partial:  # a pool's `label` may be the prediction, but never the anchors'
+        layout = find_partial(table, headers, settings, [columns.get(LABEL, "")] * (role == "anchors"))
+    else:
+        layout = find_classes(table, headers, settings, shown.union(columns.values()))
+    if settings.predicted and role == "pool":
+        headers.require(settings.predicted, "data.columns.predicted")
     if not layout.columns and role == "pool":
         raise InputError(_no_probabilities(table, settings))
     for key in _required(config, role, bool(layout.columns)):
@@ -180,15 +186,11 @@ def _refuse_overlooked(table: Table, settings: Columns, taken: set[str]) -> None
 
 
 def _wanted(settings: Columns) -> str:
-    return (
-        repr(settings.probabilities)
-        if settings.probabilities
-        else f"{settings.prefix}<class>{settings.suffix}"
-    )
+    return repr(settings.outputs) if settings.outputs else f"{settings.prefix}<class>{settings.suffix}"
 
 
 def _meaningful_keys(settings: Columns, named: list[str]) -> re.Pattern[str]:
-    keys = [re.escape(folded(name)) for name in (*named, settings.probabilities) if name]
+    keys = [re.escape(folded(name)) for name in (*named, settings.outputs, settings.confidence) if name]
     of_class = re.escape(folded(settings.prefix)) + ".+" + re.escape(folded(settings.suffix))
     by_prefix = not settings.probabilities and not settings.classes
     return re.compile("|".join(keys + [of_class] * by_prefix))

@@ -9,6 +9,7 @@ from cppol.config import Config
 from cppol.inputs.checked import MODEL, CheckedFile
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.classes import sorted_classes
+from cppol.inputs.columns.partial import logged_in
 from cppol.inputs.columns.values import numbers
 from cppol.inputs.formats.table import Chunk, Selection
 from cppol.inputs.shards import Shard, night_chunks, of_model
@@ -21,8 +22,15 @@ def narrowed(checked: CheckedFile, config: Config, day: dt.date, model: str | No
 
     A long table's other columns are of classes that came later or went earlier. They are left out only
     if the rest sum to 1, since otherwise the blanks are a fault, and the rows should be rejected.
+    A partial log keeps its classes, and learns how many of them a row has.
     """
-    layout = checked.layout
+    layout, settings = checked.layout, config.data.columns
+    if settings.partial:
+        if not layout.names or layout.logged is not None:
+            return checked
+        chunk = _first_rows(checked, config, day, model)
+        logged = logged_in(chunk, layout, settings) if chunk else len(layout.names)
+        return replace(checked, layout=replace(layout, logged=logged))
     mixed = checked.has_model or checked.has_timestamp
     if not mixed or not layout.names or layout.places or config.data.columns.logits:
         return checked

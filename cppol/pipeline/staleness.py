@@ -10,7 +10,7 @@ from cppol.config.patterns import has_date
 from cppol.errors import InputError
 from cppol.inputs.night_files import NightFiles, list_files, require_input
 from cppol.records.base import digest
-from cppol.records.keys import epoch_number, scan_settings_key
+from cppol.records.keys import epoch_number, outputs_key, scan_settings_key
 from cppol.records.manifest import Basis, Manifest, Reach
 from cppol.store.store import Store
 
@@ -139,14 +139,16 @@ def work(night: dt.date, files: NightFiles | None, scope: Scope, store: Store, c
 
 
 def nights_misread(manifest: Manifest, config: Config, tonight: dt.date) -> list[dt.date]:
-    """Recent nights whose random anchors still count, but were read under other settings."""
+    """Recent nights whose outputs or random anchors still count, but were read under other settings."""
     data, first = config.data, config.policy.first_night(tonight)
-    if data.anchor_sampling != "random" or not (has_date(data.pools) or data.columns.timestamp):
+    if not (has_date(data.pools) or data.columns.timestamp):
         return []  # undated files are tonight's by now
     return [
         date
         for date, night in manifest.nights.items()
-        if first <= date < tonight and night.fingerprint.settings != scan_settings_key(config, night.reach)
+        if first <= date < tonight
+        and night.fingerprint.settings != scan_settings_key(config, night.reach)
+        and (data.anchor_sampling == "random" or night.reach.outputs != outputs_key(config))
     ]
 
 

@@ -7,19 +7,28 @@ from typing import Any
 import pandas as pd
 
 from cppol import environment
-from cppol.quality.suites import Expectation, of_anchors, of_pool
+from cppol.quality.suites import CONFIDENCE_CHECKS, Expectation, of_anchors, of_pool
+from cppol.quality.trust import SUM_CHECK
 from cppol.records.night import Check
 
 _LOCK = threading.Lock()  # Great Expectations keeps its current context in a global
 
 
-def check_night(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[tuple[Check, ...], bytes]:
+def check_night(
+    anchors: pd.DataFrame, batches: pd.DataFrame, logged: int | None = None
+) -> tuple[tuple[Check, ...], bytes]:
     """A check for each expectation, and Great Expectations' own results as JSON.
 
     `anchors` has id, label, top, total, known, correct and gap.
     `batches` has rows, rejected, min_top and max_top.
+    `logged` is the number of probabilities in each row of a partial log.
     """
     suites = {"pool": of_pool(batches)} | ({"anchors": of_anchors(anchors, batches)} if len(anchors) else {})
+    skipped = () if logged is None else (SUM_CHECK,) if logged else (SUM_CHECK, *CONFIDENCE_CHECKS)
+    suites = {
+        name: (frame, [it for it in found if it.name not in skipped])
+        for name, (frame, found) in suites.items()
+    }
     results = _validate(suites)
     passed = {
         result["expectation_config"]["meta"]["check"]: bool(result["success"])

@@ -10,8 +10,18 @@ from cppol.inputs.formats.header import listed
 from cppol.missing import NULL_WORDS
 from cppol.names import canonical
 from cppol.phrases import plural
-from cppol.quality.trust import CLOSE_CALL, KNOWN_CHECK, LEAST_CLOSE_CALLS, PREDICTION_CHECK
+from cppol.quality.trust import (
+    CLOSE_CALL,
+    KNOWN_CHECK,
+    PRECISION_CHECK,
+    PREDICTION_CHECK,
+    SUM_CHECK,
+    errors_expected,
+)
 from cppol.stats.results import Floats
+
+_IN_RANGE, _VARY = "pool probabilities are in range", "pool scores vary"
+CONFIDENCE_CHECKS = (_IN_RANGE, _VARY, PRECISION_CHECK)  # they say nothing of a log with no confidence
 
 _ENOUGH = 20  # with fewer rows, one class or one score alone is no surprise
 _MOST_GAPS = 0.1
@@ -45,13 +55,11 @@ def of_pool(batches: pd.DataFrame) -> tuple[pd.DataFrame, list[Expectation]]:
     ]
     if rows:
         within = {"column": "max_top", "min_value": 0, "max_value": 1.01}
-        found.append(
-            Expectation("pool probabilities are in range", _BETWEEN, within, extent, "check the export")
-        )
+        found.append(Expectation(_IN_RANGE, _BETWEEN, within, extent, "check the export"))
     if rows >= _ENOUGH:
         found.append(
             Expectation(
-                "pool scores vary",
+                _VARY,
                 "ExpectColumnMaxToBeBetween",
                 {"column": "spread", "min_value": 0, "strict_min": True},
                 extent,
@@ -90,7 +98,7 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
             "remove the repeated rows",
         ),
         Expectation(
-            "anchor probabilities sum to about 1",
+            SUM_CHECK,
             _BETWEEN,
             {"column": "total", "min_value": 0.9, "max_value": 1.1, "mostly": 0.95},
             f"the sums run from {frame['total'].min():.3f} to {frame['total'].max():.3f}",
@@ -125,7 +133,7 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
     if len(frame) >= _ENOUGH:
         found.append(
             Expectation(
-                "anchors are as precise as the pool",
+                PRECISION_CHECK,
                 _MEAN,
                 {"column": "coarser", "max_value": 0},
                 f"their probabilities have {'at most' if rounded else 'more than'} 4 decimals",
@@ -133,14 +141,19 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
                 "only id and label",
             )
         )
-    if (close_calls := int((anchors["top"][~gap] < CLOSE_CALL).sum())) >= LEAST_CLOSE_CALLS:
+    if errors_expected(tops := anchors["top"][~gap]):
+        close_calls = int((tops < CLOSE_CALL).sum())
+        among = (
+            f", and has a probability under {CLOSE_CALL} on {close_calls:,}"
+            if close_calls
+            else f" of {labeled:,}"
+        )
         found.append(
             Expectation(
                 PREDICTION_CHECK,
                 "ExpectColumnMaxToBeBetween",
                 {"column": "wrong", "min_value": 1},
-                f"the top class is wrong on {plural(int(frame['wrong'].sum()), 'row')}, and has a "
-                f"probability under {CLOSE_CALL} on {close_calls:,}",
+                f"the top class is wrong on {plural(int(frame['wrong'].sum()), 'row')}{among}",
                 "data.columns.label may name the model's own prediction, which would make an ok worthless",
             )
         )

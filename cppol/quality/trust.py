@@ -15,16 +15,19 @@ Doubt = Literal["labels", "sample", "novel", "scores"]
 ONE_CLASS_CHECK = "anchors are of several classes"
 PREDICTION_CHECK = "some label differs from the model's prediction"
 KNOWN_CHECK = "most anchors are of known classes"
+PRECISION_CHECK = "anchors are as precise as the pool"
+SUM_CHECK = "anchor probabilities sum to about 1"
 # Only close calls count in it: a model that is merely under-confident can be right every time.
-CLOSE_CALL, LEAST_CLOSE_CALLS = 0.6, 20
+CLOSE_CALL, _LEAST_CLOSE_CALLS = 0.6, 20
+_LEAST_BARE_ROWS = 60  # with no confidence every row counts; fewer cannot prove an ok at the default limit
 
 _DOUBTS: dict[str, Doubt] = {
     PREDICTION_CHECK: "labels",
     ONE_CLASS_CHECK: "sample",
     KNOWN_CHECK: "novel",
     "no novel label looks like a missing value": "novel",
-    "anchors are as precise as the pool": "scores",
-    "anchor probabilities sum to about 1": "scores",
+    PRECISION_CHECK: "scores",
+    SUM_CHECK: "scores",
 }
 
 
@@ -44,8 +47,14 @@ def one_class_is_plausible(commonest: float, anchors: int) -> bool:
     return bool(commonest**anchors >= 1e-6)
 
 
+def errors_expected(confidences: "pd.Series[float]") -> bool:
+    """Whether the model is almost sure to be wrong on one of these rows."""
+    if (confidences == 1).all():
+        return len(confidences) >= _LEAST_BARE_ROWS
+    return bool((confidences < CLOSE_CALL).sum() >= _LEAST_CLOSE_CALLS)
+
+
 def are_predictions(anchors: pd.DataFrame) -> bool:
     """The same check as a night's, on the anchors of several."""
     labeled = anchors[anchors["label"] != GAP]
-    close_calls = (labeled["confidence"] < CLOSE_CALL).sum()
-    return bool(close_calls >= LEAST_CLOSE_CALLS and (labeled["label"] == labeled["predicted"]).all())
+    return errors_expected(labeled["confidence"]) and bool((labeled["label"] == labeled["predicted"]).all())

@@ -21,6 +21,13 @@ def settings_key(config: Config) -> str:
     return digest(data, zone, [section.model_dump(exclude_defaults=True) for section in sections])
 
 
+def outputs_key(config: Config) -> str:
+    """The settings that say what the model's outputs and the labels mean; "" at their defaults."""
+    columns = config.data.columns
+    given = columns.model_dump(include={"top_k", "predicted", "confidence"}, exclude_defaults=True)
+    return digest(given) if given else ""
+
+
 def scan_settings_key(config: Config, reach: Reach) -> str:
     """The settings, and those aliases that touch this scan's anchors."""
     aliases = sorted(config.labeling.aliases.items())
@@ -35,6 +42,7 @@ def score_key(config: Config, float32: bool) -> str:
         config.estimates.metrics,
         config.data.anchor_sampling,
         float32,
+        *filter(None, [outputs_key(config)]),
     )
 
 

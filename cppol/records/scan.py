@@ -34,6 +34,7 @@ class Scan(Frozen):
     files: dict[str, dict[str, str]] = {}
     lowest_rows: int = 0  # kept in sample.parquet for the standing sample; 0 in the first release
     unsampled: int = 0  # pool rows that tonight's random anchors cannot have been drawn from
+    logged: int | None = None  # classes with a probability in each row of a partial log; 0: only a name
 
 
 class SampleAnchors(Frozen):
@@ -47,3 +48,4 @@ class SampleAnchors(Frozen):
     score: tuple[float, ...]
     lac: tuple[float, ...]  # the label's conformity score, for each kind of set
     aps: tuple[float, ...]
+    logged: int | None = None  # as in its scan

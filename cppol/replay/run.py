@@ -135,4 +135,8 @@ def _settings(config: Config) -> dict[str, Any]:
             "A replay does not take the adaptive score. Leave score.embedding out of its config."
         )
     exclude: Mapping[str, Any] = {"compute": True, "data": {"anchors", "pools", "columns"}}
-    return config.without_secrets().model_dump(mode="json", exclude=exclude, exclude_defaults=True)
+    settings = config.without_secrets().model_dump(mode="json", exclude=exclude, exclude_defaults=True)
+    columns = config.data.columns
+    if columns.partial:  # its files have a 0 for each class that was not logged
+        settings["data"]["columns"] = {"top_k": True, "classes": list(columns.classes)}
+    return settings

@@ -96,7 +96,7 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
     size, lowest = 0, Lowest(setup.config, setup.night)
     for shard in job.shards:
         batches = inputs.read_batches(
-            shard, setup.config, setup.night, float32=setup.float32, model=setup.model
+            shard, setup.config, setup.night, float32=setup.float32, model=setup.model, logged=setup.logged
         )
         for batch in ahead(batches) if overlap else batches:
             if batch.rejected:

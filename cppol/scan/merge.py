@@ -21,7 +21,7 @@ from cppol.quality import set_aside as rejects
 from cppol.quality.expectations import check_night
 from cppol.records import cells
 from cppol.records.base import digest
-from cppol.records.keys import score_key
+from cppol.records.keys import outputs_key, score_key
 from cppol.records.manifest import Fingerprint, Reach
 from cppol.records.night import Conformal, Rows, Scores
 from cppol.records.scan import Scan
@@ -30,6 +30,11 @@ from cppol.scan.jobs import Scanned, refuse_many_segments
 from cppol.scan.lowest import SHOWN, lowest, rows_to_keep
 from cppol.scan.prepare import Prepared, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary
+
+_NO_SCORE = (
+    "The log has no confidence, so only labels can show novelty: the label-free bounds stay at 0, no row "
+    "is marked NOVEL, and a sudden rise goes unseen until its rows are labeled."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +72,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
             gap=tonight["label"] == cells.GAP,
         ),
         pd.DataFrame([batch for job in jobs for batch in job.batches]),
+        setup.logged,
     )
     kept = _with_shown(lowest([job.lowest for job in jobs if job.lowest], rows_to_keep(config)), prepared)
     calibration, unreadable = setup.calibration, rejects.count(anchors.rejected)
@@ -106,15 +112,20 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         ),
         checks=checks,
         rejected=tuple(rejected[:50]),
-        warnings=(*anchors.warnings, *_likely_typos(tonight, setup)),
+        warnings=(*anchors.warnings, *_likely_typos(tonight, setup), *[_NO_SCORE] * config.scoreless),
         parts=tuple(parts),
         files=prepared.files.versions(),
         lowest_rows=len(kept),
         unsampled=anchors.unsampled,
+        logged=setup.logged,
     )
     files = NightFiles(setup.night, prepared.files.anchors, {**prepared.files.pools, **anchors.pools})
     inexact = sorted({canonical(name) for name in set(anchors.rows["name"]) - set(setup.classes)})
-    reach = Reach(pools=tuple(sorted(anchors.pools)), labels=tuple(inexact) if len(inexact) <= 50 else None)
+    reach = Reach(
+        pools=tuple(sorted(anchors.pools)),
+        labels=tuple(inexact) if len(inexact) <= 50 else None,
+        outputs=outputs_key(config),
+    )
     labeled = _labeled_frame(anchors.rows, unreadable, setup)
     return NewScan(
         scan,

@@ -35,6 +35,7 @@ class ScanSetup:
     classes: tuple[str, ...]
     model: str | None
     float32: bool
+    logged: int | None
     calibration: Calibration
     anchor_keys: Keys  # pool rows that are tonight's anchors too
     learned_scores: "pd.Series[float] | None"  # by id key
@@ -66,7 +67,7 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
     pool = inspect_pool(files.pools[night], night, config)
     anchors = read_anchors(store, config, files, pool)
     rows = anchors.rows.assign(id_key=id_keys(pa.array(anchors.rows["id"].tolist(), pa.string())))
-    if len(sampled := sampled_anchors(store, config, night, pool.model.key)):
+    if len(sampled := sampled_anchors(store, config, night, pool.model.key, anchors.logged)):
         rows = pd.concat([rows.assign(sampled=False), sampled] if len(rows) else [sampled])
         rows = rows.reindex(columns=rows.columns.union(no_anchors(config).columns, sort=False))
     # An order that depends on neither the files' order nor the labels.
@@ -85,6 +86,7 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
         classes=pool.classes,
         model=pool.model.name,
         float32=anchors.float32,
+        logged=anchors.logged,
         calibration=calibrate(rows, len(pool.classes), config.conformal, own_score),
         anchor_keys=rows["id_key"][in_pool].to_numpy(),
         learned_scores=learned,

@@ -31,6 +31,7 @@ class ClassLayout:
     ignored: tuple[str, ...] = ()
     binary: bool = False  # one number a row: the probability of the config's second class
     decimal_comma: bool = False
+    logged: int | None = None  # classes with a probability in each row of a partial log; 0: only a name
 
     @property
     def sources(self) -> tuple[str, ...]:

@@ -84,7 +84,7 @@ class Headers:
 
 
 def header_fit(settings: Columns) -> Fit:
-    paths = [name for name in (settings.id, settings.label, settings.probabilities) if name]
+    paths = [name for name in (settings.id, settings.label, settings.outputs) if name]
     names = {_key(name) for path in paths for name in (path, path.partition(".")[0])}
     marked, of_class = (
         settings.prefix or settings.suffix,

@@ -11,6 +11,7 @@ from cppol.inputs.columns.cells import outputs
 from cppol.inputs.columns.values import Mask, Reals, is_text, numbers, plain, python_values, texts
 from cppol.inputs.formats.fields import decoded
 from cppol.names import trimmed
+from cppol.stats.results import Ints
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -136,6 +137,19 @@ def by_class(column: pa.Array, classes: Sequence[str], dtype: Any) -> tuple[Real
         matrix[place, row] = numbers(pairs[1])
         strange[row[place < 0]] = True
     return matrix, strange
+
+
+def entries(column: pa.Array) -> tuple[list[str], Ints, Ints, Reals]:
+    """The names in an unwrapped column; and for each entry its name's place, its row and its number."""
+    if pa.types.is_struct(column.type):
+        names = keys_of(column)
+        matrix = by_class(column, names, np.float64)[0]
+        codes, rows = np.nonzero(~np.isnan(matrix))
+        return names, codes, rows, matrix[codes, rows]
+    if not (pairs := _pairs(column)):
+        return [], np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
+    keys, rows = pairs[0].dictionary_encode(), np.repeat(np.arange(len(column)), _lengths(column))
+    return keys.dictionary.to_pylist(), np.asarray(keys.indices), rows, numbers(pairs[1])
 
 
 def _pairs(column: pa.Array) -> tuple[pa.StringArray, pa.Array] | None:

@@ -23,7 +23,10 @@ _RANGE = "a probability is outside [0, 1]: "
 _LOGITS = _RANGE + "if these are logits or log-probabilities, set data.columns.logits = true"
 _PERCENT = _RANGE + "these look like percentages, so divide them by 100"
 _NEARLY = _RANGE + "export each class's probability, not a count or a score"
-_SUM_LOW = "the probabilities sum to less than 1: a class column may be missing, so export every class"
+_SUM_LOW = (
+    "the probabilities sum to less than 1: a class column may be missing, so export every class. "
+    "For a log of the best few, set data.columns.top_k = true"
+)
 _SUM_HIGH = (
     "the probabilities sum to more than 1: if a column is no class, list the classes in "
     "data.columns.classes. A model that scores each class by itself cannot be monitored"

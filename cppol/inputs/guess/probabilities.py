@@ -130,12 +130,12 @@ def _in_one_column(sample: Sample, taken: set[str]) -> list[Candidate]:
         elif np.isfinite(values := nested.vectors(column, width)[0]).mean() > 0.5:
             found += [
                 _named(nested.paired(sample.columns[names], column), settings | {"class_names": names})
-                for names in _lists_of_names(sample, name, width, taken)
+                for names in lists_of_names(sample, name, width, taken)
             ] or [Candidate(settings, (name,), values, ())]
     return [it for it in found if it.values.shape[1] > 1 and np.isfinite(it.values).mean() > 0.5]
 
 
-def _lists_of_names(sample: Sample, numbers: str, width: int, taken: set[str]) -> list[str]:
+def lists_of_names(sample: Sample, numbers: str, width: int, taken: set[str]) -> list[str]:
     """Columns beside a list of numbers that list as many names, or class numbers, in each row."""
     parent, found = numbers.rpartition(".")[0], []
     for name in sorted(sample.columns.keys() - taken - sample.numeric.keys() - {numbers}):

@@ -17,6 +17,7 @@ from cppol.inputs.formats.delimited import DelimitedTable
 from cppol.inputs.formats.fields import field_names
 from cppol.inputs.formats.header import listed
 from cppol.inputs.guess.classes import is_prediction, list_order, named_classes
+from cppol.inputs.guess.partial import guess_partial
 from cppol.inputs.guess.paths import generalised, located, partners, says_pool
 from cppol.inputs.guess.probabilities import Candidate, candidates, one_number
 from cppol.inputs.guess.sample import Sample, last_name
@@ -149,6 +150,14 @@ def _probabilities(
     }
     ranked = {it: candidates(it, taken[it], labels) for it in samples.values()}
     found = {it: ranked[it][0] for it in ranked if ranked[it]}
+    if partial := guess_partial(sample, taken[sample], found.get(sample), sample is not anchors):
+        said.append(partial[2])
+        if anchors and not anchors.headers.find(partial[1][0]):
+            _refuse_row_numbers(anchors, columns["id"])
+        if anchors and (not label or label in partial[1]):
+            columns["label"] = ""
+            said.append("Set data.columns.label to the anchors' column of the true class.")
+        return partial[:2]
     if not (best := found.get(sample)):
         if not (single := one_number(sample, taken[sample])):
             raise InputError(

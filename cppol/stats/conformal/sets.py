@@ -17,7 +17,7 @@ from cppol.stats.results import Bools, Floats, Ints
 METHODS = ("lac", "aps")
 # Exported probabilities overshoot their range a little through rounding.
 _PROBABILITY_RANGE = (-0.001, 1.001)
-_APS_RULED_OUT = 2.0
+RULED_OUT = 2.0  # no class scores higher, by either method
 _APS_CELLS = 1 << 18
 
 
@@ -143,7 +143,7 @@ def class_scores(probabilities: NDArray[np.floating[Any]], method: str) -> Float
     order = np.argsort(-table, axis=1)
     ranked = np.take_along_axis(table, order, axis=1)
     mass = np.cumsum(ranked, axis=1, dtype=np.float64)
-    mass[ranked <= 0] = _APS_RULED_OUT
+    mass[ranked <= 0] = RULED_OUT
     # Tied classes all take the mass at the end of their tie, so that column order cannot matter.
     mass[:, :-1][ranked[:, :-1] == ranked[:, 1:]] = np.inf
     scores = np.empty_like(mass)
