@@ -18,7 +18,6 @@ from cppol.inputs import CheckedFile, InputFile, Shard
 from cppol.inputs.formats.header import listed
 from cppol.inputs.night_files import NightFiles
 from cppol.inputs.pool import PoolFiles, class_mismatch
-from cppol.names import ClassIndex
 from cppol.quality import set_aside as rejects
 from cppol.quality.trust import KNOWN_CHECK
 from cppol.records.cells import GAP, NOVEL_LABEL
@@ -156,7 +155,7 @@ def _refuse_a_lost_column(checked: CheckedFile, day: dt.date, pool: PoolFiles, c
 
 def _refuse_other_names(rows: pd.DataFrame, pool: PoolFiles, config: Config) -> None:
     """If nearly every label is novel, the labels most likely name the classes in another way."""
-    index, labeled = ClassIndex(pool.classes, config.labeling.aliases), rows[rows["label"] != GAP]
+    index, labeled = config.class_index(pool.classes), rows[rows["label"] != GAP]
     novel = labeled["name"][labeled["label"] == NOVEL_LABEL].value_counts()
     strange = {
         name: n

@@ -22,7 +22,6 @@ from cppol.inputs import BadRow, Batch, CheckedFile, InputFile
 from cppol.inputs.night_files import NightFiles, files_key
 from cppol.inputs.pool import PoolFiles, inspect_pool
 from cppol.limits import MAX_ANCHOR_ROWS
-from cppol.names import class_index
 from cppol.quality import set_aside as rejects
 from cppol.records.base import digest
 from cppol.records.keys import settings_key
@@ -64,7 +63,7 @@ class DayReader:
     ) -> None:
         self._store, self._config, self._night, self._redo = store, config, files.night, files.redo
         self._pool, self._float32, self._logged = pool, float32, logged
-        self._index = class_index(pool.classes, config.labeling.aliases)
+        self._index = config.class_index(pool.classes)
         self.copies = Copies(store, config, files.night, pool.model.key, self._index, logged)
 
     def read(self, day: dt.date, checked_files: Sequence[CheckedFile]) -> DayAnchors:

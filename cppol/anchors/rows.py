@@ -53,13 +53,14 @@ def stacked(frames: Sequence[pd.DataFrame], config: Config) -> pd.DataFrame:
 
 def raw_scores(batch: Batch, config: Config) -> Floats:
     column = config.score.column
-    return batch.numbers[column] if column else 1 - batch.top.astype(np.float64)
+    return batch.numbers[column] if column else 1 - batch.top_known.astype(np.float64)
 
 
 def score_name(config: Config) -> str:
-    if config.scoreless:
-        return "none"
-    return "adaptive score" if config.score.embedding else config.score.column or "1 − max p"
+    """Stored anchors serve only nights whose score has the same name."""
+    default, catch_all = "none" if config.scoreless else "1 − max p", config.data.columns.catch_all
+    name = "adaptive score" if config.score.embedding else config.score.column or default
+    return f"{name} (catch-all: {', '.join(catch_all)})" if catch_all else name
 
 
 def scaled(values: Floats, bounds: tuple[float, float]) -> Floats:
@@ -72,7 +73,17 @@ def label_codes(names: Sequence[str], index: ClassIndex, file: str) -> Ints:
         found = {name: GAP if _is_gap(name, index, file) else index.find(name) for name in set(names)}
     except AmbiguousLabel as error:
         raise InputError(f"{file}: {error}. Write it as the model does.") from None
-    return np.array([NOVEL_LABEL if found[name] is None else found[name] for name in names], dtype=np.int64)
+    codes = {name: NOVEL_LABEL if at is None or at in index.catch_all else at for name, at in found.items()}
+    return np.array([codes[name] for name in names], dtype=np.int64)
+
+
+def as_written(rows: pd.DataFrame, index: ClassIndex) -> pd.DataFrame:
+    """A night's own anchors, with a catch-all's class in place of NOVEL_LABEL."""
+    if not index.catch_all:
+        return rows
+    names = rows["name"][rows["label"] == NOVEL_LABEL]
+    found = names.map({name: index.find(name) for name in set(names)}).reindex(rows.index)
+    return rows.assign(label=found.astype(float).fillna(rows["label"]).astype(np.int64))
 
 
 def _is_gap(label: str, index: ClassIndex, file: str) -> bool:

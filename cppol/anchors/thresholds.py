@@ -26,6 +26,7 @@ class Calibration:
     threshold: float
     group_thresholds: Floats
     score_edges: Floats
+    catch_all: tuple[int, ...] = ()  # classes that no set holds
 
     def p_values(self, scores: Floats) -> Floats:
         # A search in rough order is three times as fast, and 16-bit numbers sort in linear time.
@@ -65,7 +66,9 @@ def reference(anchors: pd.DataFrame) -> pd.DataFrame:
     return anchors[(anchors["label"] != NOVEL_LABEL) & (anchors["predicted"] >= 0)]
 
 
-def calibrate(anchors: pd.DataFrame, n_classes: int, settings: Conformal, own_score: bool) -> Calibration:
+def calibrate(
+    anchors: pd.DataFrame, n_classes: int, settings: Conformal, own_score: bool, catch_all: tuple[int, ...]
+) -> Calibration:
     """From the calibration set: their label, predicted, conformity and score."""
     known, scored = anchors[anchors["label"] >= 0], reference(anchors)
     scores, conformity = scored["score"].to_numpy(), known["conformity"].to_numpy()
@@ -85,6 +88,7 @@ def calibrate(anchors: pd.DataFrame, n_classes: int, settings: Conformal, own_sc
         threshold=threshold,
         group_thresholds=group_thresholds(scores, scored["predicted"].to_numpy(), n_classes),
         score_edges=np.linspace(low, high, _SCORE_BINS + 1),
+        catch_all=catch_all,
     )
 
 
@@ -103,8 +107,12 @@ def decide(
 ) -> Decisions:
     """`cppol.stats.prediction_sets`, with sparse sets and no copy of the probabilities."""
     inside = set_membership(probabilities.T, calibration.quantile, calibration.method).T
+    beyond = scores > calibration.threshold
+    for place in calibration.catch_all:  # it is no class to fall back on either
+        inside[place] = False
+        beyond |= predicted == place
     empty = ~inside.any(axis=0)
-    novel = empty & (scores > calibration.threshold)
+    novel = empty & beyond
     fallback = np.flatnonzero(empty & ~novel)
     decision = np.full(len(scores), KNOWN, np.int8)
     decision[novel], decision[fallback] = NOVEL, FALLBACK

@@ -59,7 +59,7 @@ def _read(label: str, classes: ClassIndex) -> Resolution:
         position = classes.find(label)
     except AmbiguousLabel as error:
         return Resolution(GAP, problem=f"{error}. It is a gap until it is spelt exactly as one of them")
-    if position is not None:
+    if position is not None and position not in classes.catch_all:
         return Resolution(position, classes.classes[position])
     if classes.is_unnamed(label):
         return Resolution(NOVEL_LABEL)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -11,6 +12,7 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from cppol.labeling_tools.label_studio import LabelStudio
 from cppol.labeling_tools.protocol import ToolSettings
 from cppol.limits import MAX_SHEET_ROWS
+from cppol.names import ClassIndex, class_index
 from cppol.section import Section
 
 Level = Annotated[float, Field(gt=0, lt=1)]
@@ -38,6 +40,7 @@ class Columns(Section):
     top_k: bool = False  # the probabilities name only each row's best few classes
     predicted: Text | None = None  # the top class, in a log that has no more
     confidence: Text | None = None  # its probability
+    catch_all: tuple[Text, ...] = ()  # classes of the model whose rows count as novel
     timestamp: Text | None = None  # cuts a table into nights
     timestamp_format: Text | None = None  # for strptime, where the order of day and month is not plain
 
@@ -276,6 +279,10 @@ class Config(Section):
     @property
     def tool(self) -> ToolSettings | None:
         return next(filter(None, (getattr(self, key) for key in TOOL_SECTIONS)), None)
+
+    def class_index(self, classes: Sequence[str]) -> ClassIndex:
+        """Reads labels against these classes."""
+        return class_index(classes, self.labeling.aliases, self.data.columns.catch_all)
 
     def without_secrets(self) -> Self:
         return self.model_copy(update={key: Config.model_fields[key].default for key in SECRET_SECTIONS})

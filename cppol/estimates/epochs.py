@@ -9,7 +9,7 @@ from cppol.estimates.epoch_estimates import add_night
 from cppol.estimates.measure import Evidence
 from cppol.quality.trust import decide_nothing
 from cppol.records.base import digest
-from cppol.records.keys import epoch_number
+from cppol.records.keys import epoch_number, outputs_key
 from cppol.records.manifest import Epoch
 from cppol.stats.novelty.sequential import epoch_thresholds
 from cppol.stats.results import Floats
@@ -24,7 +24,12 @@ def advance(
     """
     scan, settings = night.scan, config.novel_mass
     key = digest(
-        scan.model.key, scan.score_key, settings.delta, settings.epoch_days, epoch_number(night.date, config)
+        scan.model.key,
+        scan.score_key,
+        settings.delta,
+        settings.epoch_days,
+        epoch_number(night.date, config),
+        *filter(None, [outputs_key(config)]),
     )
     epoch = previous if previous and previous.key == key else Epoch(key=key, start=night.date)
     if not epoch.ranks and not scan.learned_score:

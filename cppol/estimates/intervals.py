@@ -134,7 +134,7 @@ def _estimates(
     audited = audit.class_shares(classes) if audit else None
     shares = {}
     if reading := combined(anchors.class_shares(classes, audited is not None) if anchors else None, audited):
-        listed = np.arange(classes)
+        listed = np.setdiff1d(np.arange(classes), pool.catch_all)
         if segment is not None:
             seen = [column(reader.rows, "label") for reader in (anchors, audit) if reader]
             listed = np.intersect1d(

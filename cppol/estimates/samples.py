@@ -20,6 +20,7 @@ class Pool:
     rejected: int  # rows set aside, which may be anything and in any segment
     # For each metric with a prediction: its sum by segment, scaled so that the bounds are 0 and 1.
     metric_sums: dict[str, dict[str, float]]
+    catch_all: tuple[int, ...] = ()  # no label is of these classes
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cppol.anchors.rows import label_codes, relabeled
+from cppol.anchors.rows import as_written, label_codes, relabeled
 from cppol.anchors.thresholds import reference
 from cppol.answers import labels as ledger
 from cppol.answers.labels import Asked
@@ -15,7 +15,7 @@ from cppol.answers.resolve import Resolution, tidy_name
 from cppol.config import Config
 from cppol.estimates.measure import Evidence
 from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
-from cppol.names import canonical, class_index
+from cppol.names import canonical
 from cppol.quality.trust import ONE_CLASS_CHECK, Doubt, decide_nothing, doubts, one_class_is_plausible
 from cppol.records import cells
 from cppol.records.base import seed
@@ -39,7 +39,7 @@ class StoredNight:
         self._store, self._config, self.date = store, config, night
         self.stored = StoredPool(store, scan or store.manifest.nights[night].scan)
         self.scan = self.stored.scan
-        self._classes = class_index(self.scan.classes, self._config.labeling.aliases)
+        self._classes = config.class_index(self.scan.classes)
 
     @classmethod
     def of(cls, store: Store, config: Config, night: dt.date) -> "StoredNight":
@@ -111,7 +111,13 @@ class StoredNight:
     @cached_property
     def pool(self) -> Pool:
         table = read_frame(self._store.folder, f"{self.stored.path}/cells.parquet")
-        return Pool(table, self.scan.classes, self.scan.rejected_from_pool, self.scan.metric_sums)
+        return Pool(
+            table,
+            self.scan.classes,
+            self.scan.rejected_from_pool,
+            self.scan.metric_sums,
+            self._classes.catch_all,
+        )
 
     @cached_property
     def _as_scanned(self) -> pd.DataFrame:
@@ -173,6 +179,10 @@ class StoredNight:
             fitted_thresholds=None if self.scan.learned_score else self.scan.fitted_thresholds,
             unsampled=self.scan.unsampled,
         )
+
+    @cached_property
+    def anchors_as_written(self) -> pd.DataFrame:
+        return as_written(self.anchor_sample.rows, self._classes) if self.anchor_sample else _NO_ROWS
 
     @cached_property
     def usable_anchors(self) -> pd.DataFrame:

@@ -35,6 +35,7 @@ class Batch:
     rows: Ints  # their numbers in the file
     probabilities: Reals | None  # classes × rows, in the order of the file's classes
     top: Reals  # each row's greatest probability; NaN without probabilities
+    top_known: Reals  # the same, leaving out catch-all classes
     labels: pa.StringArray | None
     segments: pa.StringArray | None
     numbers: dict[str, Floats]  # by the column's name in the config
@@ -127,6 +128,7 @@ def _batch(
         rows=chunk.rows[rejects.good],
         probabilities=probabilities,
         top=top,
+        top_known=_top_known(probabilities, top, checked, config),
         labels=read_labels(columns[LABEL], checked.file.name) if checked.role == "anchors" else None,
         segments=categories(columns[SEGMENT]) if SEGMENT in columns else None,
         numbers=numbers,
@@ -134,6 +136,14 @@ def _batch(
         other_model=others,
         rejected=sorted(rejects.rows, key=lambda bad: bad.row),
     )
+
+
+def _top_known(probabilities: Reals | None, top: Reals, checked: CheckedFile, config: Config) -> Reals:
+    if probabilities is None or not config.data.columns.catch_all:
+        return top
+    known = np.isin(np.arange(len(probabilities)), config.class_index(checked.classes).catch_all, invert=True)
+    found: Reals = probabilities.max(axis=0, where=known[:, None], initial=0)
+    return found
 
 
 def _totals(ids: pa.StringArray, probabilities: Reals | None, rejects: Rejects) -> Mask:

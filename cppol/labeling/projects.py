@@ -53,7 +53,7 @@ def push(
     title, about = request.id, f"Rows from the night of {request.night}."
     if request.sample:
         title, about = f"sample since {request.night}", "A few random rows from each night."
-    project = tool.create(Project(mark, monitor, title, about, body.classes, body.show))
+    project = tool.create(Project(mark, monitor, title, about, body.choices, body.show))
     tool.push(project, _lines(body))
     return project
 
@@ -64,7 +64,7 @@ def _shared(store: Store, request: Request, body: RequestBody) -> ProjectId | No
     if request.sample and pushed:
         with suppress(CppolError):  # an old night's files may be gone
             other = store.body(pushed[-1])
-            if (other.classes, other.show) == (body.classes, body.show):
+            if (other.choices, other.show) == (body.choices, body.show):
                 return pushed[-1].project
     return None
 

@@ -69,15 +69,19 @@ def _one_line(text: str) -> str:
     return " ".join(xml_safe(text).split())
 
 
-def instructions(monitor_name: str, request: Request, classes: Sequence[str]) -> bytes:
+def instructions(
+    monitor_name: str, request: Request, classes: Sequence[str], catch_all: Sequence[str] = ()
+) -> bytes:
     """How to fill the sheet, and the class list. It leaves out why we ask, which could sway the team."""
     index = ClassIndex(classes, {})
     marks = [mark for mark in ("?", "unsure", "skip") if index.is_gap(mark)]
     gap = f'write "{marks[0]}"' if marks else "leave it blank"
+    avoided = " or ".join(f'"{_one_line(name)}"' for name in catch_all)
     steps = [
         f"Work from the top. {_ORDER[request.purpose]}",
         'In the "label" column, write the class from the list below. Letter case does not matter.',
-        "If no class fits, write a short name for a new class, and use it again for rows of the same kind.",
+        "If no class fits, write a short name for a new class, and use it again for rows of the same kind."
+        + f" Do not write {avoided}: name the topic." * bool(catch_all),
         f"If you cannot tell, {gap}. Do not guess, and do not delete the row.",
         'Leave the "item" column as it is. Save the sheet in the labels/ folder, as CSV (UTF-8) or .xlsx, '
         "under any name. A half-finished sheet counts too.",

@@ -17,6 +17,10 @@ _WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")
 _PADDED = re.compile(r"0+(?=[0-9]+$)")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 _JOINER = re.compile(r"(?<=\w)[ _-]+(?=\w)")
+_CATCH_ALL = re.compile(
+    r"(others?|unknown|none|misc|miscellaneous|unclassified|uncategori[sz]ed)( ?(intent|class|topic))?|oo[sd]"
+    r"|none of the above|out ?of ?(scope|domain)|off ?topic|no ?(match|intent)|catch ?all|.*fallback.*"
+)
 
 
 class AmbiguousLabel(ValueError):
@@ -70,6 +74,20 @@ def _by_key(classes: Sequence[str], key: Callable[[str], str]) -> dict[str, list
     return found
 
 
+def places_of(name: str, classes: Sequence[str]) -> list[int]:
+    """The classes that a name in the config means: the one so spelt, or else any that is nearly so."""
+    return [classes.index(name)] if name in classes else _by_key(classes, _loose).get(_loose(name), [])
+
+
+def looks_catch_all(name: str) -> bool:
+    """Whether a class is called as those are that take whatever fits no other.
+
+    >>> [looks_catch_all(name) for name in ("Out-of-scope", "AMAZON.FallbackIntent", "other_fees")]
+    [True, True, False]
+    """
+    return bool(_CATCH_ALL.fullmatch(_loose(name)))
+
+
 class ClassIndex:
     """Finds a label's class: by its exact name, then by an alias, then ever more loosely.
 
@@ -78,8 +96,15 @@ class ClassIndex:
     [0, 1, 2, 2, None]
     """
 
-    def __init__(self, classes: Sequence[str], aliases: Mapping[str, str] = MappingProxyType({})) -> None:
+    def __init__(
+        self,
+        classes: Sequence[str],
+        aliases: Mapping[str, str] = MappingProxyType({}),
+        catch_all: Sequence[str] = (),
+    ) -> None:
         self.classes = tuple(classes)
+        # The places of the classes whose rows are novel.
+        self.catch_all = tuple(sorted({at for name in catch_all for at in places_of(name, classes)}))
         self._exact = {name: position for position, name in enumerate(classes)}
         self.aliases = {canonical(alias): name for alias, name in aliases.items()} | dict(aliases)
         self._tiers: list[tuple[Callable[[str], str], dict[str, list[int]]]] = [
@@ -104,7 +129,9 @@ class ClassIndex:
         return found[0] if found else None
 
     def is_unnamed(self, label: str) -> bool:
-        """Whether a label that names no class says only that the row is novel."""
+        """Whether a novel label says only that the row is novel, as a catch-all class does."""
+        if self.catch_all and self.find(label) in self.catch_all:
+            return True
         return canonical(self._meant(label)) == UNNAMED and UNNAMED not in self.aliases
 
     def is_gap(self, label: str) -> bool:
@@ -133,11 +160,15 @@ class ClassIndex:
         return self.aliases.get(label, self.aliases.get(canonical(label), label))
 
 
-def class_index(classes: Sequence[str], aliases: Mapping[str, str]) -> ClassIndex:
+def class_index(
+    classes: Sequence[str], aliases: Mapping[str, str], catch_all: tuple[str, ...] = ()
+) -> ClassIndex:
     """One index for each list of classes, since a run reads many nights that share it."""
-    return _class_index(tuple(classes), tuple(aliases.items()))
+    return _class_index(tuple(classes), tuple(aliases.items()), catch_all)
 
 
 @lru_cache(maxsize=8)
-def _class_index(classes: tuple[str, ...], aliases: tuple[tuple[str, str], ...]) -> ClassIndex:
-    return ClassIndex(classes, dict(aliases))
+def _class_index(
+    classes: tuple[str, ...], aliases: tuple[tuple[str, str], ...], catch_all: tuple[str, ...]
+) -> ClassIndex:
+    return ClassIndex(classes, dict(aliases), catch_all)

@@ -1,6 +1,7 @@
 """`cppol check`: read the newest input as a night would, and store nothing."""
 
 import datetime as dt
+import json
 import shlex
 import tempfile
 import uuid
@@ -15,6 +16,7 @@ from cppol.answers.intake import take_answers
 from cppol.config import Config
 from cppol.errors import CppolError, InputError, MissingInputError
 from cppol.inputs.night_files import list_files
+from cppol.names import looks_catch_all
 from cppol.notices import send as notify
 from cppol.notices.heartbeat import heartbeat_url
 from cppol.pipeline.monitor import Monitor
@@ -97,6 +99,7 @@ def check_night(monitor: Monitor, night: dt.date | None = None) -> Iterator[str]
     rows, parts = phrases.plural(scan.rows.pool, "row"), phrases.plural(len(files.pools[night]), "file")
     yield f"Pool of {night}: {rows}{model} in {parts}."
     yield f"Classes: {len(scan.classes):,} ({_some(list(scan.classes))})."
+    yield from _catch_alls(scan.classes, config)
     yield (
         f"Anchors: {scan.rows.anchors:,} that day, {(tonight['label'] == GAP).sum():,} with no usable label; "
         f"{scan.rows.calibration:,} calibrate."
@@ -115,6 +118,17 @@ def check_night(monitor: Monitor, night: dt.date | None = None) -> Iterator[str]
     if not scan.rows.calibration:
         yield f"Warning: {config.data.anchors} (data.anchors) has no known anchor of this model."
     yield f"Ready: cppol run {shlex.quote(monitor.folder.location())} --date {night}"
+
+
+def _catch_alls(classes: tuple[str, ...], config: Config) -> Iterator[str]:
+    declared = [classes[place] for place in config.class_index(classes).catch_all]
+    if declared:
+        yield f"Catch-all: rows of {_some(declared)} count as novel."
+    if likely := [name for name in classes if looks_catch_all(name) and name not in declared]:
+        yield (
+            f"Warning: labelers may put new topics in the class {_some(likely)}, where they count as known. "
+            f"If so, set data.columns.catch_all = {json.dumps(declared + likely, ensure_ascii=False)}."
+        )
 
 
 def _some(names: list[str]) -> str:

@@ -19,7 +19,7 @@ def check_night(
 ) -> tuple[tuple[Check, ...], bytes]:
     """A check for each expectation, and Great Expectations' own results as JSON.
 
-    `anchors` has id, label, top, total, known, correct and gap.
+    `anchors` has id, label, top, total, known, correct and gap, and may mark labels as declared.
     `batches` has rows, rejected, min_top and max_top.
     `logged` is the number of probabilities in each row of a partial log.
     """

@@ -72,7 +72,8 @@ def of_pool(batches: pd.DataFrame) -> tuple[pd.DataFrame, list[Expectation]]:
 def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFrame, list[Expectation]]:
     known, gap = anchors["known"].astype(bool), anchors["gap"].astype(bool)
     keys = anchors["label"].map({label: canonical(label) for label in anchors["label"].unique()})
-    novel = ~known & ~gap
+    declared = anchors.get("declared", pd.Series(False, anchors.index)).astype(bool)
+    novel = ~known & ~gap & ~declared
     rounded = _has_few_decimals(anchors["top"].to_numpy(float))
     coarser = rounded and not _has_few_decimals(np.nan_to_num([batches["min_top"].astype(float).min()]))
     frame = pd.DataFrame(
@@ -118,7 +119,8 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
                 KNOWN_CHECK,
                 _MEAN,
                 {"column": "novel", "max_value": 0.5},
-                f"{int(novel.sum()):,} of {plural(labeled, 'label')} are novel",
+                f"{int(novel.sum()):,} of {plural(labeled, 'label')} are novel"
+                + f", besides {int(declared.sum()):,} that the config names" * bool(declared.any()),
                 f"the names probably don't match the model's classes ({commonest}). Correct them, or map "
                 "them in labeling.aliases",
             ),

@@ -24,7 +24,9 @@ def settings_key(config: Config) -> str:
 def outputs_key(config: Config) -> str:
     """The settings that say what the model's outputs and the labels mean; "" at their defaults."""
     columns = config.data.columns
-    given = columns.model_dump(include={"top_k", "predicted", "confidence"}, exclude_defaults=True)
+    given = columns.model_dump(
+        include={"top_k", "predicted", "confidence", "catch_all"}, exclude_defaults=True
+    )
     return digest(given) if given else ""
 
 

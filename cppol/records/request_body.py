@@ -41,6 +41,12 @@ class RequestBody(Frozen):
     # For each night that the standing sample first reaches here: the stages of that night's own estimates.
     own_sizes: dict[dt.date, tuple[int, ...]] = {}
     anchored: tuple[dt.date, ...] = ()  # its nights whose random anchors were there already
+    catch_all: tuple[str, ...] = ()  # classes that the team is asked not to use
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """The labels that the team is offered."""
+        return tuple(name for name in self.classes if name not in self.catch_all)
 
     def lines(self, night: dt.date | None = None) -> dict[RowKey, Item]:
         """The sheet's lines in order, by their row: of the request's own night, or of an earlier one."""

@@ -137,6 +137,7 @@ def _settings(config: Config) -> dict[str, Any]:
     exclude: Mapping[str, Any] = {"compute": True, "data": {"anchors", "pools", "columns"}}
     settings = config.without_secrets().model_dump(mode="json", exclude=exclude, exclude_defaults=True)
     columns = config.data.columns
+    settings["data"]["columns"] = {"catch_all": list(columns.catch_all)}
     if columns.partial:  # its files have a 0 for each class that was not logged
-        settings["data"]["columns"] = {"top_k": True, "classes": list(columns.classes)}
+        settings["data"]["columns"] |= {"top_k": True, "classes": list(columns.classes)}
     return settings

@@ -19,7 +19,7 @@ from cppol.inputs.formats.table import HEAD_ROWS, Selection
 from cppol.inputs.guess.sample import Sample
 from cppol.inputs.guess.settings import EVENT_TIMES
 from cppol.limits import MAX_ANCHOR_ROWS
-from cppol.names import ClassIndex, folded
+from cppol.names import folded
 from cppol.quality import set_aside as rejects
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.replay.days import Table
@@ -80,7 +80,7 @@ def read_table(location: str, config: Config, timed: bool = False) -> Table:
     rejects.refuse_if_too_many(bad, total, config)
     if not frames:
         raise InputError(f"{location} has no rows.")
-    rows, index = pd.concat(frames, ignore_index=True), ClassIndex(source.classes, config.labeling.aliases)
+    rows, index = pd.concat(frames, ignore_index=True), config.class_index(source.classes)
     labels = label_codes(rows["label"].tolist(), index, location)
     keep, dates = labels != GAP, None
     if time:

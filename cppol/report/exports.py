@@ -11,7 +11,6 @@ from cppol.config import Config, Data
 from cppol.errors import InputError
 from cppol.estimates.stored_night import asked
 from cppol.labeling.sheets import spreadsheet_safe
-from cppol.names import class_index
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.history import Brief, Figure
 from cppol.records.manifest import Manifest
@@ -66,7 +65,7 @@ def labels(store: Store, config: Config) -> pd.DataFrame:
         # Each answer is read against the classes that the team chose from; the newest list wins.
         for classes in dict.fromkeys(one.body.classes for one in every):
             sheets = [one for one in every if one.body.classes == classes]
-            given = opinions(sheets, date, class_index(classes, config.labeling.aliases))
+            given = opinions(sheets, date, config.class_index(classes))
             for one in reversed(sheets):
                 for row, item in one.lines(date).items():
                     if row in given and (found := agreed(given[row])).label != GAP:

@@ -8,7 +8,6 @@ from cppol.answers.resolve import resolve
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
 from cppol.estimates.stored_night import StoredNight, asked
-from cppol.names import class_index
 from cppol.records.cells import GAP
 from cppol.records.night import Record
 from cppol.store.store import Store
@@ -23,7 +22,7 @@ def note_progress(store: Store, config: Config, night: StoredNight, record: Reco
             and window.last == night.date
             and (request.sample or window.first == night.date)
         )
-        classes = class_index(one.body.classes, config.labeling.aliases)
+        classes = config.class_index(one.body.classes)
         usable = {
             item: resolve(one.answers[item], classes).label != GAP
             for item in (i.item for i in one.body.items)

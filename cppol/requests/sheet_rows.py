@@ -91,6 +91,9 @@ def add_request(
         uniform=plan is not None and config.labeling.sampling == "uniform",
         own_sizes=dict(own_sizes or {}),
         anchored=tuple(day for day, one in ({date: night} | nights).items() if len(one.fair_anchors)),
+        catch_all=tuple(
+            night.scan.classes[place] for place in config.class_index(night.scan.classes).catch_all
+        ),
     )
     store, path = store.put(date, f"request-{name}.json", body)
     request = Request(

@@ -11,8 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from cppol import inputs
-from cppol.anchors.rows import score_name
+from cppol.anchors.rows import as_written, score_name
 from cppol.anchors.thresholds import decide
+from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs.night_files import NightFiles
 from cppol.names import canonical
@@ -30,11 +31,6 @@ from cppol.scan.jobs import Scanned, refuse_many_segments
 from cppol.scan.lowest import SHOWN, lowest, rows_to_keep
 from cppol.scan.prepare import Prepared, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary
-
-_NO_SCORE = (
-    "The log has no confidence, so only labels can show novelty: the label-free bounds stay at 0, no row "
-    "is marked NOVEL, and a sudden rise goes unseen until its rows are labeled."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +59,14 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
     summary, parts = reduce(operator.add, summaries), [part for job in jobs for part in job.parts]
     refuse_many_segments(summary.cells["segment"].nunique(), setup)
     refuse_duplicates(prepared, parts, pool_rows)
+    written = as_written(tonight, config.class_index(setup.classes))["label"]
     checks, expectations = check_night(
         tonight[["id", "total"]].assign(
             label=tonight["name"],
             top=tonight["confidence"],
             known=tonight["label"] >= 0,
-            correct=tonight["label"] == tonight["predicted"],
+            declared=written != tonight["label"],
+            correct=written == tonight["predicted"],
             gap=tonight["label"] == cells.GAP,
         ),
         pd.DataFrame([batch for job in jobs for batch in job.batches]),
@@ -112,7 +110,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         ),
         checks=checks,
         rejected=tuple(rejected[:50]),
-        warnings=(*anchors.warnings, *_likely_typos(tonight, setup), *[_NO_SCORE] * config.scoreless),
+        warnings=(*anchors.warnings, *_likely_typos(tonight, setup), *_unseen(config)),
         parts=tuple(parts),
         files=prepared.files.versions(),
         lowest_rows=len(kept),
@@ -149,9 +147,22 @@ def _with_shown(rows: pa.Table, prepared: Prepared) -> pa.Table:
     return rows
 
 
+def _unseen(config: Config) -> list[str]:
+    """What a log with no confidence cannot show."""
+    what = (
+        "the label-free bounds and NOVEL rows show only what goes to a catch-all class, and any other"
+        if config.data.columns.catch_all
+        else "the label-free bounds stay at 0, no row is marked NOVEL, and a sudden"
+    )
+    return [
+        f"The log has no confidence, so {what} rise goes unseen until its rows are labeled."
+    ] * config.scoreless
+
+
 def _likely_typos(tonight: pd.DataFrame, setup: ScanSetup) -> list[str]:
     """An anchor with an unknown label is novel, so a misspelt class would pass for a new one."""
-    novel = tonight["name"][tonight["label"] == cells.NOVEL_LABEL].map(canonical).value_counts().sort_index()
+    written = as_written(tonight, setup.config.class_index(setup.classes))["label"]
+    novel = tonight["name"][written == cells.NOVEL_LABEL].map(canonical).value_counts().sort_index()
     aliased, near = set(map(canonical, setup.config.labeling.aliases)), NearMisses(setup.classes)
     pairs = ((name, near.nearest(name)) for name in novel.nlargest(50).index if name not in aliased)
     close = [f"{name!r} ({novel[name]:,}) is close to {known!r}" for name, known in pairs if known]

@@ -15,9 +15,11 @@ from cppol.anchors.thresholds import Calibration, calibrate
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import Shard
+from cppol.inputs.formats.header import listed
 from cppol.inputs.night_files import NightFiles
 from cppol.inputs.pool import PoolFiles, inspect_pool
 from cppol.limits import MAX_ADAPTIVE_ROWS
+from cppol.names import places_of
 from cppol.records.row_keys import Keys, id_keys
 from cppol.stats.novelty.adaptive import adaptive_scores
 from cppol.store.folders import Folder
@@ -65,6 +67,7 @@ class Prepared:
 def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared:
     night = files.night
     pool = inspect_pool(files.pools[night], night, config)
+    catch_all = _catch_all(pool, config)
     anchors = read_anchors(store, config, files, pool)
     rows = anchors.rows.assign(id_key=id_keys(pa.array(anchors.rows["id"].tolist(), pa.string())))
     if len(sampled := sampled_anchors(store, config, night, pool.model.key, anchors.logged)):
@@ -87,12 +90,27 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
         model=pool.model.name,
         float32=anchors.float32,
         logged=anchors.logged,
-        calibration=calibrate(rows, len(pool.classes), config.conformal, own_score),
+        calibration=calibrate(rows, len(pool.classes), config.conformal, own_score, catch_all),
         anchor_keys=rows["id_key"][in_pool].to_numpy(),
         learned_scores=learned,
         rows=None if pool.rows is None else pool.rows + len(rows) + sum(g.rows for g in anchors.rejected),
     )
     return Prepared(files, pool, anchors, setup)
+
+
+def _catch_all(pool: PoolFiles, config: Config) -> tuple[int, ...]:
+    """A misspelt name would leave the class known, and its rows unseen."""
+    for name in config.data.columns.catch_all:
+        if not places_of(name, pool.classes):
+            raise InputError(
+                f"data.columns.catch_all names {name!r}, which is none of the model's classes: "
+                f"{listed(pool.classes)}. Correct it, or remove it if the model no longer has that class."
+            )
+    if len(places := config.class_index(pool.classes).catch_all) == len(pool.classes):
+        raise InputError(
+            "data.columns.catch_all names every class of the model. Keep only those like `other`."
+        )
+    return places
 
 
 def _learn_scores(

@@ -59,7 +59,7 @@ def anchors_are_predictions(store: Store, nights: Sequence[StoredNight], config:
 
     def check() -> bool:
         frames = [
-            night.anchor_sample.rows for night in nights if night.random_anchors and night.anchor_sample
+            night.anchors_as_written for night in nights if night.random_anchors and night.anchor_sample
         ]
         failed = any(PREDICTION_CHECK in night.doubts for night in nights)
         return bool(frames) and (failed or are_predictions(pd.concat(frames)))

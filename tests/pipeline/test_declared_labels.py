@@ -1,0 +1,86 @@
+"""Simulated traffic with a catch-all class."""
+
+import numpy as np
+import pytest
+
+from cppol.quality.trust import PREDICTION_CHECK
+from tests.monitors import CLASSES, Site, cppol, traffic
+
+CATCH_ALL = {"columns": {"catch_all": ["Out of scope"]}}
+NO_LABELS = {"monthly_budget": 0}
+
+
+def with_catch_all(seed, rows, share, prefix="row", name="out_of_scope"):
+    """New topics go to the catch-all class, for the model and the labelers alike."""
+    frame = traffic(np.random.default_rng(seed), 6 * rows, classes=[*CLASSES, name], prefix=prefix)
+    new, count = frame["label"] == name, round(rows * share)
+    return frame.loc[[*frame.index[new][:count], *frame.index[~new][: rows - count]]]
+
+
+def test_declaring_a_catch_all_turns_earlier_answers_into_a_breach(tmp_path):
+    site = Site(tmp_path, data={"show": ["text"]})
+    site.write_anchors(1, with_catch_all(0, 200, 0.15, "anchor"))
+    site.write_pool(1, with_catch_all(1, 600, 0.15))
+    assert 'data.columns.catch_all = ["out_of_scope"]' in site.command("check").out
+    site.run(1)
+    site.answer_all()
+    site.command("labels")
+    assert site.show(1)["verdict"] == "ok"
+
+    site.configure(data=CATCH_ALL)
+    site.command("labels")
+    record = site.show(1)
+    assert (record["verdict"], record["new_classes"]) == ("breach", {})
+    assert record["novel_mass"]["labeled"]["lower"] < 0.15 < record["novel_mass"]["labeled"]["upper"]
+    assert set(record["estimates"]["class_shares"]) == set(CLASSES)
+    assert "Warning: labelers" not in site.command("check").out
+
+    site.write_pool(2, with_catch_all(2, 600, 0.15))
+    assert site.run(2)["verdict"] == "breach"
+    record, rows = site.show(1), site.predictions(1)
+    assert (record["rules"]["novel_mass"]["basis"], record["rows"]["calibration"]) == ("labels", 170)
+    assert 0.05 < record["novel_mass"]["label_free"]["exact"] <= 0.15
+    assert "out_of_scope" not in set(rows["prediction_set"].explode())
+    assert set(rows["decision"][rows["predicted"] == "out_of_scope"]) == {"novel"}
+    guide = " ".join(site.folder.read(site.requests()[-1]["sheet"].replace(".csv", ".txt")).decode().split())
+    assert 'Do not write "out_of_scope": name the topic.' in guide
+    assert guide.count("out_of_scope") == 1
+
+
+def test_a_catch_all_called_none_is_no_missing_value(tmp_path):
+    site = Site(tmp_path, "random", data={"columns": {"catch_all": ["None"]}}, labeling=NO_LABELS)
+    site.write_anchors(1, with_catch_all(0, 100, 0.6, "anchor", "None"))
+    site.write_pool(1, with_catch_all(1, 200, 0.6, name="None"))
+    record = site.run(1)
+    assert (record["verdict"], record["rules"]["novel_mass"]["basis"], record["warnings"]) == (
+        "breach",
+        "labels",
+        [],
+    )
+
+
+@pytest.mark.parametrize("nights", [1, 3])
+def test_predictions_for_labels_are_caught_despite_a_catch_all(tmp_path, nights):
+    columns = {"predicted": "intent", "classes": [*CLASSES, "other"], "catch_all": ["other"]}
+    site, rng = (
+        Site(tmp_path, "random", data={"columns": columns}, labeling=NO_LABELS),
+        np.random.default_rng(0),
+    )
+    for number in range(1, nights + 1):
+        pool = traffic(rng, 400, prefix=f"n{number}-")[["id", "label"]]
+        pool = pool.assign(label=pool["label"].mask(pool.index < 1, "other"))
+        site.write_pool(number, pool.assign(intent=pool["label"]))
+        site.write_anchors(number, pool[: 160 // nights])
+        record = site.run(number)
+    assert record["verdict"] == "undecided"
+    assert PREDICTION_CHECK in record["reason"] + " ".join(record["warnings"])
+
+
+def test_init_points_out_a_catch_all_and_a_misspelt_one_is_refused(tmp_path):
+    with_catch_all(0, 50, 0.1).drop(columns="label").to_csv(tmp_path / "pool.csv", index=False)
+    assert "data.columns.catch_all" in cppol("init", tmp_path / "m", "--from", tmp_path / "pool.csv").out
+    site = Site(tmp_path / "other", data={"columns": {"catch_all": ["out_of_scop"]}})
+    site.write_pool(1, with_catch_all(0, 50, 0.1))
+    result = site.try_run(1)
+    assert result.status == 2
+    assert "catch_all names 'out_of_scop'" in result.err
