@@ -17,7 +17,7 @@ from cppol.errors import InputError
 from cppol.inputs import Batch, CheckedFile
 from cppol.missing import DOUBTFUL_LABELS, looks_unanswered
 from cppol.names import AmbiguousLabel, ClassIndex, canonical
-from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
 from cppol.stats.conformal.sets import RULED_OUT, class_scores
 from cppol.stats.results import Floats, Ints
 
@@ -68,12 +68,13 @@ def scaled(values: Floats, bounds: tuple[float, float]) -> Floats:
 
 
 def label_codes(names: Sequence[str], index: ClassIndex, file: str) -> Ints:
-    """A class's index, NOVEL_LABEL or GAP for each label."""
+    """A class's index, NOVEL_LABEL, ACCEPTED or GAP for each label."""
     try:
         found = {name: GAP if _is_gap(name, index, file) else index.find(name) for name in set(names)}
     except AmbiguousLabel as error:
         raise InputError(f"{file}: {error}. Write it as the model does.") from None
     codes = {name: NOVEL_LABEL if at is None or at in index.catch_all else at for name, at in found.items()}
+    codes |= {name: ACCEPTED for name, at in found.items() if at is None and index.accepted(name)}
     return np.array([codes[name] for name in names], dtype=np.int64)
 
 

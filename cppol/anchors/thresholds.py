@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from cppol.config import Conformal
-from cppol.records.cells import FALLBACK, KNOWN, NOVEL, NOVEL_LABEL
+from cppol.records.cells import FALLBACK, KNOWN, NO_CLASS, NOVEL
 from cppol.stats.conformal.sets import class_quantiles, conformal_quantile, set_membership
 from cppol.stats.novelty.mix_robust import group_thresholds
 from cppol.stats.results import Bools, Floats, Ints
@@ -63,7 +63,7 @@ def reference(anchors: pd.DataFrame) -> pd.DataFrame:
 
     People skip the hard rows, so without the gaps a clean pool would look novel beside the rest.
     """
-    return anchors[(anchors["label"] != NOVEL_LABEL) & (anchors["predicted"] >= 0)]
+    return anchors[~anchors["label"].isin(NO_CLASS) & (anchors["predicted"] >= 0)]
 
 
 def calibrate(

@@ -9,14 +9,14 @@ from typing import NamedTuple
 from cppol.missing import DOUBTFUL_LABELS, looks_unanswered
 from cppol.names import AmbiguousLabel, ClassIndex, canonical
 from cppol.names.near_misses import NearMisses, stumbles_on
-from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
 from cppol.records.ledger import SKIPPED, Answer
 
 _LONGEST_NAME = 200
 
 
 class Resolution(NamedTuple):
-    label: int  # a class's index, NOVEL_LABEL or GAP
+    label: int  # a class's index, NOVEL_LABEL, ACCEPTED or GAP
     name: str = ""  # the class, known or new; "" for a gap, and for a new class with no name
     problem: str = ""
 
@@ -63,6 +63,8 @@ def _read(label: str, classes: ClassIndex) -> Resolution:
         return Resolution(position, classes.classes[position])
     if classes.is_unnamed(label):
         return Resolution(NOVEL_LABEL)
+    if accepted := classes.accepted(label):
+        return Resolution(ACCEPTED, accepted)
     aliases, name = classes.aliases, tidy_name(label)
     if (meant := aliases.get(label, aliases.get(canonical(label)))) is not None:
         return Resolution(NOVEL_LABEL, tidy_name(meant))

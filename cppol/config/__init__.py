@@ -12,7 +12,7 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from cppol.labeling_tools.label_studio import LabelStudio
 from cppol.labeling_tools.protocol import ToolSettings
 from cppol.limits import MAX_SHEET_ROWS
-from cppol.names import ClassIndex, class_index
+from cppol.names import UNNAMED, ClassIndex, class_index, places_of
 from cppol.section import Section
 
 Level = Annotated[float, Field(gt=0, lt=1)]
@@ -171,6 +171,7 @@ class Policy(Section):
     evidence_days: Annotated[int, Field(ge=0, le=366)] = 7
     max_lag_days: Annotated[int, Field(ge=0, le=366)] = 5
     rise_margin: Share = 0.02
+    accepted: tuple[Text, ...] = ()  # labels with no class that do not count as novel
 
     @property
     def window_days(self) -> int:
@@ -265,6 +266,15 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
+    def _accepted_by_name(self) -> Self:
+        for name in self.policy.accepted:
+            if places_of(name, (UNNAMED, *self.data.columns.catch_all)):
+                raise ValueError(
+                    f"policy.accepted has {name!r}, which stands for any new topic; name the topics"
+                )
+        return self
+
+    @model_validator(mode="after")
     def _one_tool(self) -> Self:
         if len(given := [f"[{key}]" for key in TOOL_SECTIONS if getattr(self, key)]) > 1:
             raise ValueError(f"a monitor has one labeling tool; keep one of {' and '.join(given)}")
@@ -282,7 +292,7 @@ class Config(Section):
 
     def class_index(self, classes: Sequence[str]) -> ClassIndex:
         """Reads labels against these classes."""
-        return class_index(classes, self.labeling.aliases, self.data.columns.catch_all)
+        return class_index(classes, self.labeling.aliases, self.data.columns.catch_all, self.policy.accepted)
 
     def without_secrets(self) -> Self:
         return self.model_copy(update={key: Config.model_fields[key].default for key in SECRET_SECTIONS})

@@ -1,6 +1,7 @@
 """A night's finite-sample intervals, from its random anchors and its audit or sampled rows."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from cppol.estimates.readings import combined
 from cppol.estimates.sample_readings import SampleReader
 from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
 from cppol.records.base import RuleName
-from cppol.records.cells import GAP
+from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
 from cppol.records.estimates import Estimate, NightEstimates, SegmentEstimates
 from cppol.records.rules import RULES
 from cppol.stats.results import Ints
@@ -27,6 +28,23 @@ def estimate_rules(
 ) -> dict[RuleName, Estimate]:
     """The policy's intervals, as `estimate_night` gives them. Rules with no label are absent."""
     return _rules(*_Samples(pool, anchors, audit).readers(None), delta)
+
+
+def estimate_accepted(
+    pool: Pool, anchors: AnchorSample | None, audit: AuditSample | OwnSample | None, delta: float
+) -> Estimate | None:
+    """The share of accepted labels: the novel mass, had those and the novel labels changed places."""
+
+    def swapped(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.replace({"label": {ACCEPTED: NOVEL_LABEL, NOVEL_LABEL: ACCEPTED}})
+
+    if anchors:
+        anchors = replace(anchors, rows=swapped(anchors.rows), earlier=swapped(anchors.earlier))
+    if isinstance(audit, OwnSample):
+        audit = replace(audit, answered=swapped(audit.answered))
+    if audit:
+        audit = replace(audit, rows=swapped(audit.rows))
+    return estimate_rules(pool, anchors, audit, delta).get("novel_mass")
 
 
 def estimate_night(

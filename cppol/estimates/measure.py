@@ -13,7 +13,7 @@ import pandas as pd
 from cppol.config import Config, Metric
 from cppol.estimates.detection import detection
 from cppol.estimates.epoch_estimates import epoch_estimates
-from cppol.estimates.intervals import estimate_night
+from cppol.estimates.intervals import estimate_accepted, estimate_night
 from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
 from cppol.quality.trust import Doubt, decide_nothing
 from cppol.records import cells
@@ -65,6 +65,8 @@ def measure(night: Evidence, epoch: Epoch, config: Config, same_scores: Measures
     """`same_scores` is an earlier measurement that only answers have outdated."""
     scan, delta, metrics = night.scan, config.novel_mass.delta, night.metrics(config)
     labeled, estimates = estimate_night(night.pool, night.anchors, night.audit, metrics, delta)
+    if config.policy.accepted:
+        estimates = estimates.but(accepted=estimate_accepted(night.pool, night.anchors, night.audit, delta))
     conformal, novel_mass = (
         (same_scores.conformal, same_scores.novel_mass) if same_scores else _from_scores(night, epoch, config)
     )
@@ -80,7 +82,7 @@ def measure(night: Evidence, epoch: Epoch, config: Config, same_scores: Measures
     }
     unsampled = [_UNSAMPLED.format(scan.unsampled)] if night.anchors and scan.unsampled else []
     caught = detection(night.pool, None if doubted["labels"] else night.anchors, night.audit, delta)
-    return Measures(
+    measures = Measures(
         date=night.date,
         model=scan.model,
         rows=scan.rows,
@@ -100,7 +102,19 @@ def measure(night: Evidence, epoch: Epoch, config: Config, same_scores: Measures
         rejected=scan.rejected,
         warnings=(*failed, *scan.warnings, *unsampled, *night.problems),
         doubted=tuple(kind for kind, holds in doubted.items() if holds),
+        accepted_labels=config.policy.accepted,
     )
+    return _floor_without_accepted(measures)
+
+
+def _floor_without_accepted(night: Measures) -> Measures:
+    """The floor takes every row that is not novel for one of a known class."""
+    floor, accepted = night.coverage_floor, night.estimates.accepted
+    if floor is None or accepted is None:
+        return night
+    lowered = max(0.0, floor.floor - (1 - night.conformal.alpha) * accepted.upper)
+    said = "Accepted rows are at the upper end of their interval, and none is covered."
+    return night.but(coverage_floor=floor.but(floor=lowered, assumptions=(*floor.assumptions, said)))
 
 
 def _from_scores(night: Evidence, epoch: Epoch, config: Config) -> tuple[Conformal, NovelMass]:

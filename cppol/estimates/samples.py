@@ -2,8 +2,8 @@
 
 A *labeled* frame has the traits of `cppol.records.cells`, and:
 
-- label: a class index, NOVEL_LABEL or GAP
-- covered: 1.0 if the label is in the row's final set (or both are novel), 0.0 if not, NaN if unknown
+- label: a class index, NOVEL_LABEL, ACCEPTED or GAP
+- covered: 1.0 if the row's final set holds the label (or is empty, for no class), 0.0 if not, NaN if unknown
 """
 
 from dataclasses import dataclass

@@ -101,10 +101,12 @@ class ClassIndex:
         classes: Sequence[str],
         aliases: Mapping[str, str] = MappingProxyType({}),
         catch_all: Sequence[str] = (),
+        accepted: Sequence[str] = (),
     ) -> None:
         self.classes = tuple(classes)
         # The places of the classes whose rows are novel.
         self.catch_all = tuple(sorted({at for name in catch_all for at in places_of(name, classes)}))
+        self._accepted = {_loose(name): name for name in accepted}
         self._exact = {name: position for position, name in enumerate(classes)}
         self.aliases = {canonical(alias): name for alias, name in aliases.items()} | dict(aliases)
         self._tiers: list[tuple[Callable[[str], str], dict[str, list[int]]]] = [
@@ -128,6 +130,10 @@ class ClassIndex:
             raise AmbiguousLabel(label, [self.classes[position] for position in found])
         return found[0] if found else None
 
+    def accepted(self, label: str) -> str | None:
+        """The accepted label that this one means. Ask only of a label that names no class."""
+        return self._accepted.get(_loose(self._meant(label)))
+
     def is_unnamed(self, label: str) -> bool:
         """Whether a novel label says only that the row is novel, as a catch-all class does."""
         if self.catch_all and self.find(label) in self.catch_all:
@@ -144,9 +150,11 @@ class ClassIndex:
             return False
 
     def is_declared(self, label: str) -> bool:
-        """Whether an alias says what the label means, or has it for its meaning."""
+        """Whether an alias says what the label means, or has it for its meaning; or it is accepted."""
         key = canonical(label)
-        return key in self.aliases or key in map(canonical, self.aliases.values())
+        return (
+            key in self.aliases or key in map(canonical, self.aliases.values()) or bool(self.accepted(label))
+        )
 
     def _retyped(self, label: str) -> list[int]:
         """The classes that a spreadsheet may have turned into this label. An alias overrules them."""
@@ -161,14 +169,20 @@ class ClassIndex:
 
 
 def class_index(
-    classes: Sequence[str], aliases: Mapping[str, str], catch_all: tuple[str, ...] = ()
+    classes: Sequence[str],
+    aliases: Mapping[str, str],
+    catch_all: tuple[str, ...] = (),
+    accepted: tuple[str, ...] = (),
 ) -> ClassIndex:
     """One index for each list of classes, since a run reads many nights that share it."""
-    return _class_index(tuple(classes), tuple(aliases.items()), catch_all)
+    return _class_index(tuple(classes), tuple(aliases.items()), catch_all, accepted)
 
 
 @lru_cache(maxsize=8)
 def _class_index(
-    classes: tuple[str, ...], aliases: tuple[tuple[str, str], ...], catch_all: tuple[str, ...]
+    classes: tuple[str, ...],
+    aliases: tuple[tuple[str, str], ...],
+    catch_all: tuple[str, ...],
+    accepted: tuple[str, ...],
 ) -> ClassIndex:
-    return ClassIndex(classes, dict(aliases), catch_all)
+    return ClassIndex(classes, dict(aliases), catch_all, accepted)

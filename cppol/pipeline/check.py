@@ -20,7 +20,7 @@ from cppol.names import looks_catch_all
 from cppol.notices import send as notify
 from cppol.notices.heartbeat import heartbeat_url
 from cppol.pipeline.monitor import Monitor
-from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
 from cppol.records.ledger import Notice
 from cppol.requests.fit import misfits, sample_cost
 from cppol.scan.jobs import scan_in_threads
@@ -107,6 +107,8 @@ def check_night(monitor: Monitor, night: dt.date | None = None) -> Iterator[str]
     yield f"Novel labels: {novel.total():,}" + (
         f" ({_some([f'{n}: {c}' for n, c in novel.most_common()])})." if novel else "."
     )
+    if config.policy.accepted:
+        yield f"Accepted labels: {(tonight['label'] == ACCEPTED).sum():,}."
     sources = [
         *prepared.pool.checked_files,
         *(inputs.inspect(file, config, "anchors") for file in files.anchors[night]),

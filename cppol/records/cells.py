@@ -26,7 +26,8 @@ KNOWN, NOVEL, FALLBACK = 0, 1, 2
 DECISIONS = ("known", "novel", "fallback")
 
 # Outcomes of a labeled row, beside the indices of the known classes.
-NOVEL_LABEL, GAP = -1, -2
+NOVEL_LABEL, GAP, ACCEPTED = -1, -2, -3
+NO_CLASS = (NOVEL_LABEL, ACCEPTED)
 
 BINS = 48
 _CONFIDENCE_LOGITS = np.linspace(-3.5, 8.25, BINS)
@@ -55,7 +56,7 @@ def merged(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def covered(label: int, members: Collection[int]) -> float:
-    """Whether a row's final set holds its label. Only a NOVEL row has an empty set."""
+    """Whether a row's final set holds its label. A label with no class is covered by an empty set: NOVEL."""
     if label == GAP:
         return np.nan
-    return float(len(members) == 0 if label == NOVEL_LABEL else label in members)
+    return float(len(members) == 0 if label in NO_CLASS else label in members)

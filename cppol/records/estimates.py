@@ -54,6 +54,7 @@ class SegmentEstimates(Estimates):
 
 
 class NightEstimates(Estimates):
+    accepted: Estimate | None = None  # the share with a label in policy.accepted
     segments: dict[str, SegmentEstimates] = {}
     detection_rate: Detection | None = None
     # Time-uniform, about the epoch so far: "novel_mass", "accuracy", and so on.

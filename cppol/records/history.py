@@ -33,6 +33,12 @@ class Brief(Frozen):
     windows: dict[RuleName, Window] = {}  # behind each rule's verdict
     scores_refuted_on: dt.date | None = None
     failure: str | None = None  # as in a record
+    accepts: bool = False  # the policy has accepted labels
+
+    @property
+    def scores_include(self) -> str:
+        """What the label-free bounds are known to count beside novel rows, if anything."""
+        return "accepted labels" if self.accepts else "drift" if self.scores_refuted_on else ""
 
     def interval(self, rule: RuleName) -> Figure | Window | None:
         """Of the window that ends on this night, or else of the night's own labels."""
@@ -66,6 +72,7 @@ class Brief(Frozen):
             mean_set_size=members / record.rows.pool,
             windows={name: rule.window for name, rule in record.rules.items() if rule.window},
             scores_refuted_on=record.scores_refuted_on,
+            accepts=bool(record.accepted_labels),
         )
 
 

@@ -18,6 +18,7 @@ def settings_key(config: Config) -> str:
     data = config.data.model_dump(exclude={"anchors", "pools", "show", "vouch"}, exclude_defaults=True)
     zone = config.timezone if config.data.columns.timestamp else None
     sections = (config.conformal, config.score, config.estimates)
+    data |= config.policy.model_dump(include={"accepted"}, exclude_defaults=True)
     return digest(data, zone, [section.model_dump(exclude_defaults=True) for section in sections])
 
 
@@ -27,6 +28,7 @@ def outputs_key(config: Config) -> str:
     given = columns.model_dump(
         include={"top_k", "predicted", "confidence", "catch_all"}, exclude_defaults=True
     )
+    given |= config.policy.model_dump(include={"accepted"}, exclude_defaults=True)
     return digest(given) if given else ""
 
 

@@ -160,6 +160,7 @@ class Measures(Frozen):
     warnings: tuple[str, ...]
     # Evidence that failed a data check, and so decides nothing: the labeled intervals, or the scores.
     doubted: tuple[Literal["labels", "scores"], ...] = ()
+    accepted_labels: tuple[str, ...] = ()  # not novel, though the label-free bounds count them
 
     def detected(self) -> str:
         """What labels say about the NOVEL rows, for wherever those are offered."""

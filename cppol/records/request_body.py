@@ -42,11 +42,12 @@ class RequestBody(Frozen):
     own_sizes: dict[dt.date, tuple[int, ...]] = {}
     anchored: tuple[dt.date, ...] = ()  # its nights whose random anchors were there already
     catch_all: tuple[str, ...] = ()  # classes that the team is asked not to use
+    accepted: tuple[str, ...] = ()  # labels that it is offered beside the classes
 
     @property
     def choices(self) -> tuple[str, ...]:
         """The labels that the team is offered."""
-        return tuple(name for name in self.classes if name not in self.catch_all)
+        return (*(name for name in self.classes if name not in self.catch_all), *self.accepted)
 
     def lines(self, night: dt.date | None = None) -> dict[RowKey, Item]:
         """The sheet's lines in order, by their row: of the request's own night, or of an earlier one."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cppol.inputs.columns.timestamps import Days
+from cppol.records.cells import NOVEL_LABEL
 from cppol.stats.results import Ints
 
 
@@ -17,7 +18,7 @@ class Table:
 
     rows: pd.DataFrame
     classes: tuple[str, ...]
-    labels: Ints  # a class's index, or negative for a novel row
+    labels: Ints  # a class's index, NOVEL_LABEL or ACCEPTED
     dates: Days | None = None  # each row's day, if its timestamps were read
 
     @cached_property
@@ -54,4 +55,4 @@ class Day:
         return [f"{start}{place}" for place in range(len(self.pool if kind == "pools" else self.anchors))]
 
     def novel_rows(self, table: Table) -> int:
-        return int(np.count_nonzero(table.labels[self.pool.truth] < 0))
+        return int(np.count_nonzero(table.labels[self.pool.truth] == NOVEL_LABEL))

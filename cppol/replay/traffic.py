@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cppol.errors import InputError
+from cppol.records.cells import NOVEL_LABEL
 from cppol.replay.days import Day, Rows, Table
 
 MOST_NIGHTS = 3660
@@ -64,7 +65,10 @@ def _draw_day(table: Table, story: Story, number: int, night: dt.date, random_an
     novel, surge, hidden = (share_on(one, number) for one in (story.novel_mass, story.surge, story.hidden))
     if story.crowded:
         novel = 0 if quiet else min(1, novel * (5 + 2 * story.weekend) / 5)
-    known_rows, novel_rows = np.flatnonzero(table.labels >= 0), np.flatnonzero(table.labels < 0)
+    known_rows, novel_rows = (
+        np.flatnonzero(table.labels != NOVEL_LABEL),
+        np.flatnonzero(table.labels == NOVEL_LABEL),
+    )
     if not len(known_rows) or (novel and not len(novel_rows)):
         raise InputError(
             f"The table has no {'novel' if len(known_rows) else 'known'} row to draw. Check its labels."

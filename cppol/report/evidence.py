@@ -70,7 +70,7 @@ def gauges(record: Record, nights: Sequence[Brief]) -> list[Gauge]:
             name == "novel_mass"
             and rule.basis != "labels"
             and bound is not None
-            and not record.scores_refuted_on
+            and not (record.scores_refuted_on or record.accepted_labels)
         ):
             if rule.basis == "label-free":  # such a breach claims only what both bounds show
                 bound = min(bound, record.novel_mass.label_free.mix_robust)

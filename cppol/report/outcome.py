@@ -42,8 +42,11 @@ def outcome(
     lines = {
         "Why": record.reason,
         "Novel mass": f"{_figure(record, 'novel_mass')}."
-        + ("" if refuted else f" From scores alone, {scores}."),
-        "Scores": f"Unlike the anchors: {scores}. Labels up to {refuted} showed that this can be drift."
+        + ("" if refuted or record.accepted_labels else f" From scores alone, {scores}."),
+        "Accepted": f"{_interval(record.estimates.accepted)}." if record.accepted_labels else "",
+        "Scores": f"Unlike the anchors, accepted labels included: {scores}."
+        if record.accepted_labels
+        else f"Unlike the anchors: {scores}. Labels up to {refuted} showed that this can be drift."
         if refuted
         else "",
         "Accuracy": f"{_figure(record, 'accuracy')}.",

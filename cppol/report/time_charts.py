@@ -26,15 +26,15 @@ def novel_mass(timeline: Timeline, audits: Collection[dt.date], width: int) -> F
     foot = 24 + LANE * len(lanes)
     figure = canvas(width, foot + 14 + height + 12)
     axes = panel(figure, 70, foot + 14, height)
-    # A bound that labels have shown to be drift is no novel mass, so it is not drawn as one.
-    bound = _series(timeline, lambda night: None if night.scores_refuted_on else policy_bound(night))
-    robust = _series(timeline, lambda night: None if night.scores_refuted_on else night.label_free.mix_robust)
+    # A bound that counts drift or accepted labels is no novel mass, so it is not drawn as one.
+    bound = _series(timeline, lambda night: None if night.scores_include else policy_bound(night))
+    robust = _series(timeline, lambda night: None if night.scores_include else night.label_free.mix_robust)
     limit, estimate, lower, upper = _labeled(timeline, "novel_mass")
     top = _reach(np.concatenate([1.5 * limit, bound, robust, estimate]), upper)
     axes.set_ylim(-0.02 * top, top)
     axes.spines["bottom"].set_visible(False)
     # A bare line at 0 would read as "no novelty", so shade all that an unlabeled night leaves possible.
-    drift = _series(timeline, lambda night: 0.0 if night.scores_refuted_on else None)
+    drift = _series(timeline, lambda night: 0.0 if night.scores_include else None)
     floor = np.repeat(np.where(np.isnan(upper), np.fmin(np.fmin(bound, robust), drift), np.nan), 2)
     axes.fill_between(_edges(bound), floor, top, color=COLOURS["bound"], alpha=0.08, linewidth=0, gid="open")
     _steps(axes, robust, "robust", color=COLOURS["bound"], linewidth=1.3, linestyle=(0, (1, 1.3)))

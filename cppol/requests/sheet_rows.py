@@ -15,6 +15,7 @@ from cppol.errors import MissingInputError
 from cppol.estimates.stored_night import StoredNight
 from cppol.inputs.night_files import files_key
 from cppol.inputs.pool import inspect_pool
+from cppol.names import places_of
 from cppol.records.audit import AuditPlan
 from cppol.records.base import Purpose
 from cppol.records.cells import GAP
@@ -91,6 +92,7 @@ def add_request(
         uniform=plan is not None and config.labeling.sampling == "uniform",
         own_sizes=dict(own_sizes or {}),
         anchored=tuple(day for day, one in ({date: night} | nights).items() if len(one.fair_anchors)),
+        accepted=tuple(name for name in config.policy.accepted if not places_of(name, night.scan.classes)),
         catch_all=tuple(
             night.scan.classes[place] for place in config.class_index(night.scan.classes).catch_all
         ),

@@ -65,7 +65,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
             label=tonight["name"],
             top=tonight["confidence"],
             known=tonight["label"] >= 0,
-            declared=written != tonight["label"],
+            declared=(written != tonight["label"]) | (written == cells.ACCEPTED),
             correct=written == tonight["predicted"],
             gap=tonight["label"] == cells.GAP,
         ),

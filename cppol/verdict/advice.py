@@ -26,7 +26,11 @@ def next_action(night: Record, requests: Sequence[Request], held: str = "") -> s
     if not all(check.passed or check.vouched for check in night.checks):
         steps.append("Look into the failed data check.")
     bounds, rule = night.novel_mass.label_free, night.rules["novel_mass"]
-    if rule.verdict == "ok" and min(bounds.exact, bounds.mix_robust) > rule.limit:
+    if (
+        rule.verdict == "ok"
+        and min(bounds.exact, bounds.mix_robust) > rule.limit
+        and not night.accepted_labels
+    ):
         steps.append("Scores and labels disagree: check that the anchors are fresh, and chosen as declared.")
     if night.verdict == "breach":
         proved = any(rule.verdict == "breach" and not rule.alarm for rule in night.rules.values())

@@ -141,6 +141,8 @@ class _Case:
         return ""
 
     def _why_scores_prove_nothing(self) -> str:
+        if self._night.accepted_labels:
+            return "rows with accepted labels count in that"
         if refuted := self._night.scores_refuted_on:
             return f"labels up to {phrases.dates(refuted, refuted)} showed that this can be drift"
         if "scores" in self._night.doubted:
@@ -162,7 +164,10 @@ class _Case:
         )
         reason = f"{self._says(window)}. That is {where} {self._the_limit()}."
         if verdict == "ok" and self._scores_high:
-            reason += f" {self._unlike()}, which is drift: the anchors look stale."
+            cause = (
+                "accepted labels or drift" if self._night.accepted_labels else "drift: the anchors look stale"
+            )
+            reason += f" {self._unlike()}, which is {cause}."
         return Rule(
             verdict=verdict,
             limit=self._limit,

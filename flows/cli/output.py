@@ -48,7 +48,7 @@ def night_row(brief: Brief) -> tuple[str, ...]:
         else phrases.verdict(brief.verdict, brief.earlier_end),
         phrases.span(novel.lower, novel.upper) if novel else "-",
         phrases.dates(window.first, window.last) if window else "-",
-        scores + (" (drift)" if brief.scores_refuted_on else ""),
+        scores + (f" ({brief.scores_include})" if brief.scores_include else ""),
         phrases.span(accuracy.lower, accuracy.upper) if accuracy else "-",
         f"{brief.pool:,}",
         str(brief.revision),

@@ -1,4 +1,4 @@
-"""Simulated traffic with a catch-all class."""
+"""Simulated traffic with a catch-all class, and with accepted labels."""
 
 import numpy as np
 import pytest
@@ -84,3 +84,61 @@ def test_init_points_out_a_catch_all_and_a_misspelt_one_is_refused(tmp_path):
     result = site.try_run(1)
     assert result.status == 2
     assert "catch_all names 'out_of_scop'" in result.err
+
+
+def with_chat(seed, rows, chat, novel=0.0, prefix="row"):
+    """Chit-chat scores as novel rows do."""
+    rng = np.random.default_rng(seed)
+    frame = traffic(rng, rows, chat + novel, prefix=prefix)
+    is_chat = (frame["label"] == "crypto") & (rng.random(rows) < chat / (chat + novel))
+    return frame.assign(label=frame["label"].mask(is_chat, "Chit-chat"))
+
+
+def test_accepting_a_label_restates_the_window_as_ok(tmp_path):
+    site = Site(tmp_path, "random", labeling=NO_LABELS)
+    for number in (1, 2):
+        site.write_anchors(number, with_chat(number, 150, 0.04, prefix="anchor"))
+        site.write_pool(number, with_chat(10 + number, 500, 0.04))
+        before = site.run(number)
+    assert before["verdict"] == "undecided"
+    assert before["estimates"]["accepted"] is None
+
+    site.configure(policy={"accepted": ["chit_chat"]})
+    record = site.run(2)
+    assert (site.show(1)["verdict"], record["verdict"], record["next_action"]) == (
+        "ok",
+        "ok",
+        "Nothing to do.",
+    )
+    assert (record["new_classes"], record["novel_mass"]["labeled"]["estimate"]) == ({}, 0)
+    assert record["estimates"]["accepted"] == before["novel_mass"]["labeled"]
+    assert record["coverage_floor"]["floor"] <= 0.9 * (1 - record["estimates"]["accepted"]["upper"])
+    assert record["rows"] == before["rows"]
+    assert record["novel_mass"]["label_free"]["exact"] == before["novel_mass"]["label_free"]["exact"]
+    assert all(record["estimates"][name] == before["estimates"][name] for name in ("accuracy", "coverage"))
+
+
+@pytest.mark.parametrize("report", [True], indirect=True)
+@pytest.mark.parametrize(("novel", "verdict"), [(0, "ok"), (0.15, "breach")])
+def test_with_accepted_labels_only_answers_give_a_breach(tmp_path, novel, verdict):
+    site = Site(tmp_path, policy={"accepted": ["chit_chat"]})
+    site.write_anchors(1, traffic(np.random.default_rng(0), 300, prefix="anchor"))
+    site.write_pool(1, with_chat(1, 800, 0.3, novel))
+    record = site.run(1)
+    assert record["novel_mass"]["label_free"]["mix_robust"] > 0.05
+    assert (record["verdict"], record["rules"]["novel_mass"]["alarm"]) == ("undecided", True)
+    assert b"\nchit_chat\n" in site.folder.read(site.requests()[0]["sheet"].replace(".csv", ".txt"))
+    site.answer_all()
+    site.command("labels")
+    record = site.show(1)
+    assert record["verdict"] == verdict
+    assert record["estimates"]["accepted"]["lower"] < 0.3 < record["estimates"]["accepted"]["upper"]
+    assert "stale" not in record["reason"]
+    assert b"Accepted labels" in site.folder.read("report.html")
+
+
+@pytest.mark.parametrize("name", ["NOVEL", "out_of_scope"])
+def test_a_label_for_any_new_topic_cannot_be_accepted(tmp_path, name):
+    result = Site(tmp_path, data=CATCH_ALL, policy={"accepted": [name]}).try_run(1)
+    assert result.status == 2
+    assert "stands for any new topic" in result.err
