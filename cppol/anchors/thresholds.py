@@ -27,6 +27,8 @@ class Calibration:
     group_thresholds: Floats
     score_edges: Floats
     catch_all: tuple[int, ...] = ()  # classes that no set holds
+    capped_level: float | None = None  # in place of α, where a cap on set size lowered the quantile
+    flag_threshold: float | None = None  # the largest p-value that is flagged
 
     def p_values(self, scores: Floats) -> Floats:
         # A search in rough order is three times as fast, and 16-bit numbers sort in linear time.

@@ -115,6 +115,14 @@ class Conformal(Section):
     sets: Literal["lac", "aps", "class-conditional"] = "lac"
     novelty_threshold: float | None = None
     false_positive_rate: Level = 0.02  # calibrates the threshold when none is given
+    max_mean_set_size: Annotated[float, Field(ge=1)] | None = None
+    false_discovery_rate: Level | None = None
+
+    @model_validator(mode="after")
+    def _one_quantile(self) -> Self:
+        if self.max_mean_set_size and self.sets == "class-conditional":
+            raise ValueError('max_mean_set_size needs sets = "lac" or "aps", and not "class-conditional"')
+        return self
 
 
 class Score(Section):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cppol.config import Config, Metric
+from cppol.estimates.batch import most_miscovered
 from cppol.estimates.detection import detection
 from cppol.estimates.epoch_estimates import epoch_estimates
 from cppol.estimates.intervals import estimate_accepted, estimate_night
@@ -89,7 +90,7 @@ def measure(night: Evidence, epoch: Epoch, config: Config, same_scores: Measures
         conformal=conformal,
         novel_mass=novel_mass.but(labeled=labeled),
         estimates=estimates.but(epoch=epoch_estimates(epoch.tallies, metrics, delta), detection_rate=caught),
-        coverage_floor=_floor(scan, labeled, caught, night.reference["score"].to_numpy(), config)
+        coverage_floor=_floor(scan, conformal, labeled, caught, night.reference["score"].to_numpy(), config)
         if labeled and not doubted["labels"]
         else None,
         new_classes=dict(sorted(Counter(night.new_classes).items(), key=lambda item: (-item[1], item[0]))),
@@ -127,7 +128,16 @@ def _from_scores(night: Evidence, epoch: Epoch, config: Config) -> tuple[Conform
         false_discoveries_from_counts(scan.rank_counts, scan.novel_p_value, delta) + scan.novel_anchors
     )
     lower = {"dkw": None, "sequential": None} | {name: bound.lower for name, bound in bounds.items()}
-    return scan.conformal.but(false_novel=min(false_novel, scan.conformal.novel)), NovelMass(
+    sets, free = scan.conformal.but(false_novel=min(false_novel, scan.conformal.novel)), sum(scan.rank_counts)
+    if {"labels", "scores"}.isdisjoint(night.doubts.values()):
+        labels = night.reference["label"].to_numpy()
+        sets = sets.but(
+            miscovered=most_miscovered(sets, labels, len(scan.classes), free, scan.rows.pool - free, delta)
+        )
+    if flagged := sets.flagged:
+        false = false_discoveries_from_counts(scan.rank_counts, flagged.p_value, delta)
+        sets = sets.but(flagged=flagged.but(false=false))
+    return sets, NovelMass(
         label_free=LabelFree.model_validate(lower),
         labeled=None,
         methods={name: Method.model_validate(vars(bound)) for name, bound in bounds.items()},
@@ -159,9 +169,14 @@ def _label_free(night: Evidence, epoch: Epoch, config: Config) -> dict[str, Inte
 
 
 def _floor(
-    scan: Scan, novel: Estimate, caught: Detection | None, scores: Floats, config: Config
+    scan: Scan,
+    conformal: Conformal,
+    novel: Estimate,
+    caught: Detection | None,
+    scores: Floats,
+    config: Config,
 ) -> CoverageFloor:
-    declared, conformal = config.assumptions, scan.conformal
+    declared = config.assumptions
     assumptions = ["Rows of known classes look like the anchors.", "It is an average over calibration sets."]
     rate, delta_spent = 0.0, False
     # Only then does a score above both thresholds mean an empty set, and so a NOVEL answer.
@@ -187,6 +202,10 @@ def _floor(
     elif caught and not delta_spent:  # the better of two bounds that may each be wrong would cost more δ
         rate = max(rate, caught.lower)
     floor = coverage_floor(conformal.alpha, novel.upper, novel_lower=novel.lower, detection_rate=rate)
+    if conformal.max_mean_set_size:  # a level that the pool chose has no average, so take the batch's bound
+        missed = 1 if conformal.miscovered is None else conformal.miscovered / scan.rows.pool
+        floor = max(0.0, 1 - missed - novel.upper * (1 - rate))
+        assumptions[1] = "It rests on the bound on miscovered rows too, so its chance of error is twice δ."
     return CoverageFloor(floor=floor, detection_rate=rate, assumptions=tuple(assumptions))
 
 

@@ -38,7 +38,7 @@ class AnchorSample:
     delta: float
     from_pool: bool  # every one is a row of the pool, sampled without replacement
     calibration_rows: int
-    # How many calibration values the sets' thresholds are; None if the score itself was learned.
+    # How many calibration values the sets' thresholds are; None if the pool had a say in score or sets.
     fitted_thresholds: int | None
     unsampled: int = 0  # pool rows that these cannot have been drawn from
 

@@ -176,7 +176,9 @@ class StoredNight:
             delta=self.delta_of_each_sample,
             from_pool=bool(tonight["from_pool"].all()),
             calibration_rows=len(self.scan.rank_counts) - 1,
-            fitted_thresholds=None if self.scan.learned_score else self.scan.fitted_thresholds,
+            fitted_thresholds=None
+            if self.scan.learned_score or self.scan.conformal.max_mean_set_size
+            else self.scan.fitted_thresholds,
             unsampled=self.scan.unsampled,
         )
 

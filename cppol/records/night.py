@@ -24,6 +24,15 @@ class Rows(Frozen):
     other_model: int = 0  # pool rows left out because another model scored them
 
 
+class Flagged(Frozen):
+    """The pool rows with a p-value up to this one, other than anchors."""
+
+    false_discovery_rate: float
+    p_value: float
+    rows: int
+    false: int  # at most this many are of known classes, at level delta
+
+
 class Conformal(Frozen):
     quantile: float | None  # None: infinite, or one for each class
     known: int
@@ -35,9 +44,34 @@ class Conformal(Frozen):
     class_quantiles: dict[str, float | None] = {}
     set_sizes: dict[int, int]  # rows by the size of their set; a NOVEL row has size 0
     false_novel: int  # at most this many NOVEL rows are of known classes, at level delta
+    miscovered: int | None = None  # at most this many known rows have a set without their class, likewise
+    max_mean_set_size: float | None = None
+    level: float | None = None  # in place of alpha, if that cap made the sets smaller
+    flagged: Flagged | None = None
 
     def recipe(self) -> str:
-        return f"{self.sets} at {self.alpha}"
+        return f"{self.sets} at {self.alpha}" + (
+            f", capped at {self.max_mean_set_size}" if self.max_mean_set_size else ""
+        )
+
+    def guarantees(self) -> str:
+        """What holds for the night's rows as a batch."""
+        said = []
+        if self.level:
+            said.append(
+                f"The cap of {self.max_mean_set_size:g} on the mean set size "
+                f"raises alpha to {phrases.at_most(self.level)}."
+            )
+        if self.miscovered is not None:
+            said.append(
+                f"At most {phrases.plural(self.miscovered, 'known row')} may lack their class in their set."
+            )
+        if flagged := self.flagged:
+            said.append(
+                f"{phrases.plural(flagged.rows, 'row is', 'rows are')} flagged at a false discovery rate of "
+                f"{phrases.limit(flagged.false_discovery_rate)} (at most {flagged.false:,} falsely)."
+            )
+        return " ".join(said)
 
 
 class LabelFree(Frozen):

@@ -6,12 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol import inputs
-from cppol.anchors.rows import raw_scores, scaled
+from cppol.anchors.rows import scaled
 from cppol.anchors.thresholds import decide, top_classes
 from cppol.config import Compute
 from cppol.errors import InputError
@@ -26,7 +25,6 @@ from cppol.scan.lowest import Lowest
 from cppol.scan.prepare import Job, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary, summarise
 from cppol.scan.workers import has_spare_core, workers
-from cppol.stats.results import Floats
 from cppol.store.tables import PartWriter
 
 log = logging.getLogger(__name__)
@@ -122,12 +120,8 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
 
 def _predictions(batch: Batch, setup: ScanSetup, classes: pa.Array) -> pa.RecordBatch:
     assert batch.probabilities is not None
-    keys, learned = id_keys(batch.ids), setup.learned_scores
-    scores: Floats = (
-        raw_scores(batch, setup.config)
-        if learned is None
-        else np.asarray(learned.loc[pd.Index(keys)], np.float64)
-    )
+    keys = id_keys(batch.ids)
+    scores = setup.scores(batch, keys)
     predicted = top_classes(batch.probabilities, batch.top)
     decided = decide(setup.calibration, batch.probabilities, predicted, scores)
     members = pa.DictionaryArray.from_arrays(decided.members, classes, safe=False)
@@ -143,6 +137,8 @@ def _predictions(batch: Batch, setup: ScanSetup, classes: pa.Array) -> pa.Record
         "anchor": pc.is_in(keys, pa.array(setup.anchor_keys, pa.uint64())),
         "id_key": keys,
     }
+    if (highest := setup.calibration.flag_threshold) is not None:
+        columns["flagged"] = pc.and_not(pc.less_equal(columns["p_value"], highest), columns["anchor"])
     for name, metric in setup.config.estimates.metrics.items():
         if metric.predicted:
             columns[f"metric:{name}"] = scaled(batch.numbers[metric.predicted], metric.bounds)

@@ -24,13 +24,14 @@ from cppol.records import cells
 from cppol.records.base import digest
 from cppol.records.keys import outputs_key, score_key
 from cppol.records.manifest import Fingerprint, Reach
-from cppol.records.night import Conformal, Rows, Scores
+from cppol.records.night import Conformal, Flagged, Rows, Scores
 from cppol.records.scan import Scan
 from cppol.scan.duplicates import refuse_duplicates
 from cppol.scan.jobs import Scanned, refuse_many_segments
 from cppol.scan.lowest import SHOWN, lowest, rows_to_keep
 from cppol.scan.prepare import Prepared, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary
+from cppol.stats.conformal.ranks import cells_up_to
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +192,18 @@ def _conformal(summary: Summary, setup: ScanSetup) -> Conformal:
         class_quantiles=by_class,
         set_sizes={size: rows for size, rows in enumerate(summary.set_sizes.tolist()) if rows},
         false_novel=decided[cells.NOVEL],
+        max_mean_set_size=settings.max_mean_set_size,
+        level=setup.calibration.capped_level,
+        flagged=_flagged(summary, setup),
     )
+
+
+def _flagged(summary: Summary, setup: ScanSetup) -> Flagged | None:
+    highest, rate = setup.calibration.flag_threshold, setup.config.conformal.false_discovery_rate
+    if highest is None or rate is None:
+        return None
+    rows = int(summary.rank_counts[::-1][: cells_up_to(len(summary.rank_counts) - 1, highest)].sum())
+    return Flagged(false_discovery_rate=rate, p_value=highest, rows=rows, false=rows)
 
 
 def _labeled_frame(anchors: pd.DataFrame, unreadable: int, setup: ScanSetup) -> pd.DataFrame:

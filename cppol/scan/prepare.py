@@ -1,7 +1,8 @@
 """Everything that a scan needs before it reads the pool: the anchors, the thresholds and the jobs."""
 
 import datetime as dt
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,17 +12,19 @@ from cppol import inputs
 from cppol.anchors.calibration_set import CalibrationSet, read_anchors
 from cppol.anchors.rows import no_anchors, raw_scores
 from cppol.anchors.sampled import sampled_anchors
-from cppol.anchors.thresholds import Calibration, calibrate
+from cppol.anchors.thresholds import Calibration, Probabilities, calibrate
 from cppol.config import Config
 from cppol.errors import InputError
-from cppol.inputs import Shard
+from cppol.inputs import Batch, Shard
 from cppol.inputs.formats.header import listed
 from cppol.inputs.night_files import NightFiles
 from cppol.inputs.pool import PoolFiles, inspect_pool
 from cppol.limits import MAX_ADAPTIVE_ROWS
 from cppol.names import places_of
 from cppol.records.row_keys import Keys, id_keys
+from cppol.scan.levels import fit_to_pool
 from cppol.stats.novelty.adaptive import adaptive_scores
+from cppol.stats.results import Bools, Floats
 from cppol.store.folders import Folder
 from cppol.store.store import Store
 
@@ -42,6 +45,11 @@ class ScanSetup:
     anchor_keys: Keys  # pool rows that are tonight's anchors too
     learned_scores: "pd.Series[float] | None"  # by id key
     rows: int | None  # of the whole night, if known
+
+    def scores(self, batch: Batch, keys: Keys) -> Floats:
+        if self.learned_scores is None:
+            return raw_scores(batch, self.config)
+        return np.asarray(self.learned_scores.loc[pd.Index(keys)], np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +103,20 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
         learned_scores=learned,
         rows=None if pool.rows is None else pool.rows + len(rows) + sum(g.rows for g in anchors.rejected),
     )
-    return Prepared(files, pool, anchors, setup)
+    conformity = rows["conformity"][rows["label"] >= 0].to_numpy()
+    fitted = fit_to_pool(setup.calibration, conformity, config.conformal, _outputs(pool, setup))
+    return Prepared(files, pool, anchors, replace(setup, calibration=fitted))
+
+
+def _outputs(pool: PoolFiles, setup: ScanSetup) -> Iterator[tuple[Probabilities, Floats, Bools]]:
+    for shard in pool.shards():
+        for batch in inputs.read_batches(
+            shard, setup.config, setup.night, float32=setup.float32, model=setup.model
+        ):
+            if len(batch.ids):
+                assert batch.probabilities is not None
+                keys = id_keys(batch.ids)
+                yield batch.probabilities, setup.scores(batch, keys), np.isin(keys, setup.anchor_keys)
 
 
 def _catch_all(pool: PoolFiles, config: Config) -> tuple[int, ...]:

@@ -106,6 +106,17 @@ def benjamini_hochberg(
     return Flags(p_values <= threshold, threshold, "storey" if storey else "bh", fdr, note=note)
 
 
+def flag_threshold(counts: Ints, fdr: float) -> float:
+    """The `p_threshold` of `benjamini_hochberg`, from a pool's `rank_counts`.
+
+    >>> flag_threshold(np.array([1] + [0] * 98 + [2]), fdr=0.1)
+    0.01
+    """
+    rows, p_values = counts[::-1], np.arange(1, len(counts) + 1) / len(counts)
+    passed = (p_values * rows.sum() <= fdr * rows.cumsum() * (1 + 1e-12)) & (rows > 0)
+    return float(p_values[passed].max(initial=0.0))
+
+
 def _tightened(envelope: Floats, counts: Ints, cells: int) -> int:
     """Novel rows proven at a smaller threshold are still flagged; a larger one's bound also applies."""
     flagged = np.cumsum(counts[::-1])
