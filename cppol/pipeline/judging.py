@@ -8,6 +8,7 @@ from typing import Any
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
 from cppol.estimates import epochs
+from cppol.estimates.epoch_sample import stage_counts, with_sample_epoch
 from cppol.estimates.measure import measure
 from cppol.estimates.stored_night import StoredNight
 from cppol.pipeline import staleness
@@ -60,6 +61,12 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
     assert measures is not None
     if changed is None or "answers" in changed:
         store, entry["sample_anchors"] = _save_sample_anchors(store, found, entry.get("sample_anchors"))
+        entry["stage_counts"] = stage_counts(store, found)
+    if entry["sampled"]:
+        own = entry["stage_counts"]
+        measures = measures.but(
+            estimates=with_sample_epoch(measures.estimates, store, config, night, entry["epoch"], own)
+        )
 
     earlier = store.manifest.briefs(config.policy.first_night(night), night - dt.timedelta(1))
     earlier = earlier or store.manifest.briefs(last=night - dt.timedelta(1))[-1:]

@@ -10,7 +10,7 @@ from cppol.config.patterns import has_date
 from cppol.errors import InputError
 from cppol.inputs.night_files import NightFiles, list_files, require_input
 from cppol.records.base import digest
-from cppol.records.keys import epoch_number, outputs_key, scan_settings_key
+from cppol.records.keys import days_into_epoch, epoch_number, outputs_key, scan_settings_key
 from cppol.records.manifest import Basis, Manifest, Reach
 from cppol.store.store import Store
 
@@ -25,7 +25,7 @@ _BASIS_CHANGES = {
     "answers": "answers or aliases changed",
     "epoch": "an earlier night of its epoch changed",
     "policy": "the policy changed",
-    "evidence": "the labels of its windows changed",
+    "evidence": "the labels of its windows or its epoch changed",
 }
 
 
@@ -101,7 +101,13 @@ def _evidence_key(night: dt.date, manifest: Manifest, config: Config, sampled: b
         )
         for b, n in nights
     ]
-    return digest(own, pooled)
+    start = night - dt.timedelta(days_into_epoch(night, config))
+    stages = [
+        (date, n.stage_counts)
+        for date, n in sorted(manifest.nights.items())
+        if start <= date < first and n.stage_counts
+    ]
+    return digest(own, pooled, *stages)
 
 
 def changes(old: Basis, new: Basis) -> list[str]:

@@ -52,3 +52,7 @@ def score_key(config: Config, float32: bool) -> str:
 
 def epoch_number(night: dt.date, config: Config) -> int:
     return (night - _FIRST_EPOCH).days // config.novel_mass.epoch_days
+
+
+def days_into_epoch(night: dt.date, config: Config) -> int:
+    return (night - _FIRST_EPOCH).days % config.novel_mass.epoch_days

@@ -5,7 +5,7 @@ import datetime as dt
 from cppol.records.base import Frozen, Verdict
 from cppol.records.history import Brief
 from cppol.records.ledger import Notice, Request
-from cppol.records.tally import Tally
+from cppol.records.tally import StageCounts, Tally
 
 FORMAT = 1
 
@@ -63,6 +63,7 @@ class Night(Frozen):
     new_classes: dict[str, int]
     sampled: bool = False  # its scan kept rows for the standing sample
     sample_anchors: str | None = None  # the file of those that calibrate later nights
+    stage_counts: StageCounts | None = None
 
 
 class Intake(Frozen):

@@ -17,3 +17,12 @@ class Tally(Frozen):
     # Σ(y − c)(f − c) and Σ(f − c)², around each night's centre c: their ratio is the next night's weight.
     cross: float = 0.0
     squares: float = 0.0
+
+
+class StageCounts(Frozen):
+    """The answers to a night's first stage of the standing sample."""
+
+    size: int
+    labels: int = 0
+    marked: dict[str, int] = {}  # rows with each rule's outcome
+    rejected: float = 0.0  # the share of the pool that could not be read, and so not drawn
