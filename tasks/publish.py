@@ -6,12 +6,12 @@ import textwrap
 from cppol.pipeline import deliver as delivery
 from cppol.pipeline.monitor import Monitor
 from cppol.records.base import digest
-from cppol.report import overview as reporting
+from cppol.report import overview
 from cppol.report.outcome import Outcome
 from tasks.retries import retried
 from tasks.runtime import create_markdown_artifact, emit_event
 
-draw_report = retried("draw-report")(reporting.draw_report)
+draw_report = retried("draw-report")(overview.draw_report)
 
 
 @retried("deliver")

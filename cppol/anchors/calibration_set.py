@@ -18,7 +18,7 @@ from cppol.inputs import CheckedFile, InputFile, Shard
 from cppol.inputs.formats.header import listed
 from cppol.inputs.night_files import NightFiles
 from cppol.inputs.pool import PoolFiles, class_mismatch
-from cppol.quality import set_aside as rejects
+from cppol.quality import set_aside
 from cppol.quality.trust import KNOWN_CHECK
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.night import Rejected
@@ -73,8 +73,8 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
             if checked_files[day]:
                 days[day] = anchors = reader.read(day, checked_files[day])
                 rows = stacked(anchors.frames, config)
-                if day != night and rejects.count(anchors.rejected) > len(rows):
-                    raise InputError(rejects.explain(anchors.rejected))
+                if day != night and set_aside.count(anchors.rejected) > len(rows):
+                    raise InputError(set_aside.explain(anchors.rejected))
                 frames.append(leaks.fresh(day, rows).assign(age=(night - day).days))
             elif (
                 day != night

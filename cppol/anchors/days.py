@@ -22,7 +22,7 @@ from cppol.inputs import BadRow, Batch, CheckedFile, InputFile
 from cppol.inputs.night_files import NightFiles, files_key
 from cppol.inputs.pool import PoolFiles, inspect_pool
 from cppol.limits import MAX_ANCHOR_ROWS
-from cppol.quality import set_aside as rejects
+from cppol.quality import set_aside
 from cppol.records.base import digest
 from cppol.records.keys import settings_key
 from cppol.records.night import Rejected
@@ -90,7 +90,7 @@ class DayReader:
         bare: list[pd.DataFrame] = []
         for checked in checked_files:
             for batch in self._batches(checked, day):
-                found.rejected += rejects.describe(checked.file.name, batch.rejected)
+                found.rejected += set_aside.describe(checked.file.name, batch.rejected)
                 found.other_model += batch.other_model
                 rows = label_rows(batch, checked, self._index, self._config)
                 if checked.classes:
@@ -149,7 +149,7 @@ class DayReader:
             found.other_model += len(lost)
             return
         for file, rows in lost.groupby("file"):
-            found.rejected += rejects.describe(
+            found.rejected += set_aside.describe(
                 str(file), [BadRow(name, 0, _NOT_IN_POOL) for name in rows["id"]]
             )
 

@@ -14,8 +14,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cppol.answers.resolve import tidy_name
+from cppol.labeling_tools.protocol import SKIPPED
 from cppol.names import trimmed
-from cppol.records.ledger import SKIPPED, Answer
+from cppol.records.ledger import Answer
 from cppol.records.request_body import Answers, Taken
 
 _NO_ANSWER = {"?", tidy_name(SKIPPED)}  # not "skip" or "unsure", which may be classes

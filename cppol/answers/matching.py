@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from cppol.answers import labels as ledger
+from cppol.answers.labels import key_prefix
 from cppol.errors import CppolError, InputError, TransientError
 from cppol.names import folded, trimmed
 from cppol.records.base import digest
@@ -37,7 +37,7 @@ class Items:
         self._read: set[str] = set()
         self._found: dict[str, tuple[dt.date, Item, set[str]]] = {}  # its night, its line, its sheet's ids
         for request in store.manifest.requests:
-            self._requests.setdefault(ledger.key_prefix(request.night), []).append(request)
+            self._requests.setdefault(key_prefix(request.night), []).append(request)
 
     def match(
         self, name: str, lines: Sequence[Answer], known: Mapping[dt.date, str], cells: Cells

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from cppol.labeling_tools.protocol import SKIPPED
 from cppol.missing import DOUBTFUL_LABELS, looks_unanswered
 from cppol.names import AmbiguousLabel, ClassIndex, canonical
 from cppol.names.near_misses import NearMisses, stumbles_on
 from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
-from cppol.records.ledger import SKIPPED, Answer
+from cppol.records.ledger import Answer
 
 _LONGEST_NAME = 200
 

@@ -9,8 +9,7 @@ import pandas as pd
 
 from cppol.anchors.rows import as_written, label_codes, relabeled
 from cppol.anchors.thresholds import reference
-from cppol.answers import labels as ledger
-from cppol.answers.labels import Asked
+from cppol.answers.labels import Asked, agreed, by_item, opinions, reached
 from cppol.answers.resolve import Resolution, tidy_name
 from cppol.config import Config
 from cppol.estimates.measure import Evidence
@@ -73,11 +72,11 @@ class StoredNight:
 
     @cached_property
     def opinions(self) -> dict[RowKey, list[Resolution]]:
-        return ledger.opinions(self.asked, self.date, self._classes)
+        return opinions(self.asked, self.date, self._classes)
 
     @cached_property
     def labels(self) -> dict[RowKey, Resolution]:
-        return {row: ledger.agreed(given) for row, given in self.opinions.items()}
+        return {row: agreed(given) for row, given in self.opinions.items()}
 
     @cached_property
     def lowest_keys(self) -> list[RowKey]:
@@ -245,7 +244,7 @@ class StoredNight:
     def audit_answered(self) -> bool:
         """Whether the team has begun on the audit's own sheet, or all its rows had answers already."""
         audit = self.audit
-        return audit is not None and (ledger.reached(audit) > 0 or not audit.body.items)
+        return audit is not None and (reached(audit) > 0 or not audit.body.items)
 
     def audit_sample(self) -> AuditSample | None:
         if self.audit is None or not self.audit_answered:
@@ -315,8 +314,8 @@ class StoredNight:
 
 def asked(store: Store, request: Request) -> Asked:
     answers = store.remembered(
-        (ledger.by_item, store.manifest.answers.get(request.night)),
-        lambda: ledger.by_item(store.answers(request.night)),
+        (by_item, store.manifest.answers.get(request.night)),
+        lambda: by_item(store.answers(request.night)),
     )
     return Asked(request, store.body(request), answers)
 

@@ -17,10 +17,11 @@ from cppol.inputs.formats.delimited import DelimitedTable
 from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.worksheet import EXCEL_MAGIC, WorksheetTable
 from cppol.labeling_tools.label_studio.exports import CONTROLS, ITEM_KEYS, Task, Value
+from cppol.labeling_tools.protocol import SKIPPED
 from cppol.limits import MAX_COLUMNS, MAX_SHEET_BYTES, MAX_SHEET_ROWS
 from cppol.missing import TOTALS
 from cppol.names import canonical, folded, trimmed
-from cppol.records.ledger import SKIPPED, WORKSHEET_STEP, Answer, row_name
+from cppol.records.ledger import WORKSHEET_STEP, Answer, row_name
 from cppol.store.folders import open_folder
 
 _NOT_SHEETS = re.compile(

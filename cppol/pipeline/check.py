@@ -17,8 +17,8 @@ from cppol.config import Config
 from cppol.errors import CppolError, InputError, MissingInputError
 from cppol.inputs.night_files import list_files
 from cppol.names import looks_catch_all
-from cppol.notices import send as notify
 from cppol.notices.heartbeat import heartbeat_url
+from cppol.notices.send import check_urls, send
 from cppol.pipeline.monitor import Monitor
 from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
 from cppol.records.ledger import Notice
@@ -52,7 +52,7 @@ def check_monitor(monitor: Monitor, night: dt.date | None, send_notice: bool = F
 
 def _check_notices(config: Config, send_notice: bool) -> Iterator[str]:
     urls = config.notify.urls
-    if problems := notify.check_urls(urls):
+    if problems := check_urls(urls):
         raise InputError(" ".join(problems))
     if config.notify.heartbeat is not None:
         heartbeat_url(config.notify.heartbeat)  # not called, since that would report a good night
@@ -62,7 +62,7 @@ def _check_notices(config: Config, send_notice: bool) -> Iterator[str]:
         raise InputError("--notify has no one to send to. Add a receiver to notify.urls.")
     body = "This is a test from `cppol check --notify`. Nothing needs doing."
     test = Notice(key="test", kind="verdict", title=f"cppol {config.name}: a test notice", body=body)
-    if problems := notify.send([test], urls)[1]:
+    if problems := send([test], urls)[1]:
         raise CppolError(" ".join(problems))
     yield f"Notices: {phrases.plural(len(urls), 'receiver')} took a test notice."
 

@@ -3,7 +3,6 @@
 import datetime as dt
 from typing import Literal
 
-from cppol.labeling_tools.protocol import SKIPPED as SKIPPED
 from cppol.labeling_tools.protocol import ProjectId
 from cppol.records.base import Frozen, Purpose
 

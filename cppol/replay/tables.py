@@ -20,7 +20,7 @@ from cppol.inputs.guess.sample import Sample
 from cppol.inputs.guess.settings import EVENT_TIMES
 from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.names import folded
-from cppol.quality import set_aside as rejects
+from cppol.quality import set_aside
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.replay.days import Table
 from cppol.stats.results import Ints
@@ -75,9 +75,9 @@ def read_table(location: str, config: Config, timed: bool = False) -> Table:
             extra[config.estimates.segment] = batch.segments.to_pylist()
         frames.append(pd.concat([frame, pd.DataFrame(extra)], axis=1))
         numbers.append(batch.rows)
-        bad += rejects.describe(source.file.name, batch.rejected)
-    total = sum(map(len, frames)) + rejects.count(bad)
-    rejects.refuse_if_too_many(bad, total, config)
+        bad += set_aside.describe(source.file.name, batch.rejected)
+    total = sum(map(len, frames)) + set_aside.count(bad)
+    set_aside.refuse_if_too_many(bad, total, config)
     if not frames:
         raise InputError(f"{location} has no rows.")
     rows, index = pd.concat(frames, ignore_index=True), config.class_index(source.classes)
@@ -86,7 +86,7 @@ def read_table(location: str, config: Config, timed: bool = False) -> Table:
     if time:
         dates = _dates(source, time, np.concatenate(numbers), config)
         undated = [inputs.BadRow(name, 0, _UNDATED.format(time)) for name in rows["id"][np.isnat(dates)]]
-        rejects.refuse_if_too_many([*bad, *rejects.describe(source.file.name, undated)], total, config)
+        set_aside.refuse_if_too_many([*bad, *set_aside.describe(source.file.name, undated)], total, config)
         keep &= ~np.isnat(dates)
         dates = dates[keep]
     if not keep.any():

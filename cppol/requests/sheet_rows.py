@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol import inputs
-from cppol.answers import labels as ledger
+from cppol.answers.labels import item_keys
 from cppol.config import Config
 from cppol.config.patterns import has_date
 from cppol.errors import MissingInputError
@@ -72,7 +72,7 @@ def add_request(
         # A row's class number may have changed since it was paid for.
         paid = {row[:2] for one in source.every_request for row in one.lines(day)}
         shown = _shown_columns(store, config, source, listed)
-        keys = ledger.item_keys(config.name, name, date, [row.key for row in listed], taken)
+        keys = item_keys(config.name, name, date, [row.key for row in listed], taken)
         taken.update(keys)
         for key, row in zip(keys, listed, strict=True):
             items[day, row.id] = Item(

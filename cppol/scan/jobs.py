@@ -17,7 +17,7 @@ from cppol.errors import InputError
 from cppol.inputs import Batch
 from cppol.inputs.ahead import ahead
 from cppol.limits import MAX_SEGMENTS
-from cppol.quality import set_aside as rejects
+from cppol.quality import set_aside
 from cppol.records.cells import DECISIONS
 from cppol.records.night import Rejected
 from cppol.records.row_keys import id_keys
@@ -98,10 +98,10 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
         )
         for batch in ahead(batches) if overlap else batches:
             if batch.rejected:
-                found = rejects.describe(shard.checked.file.name, batch.rejected)
-                scanned.rejected = rejects.combine(scanned.rejected + found)
+                found = set_aside.describe(shard.checked.file.name, batch.rejected)
+                scanned.rejected = set_aside.combine(scanned.rejected + found)
                 if setup.rows is not None:
-                    rejects.refuse_if_too_many(scanned.rejected, setup.rows, setup.config)
+                    set_aside.refuse_if_too_many(scanned.rejected, setup.rows, setup.config)
             if not len(batch.ids):
                 continue
             extremes = {"min_top": float(batch.top.min()), "max_top": float(batch.top.max())}

@@ -18,7 +18,7 @@ from cppol.errors import InputError
 from cppol.inputs.night_files import NightFiles
 from cppol.names import canonical
 from cppol.names.near_misses import NearMisses
-from cppol.quality import set_aside as rejects
+from cppol.quality import set_aside
 from cppol.quality.expectations import check_night
 from cppol.records import cells
 from cppol.records.base import digest
@@ -50,10 +50,10 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
     setup, anchors, config = prepared.setup, prepared.anchors, prepared.setup.config
     summaries = [job.summary for job in jobs if job.summary]
     from_pool = [group for job in jobs for group in job.rejected]
-    rejected = rejects.combine(from_pool + anchors.rejected)
+    rejected = set_aside.combine(from_pool + anchors.rejected)
     tonight = anchors.rows[anchors.rows["age"] == 0]
     pool_rows = sum(int(summary.set_sizes.sum()) for summary in summaries)
-    rejects.refuse_if_too_many(rejected, pool_rows + len(tonight) + rejects.count(rejected), config)
+    set_aside.refuse_if_too_many(rejected, pool_rows + len(tonight) + set_aside.count(rejected), config)
     if not summaries:
         names = ", ".join(checked.file.name for checked in prepared.pool.checked_files[:3])
         raise InputError(f"The pool is empty: {names} has no rows for {setup.night}. Export that day again.")
@@ -74,18 +74,18 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         setup.logged,
     )
     kept = _with_shown(lowest([job.lowest for job in jobs if job.lowest], rows_to_keep(config)), prepared)
-    calibration, unreadable = setup.calibration, rejects.count(anchors.rejected)
+    calibration, unreadable = setup.calibration, set_aside.count(anchors.rejected)
     scan = Scan(
         model=prepared.pool.model,
         classes=setup.classes,
         rows=Rows(
             pool=pool_rows,
             calibration=int((anchors.rows["label"] >= 0).sum()),
-            rejected=rejects.count(rejected),
+            rejected=set_aside.count(rejected),
             anchors=len(tonight),
             other_model=prepared.pool.other_model,
         ),
-        rejected_from_pool=rejects.count(from_pool),
+        rejected_from_pool=set_aside.count(from_pool),
         rows_key=f"{summary.rows_key:016x}",
         score_key=score_key(config, setup.float32),
         anchors_key=anchors.tonight_key,

@@ -4,8 +4,9 @@ import pytest
 
 from cppol.answers.history import Said, with_answers
 from cppol.answers.resolve import resolve
+from cppol.labeling_tools.protocol import SKIPPED
 from cppol.names import ClassIndex
-from cppol.records.ledger import SKIPPED, Answer
+from cppol.records.ledger import Answer
 from cppol.records.request_body import Answers
 
 CLASSES = ClassIndex(["a", "b", "c"])

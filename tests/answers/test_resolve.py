@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cppol.answers.resolve import Resolution, resolve
+from cppol.labeling_tools.protocol import SKIPPED
 from cppol.names import ClassIndex
 from cppol.records.cells import GAP, NOVEL_LABEL
-from cppol.records.ledger import SKIPPED, Answer
+from cppol.records.ledger import Answer
 
 CLASSES = ["pay_bill", "card_not_working", "cat", "no", "café", "tier_1", "tier_2", "refund?", "返金"]
 

@@ -9,7 +9,8 @@ from cppol.errors import CppolError, InputError
 from cppol.labeling import projects
 from cppol.labeling.returned import read_answers
 from cppol.labeling_tools import label_studio as module
-from cppol.records.ledger import SKIPPED, Item
+from cppol.labeling_tools.protocol import SKIPPED
+from cppol.records.ledger import Item
 from cppol.records.request_body import RequestBody
 from tests.labeling.support import items, request
 from tests.monitors import CLASSES as SITE_CLASSES

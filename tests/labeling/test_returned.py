@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from cppol.labeling import returned
 from cppol.labeling.returned import is_sheet, read_answers, read_sheet
-from cppol.records.ledger import SKIPPED, Answer
+from cppol.labeling_tools.protocol import SKIPPED
+from cppol.records.ledger import Answer
 
 
 def read(name, data):
