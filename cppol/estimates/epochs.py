@@ -6,7 +6,7 @@ import numpy as np
 
 from cppol.config import Config
 from cppol.estimates.epoch_estimates import add_night
-from cppol.estimates.measure import Evidence
+from cppol.estimates.measure import NightData
 from cppol.quality.trust import decide_nothing
 from cppol.records.base import digest
 from cppol.records.keys import epoch_number, outputs_key
@@ -16,7 +16,7 @@ from cppol.stats.results import Floats
 
 
 def advance(
-    previous: Epoch | None, night: Evidence, pool_scores: Iterable[Floats] | None, config: Config
+    previous: Epoch | None, night: NightData, pool_scores: Iterable[Floats] | None, config: Config
 ) -> Epoch:
     """Add a night to the epoch of the stored night before it, or start a new one.
 

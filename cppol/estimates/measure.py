@@ -40,7 +40,7 @@ _UNSAMPLED = (
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class NightData:
     """All that is known about one night."""
 
     date: dt.date
@@ -62,7 +62,7 @@ class Evidence:
         }
 
 
-def measure(night: Evidence, epoch: Epoch, config: Config, same_scores: Measures | None = None) -> Measures:
+def measure(night: NightData, epoch: Epoch, config: Config, same_scores: Measures | None = None) -> Measures:
     """`same_scores` is an earlier measurement that only answers have outdated."""
     scan, delta, metrics = night.scan, config.novel_mass.delta, night.metrics(config)
     labeled, estimates = estimate_night(night.pool, night.anchors, night.audit, metrics, delta)
@@ -118,7 +118,7 @@ def _floor_without_accepted(night: Measures) -> Measures:
     return night.but(coverage_floor=floor.but(floor=lowered, assumptions=(*floor.assumptions, said)))
 
 
-def _from_scores(night: Evidence, epoch: Epoch, config: Config) -> tuple[Conformal, NovelMass]:
+def _from_scores(night: NightData, epoch: Epoch, config: Config) -> tuple[Conformal, NovelMass]:
     scan, delta = night.scan, config.novel_mass.delta
     bounds = _label_free(night, epoch, config)
     drift = drift_by_age(
@@ -146,7 +146,7 @@ def _from_scores(night: Evidence, epoch: Epoch, config: Config) -> tuple[Conform
     )
 
 
-def _label_free(night: Evidence, epoch: Epoch, config: Config) -> dict[str, Interval]:
+def _label_free(night: NightData, epoch: Epoch, config: Config) -> dict[str, Interval]:
     """Rows left out of a bound may all be known, so each bound shrinks by their share."""
     scan, settings = night.scan, config.novel_mass
     sizes = np.bincount(night.reference["predicted"], minlength=len(scan.classes))

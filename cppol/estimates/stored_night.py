@@ -12,7 +12,7 @@ from cppol.anchors.thresholds import reference
 from cppol.answers.labels import Asked, agreed, by_item, opinions, reached
 from cppol.answers.resolve import Resolution, tidy_name
 from cppol.config import Config
-from cppol.estimates.measure import Evidence
+from cppol.estimates.measure import NightData
 from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
 from cppol.names import canonical
 from cppol.quality.trust import ONE_CLASS_CHECK, Doubt, decide_nothing, doubts, one_class_is_plausible
@@ -267,7 +267,7 @@ class StoredNight:
             rescanned=drawn_from is not self.stored,
         )
 
-    def evidence(self) -> Evidence:
+    def data(self) -> NightData:
         age, label, names = (self.anchors[column].to_numpy() for column in ("age", "label", "name"))
         novel = names[(age == 0) & (label == cells.NOVEL_LABEL)]
         problems = _grouped(found.problem for found in self.labels.values() if found.problem)
@@ -279,7 +279,7 @@ class StoredNight:
         audit, anchors = self.audit_sample() or self.own_sample(), self.anchor_sample
         if audit and decide_nothing(self.doubts):
             anchors = None
-        return Evidence(
+        return NightData(
             date=self.date,
             scan=self.scan,
             pool=self.pool,

@@ -30,7 +30,7 @@ class ForwardPass:
         self._failures_before = monitor.store.manifest.failures
         self.done: list[Work] = []
         self.errors: dict[dt.date, Exception] = {}
-        self._standing: dict[dt.date, str] = {}  # stored nights that lack input, and what they lack
+        self._lacking_input: dict[dt.date, str] = {}  # stored nights that lack input, and what they lack
         self._config, self._scope, self._steps = monitor.config, scope, steps
 
     def run(self) -> Monitor:
@@ -55,10 +55,10 @@ class ForwardPass:
             except CppolError:  # the notice goes out even when the failure is the store's own
                 send_notices(self.monitor)
                 return self.monitor
-        if self._standing:
-            night, others = min(self._standing), len(self._standing) - 1
+        if self._lacking_input:
+            night, others = min(self._lacking_input), len(self._lacking_input) - 1
             also = f" So do {phrases.plural(others, 'later night')}." if others else ""
-            problem = f"{self._standing[night]} Night {night} stands as it was stored.{also} {_REDO}"
+            problem = f"{self._lacking_input[night]} Night {night} stands as it was stored.{also} {_REDO}"
             self.monitor = self.monitor.with_store(self.monitor.store, [problem])
         return self._publish()
 
@@ -78,7 +78,7 @@ class ForwardPass:
             except MissingInputError as error:
                 if night not in store.manifest.nights or files.redo:
                     raise
-                self._standing[night], store = str(error), self.monitor.store
+                self._lacking_input[night], store = str(error), self.monitor.store
                 work = staleness.work(night, None, scope, store, config)
         if work and work.action != "scan":
             store = steps.judge(store, config, night, None, self._today(night))

@@ -46,22 +46,26 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
     if changed == []:
         return store
 
-    found = (
+    stored_night = (
         StoredNight.of(store, config, night) if stored else StoredNight(store, config, night, entry["scan"])
     )
     measures: Measures | None = None if changed is None else store.record(night)
     if changed is None or {"measuring", "epoch"} & set(changed):
-        known, previous, pruned = found.evidence(), store.manifest.previous(night), found.stored.pruned
-        scores = None if pruned else found.stored.scores()
-        entry["epoch"] = epochs.advance(previous.epoch if previous else None, known, scores, config)
-        known = replace(known, problems=[*known.problems, _PRUNED]) if pruned else known
-        measures = measure(known, entry["epoch"], config)
+        data, previous, pruned = (
+            stored_night.data(),
+            store.manifest.previous(night),
+            stored_night.stored.pruned,
+        )
+        scores = None if pruned else stored_night.stored.scores()
+        entry["epoch"] = epochs.advance(previous.epoch if previous else None, data, scores, config)
+        data = replace(data, problems=[*data.problems, _PRUNED]) if pruned else data
+        measures = measure(data, entry["epoch"], config)
     elif "answers" in changed:
-        measures = measure(found.evidence(), entry["epoch"], config, same_scores=measures)
+        measures = measure(stored_night.data(), entry["epoch"], config, same_scores=measures)
     assert measures is not None
     if changed is None or "answers" in changed:
-        store, entry["sample_anchors"] = _save_sample_anchors(store, found, entry.get("sample_anchors"))
-        entry["stage_counts"] = stage_counts(store, found)
+        store, entry["sample_anchors"] = _save_sample_anchors(store, stored_night, entry.get("sample_anchors"))
+        entry["stage_counts"] = stage_counts(store, stored_night)
     if entry["sampled"]:
         own = entry["stage_counts"]
         measures = measures.but(
@@ -70,8 +74,8 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
 
     earlier = store.manifest.briefs(config.policy.first_night(night), night - dt.timedelta(1))
     earlier = earlier or store.manifest.briefs(last=night - dt.timedelta(1))[-1:]
-    record = judge(measures, gather(store, config, found, measures), earlier, config)
-    store = note_progress(store, config, found, record, today)
+    record = judge(measures, gather(store, config, stored_night, measures), earlier, config)
+    store = note_progress(store, config, stored_night, record, today)
     record = record.but(next_action=advice.next_action(record, store.manifest.requests))
     new_classes = dict(list(record.new_classes.items())[:_NEW_CLASSES_KEPT])
     entry |= {"brief": Brief.of(record), "records": (), "basis": basis, "new_classes": new_classes}
