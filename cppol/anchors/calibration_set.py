@@ -35,9 +35,9 @@ class CalibrationSet:
     logged: int | None  # of a partial log: anchors and pool are cut to so many classes a row
     tonight_key: str
     sample: bool  # tonight's anchors are a uniform sample of tonight's traffic
-    unsampled: int  # but not of so many pool rows
+    unsampled: int  # pool rows that this sample cannot have been drawn from
     rejected: list[Rejected]  # of tonight's anchors
-    pools: dict[dt.date, tuple[InputFile, ...]]  # that gave probabilities
+    pools: dict[dt.date, tuple[InputFile, ...]]  # the pool files that anchors took probabilities from
     warnings: list[str]
 
 

@@ -1,4 +1,4 @@
-"""A stored scan with its labels, put together as what the pure measurements take."""
+"""A stored scan with its labels, put together as the `NightData` that `measure` takes."""
 
 import datetime as dt
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -49,12 +49,12 @@ class StoredNight:
 
     @cached_property
     def every_request(self) -> list[Asked]:
-        """Those that list any of this night's rows. Their statuses may since have changed."""
+        """The requests that list any of this night's rows. Their statuses may since have changed."""
         return [asked(self._store, request) for request in self._store.manifest.requests_about(self.date)]
 
     @cached_property
     def asked(self) -> list[Asked]:
-        """Those whose answers count: the team chose from the classes that the night still has."""
+        """The requests whose answers count: the team chose from the classes that the night still has."""
         classes = list(map(canonical, self.scan.classes))
         return [
             one
@@ -80,7 +80,7 @@ class StoredNight:
 
     @cached_property
     def lowest_keys(self) -> list[RowKey]:
-        """Of the rows that the standing sample draws from, in order."""
+        """The `RowKey` of each row that the standing sample draws from, in the order of their random keys."""
         if not self.scan.lowest_rows:
             return []
         rows = self.stored.lowest
@@ -90,7 +90,7 @@ class StoredNight:
 
     @cached_property
     def answered_lowest(self) -> pd.DataFrame:
-        """A labeled frame of those that have come back, indexed by their place in the order."""
+        """A labeled frame of the lowest rows that have come back, indexed by their place in the order."""
         places = (
             [place for place, row in enumerate(self.lowest_keys) if row in self.labels] if self.labels else []
         )
@@ -145,12 +145,12 @@ class StoredNight:
 
     @property
     def audit(self) -> Asked | None:
-        """The audit that was drawn by risk."""
+        """The newest audit of this night alone. The sample's sheets share its purpose, but have no plan."""
         return next((one for one in reversed(self.asked) if one.body.plan), None)
 
     @property
     def random_anchors(self) -> bool:
-        """Declaring anchors `known-only` takes their estimates back at once, with no need of a scan."""
+        """Whether the anchors are a random sample. Declaring them `known-only` ends that with no scan."""
         return self.scan.random_anchors and self._config.data.anchor_sampling == "random"
 
     @property

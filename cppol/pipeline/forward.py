@@ -112,7 +112,7 @@ class ForwardPass:
         return advise(store, night, held)
 
     def _today(self, night: dt.date) -> dt.date:
-        """Stands in for the clock, so that requests age by the nights that are run."""
+        """The date by which requests age. It comes from the nights that are run, and never from the clock."""
         in_backfill = night in self._scope.ask & self._scope.read
         return self._scope.tonight or (
             night if in_backfill else max([night, *self.monitor.store.manifest.nights])
@@ -121,7 +121,7 @@ class ForwardPass:
     def _note_failure(self, night: dt.date, error: Exception) -> None:
         if isinstance(error, BusyError):
             raise error
-        self.monitor.store.refuse_if_overtaken()  # the winner deletes this run's files, which is no failure
+        self.monitor.store.refuse_if_overtaken()  # a run that committed first has deleted this one's files
         self.errors[night] = error
         store, scope = self.monitor.store, self._scope
         old = store.manifest.failures.get(night)

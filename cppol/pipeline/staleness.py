@@ -35,7 +35,7 @@ class Scope:
 
     tonight: dt.date | None = None  # a nightly run's own night
     read: frozenset[dt.date] = frozenset()  # nights to scan if they are missing, or their input changed
-    ask: frozenset[dt.date] = frozenset()  # nights that may open requests; in a backfill, if redone
+    ask: frozenset[dt.date] = frozenset()  # nights that may open requests; in a backfill, only if redone
     follow: bool = False  # also scan the later nights that a scanned night's anchors calibrate
     redo: bool = False  # scan the nights in `read` from the files that are there now, changed or not
 
@@ -57,7 +57,7 @@ class Work:
 
 
 def basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
-    """Settings at their default are left out, so that a new setting makes no stored night stale."""
+    """Keys of what the night's record rests on. They omit defaults, so a new setting makes none stale."""
     previous, stored, labeling = manifest.previous(night), manifest.nights.get(night), config.labeling
     in_epoch = previous and epoch_number(previous.brief.date, config) == epoch_number(night, config)
     settings = scan_settings_key(config, stored.reach if stored else Reach())
@@ -159,7 +159,7 @@ def nights_misread(manifest: Manifest, config: Config, tonight: dt.date) -> list
 
 
 def plan(scope: Scope, store: Store, config: Config) -> list[Work]:
-    """The work that a run would do, with that which would follow from it."""
+    """The work that a run would do, including the later nights that this work would make stale."""
     planned: list[Work] = []
     measured: dt.date | None = None
     for night in sorted(scope.read | store.manifest.nights.keys()):

@@ -8,6 +8,7 @@ from pydantic_core import to_json
 
 Verdict = Literal["ok", "undecided", "breach"]
 RuleName = str  # a key of cppol.records.rules.RULES
+# "audit" is any first request for random rows: the standing sample's (`Request.sample`), or an alarm's.
 Purpose = Literal["audit", "discovery", "follow-up"]
 
 

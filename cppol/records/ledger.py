@@ -25,7 +25,7 @@ class Item(Frozen):
 class Request(Frozen):
     id: str
     purpose: Purpose
-    night: dt.date  # whose pool the rows come from
+    night: dt.date  # whose pool the rows come from, with those of `earlier`
     opened: dt.date  # the night being run when it was opened; its month pays
     model: str  # Model.key
     rows: int
@@ -49,7 +49,7 @@ class Request(Frozen):
 
 
 class Answer(Frozen):
-    """What one line of a returned sheet, or one Label Studio annotation, says."""
+    """What one line of a returned sheet, or one annotation in a labeling tool, says."""
 
     item: str
     label: str  # as typed

@@ -1,4 +1,4 @@
-"""The manifest: the whole state of a store at one commit. A file that it does not lead to is litter."""
+"""The manifest: the whole state of a store at one commit. A file that it does not lead to is unused."""
 
 import datetime as dt
 
@@ -67,7 +67,7 @@ class Night(Frozen):
 
 
 class Intake(Frozen):
-    """A returned sheet, or a Label Studio project, as it was last read."""
+    """A returned sheet, or a labeling tool's project, as it was last read."""
 
     version: str
     content: str

@@ -187,6 +187,7 @@ class Measures(Frozen):
     estimates: NightEstimates
     coverage_floor: CoverageFloor | None  # None without an upper bound on the novel mass
     new_classes: dict[str, int]  # novel labels in tonight's anchors and answers, with counts
+    # Where NOVEL rows gather. The name is a released field's.
     gathering: dict[Literal["predicted", "segment"], tuple[Group, ...]]  # the 20 with most NOVEL rows
     scores: Scores
     checks: tuple[Check, ...]
@@ -226,9 +227,8 @@ class Record(Measures):
     revision: int
     verdict: Verdict
     reason: str
-    carried_from: (
-        dt.date | None
-    )  # the last night of the window behind the verdict, unless that is this night alone
+    # The last night of the window behind the verdict, unless that is this night alone.
+    carried_from: dt.date | None
     rules: dict[RuleName, Rule]
     label_free_method: str  # the bound that the policy read
     next_action: str

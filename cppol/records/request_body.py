@@ -26,7 +26,7 @@ class Row(Frozen):
 
     @property
     def key(self) -> RowKey:
-        """An id alone will not do: after a new export it may name another row."""
+        """Identifies the row. An id alone will not do: after a new export it may name another row."""
         return self.id, float(np.float32(self.confidence)), self.predicted
 
 

@@ -24,9 +24,11 @@ class RuleKind:
     setting: str  # its key in [policy]
     ceiling: bool  # the share must stay at or below the limit; otherwise at or above it
     outcome: Callable[[Column], Bools]  # from the columns of a labeled frame; see cppol.estimates.samples
-    # Whose fitted curve predicts the outcome. A poor choice widens intervals, and they stay valid.
+    # The rule whose fitted curve predicts this outcome. A poor choice widens intervals, and they stay valid.
     predicted_as: Literal["novel_mass", "accuracy", "coverage"]
-    uses_sets: bool = False  # the outcome depends on the thresholds that the anchors set
+    # The outcome reads `covered`, `decision` or `risk_bin`, which the anchors' own labels helped to set.
+    # Such a rule must say so, or its intervals from anchors are not valid.
+    uses_sets: bool = False
 
     def outcomes(self, rows: pd.DataFrame) -> Floats:
         """1 or 0 for each labeled row, and NaN for a gap."""

@@ -1,4 +1,4 @@
-"""The standing sample: each sheet asks for those of the newest window's first rows that nobody has."""
+"""The standing sample: each sheet asks for the newest window's first rows that are not yet asked for."""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ from cppol.windows.order import ANCHOR, stages
 # While a fresh verdict stands, a stage that fails can still be topped up, so this chance to decide will do.
 _WITH_TIME = 0.4
 _WORTH_TRYING = 0.4
-_UPKEEP = 0.15  # a stage that lacks more than this share of its rows on earlier nights is a new one
+_UPKEEP = 0.15  # a stage that lacks more than this share of its rows on earlier nights is a step up
 
 Place = tuple[int, int]  # a night's day number, and a row's place among its lowest
 

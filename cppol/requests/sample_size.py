@@ -1,4 +1,4 @@
-"""How far up its staircase the standing sample should go. Nothing here bears on a window's validity."""
+"""Which stage, or size, the standing sample should reach. Nothing here bears on a window's validity."""
 
 import math
 from bisect import bisect_left

@@ -1,4 +1,4 @@
-"""Enter a request in the ledger, with the lines of its sheet."""
+"""Add a request to the store, with the lines of its sheet."""
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ class Wanted:
 
 
 def listed_rows(store: Store, night: StoredNight) -> set[RowKey]:
-    """The rows that have come back, or that the team has on a sheet and was not excused from."""
+    """The rows not to ask for: those with a label, on an open sheet, or on a finished sample sheet."""
     status = {request.id: request.status for request in store.manifest.requests}
     listed = {row for row, found in night.labels.items() if found.label != GAP}
     for one in night.asked:

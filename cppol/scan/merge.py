@@ -47,6 +47,7 @@ class NewScan:
 
 
 def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
+    """Merge the jobs' results into one scan, or raise InputError if the night fails a check."""
     setup, anchors, config = prepared.setup, prepared.anchors, prepared.setup.config
     summaries = [job.summary for job in jobs if job.summary]
     from_pool = [group for job in jobs for group in job.rejected]

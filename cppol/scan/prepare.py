@@ -73,6 +73,7 @@ class Prepared:
 
 
 def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared:
+    """Read the anchors, set the thresholds from them, and inspect the pool's files."""
     night = files.night
     pool = inspect_pool(files.pools[night], night, config)
     catch_all = _catch_all(pool, config)

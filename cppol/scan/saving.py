@@ -56,7 +56,7 @@ def _same(old: Scan, new: Scan) -> bool:
 
 
 def _refuse_stale(store: Store, night: dt.date, scan: Scan) -> None:
-    """A pool with the very rows of another night is that night's, delivered again."""
+    """Refuse a pool with the same rows as another night's: it is that pool, delivered again."""
     nights = store.manifest.nights
     alike = [date for date in nights if date != night and nights[date].brief.pool == scan.rows.pool]
     for other in sorted(alike, key=lambda date: abs(date - night))[:_NIGHTS_COMPARED]:

@@ -31,7 +31,7 @@ class StoredPool:
         self._classes = {name: index for index, name in enumerate(self.scan.classes)}
 
     def scores(self) -> Iterator[Floats]:
-        """Of the rows on the pool's side of the label-free bounds."""
+        """The novelty scores of the pool rows that are not anchors too."""
         for table in self._tables(["score", "anchor"]):
             yield table["score"].to_numpy()[~table["anchor"].to_numpy()]
 

@@ -12,7 +12,7 @@ _FEW_ANCHORS = 20  # with fewer, even 30% of plainly novel rows may raise no bou
 
 
 def advise(store: Store, night: dt.date, held: str = "") -> Store:
-    """Rewrite a night's next action from the ledger as it now stands."""
+    """Rewrite a night's next action from the requests as they now stand."""
     record = store.record(night)
     record = record.but(next_action=next_action(record, store.manifest.requests, held))
     return store.with_night(record, store.manifest.nights[night])

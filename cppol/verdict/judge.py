@@ -1,4 +1,4 @@
-"""The verdict table: each rule takes the first row that fits, and the night takes its worst rule."""
+"""The verdict table of docs/verdicts.md: each rule takes the first case that fits; the worst rule decides."""
 
 import datetime as dt
 from collections.abc import Mapping, Sequence

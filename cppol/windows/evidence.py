@@ -44,6 +44,7 @@ class RuleEvidence:
 def gather(
     store: Store, config: Config, tonight: StoredNight, measures: Measures
 ) -> dict[RuleName, RuleEvidence]:
+    """The evidence for each rule that has a limit."""
     nights = recent_nights(store, config, tonight)
     briefs = {night.date: store.manifest.nights[night.date].brief for night in nights[:-1]}
     note = _PREDICTIONS if anchors_are_predictions(store, nights, config) else ""
@@ -76,7 +77,7 @@ def counts(
     rule: RuleName,
     anchors: bool = True,
 ) -> list[Count]:
-    """From each night's audit if it has one, and otherwise from its sampled rows and its anchors."""
+    """Each night's count: from its audit if it has one, or else from its sampled rows and its anchors."""
     kind, found = RULES[rule], []
     every = [marks_of(store, night, rule) for night in nights]
     for night, marks_given, believed_marks in zip(nights, every, believed(every), strict=True):
@@ -121,12 +122,11 @@ def _pooled(
 
 
 def _window(nights: Sequence[StoredNight], proof: Proof, rule: RuleName, labeling: Labeling) -> Window:
-    """Allows for the declared errors: some rows against the rule go unmarked, and some others are marked."""
+    """The proof as a window, widened by the labelers' declared rates of missed and false marks."""
     seen, false, bad = 1 - labeling.miss_rate, labeling.false_novel_rate, RULES[rule].bad
     lower, upper = max(0.0, (proof.lower - false) / (1 - false)), min(1.0, proof.upper / seen)
-    if RULES[
-        rule
-    ].uses_sets:  # either error can turn a row either way: a NOVEL row is covered if called novel
+    # Either error can turn a row either way: a NOVEL row is covered if it is called novel.
+    if RULES[rule].uses_sets:
         slack = max(labeling.miss_rate, false)
         lower, upper = max(0.0, proof.lower - slack), min(1.0, proof.upper + slack)
     first, last = nights[0].date, nights[-1].date

@@ -55,7 +55,7 @@ def window_to(
 
 
 def anchors_are_predictions(store: Store, nights: Sequence[StoredNight], config: Config) -> bool:
-    """One night's few anchors may pass the check that the recent nights' fail together."""
+    """Whether the anchors' labels just copy the model's predictions. One night may have too few to tell."""
 
     def check() -> bool:
         frames = [
@@ -70,7 +70,7 @@ def anchors_are_predictions(store: Store, nights: Sequence[StoredNight], config:
 def order_of(
     store: Store, window: Sequence[StoredNight], recent: Sequence[StoredNight], rule: RuleName, config: Config
 ) -> Order:
-    """A night by itself keeps its anchors apart, since they have their own interval and share of δ."""
+    """The window's rows in random order. A lone night's anchors are left out: they have their own δ."""
     # Anchors set their own night's thresholds, so they say nothing fair about its sets.
     anchors = (
         len(window) > 1 and not RULES[rule].uses_sets and not anchors_are_predictions(store, recent, config)

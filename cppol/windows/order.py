@@ -51,7 +51,7 @@ class Proof:
 
 
 def merged(orders: Sequence[Order]) -> Order:
-    """Keys are drawn alike on every night, so each night has its due share of any first part."""
+    """Several nights' orders as one. Keys are drawn alike on every night, so it is uniformly random too."""
     keys, complete_to = np.concatenate([order.keys for order in orders]), min(o.complete_to for o in orders)
     at = np.argsort(keys, kind="stable")[: np.count_nonzero(keys <= np.uint64(complete_to))]
     return Order(
@@ -82,7 +82,7 @@ def stages(order: Order, config: Config, delta: float) -> tuple[int, ...]:
 
 
 def prove(order: Order, sizes: Sequence[int], delta: float) -> Proof | None:
-    """None without a label. The added anchors' own marks are taken out again, so it is about the pool."""
+    """Bounds for the pool, or None without a label. Anchors that are not pool rows are taken out again."""
     if not np.isfinite(order.marks[: sizes[-1]]).any():
         return None
     found, rows = count_bounds(order.marks, order.population, sizes, delta), order.pool + order.rejected
