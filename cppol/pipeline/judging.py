@@ -51,11 +51,8 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
     )
     measures: Measures | None = None if changed is None else store.record(night)
     if changed is None or {"measuring", "epoch"} & set(changed):
-        data, previous, pruned = (
-            stored_night.data(),
-            store.manifest.previous(night),
-            stored_night.stored.pruned,
-        )
+        data, pruned = stored_night.data(), stored_night.stored.pruned
+        previous = store.manifest.previous(night)
         scores = None if pruned else stored_night.stored.scores()
         entry["epoch"] = epochs.advance(previous.epoch if previous else None, data, scores, config)
         data = replace(data, problems=[*data.problems, _PRUNED]) if pruned else data
