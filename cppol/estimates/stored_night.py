@@ -94,9 +94,9 @@ class StoredNight:
         places = (
             [place for place, row in enumerate(self.lowest_keys) if row in self.labels] if self.labels else []
         )
-        return self._labeled_lowest(places)
+        return self.labeled_lowest(places)
 
-    def _labeled_lowest(self, places: Sequence[int]) -> pd.DataFrame:
+    def labeled_lowest(self, places: Sequence[int]) -> pd.DataFrame:
         rows = self.stored.lowest_columns(places) if places else {name: [] for name in Row.model_fields}
         keys = [self.lowest_keys[place] for place in places]
         return _labeled(rows, keys, rows["members"], self.labels, np.array(places, np.int64))
@@ -209,7 +209,7 @@ class StoredNight:
             return None
         # A night inside a longer window keeps half of its δ for an audit that an alarm may open.
         alone = len(self.own_sizes) > 1 or self.own_sizes[0] >= self.scan.rows.pool
-        first = self._labeled_lowest(range(min(self.own_sizes[0], self.scan.lowest_rows)))
+        first = self.labeled_lowest(range(min(self.own_sizes[0], self.scan.lowest_rows)))
         delta = self.delta_of_each_sample / (1 if alone else 2)
         return OwnSample(first, self.answered_lowest, self.own_sizes, delta)
 

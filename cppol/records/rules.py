@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cppol.config import Policy
+from cppol.config import Labeling, Policy
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.stats.results import Bools, Floats
 
@@ -41,6 +41,13 @@ class RuleKind:
     def bad(self, share: Share) -> Share:
         """Turns a share of the outcome into the share of rows that count against the rule, and back."""
         return share if self.ceiling else 1 - share
+
+    def allowing_for_errors(self, lower: float, upper: float, labeling: Labeling) -> tuple[float, float]:
+        """Widens bounds on the share against the rule: the team misses some such rows, and marks others."""
+        missed, false = labeling.miss_rate, labeling.false_novel_rate
+        if self.uses_sets:  # either error can turn a row either way: a NOVEL row is covered if called novel
+            return max(0.0, lower - max(missed, false)), min(1.0, upper + max(missed, false))
+        return max(0.0, (lower - false) / (1 - false)), min(1.0, upper / (1 - missed))
 
     def within(self, share: float, limit: float) -> bool:
         return share <= limit if self.ceiling else share >= limit

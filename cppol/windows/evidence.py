@@ -123,12 +123,7 @@ def _pooled(
 
 def _window(nights: Sequence[StoredNight], proof: Proof, rule: RuleName, labeling: Labeling) -> Window:
     """The proof as a window, widened by the labelers' declared rates of missed and false marks."""
-    seen, false, bad = 1 - labeling.miss_rate, labeling.false_novel_rate, RULES[rule].bad
-    lower, upper = max(0.0, (proof.lower - false) / (1 - false)), min(1.0, proof.upper / seen)
-    # Either error can turn a row either way: a NOVEL row is covered if it is called novel.
-    if RULES[rule].uses_sets:
-        slack = max(labeling.miss_rate, false)
-        lower, upper = max(0.0, proof.lower - slack), min(1.0, proof.upper + slack)
+    bad, (lower, upper) = RULES[rule].bad, RULES[rule].allowing_for_errors(proof.lower, proof.upper, labeling)
     first, last = nights[0].date, nights[-1].date
     return Window(
         first=first,

@@ -27,6 +27,7 @@ COMMANDS = {
     "backfill": ("nights", "Run the missing and stale nights of a range, oldest first."),
     "show": ("history", "Print a stored night."),
     "status": ("history", "Print a line for each night, with the missing ones."),
+    "summary": ("summary", "Give figures for each week or month, and by class and segment."),
     "export": ("history", "Write the history as a table."),
     "report": ("history", "Draw the HTML report from the store alone."),
     "requests": ("ledger", "List requests for labels, or call some off."),

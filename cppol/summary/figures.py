@@ -1,0 +1,79 @@
+"""What `cppol summary --json` prints."""
+
+import datetime as dt
+
+from cppol.records.base import Frozen
+from cppol.records.estimates import Estimate
+from cppol.records.night import Model
+
+
+class Figure(Estimate):
+    """An interval about the pools of some of a period's nights."""
+
+    rows: int  # in those pools
+    left_out: tuple[dt.date, ...]  # the period's other dates
+    labels_saved: int = 0  # how many more labels this width would take without the model's outputs
+
+
+class Confusion(Frozen):
+    """A count among the sampled rows, with no guarantee."""
+
+    label: str | None  # None: a novel class
+    predicted: str
+    labels: int
+
+
+class ClassFigures(Frozen):
+    name: str
+    predicted_rows: int
+    share: Estimate
+    precision: Estimate | None  # None with no labeled row that was predicted as it
+    recall: Estimate | None  # None with no row that was labeled as it
+    confusions: tuple[Confusion, ...]
+    weak: bool
+    recall_at_most: float  # these hold for all classes at once
+    # About so many labels in a period would tell on which side of the bar the recall is. None if that is
+    # known, or out of reach.
+    labels_needed: int | None
+
+
+class SegmentFigures(Frozen):
+    name: str
+    rows: int
+    share: float  # a count, and so exact
+    novel_mass: Estimate | None
+    accuracy: Estimate | None
+    coverage: Estimate | None
+    confusions: tuple[Confusion, ...]
+
+
+class Period(Frozen):
+    """The stored nights of one model within a week or a month."""
+
+    first: dt.date
+    last: dt.date
+    model: Model
+    nights: int
+    rows: int
+    labels: int  # rows of these nights that the team returned, each counted once
+    cost: float | None  # None without labeling.price
+    labels_saved: int  # for accuracy
+    novel_mass: Figure | None
+    accuracy: Figure | None
+    coverage: Figure | None
+    metrics: dict[str, Figure]  # the user's own, and any rule with no field here
+    # The rest is about the readable rows of the same nights as `accuracy`.
+    min_recall: float
+    weak_classes: tuple[str, ...]  # their recall is provably below `min_recall`; the lowest bound first
+    classes: tuple[ClassFigures, ...]
+    segments: tuple[SegmentFigures, ...]
+    confusions: tuple[Confusion, ...]
+    notes: tuple[str, ...]
+
+    def figures(self) -> list[tuple[str, Figure]]:
+        rules = ("novel_mass", self.novel_mass), ("accuracy", self.accuracy), ("coverage", self.coverage)
+        return [(name, found) for name, found in (*rules, *self.metrics.items()) if found]
+
+
+class Summary(Frozen):
+    periods: tuple[Period, ...]

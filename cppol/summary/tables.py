@@ -1,0 +1,48 @@
+"""A summary as flat tables, to export."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import pandas as pd
+
+from cppol.records.estimates import Estimate
+from cppol.summary.figures import Confusion, Period, Summary
+
+Table = Literal["periods", "classes", "segments"]
+
+_ENDS = ("estimate", "lower", "upper", "labels")
+_RULES = ("novel_mass", "accuracy", "coverage")
+_OWN = {
+    "periods": ("nights", "rows", "labels", "cost", "labels_saved"),
+    "classes": ("name", "predicted_rows", "weak", "recall_at_most", "labels_needed"),
+    "segments": ("name", "rows", "share"),
+}
+
+
+def flat(summary: Summary, table: Table) -> pd.DataFrame:
+    """A row for each period, or for each of its classes or segments."""
+    names = ("share", "precision", "recall") if table == "classes" else _RULES
+    metrics = [name for period in summary.periods for name in period.metrics if table == "periods"]
+    ends = (*_ENDS, "rows") if table == "periods" else _ENDS
+    rows = []
+    for period in summary.periods:
+        for one in [period] if table == "periods" else getattr(period, table):
+            figures = {name: getattr(one, name) for name in names}
+            figures |= {f"metric_{name}": period.metrics.get(name) for name in metrics}
+            row = {"first": period.first, "last": period.last, "model": period.model.name}
+            row |= {name: getattr(one, name) for name in _OWN[table]} | _columns(figures, ends)
+            if isinstance(one, Period):
+                row["weak_classes"] = "; ".join(one.weak_classes)
+            rows.append(row | {"confusions": mistakes(one.confusions)})
+    empty = ["first", "last", "model", *_OWN[table], *_columns(dict.fromkeys(names), ends)]
+    return pd.DataFrame(rows).convert_dtypes(convert_floating=False) if rows else pd.DataFrame(columns=empty)
+
+
+def mistakes(confusions: Iterable[Confusion]) -> str:
+    return "; ".join(
+        f"{one.label or '(novel)'} taken for {one.predicted} ({one.labels})" for one in confusions
+    )
+
+
+def _columns(figures: Mapping[str, Estimate | None], ends: Iterable[str]) -> dict[str, object]:
+    return {f"{name}_{end}": getattr(found, end, None) for name, found in figures.items() for end in ends}

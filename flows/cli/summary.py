@@ -1,0 +1,162 @@
+"""`summary`."""
+
+import datetime as dt
+import math
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from cppol import phrases
+from cppol.errors import InputError
+from cppol.pipeline.monitor import open_monitor
+from cppol.records.estimates import Estimate
+from cppol.records.rules import RULES
+from cppol.report import exports
+from cppol.summary.figures import Period
+from cppol.summary.periods import MIN_RECALL, Unit, summarise
+from cppol.summary.tables import Table, flat, mistakes
+from flows.cli import output
+from flows.cli.options import Date, Dir, Text
+
+
+def summary(
+    location: Dir,
+    /,
+    *,
+    by: Unit = "month",
+    first: Annotated[Date | None, Parameter(name="--from")] = None,
+    last: Annotated[Date | None, Parameter(name="--to")] = None,
+    table: Table = "periods",
+    min_recall: float = MIN_RECALL,
+    json: bool = False,
+    out: Text = None,
+) -> None:
+    """
+    Args:
+        by: weeks start on Monday
+        first: by default the first stored night
+        last: by default the newest
+        table: what to print, or to write with --out
+        min_recall: a class is weak if its recall is provably below this
+        json: print every figure as JSON
+        out: a .csv or .parquet file
+    """
+    if not 0 < min_recall < 1:
+        raise InputError(f"--min-recall must lie between 0 and 1, as 0.8 does; got {min_recall:g}.")
+    if first and last and first > last:
+        raise InputError(f"--from {first} is after --to {last}.")
+    monitor = open_monitor(location)
+    output.warn(monitor.store.manifest.sheet_problems())
+    found = summarise(
+        monitor.store, monitor.config, by, first or dt.date.min, last or dt.date.max, min_recall
+    )
+    if out:
+        exports.save_table(monitor.folder, monitor.config.data, rows := flat(found, table), out)
+    if json:
+        print(found.model_dump_json(indent=2, ensure_ascii=True))
+    elif out:
+        print(f"Wrote {phrases.plural(len(rows), 'row')} to {out}")
+    elif not found.periods:
+        print(
+            "No night is stored in that range."
+            if first or last
+            else "No night is stored yet. Start with `cppol run`."
+        )
+    else:
+        for period in found.periods:
+            _heading(period)
+            {"periods": _figures, "classes": _classes, "segments": _segments}[table](period)
+            output.say([*period.notes, ""])
+        print(f"Each interval holds on its own, at {phrases.limit(1 - monitor.config.novel_mass.delta)}.")
+
+
+def _heading(period: Period) -> None:
+    model = f", model {period.model.name}" if period.model.name else ""
+    cost = "" if period.cost is None else f", which cost {period.cost:,.2f}"
+    sizes = (
+        phrases.plural(*one)
+        for one in ((period.nights, "night"), (period.rows, "row"), (period.labels, "label"))
+    )
+    output.say([f"{period.first} to {period.last}{model}: {', '.join(sizes)}{cost}"])
+
+
+def _figures(period: Period) -> None:
+    rows = [("", "estimate", "interval", "labels", "gaps", "about")]
+    for name, found in period.figures():
+        if name in RULES and found is not period.metrics.get(name):
+            name, ends = RULES[name].title, (phrases.percent(found.estimate), _span(found))
+        else:
+            ends = f"{found.estimate:.4g}", f"{_digits(found.lower, -1)} to {_digits(found.upper, 1)}"
+        rows.append((name, *ends, f"{found.labels:,}", f"{found.gaps:,}", found.about))
+    if rows[1:]:
+        output.table(rows)
+    if period.labels_saved:
+        print(
+            f"For accuracy, the model's outputs saved about {phrases.plural(period.labels_saved, 'label')}."
+        )
+    if period.confusions:
+        output.say([f"Commonest mistakes: {mistakes(period.confusions)}."])
+    _weak(period)
+
+
+def _weak(period: Period) -> None:
+    bar = phrases.limit(period.min_recall)
+    weak = [
+        f"{one.name} (at most {phrases.at_most(one.recall_at_most)})" for one in period.classes if one.weak
+    ]
+    if weak:
+        output.say([f"Recall is provably below {bar} for: {', '.join(weak)}."])
+    elif period.classes:
+        print(f"No class has a recall that is provably below {bar}.")
+    if needs := sorted(one.labels_needed for one in period.classes if one.labels_needed):
+        print(
+            f"Labels are too few to tell for {phrases.plural(len(needs), 'class', 'classes')}. "
+            f"About {needs[len(needs) // 2]:,} in a period would tell for half of them."
+        )
+
+
+def _classes(period: Period) -> None:
+    rows = [
+        (
+            one.name,
+            *map(_span, (one.share, one.precision, one.recall)),
+            "weak" if one.weak else f"needs {one.labels_needed:,} labels" if one.labels_needed else "",
+            mistakes(one.confusions[:2]),
+        )
+        for one in period.classes
+    ]
+    if period.accuracy:
+        output.table([("class", "share", "precision", "recall", "", "commonest mistakes"), *rows])
+        print(f"These are about {period.accuracy.about}.")
+    _weak(period)
+
+
+def _segments(period: Period) -> None:
+    rows = [
+        (
+            one.name,
+            phrases.percent(one.share),
+            *map(_span, (one.novel_mass, one.accuracy, one.coverage)),
+            mistakes(one.confusions[:2]),
+        )
+        for one in period.segments
+    ]
+    if rows and period.accuracy:
+        output.table(
+            [("segment", "share", "novel mass", "accuracy", "coverage", "commonest mistakes"), *rows]
+        )
+        print(f"These are about {period.accuracy.about}.")
+        if period.coverage and period.coverage.left_out != period.accuracy.left_out:
+            print(f"Coverage is about {period.coverage.about}.")
+    elif period.accuracy:
+        print("These nights have no segments. Name their column in estimates.segment.")
+
+
+def _span(found: Estimate | None) -> str:
+    return phrases.span(found.lower, found.upper) if found else "-"
+
+
+def _digits(bound: float, direction: int) -> str:
+    """Four digits, rounded outward so that the printed bound holds too."""
+    step = 10.0 ** (math.floor(math.log10(abs(bound) or 1)) - 3)
+    return f"{direction * math.ceil(round(direction * bound / step, 6)) * step:.4g}"

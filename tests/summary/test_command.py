@@ -1,0 +1,187 @@
+"""`cppol summary` on whole monitors."""
+
+import io
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.monitors import Site, cppol, day, traffic
+from tests.released.make import HERE
+
+POOLS = {1: 300, 2: 1200, 3: 600, 5: 900, 6: 600}  # a Sunday, and then a week with a night missing
+
+
+def periods(site, *args):
+    return json.loads(site.command("summary", "--json", *args).out)["periods"]
+
+
+def answer(site, truth):
+    for request in site.requests():
+        if request["status"] == "open":
+            sheet = pd.read_csv(io.BytesIO(site.folder.read(request["sheet"])), dtype=str)
+            site.hand_in(sheet.assign(label=sheet["id"].map(truth)), f"{request['id']}.csv")
+
+
+def predicted(frame):
+    return frame.filter(regex="^p_").idxmax(axis=1).str[2:]
+
+
+def holds(found, true):
+    return found["lower"] <= true <= found["upper"]
+
+
+@pytest.fixture(scope="module")
+def sampled(tmp_path_factory):
+    """Most "refund" rows are taken for "billing". The last night's sheet is still with the team."""
+    site = Site(tmp_path_factory.mktemp("sampled"), labeling={"price": 0.25}, estimates={"segment": "app"})
+    rng, pools = np.random.default_rng(0), {}
+    site.write_anchors(1, traffic(rng, 400, prefix="anchor").assign(app="web"))
+    for number, rows in POOLS.items():
+        pool = traffic(rng, rows, 0.005, prefix=f"n{number}-").assign(app=rng.choice(["web", "=ios"], rows))
+        pool.loc[(pool["label"] == "billing") & (rng.random(rows) < 0.8), "label"] = "refund"
+        pools[number] = pool.assign(night=number, right=pool["label"] == predicted(pool))
+        site.write_pool(number, pool)
+        site.run(number)
+        if number < 6:
+            answer(site, pd.concat(pools.values()).set_index("id")["label"])
+    return site, pd.concat(pools.values())
+
+
+def test_weeks_start_on_monday_and_say_which_nights_they_are_about(sampled):
+    site, truth = sampled
+    sunday, week = periods(site, "--by", "week")
+    assert [(one["first"], one["last"], one["rows"]) for one in (sunday, week)] == [
+        ("2026-03-01", "2026-03-01", 300),
+        ("2026-03-02", "2026-03-06", 3300),
+    ]
+    site.command("labels", "--export", file := f"{site.location}/answers.csv")
+    assert sunday["labels"] + week["labels"] == len(pd.read_csv(file))
+    assert week["cost"] == week["labels"] / 4
+    rows = truth[truth["night"].isin([2, 3, 5])]
+    sets = pd.concat(map(site.predictions, (2, 3, 5)))["prediction_set"]
+    covered = [
+        label in s or (label == "crypto" and not len(s)) for label, s in zip(rows["label"], sets, strict=True)
+    ]
+    for name, true in (
+        ("novel_mass", rows["label"] == "crypto"),
+        ("accuracy", rows["right"]),
+        ("coverage", covered),
+    ):
+        assert (week[name]["left_out"], week[name]["rows"]) == (["2026-03-04", "2026-03-06"], 2700)
+        assert week[name]["about"] == "the pools of 3 nights within 2 to 5 March"
+        assert holds(week[name], np.mean(true))
+        assert week[name]["upper"] - week[name]["lower"] < 0.3
+
+
+def test_classes_and_segments(sampled):
+    site, truth = sampled
+    (month,), rows = periods(site), truth[truth["night"] < 6]
+    assert month["weak_classes"] == ["refund"] == [month["classes"][0]["name"]]
+    assert [month["confusions"][0][key] for key in ("label", "predicted")] == ["refund", "billing"]
+    for one in month["classes"]:
+        own, called = rows["label"] == one["name"], predicted(rows) == one["name"]
+        assert holds(one["share"], own.mean())
+        assert holds(one["recall"], rows["right"][own].mean())
+        assert holds(one["precision"], rows["right"][called].mean())
+        assert one["predicted_rows"] == called.sum()
+    assert (
+        next(one for one in month["classes"] if one["name"] == "billing")["labels_needed"]
+        > month["accuracy"]["labels"]
+    )
+    assert {one["name"]: one["rows"] for one in month["segments"]} == rows["app"].value_counts().to_dict()
+    assert all(
+        holds(one["accuracy"], rows["right"][rows["app"] == one["name"]].mean()) for one in month["segments"]
+    )
+    assert periods(site, "--min-recall", 0.3)[0]["weak_classes"] == []
+
+
+def test_the_tables_print_and_export(sampled, tmp_path):
+    site, _ = sampled
+    assert "Recall is provably below 80% for: refund (at most" in site.command("summary").out
+    assert "refund taken for billing" in site.command("summary", "--table", "classes").out
+    assert "=ios" in site.command("summary", "--table", "segments").out
+    site.command("summary", "--table", "segments", "--out", tmp_path / "segments.csv")
+    assert set(pd.read_csv(tmp_path / "segments.csv")["name"]) == {"web", "'=ios"}
+    (month,) = periods(site, "--out", tmp_path / "months.parquet")
+    row = pd.read_parquet(tmp_path / "months.parquet").iloc[0]
+    assert (row["first"], row["accuracy_lower"], row["cost"]) == (
+        day(1),
+        month["accuracy"]["lower"],
+        month["cost"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (("--by", "year"), "week"),
+        (("--min-recall", "80"), "between 0 and 1"),
+        (("--from", "2026-03-05", "--to", "2026-03-01"), "is after"),
+        (("--from", "2027-01-01", "--out", "summary.txt"), ".csv or .parquet"),
+    ],
+)
+def test_bad_usage(sampled, args, message):
+    result = cppol("summary", sampled[0].location, *args)
+    assert (result.status, message in result.err) == (2, True)
+
+
+def test_random_anchors_give_metrics_and_a_new_model_starts_a_period(tmp_path):
+    metrics = {
+        "minutes": {"column": "minutes", "predicted": "guess", "bounds": [0, 60]},
+        "paid": {"column": "paid"},
+    }
+    site = Site(tmp_path, "random", labeling={"monthly_budget": 0}, estimates={"metrics": metrics})
+    assert periods(site) == []
+    rng, pools = np.random.default_rng(1), []
+    for number, rows, novel, name in ((2, 4000, 0.0, "old"), (3, 1000, 0.3, "old"), (4, 500, 0.0, "new")):
+        frame = traffic(rng, rows + 300, novel, prefix=f"n{number}-").assign(model=name)
+        frame = frame.assign(
+            guess=rng.choice([5.0, 50.0], len(frame)), paid=rng.random(len(frame)) * (novel + 0.2)
+        )
+        frame["minutes"] = frame["guess"] + rng.uniform(0, 5, len(frame))
+        site.write_anchors(number, frame[:300])
+        site.write_pool(number, frame[300:].drop(columns=["minutes", "paid"]))
+        site.run(number)
+        pools.append(frame[300:])
+    (old, new), truth = periods(site), pd.concat(pools[:2])
+    assert [(one["model"]["name"], one["nights"], one["labels"], one["cost"]) for one in (old, new)] == [
+        ("old", 2, 0, None),
+        ("new", 1, 0, None),
+    ]
+    # Pooled into one count, the anchors would say 15%.
+    assert (
+        old["novel_mass"]["lower"] < np.mean(truth["label"] == "crypto") < old["novel_mass"]["upper"] < 0.12
+    )
+    assert all(holds(old["metrics"][name], truth[name].mean()) for name in metrics)
+    assert old["metrics"]["minutes"]["labels_saved"] > 600
+    assert old["coverage"] is None
+    assert "Coverage needs rows that cppol asked for" in site.command("summary").out
+
+    site.configure(labeling={"miss_rate": 0.2, "monthly_budget": 0})
+    assert periods(site)[0]["novel_mass"]["upper"] == pytest.approx(old["novel_mass"]["upper"] / 0.8)
+
+
+def test_a_few_anchors_join_the_standing_sample(tmp_path):
+    site, rng, pools = Site(tmp_path, "random"), np.random.default_rng(2), []
+    for number in (2, 3, 4):
+        site.write_anchors(number, traffic(rng, 30, 0.01, prefix=f"a{number}-"))
+        pools.append(traffic(rng, 1000, 0.01, prefix=f"n{number}-"))
+        site.write_pool(number, pools[-1])
+        site.run(number)
+        answer(site, pd.concat(pools).set_index("id")["label"])
+    site.command("labels")
+    (month,), truth = periods(site), pd.concat(pools)
+    assert holds(month["accuracy"], np.mean(truth["label"] == predicted(truth)))
+    assert (month["accuracy"]["labels"] > 150, month["accuracy"]["gaps"]) == (True, 0)
+
+
+def test_the_audits_of_a_released_store_count(tmp_path):
+    shutil.unpack_archive(HERE / "format-1.zip", tmp_path)
+    result = cppol("summary", tmp_path / "monitor", "--json")
+    (month,) = json.loads(result.out)["periods"]
+    assert month["novel_mass"]["method"] == "weighted-betting"
+    assert 0 < month["novel_mass"]["labels"] <= month["labels"]
+    assert month["novel_mass"]["upper"] - month["novel_mass"]["lower"] < 0.3
