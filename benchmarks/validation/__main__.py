@@ -10,7 +10,18 @@ from pathlib import Path
 from benchmarks.performance import machine
 
 DOCS = Path(__file__).parents[2] / "docs"
-SECTIONS = ("sets", "novel_mass", "partial_logs", "shifts", "sequential", "batch", "audits", "ppi", "replays", "summaries")
+SECTIONS = (
+    "sets",
+    "novel_mass",
+    "partial_logs",
+    "shifts",
+    "sequential",
+    "batch",
+    "audits",
+    "ppi",
+    "replays",
+    "summaries",
+)
 INTRO = """# Validation
 
 Each guarantee is measured here against its nominal level, on the designs of two papers and on public

@@ -61,7 +61,9 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
         measures = measure(stored_night.data(), entry["epoch"], config, same_scores=measures)
     assert measures is not None
     if changed is None or "answers" in changed:
-        store, entry["sample_anchors"] = _save_sample_anchors(store, stored_night, entry.get("sample_anchors"))
+        store, entry["sample_anchors"] = _save_sample_anchors(
+            store, stored_night, entry.get("sample_anchors")
+        )
         entry["stage_counts"] = stage_counts(store, stored_night)
     if entry["sampled"]:
         own = entry["stage_counts"]
