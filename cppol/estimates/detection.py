@@ -17,7 +17,7 @@ def detection(
     pool: Pool, anchors: AnchorSample | None, audit: AuditSample | OwnSample | None, delta: float
 ) -> Detection | None:
     """From the sample with more novel labels, or None if neither has one. Each has its own share of δ."""
-    found = (_of_pool(pool, audit, delta) if audit else None, anchors and _of_traffic(anchors, delta))
+    found = _of_pool(pool, audit, delta) if audit else None, _of_traffic(anchors, delta) if anchors else None
     return max(filter(None, found), key=lambda one: one.novel_labels, default=None)
 
 

@@ -81,7 +81,7 @@ def epoch_shares(nights: Mapping[dt.date, StageCounts], delta: float) -> dict[st
             guarantee="time-uniform",
             method=_METHOD,
             delta=delta,
-            about=f"the pools of {phrases.dates(min(nights), max(nights))}, each weighted by its sampled rows",
+            about=f"the pools of {phrases.dates(min(nights), max(nights))}, weighted by their sampled rows",
         )
     return found
 
@@ -98,7 +98,7 @@ def _filled(store: Store, counts: Mapping[dt.date, StageCounts | None]) -> dict[
 
 
 def _first_stage(store: Store, night: dt.date) -> int:
-    """Its size on the first sheet that could reach the night. On a later one, later nights' labels chose it."""
+    """Its size on the first sheet that could reach the night. Later nights' labels chose any other."""
     sheets = (r for r in store.manifest.requests if r.sample and r.purpose == "audit" and r.night >= night)
     first = next(sheets, None)
     return store.body(first).own_sizes.get(night, (0,))[0] if first else 0

@@ -61,7 +61,7 @@ class Quantity:
 
 
 def unknown(rows: pd.DataFrame) -> Bools:
-    return column(rows, "predicted") == UNKNOWN
+    return np.equal(column(rows, "predicted"), UNKNOWN)
 
 
 def unknown_rows(count: int) -> pd.DataFrame:
@@ -73,7 +73,7 @@ def of_rule(rule: RuleName, curve: Floats, cells: pd.DataFrame, alpha: float) ->
     """`curve` predicts the rule's outcome by confidence bin, or accuracy if the rule reads the sets."""
 
     def prediction(rows: pd.DataFrame) -> Floats:
-        f = curve[column(rows, "confidence_bin").clip(0)]
+        f: Floats = curve[column(rows, "confidence_bin").clip(0)]
         if not RULES[rule].uses_sets:
             return f
         decision = column(rows, "decision")

@@ -29,7 +29,7 @@ def flat(summary: Summary, table: Table) -> pd.DataFrame:
         for one in [period] if table == "periods" else getattr(period, table):
             figures = {name: getattr(one, name) for name in names}
             figures |= {f"metric_{name}": period.metrics.get(name) for name in metrics}
-            row = {"first": period.first, "last": period.last, "model": period.model.name}
+            row: dict[str, object] = {"first": period.first, "last": period.last, "model": period.model.name}
             row |= {name: getattr(one, name) for name in _OWN[table]} | _columns(figures, ends)
             if isinstance(one, Period):
                 row["weak_classes"] = "; ".join(one.weak_classes)

@@ -85,7 +85,7 @@ def read_partial(
         if settings.logits
         else "divide percentages by 100, and for log-probabilities set data.columns.logits = true"
     )
-    outside = ((matrix < -1e-5) | (matrix > 1.001)).any(axis=0)
+    outside = np.logical_or.reduce((matrix < -1e-5) | (matrix > 1.001))
     rejects.add(outside, f"a probability in {where} is outside [0, 1]: {remedy}")
     rejects.add(
         total > 1 + _ROUNDING * counts,

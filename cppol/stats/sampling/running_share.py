@@ -1,8 +1,8 @@
 """A time-uniform interval for a share that may move, from counts alone.
 
 A simple random sample of n rows, from a pool with a share p, has a count S with
-E exp(λS) ≤ (1 − p + p·e^λ)^n (Hoeffding, 1963, Theorem 4). The ratio of the two, multiplied over samples, is a
-supermartingale. The logarithm is concave, so it only shrinks if every p is replaced by their average.
+E exp(λS) ≤ (1 − p + p·e^λ)^n (Hoeffding, 1963, Theorem 4). The ratio of the two, multiplied over samples,
+is a supermartingale. The logarithm is concave, so it only shrinks if every p is replaced by their average.
 """
 
 import math
