@@ -111,7 +111,7 @@ def read_sheet(
     table = reader.open(file, lambda row: len(row.intersection(_COLUMNS)))
     if isinstance(table, DelimitedTable):
         return _cells(name, table, problems, also)
-    found = {}
+    found: dict[int, dict[str, str]] = {}
     for tab in (table, *table.others):
         step = WORKSHEET_STEP * tab.place * bool(table.others)
         found |= {step + row: cells for row, cells in _cells(name, tab, problems, also).items()}

@@ -10,7 +10,7 @@ from scipy.special import rel_entr
 
 from cppol.estimates.curves import column
 from cppol.records.base import RuleName
-from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
 from cppol.records.estimates import Estimate
 from cppol.summary.figures import ClassFigures, Confusion, SegmentFigures
 from cppol.summary.quantities import Quantity, of_class
@@ -99,9 +99,10 @@ def _about(own: Sample, sample: Sample) -> str:
 def confusions(rows: pd.DataFrame, classes: Sequence[str]) -> tuple[Confusion, ...]:
     pairs = zip(column(rows, "label").tolist(), column(rows, "predicted").tolist(), strict=True)
     wrong = Counter((label, predicted) for label, predicted in pairs if label not in (GAP, predicted))
+    names = {NOVEL_LABEL: None, ACCEPTED: "(accepted)", **dict(enumerate(classes))}
     return tuple(
         Confusion(
-            label=None if label == NOVEL_LABEL else classes[label], predicted=classes[predicted], labels=n
+            label=names[label], predicted=classes[predicted], labels=n
         )
         for (label, predicted), n in wrong.most_common(_COMMONEST)
     )

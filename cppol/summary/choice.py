@@ -51,6 +51,16 @@ class Labels:
         of_sets = self._weighted({}, 1.0)
         return {rule: (of_sets if RULES[rule].uses_sets else sample, quantities[rule]) for rule in RULES}
 
+    @cached_property
+    def outdated_segments(self) -> bool:
+        """Whether an audit was drawn when its night's rows had other segments."""
+
+        def sizes(cells: pd.DataFrame) -> "pd.Series[int]":
+            return cells.groupby("segment")["rows"].sum()
+
+        parts = ((self._asked.get(night.date), night) for night in self.nights)
+        return any(part and not sizes(part.cells).equals(sizes(night.pool.cells)) for part, night in parts)
+
     def metric(self, name: str, metric: Metric) -> tuple[Sample | None, Quantity]:
         """Only anchors carry metrics. Without a prediction, the mean of the earlier nights' serves as one."""
         own, predicted, parts, total, count = f"metric:{name}", f"predicted:{name}", [], 0.5, 1
@@ -131,10 +141,13 @@ class Labels:
         return len(sizes) == len(self.nights) and usual_sizes(sizes)[1] >= self._size(self.nights)
 
     def _answered(self) -> list[StoredNight]:
-        """Without the last nights, whose sheets the team has yet to get or to begin."""
+        """Without the last nights, whose sheets the team has yet to get or to begin.
+
+        A night with anchors stays, since their labels decided whether it needed a sheet.
+        """
         requests, nights = [r for r in self.store.manifest.requests if r.sample], list(self.nights)
         newest = max((request.night for request in requests), default=dt.date.max)
-        while nights and not has_answers(night := nights[-1]):
+        while nights and not has_answers(night := nights[-1]) and night.date not in self.anchors:
             waits = any(r.status == "open" and night.date in r.nights for r in requests)
             not_due = not self.config.labeling.daily and 0 < (night.date - newest).days < 7
             if not (waits or not_due):

@@ -18,7 +18,7 @@ class Figure(Estimate):
 class Confusion(Frozen):
     """A count among the sampled rows, with no guarantee."""
 
-    label: str | None  # None: a novel class
+    label: str | None  # None: a novel class; "(accepted)": any of policy.accepted
     predicted: str
     labels: int
 

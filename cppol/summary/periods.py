@@ -83,7 +83,10 @@ def _period(store: Store, config: Config, briefs: Sequence[Brief], min_recall: f
             by_class(sample, names, rules["accuracy"][1], min_recall),
             confusions(sample.labeled, names),
         )
-        segments = by_segment(sample, rules, names, labels.cells["segment"].nunique())
+        if labels.outdated_segments:
+            notes.append("There are no figures by segment: the segments changed after an audit was drawn.")
+        else:
+            segments = by_segment(sample, rules, names, labels.cells["segment"].nunique())
     if not accuracy:
         notes.append("No row of these nights has a label with a known chance.")
     elif not coverage:

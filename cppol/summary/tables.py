@@ -33,9 +33,12 @@ def flat(summary: Summary, table: Table) -> pd.DataFrame:
             row |= {name: getattr(one, name) for name in _OWN[table]} | _columns(figures, ends)
             if isinstance(one, Period):
                 row["weak_classes"] = "; ".join(one.weak_classes)
+            about = period.accuracy
+            left_out = "; ".join(map(str, about.left_out)) if about else None
+            row |= {"about": about and about.about, "left_out": left_out}
             rows.append(row | {"confusions": mistakes(one.confusions)})
     empty = ["first", "last", "model", *_OWN[table], *_columns(dict.fromkeys(names), ends)]
-    return pd.DataFrame(rows).convert_dtypes(convert_floating=False) if rows else pd.DataFrame(columns=empty)
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=empty)
 
 
 def mistakes(confusions: Iterable[Confusion]) -> str:

@@ -94,7 +94,8 @@ class Weighted(Sample):
         if not len(self.rows):
             return hits / max(hits + misses, 1)
         marks = recall_marks(self.rows, index, missed=missed)
-        return least_ratio(self.strata, marks, (hits, misses), alpha, chosen=self.chosen)
+        # Anchors that are taken out again make the pools' recall random too.
+        return least_ratio(self.strata, marks, (hits, misses), alpha, chosen=self.chosen or len(added) > 0)
 
     @property
     def recall_method(self) -> tuple[str, str]:

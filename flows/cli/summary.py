@@ -149,7 +149,7 @@ def _segments(period: Period) -> None:
         if period.coverage and period.coverage.left_out != period.accuracy.left_out:
             print(f"Coverage is about {period.coverage.about}.")
     elif period.accuracy:
-        print("These nights have no segments. Name their column in estimates.segment.")
+        print("No figures by segment. Their column is named in estimates.segment.")
 
 
 def _span(found: Estimate | None) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cppol.records.cells import ACCEPTED, NOVEL_LABEL
+from cppol.summary.breakdowns import confusions
 from tests.monitors import Site, cppol, day, traffic
 from tests.released.make import HERE
 
@@ -105,6 +107,7 @@ def test_the_tables_print_and_export(sampled, tmp_path):
     assert "=ios" in site.command("summary", "--table", "segments").out
     site.command("summary", "--table", "segments", "--out", tmp_path / "segments.csv")
     assert set(pd.read_csv(tmp_path / "segments.csv")["name"]) == {"web", "'=ios"}
+    assert set(pd.read_csv(tmp_path / "segments.csv")["left_out"]) == {"2026-03-04; 2026-03-06"}
     (month,) = periods(site, "--out", tmp_path / "months.parquet")
     row = pd.read_parquet(tmp_path / "months.parquet").iloc[0]
     assert (row["first"], row["accuracy_lower"], row["cost"]) == (
@@ -184,4 +187,27 @@ def test_the_audits_of_a_released_store_count(tmp_path):
     (month,) = json.loads(result.out)["periods"]
     assert month["novel_mass"]["method"] == "weighted-betting"
     assert 0 < month["novel_mass"]["labels"] <= month["labels"]
-    assert month["novel_mass"]["upper"] - month["novel_mass"]["lower"] < 0.3
+    assert month["novel_mass"]["gaps"] == 113  # the last audit has 10 of its 123 answers
+    (settled,) = json.loads(cppol("summary", tmp_path / "monitor", "--json", "--to", day(1)).out)["periods"]
+    assert (settled["novel_mass"]["labels"], settled["novel_mass"]["upper"] < 0.1) == (134, True)
+
+
+def test_an_accepted_label_is_not_shown_as_a_class():
+    rows = pd.DataFrame({"label": [ACCEPTED, ACCEPTED, NOVEL_LABEL], "predicted": 0})
+    assert [one.label for one in confusions(rows, ["a", "b", "c"])] == ["(accepted)", None]
+
+
+def test_an_audit_from_before_the_segments_changed_gives_none_of_them(tmp_path):
+    site, rng = Site(tmp_path), np.random.default_rng(3)
+    pool = traffic(rng, 2000, 0.3).assign(app=rng.choice(["web", "ios"], 2000), region="eu")
+    site.configure(estimates={"segment": "app"})
+    site.write_anchors(1, traffic(rng, 400, prefix="anchor").assign(app="web", region="eu"))
+    site.write_pool(1, pool)
+    site.run(1)
+    answer(site, pool.set_index("id")["label"])
+    site.run(1)
+    assert {one["name"] for one in periods(site)[0]["segments"]} == {"web", "ios"}
+    site.configure(estimates={"segment": "region"})
+    site.run(1)
+    (month,) = periods(site)
+    assert (month["segments"], "segments changed" in " ".join(month["notes"])) == ([], True)
