@@ -101,8 +101,6 @@ def confusions(rows: pd.DataFrame, classes: Sequence[str]) -> tuple[Confusion, .
     wrong = Counter((label, predicted) for label, predicted in pairs if label not in (GAP, predicted))
     names = {NOVEL_LABEL: None, ACCEPTED: "(accepted)", **dict(enumerate(classes))}
     return tuple(
-        Confusion(
-            label=names[label], predicted=classes[predicted], labels=n
-        )
+        Confusion(label=names[label], predicted=classes[predicted], labels=n)
         for (label, predicted), n in wrong.most_common(_COMMONEST)
     )
