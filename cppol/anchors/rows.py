@@ -1,7 +1,7 @@
 """A batch of anchors, reduced to a frame of a few numbers a row.
 
-Beside `_COLUMNS` a frame has `metric:NAME` and `predicted:NAME`, and, where they are needed, an array
-for each row in `probabilities` and `embedding`.
+Beside `_COLUMNS` a frame has `metric:NAME`, `predicted:NAME`, `inclusion:COLUMN` and `feature:COLUMN`, and,
+where they are needed, an array for each row in `probabilities` and `embedding`.
 """
 
 import re
@@ -38,7 +38,9 @@ _COLUMNS = {
 def no_anchors(config: Config) -> pd.DataFrame:
     metrics = config.estimates.metrics
     names = [f"metric:{name}" for name in metrics]
-    return _empty(*names, *(f"predicted:{name}" for name, metric in metrics.items() if metric.predicted))
+    names += [f"predicted:{name}" for name, metric in metrics.items() if metric.predicted]
+    names += [f"inclusion:{name}" for name in config.estimates.inclusions]
+    return _empty(*names, *(f"feature:{name}" for name in config.estimates.features))
 
 
 @cache
@@ -128,6 +130,8 @@ def label_rows(batch: Batch, checked: CheckedFile, index: ClassIndex, config: Co
     )
     for name, metric in config.estimates.metrics.items():
         rows[f"metric:{name}"] = scaled(batch.numbers[metric.column], metric.bounds)
+    for name in config.estimates.inclusions:
+        rows[f"inclusion:{name}"] = batch.numbers_or_blanks(name)
     return rows.assign(file=file, from_pool=not checked.classes)
 
 
@@ -149,6 +153,7 @@ def scored_rows(
     for name, metric in config.estimates.metrics.items():
         if metric.predicted:
             columns[f"predicted:{name}"] = scaled(batch.numbers[metric.predicted][at], metric.bounds)
+    columns |= {f"feature:{name}": batch.numbers_or_blanks(name)[at] for name in config.estimates.features}
     if keep_probabilities:
         columns["probabilities"] = list(probabilities.T.copy())
     if batch.embeddings is not None:

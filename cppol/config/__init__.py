@@ -22,6 +22,7 @@ Text = Annotated[str, Field(min_length=1)]
 ErrorRate = Annotated[float, Field(ge=0, lt=0.5)]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
+INTERCEPT = "intercept"
 
 
 class Columns(Section):
@@ -153,9 +154,51 @@ class Metric(Section):
         return bounds
 
 
+class Fit(Section):
+    """A quantile of a metric, or its regression on some columns."""
+
+    metric: Text
+    kind: Literal["quantile", "least-squares", "logistic", "poisson"]
+    q: Level | None = None
+    features: Annotated[tuple[Text, ...], Field(max_length=10)] = ()
+    inclusion: Text | None = None  # the column with each anchor's chance of being picked for the metric
+
+    @model_validator(mode="after")
+    def _suits_its_kind(self) -> Self:
+        if self.kind == "quantile" and (self.q is None or self.features):
+            raise ValueError("a quantile takes q, such as 0.9, and no features")
+        if self.kind != "quantile" and self.q is not None:
+            raise ValueError('q is only for kind = "quantile"')
+        if len({INTERCEPT, *self.features}) <= len(self.features):
+            raise ValueError(f"list each feature once, and leave out the {INTERCEPT}, which is always added")
+        return self
+
+
 class Estimates(Section):
     segment: Text | None = None
     metrics: dict[str, Metric] = {}
+    fits: dict[str, Fit] = {}
+
+    @model_validator(mode="after")
+    def _fits_suit_their_metrics(self) -> Self:
+        for name, fit in self.fits.items():
+            if (metric := self.metrics.get(fit.metric)) is None:
+                raise ValueError(f"fits.{name} needs the section [estimates.metrics.{fit.metric}]")
+            low, high = metric.bounds
+            if (fit.kind == "logistic" and (low < 0 or high > 1)) or (fit.kind == "poisson" and low < 0):
+                needed = "within [0, 1]" if fit.kind == "logistic" else "from 0 up"
+                raise ValueError(f"fits.{name} is {fit.kind}, so its metric's bounds must be {needed}")
+            if metric.column in fit.features:
+                raise ValueError(f"fits.{name} has its metric's own column among its features")
+        return self
+
+    @property
+    def features(self) -> list[str]:
+        return sorted({name for fit in self.fits.values() for name in fit.features})
+
+    @property
+    def inclusions(self) -> list[str]:
+        return sorted({fit.inclusion for fit in self.fits.values() if fit.inclusion})
 
 
 class Assumptions(Section):

@@ -78,7 +78,8 @@ def _unknown(place: list[str], value: object) -> str:
     *parents, name = place
     if not re.fullmatch(r"[\w .-]{1,60}", name):  # it may be a secret, pasted in the wrong place
         return f"{_section(parents)} has a key that cppol does not know. Remove it."
-    generic = ["*" if parents[:at] == ["estimates", "metrics"] else part for at, part in enumerate(parents)]
+    named = (["estimates", "metrics"], ["estimates", "fits"])
+    generic = ["*" if parents[:at] in named else part for at, part in enumerate(parents)]
     known = list(_keys(Config, []))
     here = [key for key in known if key[:-1] == generic]
     what = f"[{'.'.join(place)}]" if isinstance(value, dict) else ".".join(place)

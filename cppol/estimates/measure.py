@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -14,12 +14,13 @@ from cppol.config import Config, Metric
 from cppol.estimates.batch import most_miscovered
 from cppol.estimates.detection import detection
 from cppol.estimates.epoch_estimates import epoch_estimates
+from cppol.estimates.fits import fit_all
 from cppol.estimates.intervals import estimate_accepted, estimate_night
 from cppol.estimates.samples import AnchorSample, AuditSample, OwnSample, Pool
 from cppol.quality.trust import Doubt, decide_nothing
 from cppol.records import cells
 from cppol.records.base import digest
-from cppol.records.estimates import Detection, Estimate
+from cppol.records.estimates import Detection, Estimate, Fitted
 from cppol.records.manifest import Epoch
 from cppol.records.night import Conformal, CoverageFloor, Drift, Group, LabelFree, Measures, Method, NovelMass
 from cppol.records.scan import Scan
@@ -52,6 +53,7 @@ class NightData:
     doubts: Mapping[str, Doubt]  # by the name of a failed check
     new_classes: Sequence[str]  # one name for each labeled novel row
     problems: Sequence[str]
+    fit_rows: Callable[[], pd.DataFrame]  # reads those of `cppol.scan.fit_rows`
 
     def metrics(self, config: Config) -> dict[str, Metric]:
         """One that was added or changed since the scan has no values until the night is scanned again."""
@@ -71,6 +73,7 @@ def measure(night: NightData, epoch: Epoch, config: Config, same_scores: Measure
     conformal, novel_mass = (
         (same_scores.conformal, same_scores.novel_mass) if same_scores else _from_scores(night, epoch, config)
     )
+    estimates = estimates.but(fits=same_scores.estimates.fits if same_scores else _fits(night, config))
     checks = tuple(c.but(vouched=not c.passed and c.name in config.data.vouch) for c in scan.checks)
     failed = [
         f"Data check failed: {check.detail}." + _VOUCH.format(check.name) * (check.name in night.doubts)
@@ -106,6 +109,14 @@ def measure(night: NightData, epoch: Epoch, config: Config, same_scores: Measure
         accepted_labels=config.policy.accepted,
     )
     return _floor_without_accepted(measures)
+
+
+def _fits(night: NightData, config: Config) -> dict[str, Fitted]:
+    if not config.estimates.fits:
+        return {}
+    fair = night.anchors and not (decide_nothing(night.doubts) or night.anchors.unsampled)
+    anchors = night.anchors if fair else None
+    return fit_all(config, night.metrics(config), anchors, night.fit_rows())
 
 
 def _floor_without_accepted(night: Measures) -> Measures:

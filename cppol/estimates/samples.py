@@ -28,9 +28,10 @@ class AnchorSample:
     """Tonight's `random` anchors: a uniform sample of the day's traffic, maybe not of the pool's rows.
 
     `rows` is a labeled frame in a seeded order that does not depend on the values. It also has
-    `metric:NAME` (NaN for a gap) and, if predicted, `predicted:NAME`, both scaled to [0, 1]. An
-    unreadable anchor is a GAP with predicted = -1, whose other traits mean nothing. These rows helped
-    to set the thresholds, so their `decision`, `risk_bin` and `covered` depend on their own labels.
+    `metric:NAME` (NaN for a gap) and, if predicted, `predicted:NAME`, both scaled to [0, 1], and the
+    `inclusion:COLUMN` and `feature:COLUMN` of the fits (NaN for a blank). An unreadable anchor is a GAP with
+    predicted = -1, whose other traits mean nothing. These rows helped to set the thresholds, so their
+    `decision`, `risk_bin` and `covered` depend on their own labels.
     """
 
     rows: pd.DataFrame

@@ -294,6 +294,7 @@ class StoredNight:
                 if found.label == cells.NOVEL_LABEL and found.name
             ],
             problems=problems,
+            fit_rows=self.stored.fit_rows,
         )
 
     def _other_classes(self) -> list[str]:

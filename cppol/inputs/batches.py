@@ -43,6 +43,9 @@ class Batch:
     other_model: int
     rejected: list[BadRow]
 
+    def numbers_or_blanks(self, name: str) -> Floats:
+        return self.numbers[name] if name in self.numbers else np.full(len(self.ids), np.nan)
+
 
 def read_batches(
     shard: Shard,

@@ -133,6 +133,10 @@ def metric_key(name: str, part: str) -> str:
     return f"estimates.metrics.{name}.{part}"
 
 
+def fit_key(column: str) -> str:
+    return f"estimates.fits: {column}"
+
+
 def _named(config: Config) -> dict[str, str]:
     settings = config.data.columns
     named = {ID: settings.id, LABEL: settings.label, MODEL: settings.model, TIMESTAMP: settings.timestamp}
@@ -140,12 +144,15 @@ def _named(config: Config) -> dict[str, str]:
     named[SEGMENT] = config.estimates.segment
     for name, metric in config.estimates.metrics.items():
         named |= {metric_key(name, "column"): metric.column, metric_key(name, "predicted"): metric.predicted}
+    named |= {fit_key(name): name for name in config.estimates.features + config.estimates.inclusions}
     return {key: name for key, name in named.items() if name}
 
 
 def _required(config: Config, role: Role, has_probabilities: bool) -> list[str]:
     outcomes = [LABEL, *(metric_key(name, "column") for name in config.estimates.metrics)]
     optional = {MODEL, *outcomes, *([TIMESTAMP] if _by_path(config, role) else [])}
+    # A fit decides nothing, so a column that it lacks silences the fit and does not fail the night.
+    optional |= set(map(fit_key, config.estimates.features + config.estimates.inclusions))
     features = [key for key in _named(config) if key not in optional]
     return (outcomes if role == "anchors" else []) + (features if has_probabilities else [])
 

@@ -39,6 +39,14 @@ class Detection(Frozen):
     about: str
 
 
+class Fitted(Frozen):
+    """A quantile of a metric, or the coefficients of its regression. Each is asymptotic, on its own."""
+
+    title: str
+    terms: dict[str, Estimate] = {}  # "quantile"; or "intercept" and each feature
+    refused: str = ""  # why there are no terms
+
+
 class Estimates(Frozen):
     """Each interval holds on its own at its `delta`."""
 
@@ -57,5 +65,6 @@ class NightEstimates(Estimates):
     accepted: Estimate | None = None  # the share with a label in policy.accepted
     segments: dict[str, SegmentEstimates] = {}
     detection_rate: Detection | None = None
+    fits: dict[str, Fitted] = {}
     # Time-uniform, about the epoch so far: "novel_mass", "accuracy", and so on.
     epoch: dict[str, Estimate] = {}

@@ -35,6 +35,7 @@ class Scan(Frozen):
     lowest_rows: int = 0  # kept in sample.parquet for the standing sample; 0 in the first release
     unsampled: int = 0  # pool rows that tonight's random anchors cannot have been drawn from
     logged: int | None = None  # classes with a probability in each row of a partial log; 0: only a name
+    fit_rows_key: str = ""  # changes with the values in fit-rows.parquet; "" if there is no such file
 
 
 class SampleAnchors(Frozen):

@@ -4,10 +4,11 @@ import datetime as dt
 from dataclasses import dataclass
 
 from cppol import phrases
-from cppol.records.estimates import Estimate
+from cppol.records.estimates import Estimate, Fitted
 from cppol.records.night import Record
 from cppol.report.failures import shown_record
 from cppol.report.overview import REPORT_FILE
+from cppol.report.wording import confidence, number, number_span
 from cppol.store.store import Store
 
 _WARNINGS_SHOWN = 3
@@ -50,6 +51,7 @@ def outcome(
         if refuted
         else "",
         "Accuracy": f"{_figure(record, 'accuracy')}.",
+        "Fits": f"\n{'':15}".join(_fit(name, fit) for name, fit in record.estimates.fits.items()),
         "Pool": f"{phrases.plural(rows.pool, 'row')}: {sets.known:,} known, {sets.fallback:,} fallback, "
         f"{sets.novel:,} NOVEL (at most {sets.false_novel:,} falsely)"
         + (f"; {rows.rejected:,} set aside" if rows.rejected else "")
@@ -95,6 +97,20 @@ def _interval(estimate: Estimate | None) -> str:
         f"{phrases.limit(1 - estimate.delta)} confidence, from {phrases.plural(estimate.labels, 'label')}"
         + (f" and {phrases.plural(estimate.gaps, 'gap')})" if estimate.gaps else ")")
     )
+
+
+def _fit(name: str, fit: Fitted) -> str:
+    if not fit.terms:
+        return f"{name}, {fit.title}: not estimated. {fit.refused}"
+    first = next(iter(fit.terms.values()))
+    figures = ", ".join(
+        f"{term} " * (len(fit.terms) > 1) + f"{number(one.estimate)} ({number_span(one.lower, one.upper)})"
+        for term, one in fit.terms.items()
+    )
+    return (
+        f"{name}, {fit.title}: {figures}; {confidence(first.delta)} confidence, asymptotic, from "
+        f"{phrases.plural(first.labels, 'label')}. {first.note}"
+    ).rstrip()
 
 
 def _new_classes(counts: dict[str, int]) -> str:

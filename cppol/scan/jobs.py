@@ -21,6 +21,7 @@ from cppol.quality import set_aside
 from cppol.records.cells import DECISIONS
 from cppol.records.night import Rejected
 from cppol.records.row_keys import id_keys
+from cppol.scan.fit_rows import FitRows
 from cppol.scan.lowest import Lowest
 from cppol.scan.prepare import Job, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary, summarise
@@ -36,6 +37,7 @@ _PROGRESS_ROWS = 500_000
 class Scanned:
     summary: Summary | None = None  # None: no good row
     lowest: pa.Table | None = None  # its rows for the standing sample
+    fit_rows: pa.Table | None = None
     parts: list[str] = field(default_factory=list)
     rejected: list[Rejected] = field(default_factory=list)
     batches: list[dict[str, float]] = field(default_factory=list)
@@ -92,6 +94,7 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
     setup, classes = job.setup, pa.array(job.setup.classes, pa.string())
     waiting: list[pa.RecordBatch] = []
     size, lowest = 0, Lowest(setup.config, setup.night)
+    fit_rows = FitRows(setup.config, setup.night)
     for shard in job.shards:
         batches = inputs.read_batches(
             shard, setup.config, setup.night, float32=setup.float32, model=setup.model, logged=setup.logged
@@ -109,7 +112,8 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
             waiting.append(_predictions(batch, setup, classes))
             assert batch.probabilities is not None
             lowest.add(waiting[-1], batch.probabilities)
-            scanned.lowest = lowest.rows
+            fit_rows.add(batch, waiting[-1]["id_key"].to_numpy())
+            scanned.lowest, scanned.fit_rows = lowest.rows, fit_rows.rows
             size += waiting[-1].nbytes - 2 * classes.nbytes
             if size >= _GROUP_BYTES:
                 yield pa.concat_batches(waiting)

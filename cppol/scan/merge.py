@@ -27,6 +27,7 @@ from cppol.records.manifest import Fingerprint, Reach
 from cppol.records.night import Conformal, Flagged, Rows, Scores
 from cppol.records.scan import Scan
 from cppol.scan.duplicates import refuse_duplicates
+from cppol.scan.fit_rows import merge_fit_rows
 from cppol.scan.jobs import Scanned, refuse_many_segments
 from cppol.scan.lowest import SHOWN, lowest, rows_to_keep
 from cppol.scan.prepare import Prepared, ScanSetup
@@ -40,6 +41,7 @@ class NewScan:
     cells: pd.DataFrame
     anchors: pd.DataFrame
     lowest: pa.Table
+    fit_rows: pa.Table | None
     expectations: bytes
     fingerprint: Fingerprint
     reach: Reach
@@ -76,6 +78,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
     )
     kept = _with_shown(lowest([job.lowest for job in jobs if job.lowest], rows_to_keep(config)), prepared)
     calibration, unreadable = setup.calibration, set_aside.count(anchors.rejected)
+    fit_rows, fit_rows_key = merge_fit_rows(job.fit_rows for job in jobs)
     scan = Scan(
         model=prepared.pool.model,
         classes=setup.classes,
@@ -118,6 +121,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         lowest_rows=len(kept),
         unsampled=anchors.unsampled,
         logged=setup.logged,
+        fit_rows_key=fit_rows_key,
     )
     files = NightFiles(setup.night, prepared.files.anchors, {**prepared.files.pools, **anchors.pools})
     inexact = sorted({canonical(name) for name in set(anchors.rows["name"]) - set(setup.classes)})
@@ -132,6 +136,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         summary.cells,
         labeled,
         kept,
+        fit_rows,
         expectations,
         files.fingerprint(config, reach),
         reach,

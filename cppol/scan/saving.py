@@ -8,6 +8,7 @@ import pandas as pd
 
 from cppol.errors import DamagedStoreError, MissingInputError
 from cppol.records.scan import Scan
+from cppol.scan.fit_rows import FIT_ROWS_FILE
 from cppol.scan.lowest import SAMPLE_FILE
 from cppol.scan.merge import NewScan
 from cppol.scan.stored_pool import StoredPool
@@ -45,6 +46,8 @@ def save_scan(store: Store, night: dt.date, new: NewScan) -> tuple[Store, str]:
     write_frame(store.folder, f"{path}/cells.parquet", new.cells)
     write_frame(store.folder, f"{path}/anchors.parquet", new.anchors)
     write_table(store.folder, f"{path}/{SAMPLE_FILE}", new.lowest)
+    if new.fit_rows:
+        write_table(store.folder, f"{path}/{FIT_ROWS_FILE}", new.fit_rows)
     store.folder.write(f"{path}/expectations.json", new.expectations)
     return store.put(night, "scan.json", scan)[0], path
 

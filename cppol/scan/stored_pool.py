@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,11 +14,12 @@ from cppol.records import cells
 from cppol.records.request_body import Row
 from cppol.records.row_keys import Keys, row_keys
 from cppol.records.scan import Scan
+from cppol.scan.fit_rows import FIT_ROWS_FILE
 from cppol.scan.key_slices import sorted_slices
 from cppol.scan.lowest import SAMPLE_FILE
 from cppol.stats.results import Floats
 from cppol.store.store import Store
-from cppol.store.tables import read_parts, read_table, row_groups
+from cppol.store.tables import read_frame, read_parts, read_table, row_groups
 
 _ROW_COLUMNS = ["id", "decision", "prediction_set", "predicted", "confidence", "p_value", "segment"]
 _KEPT_FIELDS = ["id", "confidence", "members", "segment", "predicted", "decision"]
@@ -39,6 +41,11 @@ class StoredPool:
     def lowest(self) -> pa.Table:
         """The rows that the standing sample draws from, in order; see `cppol.scan.lowest`."""
         return read_table(self._folder, f"{self.path}/{SAMPLE_FILE}")
+
+    def fit_rows(self) -> pd.DataFrame:
+        """Empty if no fit needed the pool."""
+        path = f"{self.path}/{FIT_ROWS_FILE}"
+        return read_frame(self._folder, path) if self.scan.fit_rows_key else pd.DataFrame()
 
     def lowest_columns(self, places: Sequence[int]) -> dict[str, list[Any]]:
         """Each field of `Row`, for the rows at these places."""

@@ -1,11 +1,11 @@
-"""A row's other numbers: its score, its metrics and its embedding."""
+"""A row's other numbers: its score, its metrics, the columns of fits, and its embedding."""
 
 import numpy as np
 import pyarrow as pa
 
 from cppol.config import Config
 from cppol.errors import InputError
-from cppol.inputs.checked import EMBEDDING, SCORE, CheckedFile, metric_key
+from cppol.inputs.checked import EMBEDDING, SCORE, CheckedFile, fit_key, metric_key
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.values import Reals, numbers, texts, unreadable
 from cppol.inputs.formats.table import Chunk
@@ -19,6 +19,9 @@ def number_columns(checked: CheckedFile, config: Config) -> dict[str, str]:
     for name, metric in config.estimates.metrics.items():
         found[metric_key(name, "predicted")] = metric.predicted if checked.classes else None
         found[metric_key(name, "column")] = metric.column if checked.role == "anchors" else None
+    of_fits = config.estimates.features if checked.classes else []
+    of_fits += config.estimates.inclusions if checked.role == "anchors" else []
+    found |= {fit_key(name): name for name in of_fits if fit_key(name) in checked.columns}
     return {key: name for key, name in found.items() if name}
 
 
@@ -32,6 +35,9 @@ def read_numbers(
         values = numbers(column, checked.table.decimal_comma)
         with np.errstate(over="ignore"):
             values = values.astype(np.float32) if key == SCORE and float32 else values
+        if key == fit_key(name):  # a row with no number here stays, since a fit decides nothing
+            found.setdefault(name, np.where(np.isfinite(values), values, np.nan).astype(np.float64))
+            continue
         if key in bounds:
             found[name] = _outcomes(chunk, checked, key, values, bounds[key])
             continue
