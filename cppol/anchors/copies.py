@@ -61,8 +61,7 @@ class Copies:
             scan = self._store.read(Scan, f"{path}/scan.json")
             same_sets = (scan.conformal.sets == "aps") == (set_method(config.conformal) == "aps")
             if same_sets and scan.scores.name == score_name(config) and not scan.learned_score:
-                rows = cut_to(
-                    self._logged, read_frame(self._store.folder, f"{path}/anchors.parquet"), scan.logged
-                )
+                rows = read_frame(self._store.folder, f"{path}/anchors.parquet")
+                rows = cut_to(self._logged, rows, scan.logged, config, self._index.catch_all)
                 return rows[(rows["predicted"] >= 0) & ~rows.get("sampled", pd.Series(False, rows.index))]
         return no_anchors(config)

@@ -114,10 +114,14 @@ def relabeled(rows: pd.DataFrame, names: Sequence[str], index: ClassIndex) -> pd
     return rows.assign(covered=rows["covered"].mask(changed)) if "covered" in rows else rows
 
 
-def cut_to(logged: int | None, rows: pd.DataFrame, stored_with: int | None) -> pd.DataFrame:
+def cut_to(
+    logged: int | None, rows: pd.DataFrame, stored_with: int | None, config: Config, catch_all: Sequence[int]
+) -> pd.DataFrame:
     """Stored anchors for a log of fewer classes a row. Only their top class is sure to be among those."""
     if logged is None or (stored_with is not None and stored_with <= logged):
         return rows
+    if logged <= len(catch_all) and not config.score.column:  # such a log may show no known class
+        rows = rows.assign(score=rows["score"].mask(rows["predicted"].isin(catch_all), 1.0))
     return rows.assign(conformity=rows["conformity"].where(rows["label"] == rows["predicted"], RULED_OUT))
 
 

@@ -16,7 +16,7 @@ from cppol.store.store import Store
 
 
 def sampled_anchors(
-    store: Store, config: Config, night: dt.date, model: str, logged: int | None
+    store: Store, config: Config, night: dt.date, model: str, logged: int | None, catch_all: tuple[int, ...]
 ) -> pd.DataFrame:
     """As the store has them now. Answers that come later calibrate later nights, and cause no new scan."""
     # A window's proof needs each row's outcome to be free of which rows the window samples. So where a rule
@@ -42,4 +42,7 @@ def sampled_anchors(
         | {"age": np.repeat(list(found), [len(rows.label) for rows in found.values()])}
         | {"id": "", "name": "", "segment": "", "total": 1.0, "from_pool": False, "sampled": True}
     )
-    return pd.concat(cut_to(logged, frame[frame["age"] == age], rows.logged) for age, rows in found.items())
+    return pd.concat(
+        cut_to(logged, frame[frame["age"] == age], rows.logged, config, catch_all)
+        for age, rows in found.items()
+    )

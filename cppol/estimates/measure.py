@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from cppol.anchors.rows import score_name
 from cppol.config import Config, Metric
 from cppol.estimates.batch import most_miscovered
 from cppol.estimates.detection import detection
@@ -94,7 +95,7 @@ def measure(night: NightData, epoch: Epoch, config: Config, same_scores: Measure
         novel_mass=novel_mass.but(labeled=labeled),
         estimates=estimates.but(epoch=epoch_estimates(epoch.tallies, metrics, delta), detection_rate=caught),
         coverage_floor=_floor(scan, conformal, labeled, caught, night.reference["score"].to_numpy(), config)
-        if labeled and not doubted["labels"]
+        if labeled and not doubted["labels"] and _sets_are_current(scan, config)
         else None,
         new_classes=dict(sorted(Counter(night.new_classes).items(), key=lambda item: (-item[1], item[0]))),
         gathering={
@@ -119,13 +120,20 @@ def _fits(night: NightData, config: Config) -> dict[str, Fitted]:
     return fit_all(config, night.metrics(config), anchors, night.fit_rows())
 
 
+def _sets_are_current(scan: Scan, config: Config) -> bool:
+    """False from a change of catch-all or score until the next scan: a class now known may be in no set."""
+    return scan.scores.name == score_name(config)
+
+
 def _floor_without_accepted(night: Measures) -> Measures:
     """The floor takes every row that is not novel for one of a known class."""
     floor, accepted = night.coverage_floor, night.estimates.accepted
     if floor is None or accepted is None:
         return night
-    lowered = max(0.0, floor.floor - (1 - night.conformal.alpha) * accepted.upper)
-    said = "Accepted rows are at the upper end of their interval, and none is covered."
+    # Under a cap the floor counts the missed rows apart, and so all of these as covered.
+    counted = 1 if night.conformal.max_mean_set_size else 1 - night.conformal.alpha
+    lowered = max(0.0, floor.floor - counted * accepted.upper)
+    said = "Accepted rows are at their upper end, which adds δ/2 to the chance of error, and none is covered."
     return night.but(coverage_floor=floor.but(floor=lowered, assumptions=(*floor.assumptions, said)))
 
 
@@ -140,7 +148,7 @@ def _from_scores(night: NightData, epoch: Epoch, config: Config) -> tuple[Confor
     )
     lower = {"dkw": None, "sequential": None} | {name: bound.lower for name, bound in bounds.items()}
     sets, free = scan.conformal.but(false_novel=min(false_novel, scan.conformal.novel)), sum(scan.rank_counts)
-    if {"labels", "scores"}.isdisjoint(night.doubts.values()):
+    if {"labels", "scores"}.isdisjoint(night.doubts.values()) and _sets_are_current(scan, config):
         labels = night.reference["label"].to_numpy()
         sets = sets.but(
             miscovered=most_miscovered(sets, labels, len(scan.classes), free, scan.rows.pool - free, delta)

@@ -64,6 +64,8 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
         store, entry["sample_anchors"] = _save_sample_anchors(
             store, stored_night, entry.get("sample_anchors")
         )
+    # A catch-all or an accepted label changes what the same answers mean.
+    if changed is None or {"answers", "measuring"} & set(changed):
         entry["stage_counts"] = stage_counts(store, stored_night)
     if entry["sampled"]:
         own = entry["stage_counts"]

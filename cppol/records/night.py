@@ -237,6 +237,19 @@ class Record(Measures):
     scores_refuted_on: dt.date | None = None
     failure: str | None = None  # why the night's last run failed; set when it is shown, and never stored
 
+    def scores_in_doubt(self) -> bool:
+        """Whether a data check, the drift test or labels say that known rows are unlike the anchors."""
+        refuted = self.scores_refuted_on and not self.accepted_labels  # those alone refute the scores
+        return bool("scores" in self.doubted or self.novel_mass.drift.drifted or refuted)
+
+    def batch_terms(self) -> str:
+        """What the bounds on false NOVEL, miscovered and flagged rows rest on."""
+        return (
+            "These bounds hold if known rows look like the anchors"
+            + (", which is in doubt." if self.scores_in_doubt() else ".")
+            + " Rows with accepted labels never count as false." * bool(self.accepted_labels)
+        )
+
     @property
     def window(self) -> Window | None:
         """The oldest window of the rules that gave the verdict."""

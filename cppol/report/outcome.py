@@ -56,7 +56,8 @@ def outcome(
         f"{sets.novel:,} NOVEL (at most {sets.false_novel:,} falsely)"
         + (f"; {rows.rejected:,} set aside" if rows.rejected else "")
         + f". {phrases.plural(rows.calibration, 'anchor')} calibrate."
-        + "".join(f" {said}" for said in (sets.guarantees(), sets.novel and record.detected()) if said),
+        + (f" {sets.guarantees()} {record.batch_terms()}" if sets.guarantees() else "")
+        + (f" {record.detected()}" if sets.novel else ""),
         "New classes": _new_classes(record.new_classes),
         "Request": next((f"{r.id}: {r.why}" for r in requests if r.status == "open" and current), ""),
         "Warning": _first(record.warnings),

@@ -36,7 +36,11 @@ def fit_to_pool(
         counts += rank_counts(calibration.scores, scores[~is_anchor])
         if cap is not None:
             table = class_scores(probabilities.T, calibration.method)
-            best = np.sort(table.min(axis=1)[scores <= calibration.threshold])
+            falls_back = scores <= calibration.threshold
+            if catch_all := list(calibration.catch_all):  # as in `decide`
+                falls_back &= ~np.isin(probabilities.argmax(axis=0), catch_all)
+                table = np.delete(table, catch_all, axis=1)
+            best = np.sort(table.min(axis=1)[falls_back])
             fallbacks = len(best) - np.searchsorted(best, quantiles, side="right")
             members += np.searchsorted(np.sort(table[table <= highest]), quantiles, side="right") + fallbacks
     if rate is not None:

@@ -79,16 +79,14 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
     catch_all = _catch_all(pool, config)
     anchors = read_anchors(store, config, files, pool)
     rows = anchors.rows.assign(id_key=id_keys(pa.array(anchors.rows["id"].tolist(), pa.string())))
-    if len(sampled := sampled_anchors(store, config, night, pool.model.key, anchors.logged)):
+    if len(sampled := sampled_anchors(store, config, night, pool.model.key, anchors.logged, catch_all)):
         rows = pd.concat([rows.assign(sampled=False), sampled] if len(rows) else [sampled])
         rows = rows.reindex(columns=rows.columns.union(no_anchors(config).columns, sort=False))
     # An order that depends on neither the files' order nor the labels.
     rows = rows.sort_values(["age", "id_key"], ignore_index=True)
     in_pool = rows["from_pool"] & (rows["age"] == 0)
-    learned = (
-        _learn_scores(rows, in_pool, pool, night, config, anchors.float32) if config.score.embedding else None
-    )
     anchors.rows = rows
+    learned = _learn_scores(anchors, in_pool, pool, night, config) if config.score.embedding else None
     own_score = bool(config.score.column or config.score.embedding)
     setup = ScanSetup(
         folder=store.folder,
@@ -112,7 +110,7 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
 def _outputs(pool: PoolFiles, setup: ScanSetup) -> Iterator[tuple[Probabilities, Floats, Bools]]:
     for shard in pool.shards():
         for batch in inputs.read_batches(
-            shard, setup.config, setup.night, float32=setup.float32, model=setup.model
+            shard, setup.config, setup.night, float32=setup.float32, model=setup.model, logged=setup.logged
         ):
             if len(batch.ids):
                 assert batch.probabilities is not None
@@ -136,14 +134,10 @@ def _catch_all(pool: PoolFiles, config: Config) -> tuple[int, ...]:
 
 
 def _learn_scores(
-    anchors: pd.DataFrame,
-    in_pool: "pd.Series[bool]",
-    pool: PoolFiles,
-    night: dt.date,
-    config: Config,
-    float32: bool,
+    calibration: CalibrationSet, in_pool: "pd.Series[bool]", pool: PoolFiles, night: dt.date, config: Config
 ) -> "pd.Series[float]":
     """Replace the anchors' scores by adaptive ones, and return those of the pool's rows."""
+    anchors, model = calibration.rows, pool.model.name
     too_many = InputError(
         f"The adaptive score (score.embedding) takes {MAX_ADAPTIVE_ROWS:,} rows at most, anchors and pool "
         "together. Sample the pool, or bring your own score in score.column."
@@ -152,7 +146,9 @@ def _learn_scores(
         raise too_many
     parts: list[pd.DataFrame] = []
     for shard in pool.shards():
-        for batch in inputs.read_batches(shard, config, night, float32=float32, model=pool.model.name):
+        for batch in inputs.read_batches(
+            shard, config, night, float32=calibration.float32, model=model, logged=calibration.logged
+        ):
             assert batch.embeddings is not None
             found = {"score": raw_scores(batch, config), "embedding": list(batch.embeddings)}
             parts.append(pd.DataFrame(found, index=id_keys(batch.ids)))

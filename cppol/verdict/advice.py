@@ -35,8 +35,9 @@ def next_action(night: Record, requests: Sequence[Request], held: str = "") -> s
     if night.verdict == "breach":
         proved = any(rule.verdict == "breach" and not rule.alarm for rule in night.rules.values())
         routing = ", or route the NOVEL rows elsewhere" if _routing_helps(night) else ""
-        steps.append(f"Retrain the model{routing}." if proved else "Check the NOVEL rows.")
-        if night.estimates.detection_rate or not proved:
+        suspects = "NOVEL rows" if night.conformal.novel else "rows with the highest scores"
+        steps.append(f"Retrain the model{routing}." if proved else f"Check the {suspects}.")
+        if night.conformal.novel and (night.estimates.detection_rate or not proved):
             steps.append(night.detected())
     waiting = [request for request in requests if request.status == "open" and request.night <= night.date]
     for discovery in (False, True):
@@ -62,8 +63,15 @@ def _routing_helps(night: Record) -> bool:
     rate, sets = night.estimates.detection_rate, night.conformal
     if rate is None or night.rules["novel_mass"].verdict != "breach":
         return False
-    precision = rate.precision.lower if rate.precision else 1 - sets.false_novel / max(sets.novel, 1)
-    return min(rate.lower, precision) >= 0.5
+    if rate.precision:
+        return min(rate.lower, rate.precision.lower) >= 0.5
+    # Scores bound only the known rows among the NOVEL ones, and only while those look like the anchors.
+    if night.accepted_labels or night.scores_in_doubt():
+        novel = night.labeled().get("novel_mass")
+        caught = rate.lower * novel.lower * night.rows.pool if novel else 0
+    else:
+        caught = sets.novel - sets.false_novel
+    return min(rate.lower, caught / max(sets.novel, 1)) >= 0.5
 
 
 def _fill(request: Request) -> str:

@@ -33,6 +33,8 @@ def test_declaring_a_catch_all_turns_earlier_answers_into_a_breach(tmp_path):
     assert (record["verdict"], record["new_classes"]) == ("breach", {})
     assert record["novel_mass"]["labeled"]["lower"] < 0.15 < record["novel_mass"]["labeled"]["upper"]
     assert set(record["estimates"]["class_shares"]) == set(CLASSES)
+    epoch = record["estimates"]["epoch"]["novel_mass"]
+    assert epoch["lower"] < 0.15 < epoch["upper"]
     assert "Warning: labelers" not in site.command("check").out
 
     site.write_pool(2, with_catch_all(2, 600, 0.15))
