@@ -74,7 +74,9 @@ class Leaks:
         # Ids are often numbered afresh each day, so rows with tied probabilities prove nothing.
         telling = ~rows["confidence"].duplicated(keep=False).to_numpy()
         redelivered = (repeated & telling).sum() > max(2, min(telling.sum(), self._last_size) / 4)
-        if 2 * telling.sum() < len(rows):
+        # Rows that are all alike would agree with any other day.
+        varied = len(rows.drop_duplicates(["confidence", "predicted"])) > 1
+        if varied and 2 * telling.sum() < len(rows):
             redelivered |= self._agrees_with_a_day(set(rows["id"]) - {""}, set(keys))
         self._seen.update(keys)
         self._last_size = telling.sum()

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median_low
 
 import numpy as np
 
@@ -65,6 +66,7 @@ def open_sample(store: Store, config: Config, date: dt.date, today: dt.date) -> 
     def missing(places: Sequence[Place]) -> list[Place]:
         return [(day, at) for day, at in places if by_day[day].lowest_keys[at] not in taken[day]]
 
+    delay = _team_delay(requests)
     remaining, chosen = budget.left(requests, today, settings), list[_Stage]()
     for rule in limits(config.policy):
         climb = _stages(store, config, nights, rule)
@@ -75,9 +77,10 @@ def open_sample(store: Store, config: Config, date: dt.date, today: dt.date) -> 
             rows_to_ask = missing(stage.places)
             climbs = sum(day != date.toordinal() for day, _ in rows_to_ask) > _UPKEEP * stage.size
             lasts = alone or 31 * nightly_cost(stage.size, config) <= settings.monthly_budget
-            if len(rows_to_ask) <= spare and lasts and not (climbs and _can_wait(record, requests, config)):
+            waits = climbs and _can_wait(record, requests, delay, config)
+            if len(rows_to_ask) <= spare and lasts and not waits:
                 affordable.append(stage)
-        chosen.append(_choose(affordable, record, config))
+        chosen.append(_choose(affordable, record, delay, config))
     places = list(dict.fromkeys(place for stage in chosen for place in stage.places))
     wanted = missing(places)
     again = [] if settings.daily else sample_rows_to_ask_again(store, config, nights, record)
@@ -176,20 +179,28 @@ def _spare_nights(record: Record, config: Config) -> int:
     return config.policy.max_lag_days - (record.date - record.window.last).days if record.window else 0
 
 
-def _can_wait(record: Record, requests: Sequence[Request], config: Config) -> bool:
+def _team_delay(requests: Sequence[Request]) -> int:
+    """The nights that the team usually takes over a sheet of the sample."""
+    taken = [(r.closed - r.opened).days for r in requests if r.sample and r.purpose == "audit" and r.closed]
+    return max(1, median_low(taken[-7:] or [1]))
+
+
+def _can_wait(record: Record, requests: Sequence[Request], delay: int, config: Config) -> bool:
     """Whether a higher stage should wait, because labels that are on their way may make it needless."""
     waiting = [request for request in requests if request.status == "open" and request.purpose == "audit"]
     if any(not request.sample for request in waiting):
         return True  # an alarm's audit is the quicker way
     spare = _spare_nights(record, config)
-    return spare >= 2 if record.verdict == "breach" else spare >= 1 and any(not r.overdue for r in waiting)
+    if record.verdict == "breach":
+        return spare > delay
+    return spare >= delay and any(not request.overdue for request in waiting)
 
 
-def _choose(affordable: Sequence[_Stage], record: Record, config: Config) -> _Stage:
+def _choose(affordable: Sequence[_Stage], record: Record, delay: int, config: Config) -> _Stage:
     """The first stage that is likely to decide; or else the likeliest, if that is worth its rows."""
     enough = (
         _WITH_TIME
-        if _spare_nights(record, config) >= 2 and config.labeling.daily
+        if _spare_nights(record, config) > delay and config.labeling.daily
         else config.labeling.settle_chance
     )
     if likely := [stage for stage in affordable if stage.chance >= enough]:

@@ -36,7 +36,7 @@ def plan(store: Store, config: Config, keep_days: int | None, today: dt.date) ->
         live = request.status == "open" or (newest - request.opened).days <= days
         # An audit of a night that was scanned again is measured by matching the rows of the two scans.
         if live or (request.purpose == "audit" and not request.sample and drawn_from != current):
-            needed |= {current, drawn_from}
+            needed |= {current} if request.sample else {current, drawn_from}
     free = (named_by(manifest) - needed) | set(manifest.pruned)  # a prune may have been cut short
     found = (
         Prunable(scan.path, {name: size for name, size in scan.sizes.items() if name.startswith(_FREED)})

@@ -30,7 +30,9 @@ def one_night(rng, settings, skipped=0.0):
     )
     scores = 1 - pool.max(axis=1)
     batches = [(pool[part].T, scores[part], np.zeros(1000, bool)) for part in np.split(np.arange(2000), 2)]
-    fitted = fit_to_pool(calibrate(anchors, 3, settings, False), conformity[labels >= 0], settings, batches)
+    fitted = fit_to_pool(
+        calibrate(anchors, 3, settings, False, ()), conformity[labels >= 0], settings, batches
+    )
     decided = decide(fitted, pool.T, pool.argmax(axis=1), scores)
     missed = 2000 - (decided.members == np.repeat(truth, np.diff(decided.offsets))).sum()
     sets = night.Conformal.model_construct(alpha=0.1, sets=settings.sets, level=fitted.capped_level)

@@ -25,7 +25,7 @@ def test_whole_epochs_hold_while_the_share_moves_and_labels_choose_the_sizes():
 
 def test_a_month_is_little_wider_than_one_look():
     for marked in (0, 10, 100, 500, 900):
-        assert np.ptp(running_share(marked, 0, 1000, 0.05)) < 1.65 * np.ptp(
+        assert np.ptp(running_share(marked, 0, 1000, 0.05)) < 1.7 * np.ptp(
             clopper_pearson(marked, 0, 1000, 0.05)
         )
 

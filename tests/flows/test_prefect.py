@@ -270,9 +270,10 @@ def test_a_worker_runs_a_late_night_a_backfill_and_the_labeling(server, deployed
         completed("labeling")
         assert site.show(29)["verdict"] == "ok"
 
+        revision = site.show(26)["revision"]
         site.configure(policy={"min_accuracy": 0.9999})
         completed("backfill", first=str(day(26)), last=str(day(27)))
-        assert (site.show(26)["revision"], site.show(29)["verdict"]) == (2, "ok")
+        assert (site.show(26)["revision"], site.show(29)["verdict"]) == (revision + 1, "ok")
 
 
 def test_a_scheduled_run_waits_for_a_late_pool_and_then_fails_with_a_notice(

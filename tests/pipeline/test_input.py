@@ -201,6 +201,8 @@ def test_mostly_novel_anchors_warn_that_the_names_may_not_match(tmp_path, rng):
     site, anchors = Site(tmp_path, "random"), traffic(rng, 200)
     site.add_day(1, anchors=0)
     site.write_anchors(1, anchors.assign(label="intent:" + anchors["label"]))
+    assert "none of the model's classes" in site.try_run(1).err
+    site.write_anchors(1, anchors.assign(label=anchors["label"].mask(anchors.index < 140, "intent:other")))
     assert "match" in site.run(1)["warnings"][0]
     assert any(path.endswith("expectations.json") for path in site.files("results/nights"))
 

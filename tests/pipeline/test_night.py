@@ -179,9 +179,8 @@ def test_a_declared_margin_raises_the_coverage_floor_and_is_printed(tmp_path):
     plain = site.run(1)
     site.configure(assumptions={"margin": 0.95})
     declared = site.run(1)["coverage_floor"]
-    assert plain["coverage_floor"]["floor"] == pytest.approx(
-        0.9 * (1 - plain["novel_mass"]["labeled"]["upper"])
-    )
+    novel, caught = plain["novel_mass"]["labeled"]["upper"], plain["estimates"]["detection_rate"]["lower"]
+    assert plain["coverage_floor"]["floor"] == pytest.approx(0.9 * (1 - novel) + novel * caught)
     assert declared["floor"] > 0.9
     assert "Declared: every novel row scores at least 0.95." in declared["assumptions"]
 

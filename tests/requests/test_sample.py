@@ -240,7 +240,7 @@ def test_answers_outlive_a_new_export_or_the_night_says_why_not(tmp_path, change
 
 def test_a_first_nights_anchors_lead_its_windows_whether_or_not_they_settled_it(tmp_path):
     site = Site(tmp_path, "random")
-    site.add_day(1, 0.04, anchors=100, pool=1000)
+    site.add_day(1, 0.01, anchors=50, pool=1000)
     assert (site.run(1)["verdict"], site.requests()[0]["sample"]) == ("undecided", True)
     monitor = open_monitor(site.location)
-    assert len(StoredNight.of(monitor.store, monitor.config, day(1)).usable_anchors) == 100
+    assert len(StoredNight.of(monitor.store, monitor.config, day(1)).usable_anchors) == 50

@@ -32,7 +32,7 @@ def cross_fit(
     level. The finite-sample guarantee of `ppi_mean(bounds=...)` does not carry over: it needs a model
     that has seen none of the labels.
 
-    >>> from cppol.stats.ppi_means import ppi_mean
+    >>> from cppol.stats import ppi_mean
     >>> def line(x, y):
     ...     slope = np.linalg.lstsq(x, y)[0]
     ...     return lambda rows: rows @ slope

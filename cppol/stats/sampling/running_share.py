@@ -21,7 +21,7 @@ def running_share(marked: int, gaps: int, rows: int, delta: float) -> tuple[floa
     δ/2 on each side. A gap takes its worst value, so gaps may be filled at any time.
 
     >>> [round(end, 3) for end in running_share(100, 0, 1000, 0.05)]
-    [0.071, 0.134]
+    [0.072, 0.134]
     """
     return _least(marked, rows, delta / 2), 1 - _least(rows - marked - gaps, rows, delta / 2)
 

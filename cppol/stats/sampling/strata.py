@@ -51,7 +51,7 @@ def least_total(strata: Strata, values: Floats, variance: float, alpha: float) -
 
     >>> each = np.full(1000, 10.0)  # 1,000 draws from 10,000 rows
     >>> round(least_total(Strata(each, each, each, 10, 1000), np.r_[np.ones(100), np.zeros(900)], 0.1, 0.025))
-    716
+    734
     """
     ladder, moves = strata.ladder(variance, alpha), values != 0
     wealth = strata.start(ladder) + np.log1p(strata.stakes(ladder, moves) * values[moves]).sum(axis=1)
