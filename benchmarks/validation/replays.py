@@ -39,6 +39,7 @@ CONFIG = Config(name="replay", data=Data(anchor_sampling="known-only"))
 LIMIT, HALF_DELTA = CONFIG.policy.max_novel_mass, CONFIG.novel_mass.delta / 2
 WEEKDAYS, CARELESS = Team(weekdays=True), Team(weekdays=True, false_novel_rate=0.02, skip_rate=0.01)
 RUNS, NIGHTS, NVD_RUNS = 2, 42, 2
+HEALTHY_RUNS = 6  # one false alarm adds 13 labels a night to its run, so these cases need more
 STEP_NIGHTS = range(15, 40, 4)  # one on each day of the week
 WEEKS = 2000  # for the window test alone
 FOLLOWED = 14  # nights after a step, at most
@@ -248,15 +249,19 @@ def nvd_row(found: Sequence[Run]) -> tuple[str, str, str, bool]:
     return target, figures(0)[1], figures(1)[1], figures(0)[0]
 
 
+def healthy(name: str, share: float, team: Team, seeds: range) -> list[Run]:
+    return [steady(name, story(share, seed), team) for seed in seeds]
+
+
 def rows_of(name: str) -> Iterator[tuple[str, tuple[str, str, str, bool]]]:
     """Each case has seeds of its own."""
     trunks = [healthy_and_steps(name, seed) for seed in range(RUNS)]
-    yield "1% novel", ok_row([run for run, _ in trunks], 0.97, 42)
+    others = healthy(name, 0.01, WEEKDAYS, range(RUNS, HEALTHY_RUNS))
+    yield "1% novel", ok_row([run for run, _ in trunks] + others, 0.97, 42)
     yield "Step to 12%, hidden", hidden_row([run for _, steps in trunks for run in steps[True]])
     yield "Step to 12%, visible", visible_row([run for _, steps in trunks for run in steps[False]])
-    yield "2% novel", ok_row([steady(name, story(0.02, 100 + n), WEEKDAYS) for n in range(RUNS)], 0.9, 90)
-    careless = [steady(name, story(0.01, 200 + n), CARELESS) for n in range(RUNS)]
-    yield "1% novel, careless team", ok_row(careless, 0.9, 60)
+    yield "2% novel", ok_row(healthy(name, 0.02, WEEKDAYS, range(100, 100 + HEALTHY_RUNS)), 0.9, 90)
+    yield "1% novel, careless team", ok_row(healthy(name, 0.01, CARELESS, range(200, 200 + RUNS)), 0.9, 60)
     above = [steady(name, story(0.052, 300 + n, crowded=True), WEEKDAYS) for n in range(RUNS)]
     yield "5.2% novel, crowded", above_row(above)
 
@@ -277,8 +282,9 @@ window with a verdict, and it is false if it is wrong about that window's own tr
 
 {table(header, [(*row[:-1], "Yes" if row[-1] else "**No**") for row in rows])}
 
-- **Steady cases** are {RUNS} runs of {NIGHTS} simulated nights on each table, and nights are counted
-  after the first week. Weekdays have 2,000 rows, and Saturdays and Sundays 600. The first night has 2,000
+- **Steady cases** are runs of {NIGHTS} simulated nights: on each table {HEALTHY_RUNS} at 1% and at 2%, and
+  {RUNS} of the others. Nights are counted after the first week.
+  Weekdays have 2,000 rows, and Saturdays and Sundays 600. The first night has 2,000
   `known-only` anchors, and later ones none. The team works on weekdays. Neighbouring nights share their
   labels, so a share of nights is much less precise than its count suggests.
 - **The careless team** wrongly calls 2% of rows new and skips 1%, afresh each time.
@@ -286,9 +292,9 @@ window with a verdict, and it is false if it is wrong about that window's own tr
   itself is not. So few windows can show a gross fault, but cannot resolve a rate of {HALF_DELTA:.1%}.
   The window test alone, with a monitor's keys and every stage answered, cleared
   {cleared_without_a_monitor("banking77")} independent weeks of this kind.
-- **Steps** branch from the runs at 1%, once on each day of the week, and then have next-day answers. A hidden
-  novel row has the model's outputs for a known one. The step's own night counts as ok if it was, and a breach
-  on it is a breach after 0 nights.
+- **Steps** branch from {RUNS} of the runs at 1%, once on each day of the week, and then have
+  next-day answers. A hidden novel row has the model's outputs for a known one. The step's own night counts
+  as ok if it was, and a breach on it is a breach after 0 nights.
 - **NVD** is a real stream of vulnerability reports (NIST National Vulnerability Database, with CVE and CWE by
   The MITRE Corporation), scored by a TF-IDF model from before 2012. A month is a night, so the spreadsheet
   goes out every seven months. The {NVD_RUNS} runs differ only in the rows that are sampled. The novel
