@@ -5,6 +5,7 @@ import re
 import shlex
 import tomllib
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -123,6 +124,22 @@ def test_the_config_reference_has_every_key_with_its_default():
     for key, default in documented.items():
         if default and key != "label_studio.token":
             assert default == json.dumps(actual[key]), key
+
+
+def test_the_table_of_the_papers_names_real_functions_keys_and_fields():
+    table = text("docs/methods.md").partition("## The papers in a night")[2].partition("\n## ")[0]
+    rows = [line.split("|")[2:5] for line in table.splitlines() if line.startswith("| ")][1:]
+    functions, keys, fields = (
+        set(re.findall(r"`([\w.]+)`", " ".join(cells))) for cells in zip(*rows, strict=True)
+    )
+    config = Config(name="-", data=Data(anchor_sampling="random"))
+    assert functions <= set(stats.__all__)
+    assert {key for key in keys if "." in key} <= dict(settings_of(config)).keys()
+    for field in (field for field in fields if "." in field):
+        model = Record
+        for name in field.split("."):
+            kind = model.model_fields[name].annotation
+            model = (*get_args(kind), kind)[0]
 
 
 def test_the_references_name_every_command_flag_field_and_function():

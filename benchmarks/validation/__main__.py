@@ -19,6 +19,7 @@ SECTIONS = (
     "batch",
     "audits",
     "ppi",
+    "fits",
     "replays",
     "summaries",
 )

@@ -2,9 +2,15 @@
 
 from pathlib import Path
 
-from benchmarks.validation import ppi_paper, ppi_tables
+from benchmarks.validation import ppi_paper, ppi_savings, ppi_tables
 
 
 def section(figures: Path) -> str:
-    parts = (ppi_paper.batch(figures), ppi_paper.sequential(figures), ppi_tables.measure())
+    parts = (
+        ppi_paper.batch(figures),
+        ppi_savings.bias_and_variance(),
+        ppi_paper.sequential(figures),
+        ppi_savings.stopping_early(),
+        ppi_tables.measure(),
+    )
     return "\n\n".join(["## Prediction-powered inference", *parts])

@@ -141,9 +141,10 @@ def _rows(
 
 def _differ(one: Bools, other: Bools) -> bool:
     """Whether the two shares differ by more than luck, by Fisher's test."""
-    marked, total = int(one.sum() + other.sum()), len(one) + len(other)
-    law = hypergeom(total, marked, len(one))
-    return bool(min(law.cdf(one.sum()), law.sf(one.sum() - 1)) < _UNLIKELY)
+    if one.all() and other.all():
+        return False
+    law = len(one) + len(other), int(one.sum() + other.sum()), len(one)
+    return bool(min(hypergeom.cdf(one.sum(), *law), hypergeom.sf(one.sum() - 1, *law)) < _UNLIKELY)
 
 
 def _chances(column: str, anchors: pd.DataFrame, y: Floats) -> Floats:
