@@ -123,13 +123,13 @@ def _rows(
         return np.column_stack([np.ones(len(frame)), features.to_numpy(np.float64)])
 
     y, x, predicted = values(anchors, f"metric:{fit.metric}"), design(anchors), f"predicted:{fit.metric}"
-    for name, empty in zip(fit.features, np.isnan(x[:, 1:]).all(axis=0), strict=True):
-        if empty:
+    for name, feature in zip(fit.features, x.T[1:], strict=True):
+        if np.isnan(feature).all():
             raise _RefusedError(f"No anchor has a number in the column {name!r}.")
     chances = _chances(fit.inclusion, anchors, y) if fit.inclusion else np.ones(len(y))
     pool = pool if predicted in pool else pool[:0]
     pool_x = design(pool)
-    whole, pool_whole = ~np.isnan(x).any(axis=1), ~np.isnan(pool_x).any(axis=1)
+    whole, pool_whole = (np.isnan(table).sum(axis=1) == 0 for table in (x, pool_x))
     rows = _Rows(
         x, y, values(anchors, predicted), chances, pool_x[pool_whole], values(pool, predicted)[pool_whole]
     ).only(whole & ~np.isnan(chances))

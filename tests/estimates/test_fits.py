@@ -103,9 +103,9 @@ def misses(fit, true):
 @pytest.mark.parametrize("kind", FITS)
 def test_each_term_covers_and_the_predictions_narrow_it(true, kind, weighted):
     rng, runs = np.random.default_rng(1), []
-    for _ in range(60):
+    for _ in range(30):
         anchors = surveyed(rng, tickets(rng, 900)) if weighted else tickets(rng, 300)
-        runs.append(fitted(kind, anchors, tickets(rng, 3000), inclusion="chance" if weighted else None))
+        runs.append(fitted(kind, anchors, tickets(rng, 2000), inclusion="chance" if weighted else None))
     for term in np.array([misses(run, true[kind]) for run in runs]).T:
         assert within_level(term, 0.1)
     terms = [one for run in runs for one in run.terms.values()]

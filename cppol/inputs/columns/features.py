@@ -29,7 +29,7 @@ def read_numbers(
     chunk: Chunk, checked: CheckedFile, config: Config, rejects: Rejects, float32: bool
 ) -> dict[str, Floats]:
     bounds = {metric_key(name, "column"): metric.bounds for name, metric in config.estimates.metrics.items()}
-    found = {}
+    found: dict[str, Floats] = {}
     for key, name in number_columns(checked, config).items():
         column = chunk.columns[checked.columns[key]]
         values = numbers(column, checked.table.decimal_comma)
