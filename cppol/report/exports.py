@@ -16,6 +16,7 @@ from cppol.records.history import Brief, Figure
 from cppol.records.manifest import Manifest
 from cppol.records.night import LabelFree
 from cppol.records.rules import RULES
+from cppol.records.split import held_out
 from cppol.report.failures import shown_briefs
 from cppol.store.folders import Folder, split_location
 from cppol.store.store import Store
@@ -30,6 +31,7 @@ _HISTORY = [
     "failure",
 ]
 _LABELS = ["night", "id", "label", "novel", "request", "purpose"]
+_TRAINING = ["predicted", "split"]  # after the shown columns, which keep their released places
 
 
 def calendar(manifest: Manifest) -> dict[dt.date, Brief | None]:
@@ -58,8 +60,9 @@ def history(manifest: Manifest) -> pd.DataFrame:
 
 
 def labels(store: Store, config: Config) -> pd.DataFrame:
-    """Each row that has a usable answer, once, with the columns that the team saw."""
+    """Each row that has a usable answer, once, with the columns that the team saw, and its split."""
     rows: dict[tuple[dt.date, tuple[str, float]], dict[str, object]] = {}
+    predicted = {}
     for date in sorted({night for request in store.manifest.requests for night in request.nights}):
         every = [asked(store, request) for request in store.manifest.requests_about(date)]
         # Each answer is read against the classes that the team chose from; the newest list wins.
@@ -78,11 +81,14 @@ def labels(store: Store, config: Config) -> pd.DataFrame:
                             one.request.purpose,
                         )
                         shown = {
-                            f"pool_{name}" if name in _LABELS else name: text
+                            f"pool_{name}" if name in _LABELS + _TRAINING else name: text
                             for name, text in item.show.items()
                         }
                         rows[date, row[:2]] = dict(zip(_LABELS, own, strict=True)) | shown
-    return pd.DataFrame(list(rows.values())) if rows else pd.DataFrame(columns=_LABELS)
+                        predicted[date, row[:2]] = classes[row[2]]
+    table = pd.DataFrame(list(rows.values())) if rows else pd.DataFrame(columns=_LABELS)
+    split = ["holdout" if held else "train" for held in held_out(table["id"])]
+    return table.assign(predicted=list(predicted.values()), split=split)
 
 
 def csv_text(table: pd.DataFrame) -> str:

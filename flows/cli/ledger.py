@@ -62,6 +62,8 @@ def labels(location: Dir, /, *, export: Text = None) -> None:
         table = exports.labels(monitor.store, monitor.config)
         exports.save_table(monitor.folder, monitor.config.data, table, export)
         print(f"Wrote {phrases.plural(len(table), 'label')} to {export}")
+        if held := (table["split"] == "holdout").sum():
+            print(f"Train only where split is train: `cppol compare` needs the other {held:,}.")
 
 
 def _list_requests(monitor: Monitor, only_open: bool = False) -> None:
