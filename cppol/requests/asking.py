@@ -7,6 +7,7 @@ from cppol.answers.labels import aged
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
 from cppol.requests.audits import open_audit
+from cppol.requests.closing import close_outdated
 from cppol.requests.discovery import open_discovery
 from cppol.requests.follow_ups import follow_up_audit, follow_up_sample
 from cppol.requests.sample import open_sample
@@ -16,6 +17,7 @@ from cppol.verdict.advice import advise
 
 def age_requests(store: Store, config: Config, today: dt.date) -> Store:
     """Mark requests overdue or expired, and ask again for answers that hold a verdict back."""
+    store = close_outdated(store, today)
     for request in store.manifest.requests:
         if (now := aged(request, today, config.labeling)) != request:
             store = store.with_request(now)

@@ -1,5 +1,6 @@
-"""Calling requests off by hand."""
+"""Calling requests off: by hand, or because the model has changed."""
 
+import datetime as dt
 from collections.abc import Sequence
 from typing import Literal
 
@@ -19,4 +20,15 @@ def close_requests(store: Store, ids: Sequence[str], status: Literal["cancelled"
         newest = max(store.manifest.nights)
         store = store.with_request(known[name].but(status=status, closed=newest))
         store = advise(advise(store, known[name].night), newest)
+    return store
+
+
+def close_outdated(store: Store, today: dt.date) -> Store:
+    """Cancel the sheets that seek what an earlier model lacked. Random rows still measure their nights."""
+    briefs = store.manifest.briefs(last=today)
+    for request in store.manifest.requests:
+        seeks = request.status == "open" and request.purpose not in ("audit", "follow-up")
+        if seeks and request.night <= today and request.model != briefs[-1].model.key:
+            store = store.with_request(request.but(why=f"{request.why} Cancelled: the model has changed."))
+            store = close_requests(store, [request.id], "cancelled")
     return store

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from cppol import inputs
+from cppol.anchors.new_classes import lacking_classes
 from cppol.anchors.rows import as_written, score_name
 from cppol.anchors.thresholds import decide
 from cppol.config import Config
@@ -79,6 +80,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
     kept = _with_shown(lowest([job.lowest for job in jobs if job.lowest], rows_to_keep(config)), prepared)
     calibration, unreadable = setup.calibration, set_aside.count(anchors.rejected)
     fit_rows, fit_rows_key = merge_fit_rows(job.fit_rows for job in jobs)
+    lacking = lacking_classes(anchors.rows["label"], summary.cells, prepared.gained, setup.classes)
     scan = Scan(
         model=prepared.pool.model,
         classes=setup.classes,
@@ -115,7 +117,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         ),
         checks=checks,
         rejected=tuple(rejected[:50]),
-        warnings=(*anchors.warnings, *_likely_typos(tonight, setup), *_unseen(config)),
+        warnings=(*anchors.warnings, *lacking, *_likely_typos(tonight, setup), *_unseen(config)),
         parts=tuple(parts),
         files=prepared.files.versions(),
         lowest_rows=len(kept),

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from cppol import inputs
 from cppol.anchors.calibration_set import CalibrationSet, read_anchors
+from cppol.anchors.new_classes import gained_classes
 from cppol.anchors.rows import no_anchors, raw_scores
 from cppol.anchors.sampled import sampled_anchors
 from cppol.anchors.thresholds import Calibration, Probabilities, calibrate
@@ -66,6 +67,7 @@ class Prepared:
     pool: PoolFiles
     anchors: CalibrationSet
     setup: ScanSetup
+    gained: tuple[int, ...]  # the classes that the last other model lacked
 
     def jobs(self) -> list[Job]:
         jobs = self.pool.jobs()
@@ -104,7 +106,8 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
     )
     conformity = rows["conformity"][rows["label"] >= 0].to_numpy()
     fitted = fit_to_pool(setup.calibration, conformity, config.conformal, _outputs(pool, setup))
-    return Prepared(files, pool, anchors, replace(setup, calibration=fitted))
+    gained = gained_classes(store, night, pool.model.key, config.class_index(pool.classes))
+    return Prepared(files, pool, anchors, replace(setup, calibration=fitted), gained)
 
 
 def _outputs(pool: PoolFiles, setup: ScanSetup) -> Iterator[tuple[Probabilities, Floats, Bools]]:
