@@ -23,12 +23,18 @@ def sampled_anchors(
     # reads the sets, a night's sample calibrates only the nights that share no window with it.
     reads_sets = any(RULES[name].uses_sets for name in limits(config.policy))
     name, method, found = score_name(config), set_method(config.conformal), dict[int, SampleAnchors]()
+    paths = {}
     for age in range(config.policy.window_days if reads_sets else 1, config.data.calibration_days):
         stored = store.manifest.nights.get(night - dt.timedelta(age))
         if stored and stored.sample_anchors and stored.brief.model.key == model:
-            with suppress(DamagedStoreError):
-                if (rows := store.read(SampleAnchors, stored.sample_anchors)).score_name == name:
-                    found[age] = rows
+            paths[age] = stored.sample_anchors
+    # Those that `cppol compare` kept are of another model's nights, which share no window with this one.
+    if (kept := store.manifest.candidates.get(model)) and night > kept.night:
+        paths |= {age: kept.path} if (age := (night - kept.night).days) < config.data.calibration_days else {}
+    for age, path in paths.items():
+        with suppress(DamagedStoreError):
+            if (rows := store.read(SampleAnchors, path)).score_name == name and rows.label:
+                found[age] = rows
     if not found:
         return no_anchors(config)
 

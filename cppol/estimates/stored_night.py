@@ -366,7 +366,9 @@ def _labeled(
         for label, members in zip(found, sets, strict=True)
     ]
     columns = {trait: traits[trait] for trait in cells.TRAITS} | {"label": found, "covered": covered}
+    columns["id"] = [key[0] for key in keys]
     # pandas finds the type of a list of numbers far more slowly than NumPy does.
     return pd.DataFrame(
-        {name: values if name == "segment" else np.array(values) for name, values in columns.items()}, index
+        {name: values if name in ("segment", "id") else np.array(values) for name, values in columns.items()},
+        index,
     )

@@ -82,6 +82,13 @@ class Failure(Frozen):
     of_input: bool  # the run had set out to read the night's files
 
 
+class CandidateAnchors(Frozen):
+    """Unseen rows that a model scored before it shipped, which calibrate it after this night."""
+
+    night: dt.date
+    path: str
+
+
 class Manifest(Frozen):
     format: int = FORMAT
     commit: int = 0
@@ -96,6 +103,7 @@ class Manifest(Frozen):
     announced: tuple[str, ...] = ()
     announced_verdict: Verdict | None = None
     failures: dict[dt.date, Failure] = {}  # nights whose last run failed
+    candidates: dict[str, CandidateAnchors] = {}  # by Model.key
 
     def briefs(self, first: dt.date = dt.date.min, last: dt.date = dt.date.max) -> list[Brief]:
         return [self.nights[date].brief for date in sorted(self.nights) if first <= date <= last]

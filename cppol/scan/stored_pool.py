@@ -37,6 +37,9 @@ class StoredPool:
         for table in self._tables(["score", "anchor"]):
             yield table["score"].to_numpy()[~table["anchor"].to_numpy()]
 
+    def id_keys(self) -> Iterator[Keys]:
+        return (table["id_key"].to_numpy() for table in self._tables(["id_key"]))
+
     @cached_property
     def lowest(self) -> pa.Table:
         """The rows that the standing sample draws from, in order; see `cppol.scan.lowest`."""

@@ -18,7 +18,7 @@ from cppol.store.store import Store
 from cppol.summary.pooled import pooled, sample_size
 from cppol.summary.quantities import Quantity, of_rule, unknown_rows
 from cppol.summary.sample import Sample, joined_cells
-from cppol.summary.weighted import Part, anchors_part, asked_part, has_answers, weighted
+from cppol.summary.weighted import Part, Weighted, anchors_part, asked_part, has_answers, weighted
 from cppol.windows.nights import anchors_are_predictions
 
 POOLED_SHARE = 0.9  # of δ; the weighted sample, which stands in when that has too many gaps, gets the rest
@@ -48,7 +48,7 @@ class Labels:
         sample = self._narrower(quantities["accuracy"])
         # Anchors set their own night's sets, and sampled rows those of later nights. So sets are judged
         # on asked rows, in the order of time.
-        of_sets = self._weighted({}, 1.0)
+        of_sets = self.asked_sample()
         return {rule: (of_sets if RULES[rule].uses_sets else sample, quantities[rule]) for rule in RULES}
 
     @cached_property
@@ -60,6 +60,10 @@ class Labels:
 
         parts = ((self._asked.get(night.date), night) for night in self.nights)
         return any(part and not sizes(part.cells).equals(sizes(night.pool.cells)) for part, night in parts)
+
+    def asked_sample(self) -> Weighted | None:
+        """The rows that were first asked for on each night, with no anchors."""
+        return self._weighted({}, 1.0)
 
     def metric(self, name: str, metric: Metric) -> tuple[Sample | None, Quantity]:
         """Only anchors carry metrics. Without a prediction, the mean of the earlier nights' serves as one."""
@@ -103,7 +107,7 @@ class Labels:
         pools = {date: night.brief.pool for date, night in stored.items() if night.brief.model.key == model}
         return sample_size(pools, [night.date for night in nights], self.config)
 
-    def _weighted(self, anchors: dict[dt.date, Part], share: float) -> Sample | None:
+    def _weighted(self, anchors: dict[dt.date, Part], share: float) -> Weighted | None:
         rate, sizes = self._size(self.nights) / self.cells["rows"].sum(), list[tuple[float, float]]()
         for night in self.nights:
             rows = night.scan.rows.pool

@@ -144,7 +144,10 @@ def anchors_part(night: StoredNight) -> Part | None:
 
 def asked_part(night: StoredNight) -> Part | None:
     """The rows that were asked for first. What followed may have been asked because of their labels."""
-    return _sample_part(night) if night.own_sizes else _audit_part(night)
+    part = _sample_part(night) if night.own_sizes else _audit_part(night)
+    return part and replace(
+        part, draws=part.draws.assign(night=night.date), apart=part.apart.assign(night=night.date)
+    )
 
 
 def has_answers(night: StoredNight) -> bool:

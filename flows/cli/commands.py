@@ -32,6 +32,7 @@ COMMANDS = {
     "report": ("history", "Draw the HTML report from the store alone."),
     "requests": ("ledger", "List requests for labels, or call some off."),
     "labels": ("ledger", "Take returned answers in now, and restate their nights."),
+    "compare": ("compare", "Judge a candidate model on the holdout, before it ships."),
     "prune": ("prune", "Free the per-row predictions of old nights."),
     "serve": ("nights", "Serve the nightly schedule and the backfill and labeling deployments."),
     "replay": ("replays", "Backtest a policy on a fully labeled table."),

@@ -1,0 +1,85 @@
+"""Keeps a candidate's outputs for a uniform sample of unseen rows, to calibrate its first nights."""
+
+import datetime as dt
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from cppol.anchors.rows import score_name
+from cppol.compare.candidate import Candidate
+from cppol.config import Config
+from cppol.errors import InputError
+from cppol.estimates.stored_night import StoredNight
+from cppol.records.base import seed
+from cppol.records.cells import GAP
+from cppol.records.manifest import CandidateAnchors
+from cppol.records.night import Model
+from cppol.records.row_keys import id_keys
+from cppol.records.scan import SampleAnchors
+from cppol.stats.conformal.sets import class_scores
+from cppol.store.store import Store
+from cppol.summary.weighted import Part, asked_part
+
+
+def refuse_to_calibrate(present: Model, candidate: Model, config: Config) -> None:
+    """The rows serve the model with the candidate's name and classes, so those must tell it apart."""
+    column = config.data.columns.model
+    if config.score.embedding:
+        raise InputError("--calibrate cannot serve the adaptive score (score.embedding). Give it anchors.")
+    if candidate.key == present.key:
+        raise InputError(
+            "The candidate has the present model's classes and name, so cppol could not tell their nights "
+            f"apart. Give it a new name in the `{column}` column, in this file and in its pools."
+        )
+    if present.name and not candidate.name:
+        raise InputError(
+            f"The pools name their model, so --calibrate needs the candidate's name too. Add the `{column}` "
+            "column, with the value that its pools will have."
+        )
+
+
+def thinned(part: Part) -> pd.DataFrame:
+    """An audit's draws, made uniform: one that was k times as likely as the least is kept one time in k."""
+    luck = np.random.default_rng(seed(part.date, "calibration")).random(len(part.draws))
+    return part.draws[luck * part.heaviest < part.draws["weight"]] if "weight" in part.draws else part.draws
+
+
+def uniform_ids(night: StoredNight) -> list[str]:
+    """The labeled rows of a sample in which each of the night's rows had the same chance."""
+    if night.own_sizes:
+        rows = night.labeled_lowest(range(min(night.own_sizes[0], night.scan.lowest_rows)))
+    elif part := asked_part(night):
+        rows = thinned(part)
+    else:
+        return []
+    return list(dict.fromkeys(rows["id"][rows["label"] != GAP]))
+
+
+def calibration_rows(nights: Sequence[StoredNight], judged: pd.DataFrame) -> pd.DataFrame:
+    uniform = {(night.date, name) for night in nights for name in uniform_ids(night)}
+    drawn = np.array([key in uniform for key in zip(judged["night"], judged["id"], strict=True)], bool)
+    rows: pd.DataFrame = judged[drawn & judged["scored"]]
+    return rows.drop_duplicates(["id", "p", "predicted", "shown"])
+
+
+def keep(store: Store, config: Config, night: dt.date, candidate: Candidate, rows: pd.DataFrame) -> Store:
+    """In place of any rows that were kept for this candidate before."""
+    labels = rows["truth"].to_numpy(np.int64)
+    table = np.array(rows["probabilities"].tolist()).reshape(len(rows), len(candidate.classes))
+    lac, aps = (class_scores(table, kind)[np.arange(len(rows)), labels.clip(0)] for kind in ("lac", "aps"))
+    anchors = SampleAnchors(
+        score_name=score_name(config),
+        id_key=id_keys(pa.array(rows["id"].tolist(), pa.string())).tolist(),
+        label=labels.tolist(),
+        predicted=rows["top"].astype(int).tolist(),
+        confidence=rows["confidence"].tolist(),
+        score=rows["score"].tolist(),
+        lac=lac.tolist(),
+        aps=aps.tolist(),
+        logged=candidate.logged,
+    )
+    store, path = store.put(night, "sample-anchors.json", anchors)
+    kept = CandidateAnchors(night=night, path=path)
+    return store.but(candidates=store.manifest.candidates | {candidate.model.key: kept})

@@ -1,0 +1,100 @@
+"""The present model's labeled rows, and how each model does on them."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cppol.compare.candidate import Candidate
+from cppol.config import Config
+from cppol.errors import InputError
+from cppol.estimates.stored_night import StoredNight
+from cppol.names import AmbiguousLabel, ClassIndex
+from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
+from cppol.records.split import ONE_IN, held_out, keys_held_out
+from cppol.stats.results import Bools
+
+_KINDS = {"night": object, "id": str, "p": float, "predicted": int, "label": int, "name": str, "shown": str}
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """The rows that the candidate was not trained on: the holdout, or all from some night on."""
+
+    start: dt.date | None = None
+
+    @property
+    def share(self) -> float:
+        return 1.0 if self.start else 1 / ONE_IN
+
+    def count(self, night: StoredNight) -> int:
+        """In the night's pool."""
+        if self.start:
+            return night.scan.rows.pool
+        return sum(int(keys_held_out(keys).sum()) for keys in night.stored.id_keys())
+
+    def holds(self, rows: pd.DataFrame) -> Bools:
+        if self.start:
+            return np.array([night >= self.start for night in rows["night"]], bool)
+        return held_out(rows["id"])
+
+
+def labeled_rows(nights: Sequence[StoredNight], unseen: Unseen, config: Config) -> pd.DataFrame:
+    """Each row with a usable answer. Beside `_KINDS` it has:
+
+    - unseen
+    - reused: its id names another row on another night
+    - copy: it is unseen, but a row that may have been trained on has the same input
+    """
+    found = []
+    for night in nights:
+        items = {row: item for one in night.asked for row, item in one.lines(night.date).items()}
+        found += [
+            (night.date, *row, answer.label, answer.name, "\n".join(items[row].show.values()))
+            for row, answer in night.labels.items()
+            if answer.label != GAP
+        ]
+    rows = pd.DataFrame(found, columns=list(_KINDS)).astype(_KINDS)
+    # After a new export, one id of a night may name two rows, which no candidate's file can tell apart.
+    rows = rows.drop_duplicates(["night", "id"], keep=False, ignore_index=True)
+    rows["unseen"] = unseen.holds(rows)
+    rows["again"] = rows.duplicated(["id", "p", "predicted", "shown", "name"])
+    rows["reused"] = (~rows["again"]).groupby(rows["id"]).transform("sum") > 1
+    # Short texts such as a channel's name match by chance, so the present model's output must match too.
+    inputs = rows["shown"].where((rows["shown"] != "") & (not config.scoreless), rows["id"])
+    trained = (~rows["unseen"]).groupby([inputs, rows["p"], rows["predicted"]]).transform("any")
+    return rows.assign(copy=rows["unseen"] & trained)
+
+
+def new_classes(present: ClassIndex, candidate: ClassIndex) -> list[int]:
+    """The places of the candidate's classes that the present model lacks."""
+    kept = {_find(name, candidate) for name in present.classes}
+    return [at for at in range(len(candidate.classes)) if at not in {*kept, *candidate.catch_all}]
+
+
+def judged(rows: pd.DataFrame, candidate: Candidate, index: ClassIndex, new: Sequence[int]) -> pd.DataFrame:
+    """The rows with the candidate's outputs, where it gave any, and with:
+
+    - truth: the label among the candidate's classes; GAP if it has no name, and so may be a new class
+    - was_right, is_right: of the present model and of the candidate
+    """
+    codes = {name: _find(name, index) for name in set(rows["name"]) - {""}} | {
+        "": GAP if new else NOVEL_LABEL
+    }
+    truth = rows["name"].map(codes).astype(np.int64)
+    rows = rows.join(candidate.outputs.drop(columns=["id", "row"])).assign(
+        truth=truth, scored=rows.index.isin(candidate.outputs.index)
+    )
+    return rows.assign(was_right=rows["label"] == rows["predicted"], is_right=rows["top"] == truth)
+
+
+def _find(name: str, index: ClassIndex) -> int:
+    try:
+        place = index.find(name)
+    except AmbiguousLabel as error:
+        raise InputError(f"For the candidate, {error}. Say which in labeling.aliases.") from None
+    if place is None:
+        return ACCEPTED if index.accepted(name) else NOVEL_LABEL
+    return NOVEL_LABEL if place in index.catch_all else place

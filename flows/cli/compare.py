@@ -1,0 +1,123 @@
+"""`compare`."""
+
+import math
+from contextlib import nullcontext
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from cppol import phrases
+from cppol.compare import comparison
+from cppol.compare.figures import Comparison, Counts
+from cppol.pipeline.monitor import locked, open_monitor
+from cppol.records.estimates import Estimate
+from flows.cli import output
+from flows.cli.options import Date, Dir
+
+
+def compare(
+    location: Dir,
+    /,
+    *,
+    candidate: str,
+    first: Annotated[Date | None, Parameter(name="--from")] = None,
+    last: Annotated[Date | None, Parameter(name="--to")] = None,
+    unseen_from: Date | None = None,
+    classes: Annotated[list[str] | None, Parameter(consume_multiple=1)] = None,
+    calibrate: bool = False,
+    json: bool = False,
+) -> None:
+    """
+    Args:
+        candidate: its outputs for the holdout of `labels --export`, in the pool's form, with id and night
+        first: the first night of the traffic; by default that of the newest window
+        last: the last, whose model is the present one; by default the newest
+        unseen_from: it was trained on no row from this night on, so judge it on all of those
+        classes: all of its classes, where the config lists the present model's
+        calibrate: keep its outputs for the uniformly drawn rows, to calibrate its first nights
+        json: print every figure as JSON
+    """
+    with locked(location) if calibrate else nullcontext(open_monitor(location)) as monitor:
+        output.warn(monitor.store.manifest.sheet_problems())
+        found, store = comparison.compare(
+            monitor.store,
+            monitor.config,
+            candidate,
+            first=first,
+            last=last,
+            unseen_from=unseen_from,
+            classes=classes or (),
+            calibrate=calibrate,
+        )
+        store.commit()
+    if json:
+        print(found.model_dump_json(indent=2, ensure_ascii=True))
+        return
+    output.say([f"{found.verdict}: {found.reason}"])
+    if found.verdict == "undecided" and not unseen_from:
+        print("Later nights count in full: once they have labels, score those too and give --unseen-from.")
+    _traffic(found)
+    _holdout(found)
+    output.say(["", *found.notes] if found.notes else [])
+    if found.calibration_rows is not None:
+        name = f"the model {found.candidate.name}" if found.candidate.name else "an unnamed model"
+        rows = phrases.plural(found.calibration_rows, "row")
+        output.say([f"\nKept {rows} to calibrate {name} with these {found.candidate.classes:,} classes."])
+
+
+def _traffic(found: Comparison) -> None:
+    change, novel = found.traffic.accuracy_difference, found.traffic.novel_mass
+    if not change.labels:
+        return
+    rows, level = phrases.plural(change.labels, "random row"), phrases.limit(1 - change.delta)
+    print(f"\nTraffic: {change.about}.\nFrom {rows}. Each interval holds on its own, at {level}.")
+    drawn = [one for one in found.new_classes if one.traffic_recall.labels]
+    ends = f"{_points(math.floor(1000 * change.lower))} to {_points(math.ceil(1000 * change.upper))}"
+    output.table(
+        [
+            ("", "estimate", "interval"),
+            ("change in accuracy, in points", _points(round(1000 * change.estimate)), ends),
+            ("still novel", *_share(novel)),
+            *((f"recall of {one.name}", *_share(one.traffic_recall)) for one in drawn),
+        ]
+    )
+
+
+def _holdout(found: Comparison) -> None:
+    holdout = found.holdout
+    print(
+        "\nThe holdout's own rows. Many were chosen for looking novel, so these counts are not about traffic."
+    )
+    output.table(
+        [
+            ("", "rows", "present right", "candidate right", "fixed", "broken"),
+            ("all", *_counts(holdout)),
+            ("known classes", *_counts(holdout.known)),
+        ]
+    )
+    if found.new_classes:
+        print()
+        rows = (
+            (
+                one.name,
+                *(f"{count:,}" for count in (one.training_rows, one.rows, one.right)),
+                "-" if one.recall is None else f"{one.recall:.2f}",
+            )
+            for one in found.new_classes
+        )
+        output.table([("new class", "training rows", "holdout rows", "right", "recall"), *rows])
+    for title, names in (("Broken", holdout.broken_classes), ("Still novel", holdout.still_novel)):
+        if names:
+            output.say([f"{title}: {', '.join(f'{name} ({count:,})' for name, count in names.items())}."])
+
+
+def _counts(one: Counts) -> list[str]:
+    return [f"{getattr(one, name):,}" for name in Counts.model_fields]
+
+
+def _points(tenths: int) -> str:
+    return f"{tenths / 10:+.1f}"
+
+
+def _share(found: Estimate) -> tuple[str, str]:
+    return phrases.percent(found.estimate), phrases.span(found.lower, found.upper)
