@@ -21,6 +21,7 @@ SECTIONS = (
     "ppi",
     "fits",
     "replays",
+    "candidates",
     "summaries",
 )
 INTRO = """# Validation

@@ -46,6 +46,8 @@ def read_candidate(
     if len(files) != 1:
         raise InputError(f"{location} is not a file. Give one table of the candidate's outputs.")
     config = _settings(files[0], config, classes, scores)
+    if inputs.inspect(files[0], config, "pool").rows == 0:
+        raise InputError(f"{name} has no rows. Give the candidate's outputs for the holdout.")
     pool = inspect_pool(files, _ANY_DAY, config)
     if pool.other_model:
         raise InputError(f"{name} names several models in `{config.data.columns.model}`. Keep one.")
@@ -54,7 +56,7 @@ def read_candidate(
     for shard in pool.shards():
         for batch in inputs.read_batches(shard, config, _ANY_DAY, logged=checked.layout.logged):
             frames.append(_lines(batch, ids, config))
-            bad += [row for row in batch.rejected if row.id in ids]
+            bad += [row for row in batch.rejected if row.id in ids or not row.id]
     if bad:
         hint = "\nIf it has other classes than data.columns.classes, list them all with --classes."
         raise InputError(

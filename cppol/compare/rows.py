@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cppol.answers.labels import agreed, opinions
 from cppol.compare.candidate import Candidate
 from cppol.config import Config
 from cppol.errors import InputError
@@ -50,10 +51,15 @@ def labeled_rows(nights: Sequence[StoredNight], unseen: Unseen, config: Config) 
     """
     found = []
     for night in nights:
-        items = {row: item for one in night.asked for row, item in one.lines(night.date).items()}
+        # Also the sheets that enter no estimate. Where one that does has an answer, that is the label.
+        sheets = [one for one in night.every_request if one.body.classes == night.scan.classes]
+        given = opinions(sheets, night.date, config.class_index(night.scan.classes))
+        answers = {row: agreed(said) for row, said in given.items()}
+        answers |= {row: answer for row, answer in night.labels.items() if answer.label != GAP}
+        items = {row: item for one in night.every_request for row, item in one.lines(night.date).items()}
         found += [
             (night.date, *row, answer.label, answer.name, "\n".join(items[row].show.values()))
-            for row, answer in night.labels.items()
+            for row, answer in answers.items()
             if answer.label != GAP
         ]
     rows = pd.DataFrame(found, columns=list(_KINDS)).astype(_KINDS)

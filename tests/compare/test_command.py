@@ -164,6 +164,8 @@ def twice(rows):
     [
         (lambda rows: rows.assign(id="x" + rows["id"]), [], "none of the holdout's rows"),
         (lambda rows: twice(rows).drop(columns="night"), [], "needs its `night`"),
+        (lambda rows: rows.iloc[:0], [], "has no rows"),
+        (lambda rows: rows.assign(id=rows["id"].mask(rows.index == 3, "")), [], "is blank"),
         (twice, [], "predicts two classes"),
         (lambda rows: rows.drop(columns="p_crypto"), [], "sum"),
         (lambda rows: rows[["id", "night"]], [], "no probability column"),
