@@ -116,10 +116,10 @@ def section(figures: Path) -> str:
     )
     return f"""## Judging a candidate
 
-A logistic model on CLINC150's embeddings knows {KNOWN} intents, and {NEW} more make up {NOVEL_MASS:.0%} of each
-simulated night's {POOL:,} rows. A whole monitor asks for labels, the model is trained again on the export,
-and `cppol compare` judges it at 95%. Gains and widths are in points of accuracy. The misses and `better` are
-counts in {RUNS} runs, each with other intents; the rest are means.
+A logistic model on CLINC150's embeddings knows {KNOWN} intents, and {NEW} more make up {NOVEL_MASS:.0%}
+of each simulated night's {POOL:,} rows. A whole monitor asks for labels, the model is trained again
+on the export, and `cppol compare` judges it at 95%. Gains and widths are in points of accuracy.
+The misses and `better` are counts in {RUNS} runs, each with other intents; the rest are means.
 
 {table(header, rows)}
 
