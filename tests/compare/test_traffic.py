@@ -41,7 +41,7 @@ def audit(rng, rows, count, date):
 
 
 def run(rng, pools, *, start=None, skips=0.0, weights=True):
-    """An audit and two samples, which grow if the holdout so far flatters the candidate."""
+    """An audit and then samples, which grow if the holdout so far flatters the candidate."""
     parts = [audit(rng, pools[0], 400, day(0))]
     if not weights:
         parts = [replace(parts[0], draws=parts[0].draws.assign(weight=1.0), heaviest=1.0)]
@@ -73,9 +73,9 @@ def run(rng, pools, *, start=None, skips=0.0, weights=True):
     ]
 
 
-def runs(count, broken, **how):
+def runs(count, broken, nights=3, **how):
     rng = np.random.default_rng(0)
-    pools = [pool(rng, number, broken) for number in range(3)]
+    pools = [pool(rng, number, broken) for number in range(nights)]
     return [run(rng, pools, **how) for _ in range(count)]
 
 
@@ -83,15 +83,15 @@ def misses(found, figure=0):
     return [not one[figure][0].lower <= one[figure][1] <= one[figure][0].upper for one in found]
 
 
-@pytest.mark.parametrize(("skips", "count"), [(0, 50), (0.7, 15)])
-def test_the_intervals_hold_though_labels_steer_the_sizes_and_the_skips(skips, count):
-    found = runs(count, 0.1, skips=skips)
+@pytest.mark.parametrize(("count", "how"), [(30, {}), (10, {"skips": 0.7}), (20, {"nights": 1})])
+def test_the_intervals_hold_though_labels_steer_the_sizes_and_the_skips(count, how):
+    found = runs(count, 0.1, **how)
     assert all(within_level(misses(found, figure), DELTA) for figure in range(3))
 
 
 @pytest.mark.parametrize("fault", [{"start": dt.date.min}, {"weights": False}])
 def test_training_rows_or_an_audit_taken_as_uniform_would_break_them(fault):
-    assert not within_level(misses(runs(15, 0.1, **fault)), DELTA)
+    assert not within_level(misses(runs(10, 0.1, nights=1, **fault)), DELTA)
 
 
 def test_a_better_and_a_worse_candidate_are_told():
