@@ -155,6 +155,28 @@ def test_a_log_of_the_top_class_takes_the_candidates_classes(site):
     assert compare(site, rows, "--classes", *MORE)["holdout"] == full["holdout"]
 
 
+def test_a_novel_row_with_no_name_proves_no_gain(site):
+    site.configure(labeling={"aliases": {"crypto": "NOVEL"}})
+    found = compare(site, scored(site.holdout))
+    assert found["holdout"]["unnamed"] == (site.holdout["label"] == "crypto").sum()
+    assert (found["verdict"], found["new_classes"][0]["recall"]) == ("undecided", None)
+    assert found["traffic"]["novel_mass"]["upper"] > 0.3
+
+
+def test_a_row_that_recurs_counts_once_and_a_copy_of_a_training_row_never(tmp_path):
+    site, rows = Site(tmp_path, data={"show": ["text"]}), traffic(np.random.default_rng(0), 20, 0.3)
+    held, again = held_out(rows["id"]), rows.assign(id="again" + rows["id"])
+    site.write_pool(1, rows)
+    site.write_pool(2, pd.concat([rows, again[~held]]))
+    for number in (1, 2):
+        site.run(number)
+        site.answer_all()
+    site.command("labels", "--export", tmp_path / "labels.parquet")
+    found = compare(site, scored(pd.read_parquet(tmp_path / "labels.parquet")))["holdout"]
+    assert found["rows"] == held.sum() > 0
+    assert found["copies"] == held_out(again["id"][~held]).sum() > 0
+
+
 def twice(rows):
     return pd.concat([rows, scored(rows[["night", "id"]].assign(label="login"))])
 
