@@ -261,7 +261,8 @@ def rows_of(name: str) -> Iterator[tuple[str, tuple[str, str, str, bool]]]:
     yield "Step to 12%, hidden", hidden_row([run for _, steps in trunks for run in steps[True]])
     yield "Step to 12%, visible", visible_row([run for _, steps in trunks for run in steps[False]])
     yield "2% novel", ok_row(healthy(name, 0.02, WEEKDAYS, range(100, 100 + HEALTHY_RUNS)), 0.9, 90)
-    yield "1% novel, careless team", ok_row(healthy(name, 0.01, CARELESS, range(200, 200 + RUNS)), 0.9, 60)
+    careless = healthy(name, 0.01, CARELESS, range(200, 200 + HEALTHY_RUNS))
+    yield "1% novel, careless team", ok_row(careless, 0.9, 60)
     above = [steady(name, story(0.052, 300 + n, crowded=True), WEEKDAYS) for n in range(RUNS)]
     yield "5.2% novel, crowded", above_row(above)
 
@@ -282,8 +283,8 @@ window with a verdict, and it is false if it is wrong about that window's own tr
 
 {table(header, [(*row[:-1], "Yes" if row[-1] else "**No**") for row in rows])}
 
-- **Steady cases** are runs of {NIGHTS} simulated nights: on each table {HEALTHY_RUNS} at 1% and at 2%, and
-  {RUNS} of the others. Nights are counted after the first week.
+- **Steady cases** are runs of {NIGHTS} simulated nights: on each table {HEALTHY_RUNS} of each healthy
+  case, and {RUNS} at 5.2%. Nights are counted after the first week.
   Weekdays have 2,000 rows, and Saturdays and Sundays 600. The first night has 2,000
   `known-only` anchors, and later ones none. The team works on weekdays. Neighbouring nights share their
   labels, so a share of nights is much less precise than its count suggests.
