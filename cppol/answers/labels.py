@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from cppol.answers.resolve import Resolution, resolve
 from cppol.config import Labeling
 from cppol.names import ClassIndex
-from cppol.records.base import seed
+from cppol.records.base import UNMEASURED, seed
 from cppol.records.cells import GAP
 from cppol.records.ledger import Answer, Item, Request, Status
 from cppol.records.request_body import Answers, RequestBody, RowKey
@@ -98,7 +98,7 @@ def progress(one: Asked, usable: Sequence[bool], settled: bool, today: dt.date) 
     status: Status = "answered" if done else "open"
     if request.status in ("cancelled", "expired"):
         status = request.status
-    elif settled and request.purpose != "discovery" and (done or not request.sample):
+    elif settled and request.purpose not in UNMEASURED and (done or not request.sample):
         status = "settled"  # the sample's rows serve later windows too, so it stays open until it is done
     closed = request.closed if status == request.status else None if status == "open" else today
     return request.but(

@@ -104,11 +104,17 @@ class Data(Section):
     pools: Text = "pools/{date}/*"
     calibration_days: Days = 28
     show: tuple[str, ...] = ()
+    text: Text | None = None  # the column that topics are found in; by default the first of `show`
+    embedding: Text | None = None  # in its place; by default score.embedding
     max_rejected: Annotated[float, Field(ge=0, lt=0.5)] = 0.001
     vouch: tuple[str, ...] = ()  # failed data checks that the user has looked into
     drop_repeats: bool = False  # a row that is delivered again, unchanged, counts once
     columns: Columns = Columns()
     csv: Csv = Csv()
+
+    @property
+    def text_column(self) -> str | None:
+        return self.text or next(iter(self.show), None)
 
 
 class Conformal(Section):
@@ -270,6 +276,7 @@ class Labeling(Section):
 class Notify(Section):
     urls: tuple[SecretStr, ...] = ()
     heartbeat: SecretStr | None = None  # called after each good night
+    keywords: bool = False  # a breach's notice may quote words from users' text
 
 
 class Schedule(Section):
@@ -336,6 +343,11 @@ class Config(Section):
         """Whether nothing tells one row's novelty from another's."""
         columns = self.data.columns
         return bool(columns.predicted) and not (columns.confidence or self.score.column)
+
+    @property
+    def embedding_column(self) -> str | None:
+        """The embeddings that topics are found in."""
+        return self.data.embedding or self.score.embedding
 
     @property
     def tool(self) -> ToolSettings | None:

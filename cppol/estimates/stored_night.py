@@ -31,6 +31,7 @@ from cppol.store.tables import read_frame
 
 _PROBLEMS_KEPT = 20
 _NO_ROWS = pd.DataFrame()
+_TEXTS = ("segment", "id", "name")
 
 
 class StoredNight:
@@ -54,7 +55,12 @@ class StoredNight:
 
     @cached_property
     def asked(self) -> list[Asked]:
-        """The requests whose answers count: the team chose from the classes that the night still has."""
+        """The requests whose answers count. A gathered row's does not: a sample that draws it asks again."""
+        return [one for one in self.with_gathered if one.request.purpose != "gather"]
+
+    @cached_property
+    def with_gathered(self) -> list[Asked]:
+        """The requests on which the team chose from the classes that the night still has."""
         classes = list(map(canonical, self.scan.classes))
         return [
             one
@@ -298,7 +304,7 @@ class StoredNight:
         )
 
     def _other_classes(self) -> list[str]:
-        counting = {one.request.id for one in self.asked}
+        counting = {one.request.id for one in self.with_gathered}
         return [
             f"The answers to {one.request.id} do not count: "
             + (
@@ -367,8 +373,9 @@ def _labeled(
     ]
     columns = {trait: traits[trait] for trait in cells.TRAITS} | {"label": found, "covered": covered}
     columns["id"] = [key[0] for key in keys]
+    columns["name"] = [labels[key].name if key in labels else "" for key in keys]
     # pandas finds the type of a list of numbers far more slowly than NumPy does.
     return pd.DataFrame(
-        {name: values if name in ("segment", "id") else np.array(values) for name, values in columns.items()},
+        {name: values if name in _TEXTS else np.array(values) for name, values in columns.items()},
         index,
     )

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 from cppol import inputs
 from cppol.config import Config
+from cppol.config.patterns import has_date
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs import CheckedFile, InputFile, Shard
+from cppol.inputs.night_files import files_key
 from cppol.inputs.repeats import without_repeats
 from cppol.limits import MAX_POOL_ROWS
 from cppol.records.base import digest
 from cppol.records.night import Model
+from cppol.store.store import Store
 
 _JOB_CELLS = 25_000_000  # rows × classes: about a third of a second, against 50 ms for a task
 _JOB_BYTES = 64 * 2**20
@@ -88,6 +91,15 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> Po
         other_model=sum(count for other, count in rows.items() if other != name),
         rows=sum(sizes) if len(sizes) == len(checked_files) else None,
     )
+
+
+def stored_night_shards(store: Store, config: Config, night: dt.date) -> list[Shard]:
+    """Where a stored night's rows can be read again. Empty if its files are gone, or hold another day's."""
+    files = inputs.find_files(store.folder, config.data.pools, [night])[night]
+    unchanged = files_key(files) == store.manifest.nights[night].fingerprint.pool
+    if files and (unchanged or has_date(config.data.pools) or config.data.columns.timestamp):
+        return inspect_pool(files, night, config).shards()
+    return []
 
 
 def _no_rows_of(day: dt.date, file: InputFile, config: Config) -> InputError:

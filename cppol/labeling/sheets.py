@@ -22,7 +22,8 @@ _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 _ORDER = {
     "audit": "The rows are in a random order, and a row counts only when all those above it are filled in.",
-    "discovery": "These rows look unlike the classes below, the most unlike first. Name what is new.",
+    "discovery": "Many of these rows look unlike the classes below. Name what is new.",
+    "gather": "Some of these rows are of new classes, whose names are in the list, and some are not.",
     "follow-up": "These rows need another look. If you can, give them to someone who has not seen them.",
 }
 

@@ -10,6 +10,7 @@ from cppol.records.ledger import Notice, Request
 from cppol.records.manifest import Failure, Manifest
 from cppol.records.night import Record
 from cppol.store.store import Store
+from cppol.verdict.advice import hints_of
 
 _ROUTINE_DAYS = 7
 
@@ -47,7 +48,7 @@ def _is_routine(request: Request, manifest: Manifest, config: Config) -> bool:
     return request.sample and config.labeling.daily and any(recent)
 
 
-def of_verdicts(store: Store) -> tuple[Store, list[Notice]]:
+def of_verdicts(store: Store, config: Config) -> tuple[Store, list[Notice]]:
     """For a change in the newest night's verdict, and for an earlier breach that late labels prove."""
     manifest, notices = store.manifest, list[Notice]()
     if not manifest.nights:
@@ -60,10 +61,10 @@ def of_verdicts(store: Store) -> tuple[Store, list[Notice]]:
         if proved and breach and key not in store.manifest.announced:
             store = store.but(announced=(*store.manifest.announced, key))
             if "breach" not in (newest.verdict, manifest.announced_verdict):
-                notices.append(_verdict(store.record(request.night)))
+                notices.append(_verdict(store.record(request.night), manifest, config))
     if newest.verdict != manifest.announced_verdict:
         store = store.but(announced_verdict=newest.verdict)
-        notices.append(_verdict(store.record()))
+        notices.append(_verdict(store.record(), manifest, config))
     return store, notices
 
 
@@ -94,12 +95,15 @@ def cause(error: Exception) -> str:
     return f"Unexpected {type(error).__name__}."
 
 
-def _verdict(record: Record) -> Notice:
+def _verdict(record: Record, manifest: Manifest, config: Config) -> Notice:
+    lines = [record.reason, f"Next: {record.next_action}"]
+    if config.notify.keywords and record.rules["novel_mass"].verdict == "breach":
+        lines += [f"Hint: {', '.join(hint.keywords)}" for hint in hints_of(record, manifest) if hint.keywords]
     return Notice(
         key=f"verdict:{record.date}:{record.revision}",
         kind="verdict",
         title=f"night {record.date} is {phrases.verdict(record.verdict, record.earlier_end)}",
-        body=f"{record.reason}\nNext: {record.next_action}",
+        body="\n".join(lines),
     )
 
 

@@ -143,7 +143,7 @@ class ForwardPass:
         notices = announce.of_requests(self._committed.store.manifest, store, config)
         if last and not self.monitor.quiet:
             if tonight not in self.errors:
-                store, verdicts = announce.of_verdicts(store)
+                store, verdicts = announce.of_verdicts(store, config)
                 notices += verdicts
             notices += announce.of_failures(self.errors, self._failures_before, tonight)
         self.monitor = monitor = self.monitor.with_store(store).with_notices(notices)

@@ -77,7 +77,7 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
     earlier = earlier or store.manifest.briefs(last=night - dt.timedelta(1))[-1:]
     record = judge(measures, gather(store, config, stored_night, measures), earlier, config)
     store = note_progress(store, config, stored_night, record, today)
-    record = record.but(next_action=advice.next_action(record, store.manifest.requests))
+    record = record.but(next_action=advice.next_action(record, store.manifest))
     new_classes = dict(list(record.new_classes.items())[:_NEW_CLASSES_KEPT])
     entry |= {"brief": Brief.of(record), "records": (), "basis": basis, "new_classes": new_classes}
     return store.with_night(record, Night.model_validate(entry))

@@ -1,18 +1,20 @@
 """The kinds of run. Each is the one forward pass, with its own scope."""
 
 import datetime as dt
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from cppol import phrases
 from cppol.errors import CppolError, InputError
-from cppol.notices.announce import cause
+from cppol.notices.announce import cause, of_requests
 from cppol.notices.heartbeat import beat
 from cppol.pipeline.forward import ForwardPass
 from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.staleness import Scope, nights_misread
 from cppol.pipeline.steps import Steps
 from cppol.records.history import Brief
+from cppol.requests.gathering import Gathered, open_gather
+from cppol.verdict.advice import advise
 
 _LONGEST_RANGE = 3660
 
@@ -41,6 +43,19 @@ def run_labeling(monitor: Monitor, steps: Steps, night: dt.date | None = None) -
 def run_answers(monitor: Monitor, steps: Steps) -> Monitor:
     """Take answers in, and restate their nights."""
     return _run(monitor, Scope(), steps)
+
+
+def run_gather(
+    monitor: Monitor, steps: Steps, examples: int, only: Sequence[str]
+) -> tuple[Monitor, Gathered]:
+    """Take answers in, and open the next request for examples of the named topics."""
+    monitor = run_answers(monitor, steps)
+    store, gathered = open_gather(monitor.store, monitor.config, examples, only)
+    if gathered.request:
+        notices = of_requests(monitor.store.manifest, store, monitor.config)
+        monitor = monitor.with_store(advise(store, gathered.request.night)).with_notices(notices)
+        monitor = run_answers(monitor.with_store(steps.commit(monitor.store)), steps)
+    return monitor, gathered
 
 
 def backfill_scope(first: dt.date, last: dt.date, requests: bool = False, redo: bool = False) -> Scope:

@@ -15,7 +15,8 @@ _FIRST_EPOCH = dt.date(2024, 1, 1)
 
 def settings_key(config: Config) -> str:
     """Settings at their default are left out, so that a new setting makes no night stale."""
-    data = config.data.model_dump(exclude={"anchors", "pools", "show", "vouch"}, exclude_defaults=True)
+    unread = {"anchors", "pools", "show", "text", "embedding", "vouch"}
+    data = config.data.model_dump(exclude=unread, exclude_defaults=True)
     zone = config.timezone if config.data.columns.timestamp else None
     sections = (config.conformal, config.score, config.estimates)
     data |= config.policy.model_dump(include={"accepted"}, exclude_defaults=True)

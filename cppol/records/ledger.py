@@ -22,6 +22,13 @@ class Item(Frozen):
     night: dt.date | None = None  # the row's, if that is not the request's
 
 
+class Hint(Frozen):
+    """One of the largest groups of unfamiliar rows, when a discovery request was opened."""
+
+    predicted: str  # the class that the model gives most of them
+    keywords: tuple[str, ...]  # from users' text, so no record or log repeats them
+
+
 class Request(Frozen):
     id: str
     purpose: Purpose
@@ -42,6 +49,7 @@ class Request(Frozen):
     earlier: tuple[dt.date, ...] = ()  # other nights that it has rows of
     delivered: bool = False  # the sheet has been written
     project: ProjectId | None = None  # in the labeling tool, once pushed
+    hints: tuple[Hint, ...] = ()
 
     @property
     def nights(self) -> tuple[dt.date, ...]:

@@ -43,11 +43,13 @@ class RequestBody(Frozen):
     anchored: tuple[dt.date, ...] = ()  # its nights whose random anchors were there already
     catch_all: tuple[str, ...] = ()  # classes that the team is asked not to use
     accepted: tuple[str, ...] = ()  # labels that it is offered beside the classes
+    topics: tuple[str, ...] = ()  # names already given to new classes, which it is offered too
+    aims: tuple[str, ...] = ()  # of a gather request: the topic that each row was chosen for, or ""
 
     @property
     def choices(self) -> tuple[str, ...]:
         """The labels that the team is offered."""
-        return (*(name for name in self.classes if name not in self.catch_all), *self.accepted)
+        return (*(name for name in self.classes if name not in self.catch_all), *self.accepted, *self.topics)
 
     def lines(self, night: dt.date | None = None) -> dict[RowKey, Item]:
         """The sheet's lines in order, by their row: of the request's own night, or of an earlier one."""

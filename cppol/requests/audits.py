@@ -11,7 +11,7 @@ from cppol.config import Config
 from cppol.errors import DamagedStoreError
 from cppol.estimates.stored_night import StoredNight, in_one_bin
 from cppol.records import cells
-from cppol.records.base import seed
+from cppol.records.base import UNMEASURED, seed
 from cppol.records.ledger import Request
 from cppol.records.manifest import Manifest
 from cppol.records.night import Record
@@ -35,7 +35,7 @@ def open_audit(store: Store, config: Config, date: dt.date, today: dt.date) -> t
     night = StoredNight.of(store, config, date)
     outdated = {one.request.id for one in night.every_request} - {one.request.id for one in night.asked}
     theirs = [
-        r for r in manifest.requests if not r.sample and r.purpose != "discovery" and r.id not in outdated
+        r for r in manifest.requests if not r.sample and r.purpose not in UNMEASURED and r.id not in outdated
     ]
     # A night that is a window by itself has spent its δ on the standing sample, which can grow instead.
     if len(night.own_sizes) > 1 or any(r.status == "open" or r.night > date for r in theirs):

@@ -1,14 +1,26 @@
-"""The discovery request: a breach's most novel-looking rows, for the team to name."""
+"""The discovery request: a few rows of each group of unfamiliar rows, for the team to name."""
 
 import datetime as dt
+from contextlib import suppress
+from itertools import chain, zip_longest
 
 from cppol import phrases
 from cppol.config import Config
+from cppol.errors import DamagedStoreError, InputError
 from cppol.estimates.stored_night import StoredNight
+from cppol.records.ledger import Hint
+from cppol.records.request_body import Row
 from cppol.requests import budget
 from cppol.requests.sheet_rows import Wanted, add_request
 from cppol.stats.conformal.fdp import false_discoveries_from_counts
 from cppol.store.store import Store
+from cppol.topics.groups import find_groups, spread
+from cppol.topics.vectors import keywords
+from cppol.topics.view import look_at
+
+_OF_EACH_GROUP = 5
+_FOR_GROUPS = 0.8  # of the sheet; the rest is for the highest scores, which may be in no group
+_HINTS_KEPT = 3
 
 
 def open_discovery(store: Store, config: Config, date: dt.date, today: dt.date) -> Store:
@@ -26,16 +38,47 @@ def open_discovery(store: Store, config: Config, date: dt.date, today: dt.date) 
     if not count or any(r.purpose == "discovery" and r.night >= start for r in manifest.requests):
         return store
     night = StoredNight.of(store, config, date)
-    rows, p_value = night.stored.most_novel(count, {row[0] for one in night.asked for row in one.lines(date)})
-    if not rows:
+    asked = {row[0] for one in night.with_gathered for row in one.lines(date)}
+    groups, hints = list[list[Row]](), list[Hint]()
+    with suppress(InputError, DamagedStoreError):  # the verdict must not wait; `cppol topics` tells the cause
+        groups, hints = _from_groups(store, config, date, asked)
+    # In turns, so that a sheet that is cut short, or half done, still covers the groups.
+    rows = [row for row in chain(*zip_longest(*groups)) if row][: int(_FOR_GROUPS * count)]
+    why = []
+    if rows:
+        covered = phrases.plural(min(len(groups), len(rows)), "group")
+        why.append(
+            f"{phrases.plural(len(rows), 'row')} from {covered} of unfamiliar rows, for the team to name."
+        )
+    highest, p_value = night.stored.most_novel(count - len(rows), asked | {row.id for row in rows})
+    if highest:
+        delta = config.novel_mass.delta
+        known = min(len(highest), false_discoveries_from_counts(night.scan.rank_counts, p_value, delta))
+        most_novel = phrases.plural(len(highest), "most novel-looking row")
+        why.append(
+            f"Then the {most_novel}." if rows else f"The {most_novel}, for the team to name new classes."
+        )
+        why.append(
+            f"At most {known:,} of them ({phrases.at_most(known / len(highest))}) are of known classes, with "
+            f"{phrases.limit(1 - delta)} confidence, if known rows look like the anchors."
+        )
+        why += ["So the scores cannot promise that any is novel."] * (known == len(highest))
+    if not (wanted := [Wanted(night, row) for row in rows + highest]):
         return store
-    delta = config.novel_mass.delta
-    known = min(len(rows), false_discoveries_from_counts(night.scan.rank_counts, p_value, delta))
-    why = (
-        f"The {phrases.plural(len(rows), 'most novel-looking row')}, for the team to name new classes. "
-        f"At most {known:,} of them ({phrases.at_most(known / len(rows))}) are of known classes, with "
-        f"{phrases.limit(1 - delta)} confidence, if known rows look like the anchors."
-    )
-    if known == len(rows):
-        why += " So the scores cannot promise that any is novel."
-    return add_request(store, config, today, night, "discovery", [Wanted(night, row) for row in rows], why)
+    return add_request(store, config, today, night, "discovery", wanted, " ".join(why), hints=hints)
+
+
+def _from_groups(
+    store: Store, config: Config, date: dt.date, asked: set[str]
+) -> tuple[list[list[Row]], list[Hint]]:
+    """For each group, a few of the night's rows that no sheet lists; and what the largest groups are like."""
+    view = look_at(store, config, date)
+    rows, groups = view.rows, find_groups(view)
+    free = ((rows["night"] == date) & ~rows["labeled"] & ~rows["id"].isin(asked)).to_numpy()
+    picks = (spread(view.vectors, group[free[group]], _OF_EACH_GROUP) for group in groups)
+    largest = groups[:_HINTS_KEPT]
+    hints = [
+        Hint(predicted=rows["predicted"].iloc[group].mode()[0], keywords=words)
+        for group, words in zip(largest, keywords(rows["text"].tolist(), largest), strict=True)
+    ]
+    return [rows["row"].iloc[at].tolist() for at in picks if len(at)], hints

@@ -10,16 +10,14 @@ import pyarrow.compute as pc
 from cppol import inputs
 from cppol.answers.labels import item_keys
 from cppol.config import Config
-from cppol.config.patterns import has_date
 from cppol.errors import MissingInputError
 from cppol.estimates.stored_night import StoredNight
-from cppol.inputs.night_files import files_key
-from cppol.inputs.pool import inspect_pool
+from cppol.inputs.pool import stored_night_shards
 from cppol.names import places_of
 from cppol.records.audit import AuditPlan
 from cppol.records.base import Purpose
 from cppol.records.cells import GAP
-from cppol.records.ledger import Item, Request
+from cppol.records.ledger import Hint, Item, Request
 from cppol.records.request_body import RequestBody, Row, RowKey
 from cppol.scan.lowest import SHOWN
 from cppol.store.store import Store
@@ -56,6 +54,9 @@ def add_request(
     plan: AuditPlan | None = None,
     sample: bool = False,
     own_sizes: Mapping[dt.date, tuple[int, ...]] | None = None,
+    hints: Sequence[Hint] = (),
+    topics: Sequence[str] = (),
+    aims: Sequence[str] = (),
 ) -> Store:
     """Rows that already have an answer are not listed again, and no row is charged twice."""
     date, nights = night.date, {wanted.night.date: wanted.night for wanted in rows}
@@ -96,6 +97,8 @@ def add_request(
         catch_all=tuple(
             night.scan.classes[place] for place in config.class_index(night.scan.classes).catch_all
         ),
+        topics=tuple(topics),
+        aims=tuple(aims),
     )
     store, path = store.put(date, f"request-{name}.json", body)
     request = Request(
@@ -111,6 +114,7 @@ def add_request(
         body=path,
         sample=sample,
         earlier=tuple(sorted({*nights, *body.own_sizes} - {date})),
+        hints=tuple(hints),
     )
     return store.with_request(request)
 
@@ -140,12 +144,8 @@ def _shown_columns(
         for row in kept.select(["id", *dict.fromkeys(SHOWN + name for name in names)]).to_pylist():
             found[row["id"]] = found.get(row["id"], {}) | {name: row[SHOWN + name] for name in names}
     if lacking := [name for name in ids if not found.get(name, {}).keys() >= set(show)]:
-        files = inputs.find_files(store.folder, config.data.pools, [night.date])[night.date]
-        unchanged = files_key(files) == store.manifest.nights[night.date].fingerprint.pool
-        if files and (unchanged or has_date(config.data.pools) or config.data.columns.timestamp):
-            found |= inputs.look_up(
-                inspect_pool(files, night.date, config).shards(), config, night.date, lacking, show
-            )
+        if shards := stored_night_shards(store, config, night.date):
+            found |= inputs.look_up(shards, config, night.date, lacking, show)
         elif not night.scan.lowest_rows or not all(name in found for name in lacking):
             raise MissingInputError(
                 f"The pool of {night.date} is gone, so its sheet cannot show {', '.join(show)}."

@@ -1,5 +1,6 @@
 """Questions about single rows, answered from a night's stored predictions."""
 
+import datetime as dt
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -16,7 +17,7 @@ from cppol.records.row_keys import Keys, row_keys
 from cppol.records.scan import Scan
 from cppol.scan.fit_rows import FIT_ROWS_FILE
 from cppol.scan.key_slices import sorted_slices
-from cppol.scan.lowest import SAMPLE_FILE
+from cppol.scan.lowest import SAMPLE_FILE, lowest, sample_keys
 from cppol.stats.results import Floats
 from cppol.store.store import Store
 from cppol.store.tables import read_frame, read_parts, read_table, row_groups
@@ -66,6 +67,17 @@ class StoredPool:
         wanted = pa.array(ids, pa.string())
         found = (self._rows(t.filter(pc.is_in(t["id"], wanted))) for t in self._tables(_ROW_COLUMNS))
         return {row.id: row for rows in found for row in rows}
+
+    def first_rows(self, count: int, monitor_name: str, night: dt.date) -> tuple[list[Row], list[float]]:
+        """A random sample with its scores: the rows of `lowest`, and those that come after them."""
+        best = None
+        for read in self._groups():
+            table = read([*_ROW_COLUMNS, "score", "id_key"])
+            table = table.append_column("key", [sample_keys(table["id_key"].to_numpy(), monitor_name, night)])
+            if best and len(best) == count:
+                table = table.filter(pc.less(table["key"], best["key"][-1]))
+            best = lowest([best, table] if best else [table], count)
+        return (self._rows(best), best["score"].to_pylist()) if best else ([], [])
 
     def picked(self, picks: Sequence[tuple[int, int]], uniform: bool) -> list[Row]:
         """The row at each place of each risk bin, counting in pool order."""

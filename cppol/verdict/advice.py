@@ -1,24 +1,28 @@
 """What to do next, in plain words."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections import Counter
+from itertools import takewhile
 
 from cppol import phrases
-from cppol.records.ledger import Request
+from cppol.records.base import UNMEASURED
+from cppol.records.ledger import Hint, Request
+from cppol.records.manifest import Manifest
 from cppol.records.night import Record
 from cppol.store.store import Store
 
 _FEW_ANCHORS = 20  # with fewer, even 30% of plainly novel rows may raise no bound
+_TOPICS_NAMED, _LONGEST_NAME = 3, 60
 
 
 def advise(store: Store, night: dt.date, held: str = "") -> Store:
     """Rewrite a night's next action from the requests as they now stand."""
     record = store.record(night)
-    record = record.but(next_action=next_action(record, store.manifest.requests, held))
+    record = record.but(next_action=next_action(record, store.manifest, held))
     return store.with_night(record, store.manifest.nights[night])
 
 
-def next_action(night: Record, requests: Sequence[Request], held: str = "") -> str:
+def next_action(night: Record, manifest: Manifest, held: str = "") -> str:
     """`held` says why labels that the night needs were not asked for."""
     steps = []
     if night.rows.calibration < _FEW_ANCHORS and night.verdict != "ok":
@@ -39,9 +43,13 @@ def next_action(night: Record, requests: Sequence[Request], held: str = "") -> s
         steps.append(f"Retrain the model{routing}." if proved else f"Check the {suspects}.")
         if night.conformal.novel and (night.estimates.detection_rate or not proved):
             steps.append(night.detected())
-    waiting = [request for request in requests if request.status == "open" and request.night <= night.date]
-    for discovery in (False, True):
-        others = [r for r in waiting if not r.sample and (r.purpose == "discovery") == discovery]
+    if rule.verdict == "breach":
+        steps.append(_topics(night, manifest))
+    waiting = [
+        request for request in manifest.requests if request.status == "open" and request.night <= night.date
+    ]
+    for purposes in (("audit", "follow-up"), ("discovery",), ("gather",)):
+        others = [r for r in waiting if not r.sample and r.purpose in purposes]
         steps += map(_fill, others[-1:])
     sample = [request for request in waiting if request.sample]
     if len(sample) > 1:
@@ -53,9 +61,39 @@ def next_action(night: Record, requests: Sequence[Request], held: str = "") -> s
         steps.append(_fill(sample[0]))
     if held:
         steps.append(held)
-    elif night.verdict == "undecided" and all(request.purpose == "discovery" for request in waiting):
+    elif night.verdict == "undecided" and all(request.purpose in UNMEASURED for request in waiting):
         steps.append("Only labels can settle this, and no audit is open.")
     return " ".join(steps) or "Nothing to do."
+
+
+def hints_of(night: Record, manifest: Manifest) -> tuple[Hint, ...]:
+    """The largest groups of unfamiliar rows, as the discovery request of this run of breaches found them."""
+    start = _run_of_breaches(night, manifest)
+    sheets = [r for r in manifest.requests if r.purpose == "discovery" and start <= r.night <= night.date]
+    return sheets[-1].hints if sheets else ()
+
+
+def _run_of_breaches(night: Record, manifest: Manifest) -> dt.date:
+    """Its first night."""
+    earlier = reversed(manifest.briefs(last=night.date - dt.timedelta(1)))
+    run = takewhile(lambda brief: brief.verdict == "breach" and brief.model.key == night.model.key, earlier)
+    return min((brief.date for brief in run), default=night.date)
+
+
+def _topics(night: Record, manifest: Manifest) -> str:
+    """It names classes and labels, and never quotes users' text, since notices repeat it."""
+    window = night.rules["novel_mass"].window
+    first = min(_run_of_breaches(night, manifest), window.first if window else night.date)
+    names = Counter(night.new_classes)
+    for brief in manifest.briefs(first, night.date - dt.timedelta(1)):
+        names.update(manifest.nights[brief.date].new_classes)
+    if names:
+        top = ", ".join(name[:_LONGEST_NAME] for name, _ in names.most_common(_TOPICS_NAMED))
+        return f"Top topics by labels: {top}. `cppol topics` gives shares, and `cppol gather` more examples."
+    if hints := hints_of(night, manifest):
+        classes = ", ".join(dict.fromkeys(hint.predicted for hint in hints))
+        return f"The largest groups of unfamiliar rows are taken for {classes}. `cppol topics` shows them."
+    return "`cppol topics` looks for groups of unfamiliar rows."
 
 
 def _routing_helps(night: Record) -> bool:
@@ -75,6 +113,11 @@ def _routing_helps(night: Record) -> bool:
 
 
 def _fill(request: Request) -> str:
-    aim = {"audit": "", "discovery": ", to name the new classes", "follow-up": ", which need another look"}
+    aim = {
+        "audit": "",
+        "discovery": ", to name the new classes",
+        "follow-up": ", which need another look",
+        "gather": ", for examples of the new classes",
+    }
     rows = phrases.plural(request.rows, "row")
     return f"Have the team label {request.sheet} ({rows}{aim[request.purpose]}) and save it in labels/."

@@ -32,6 +32,8 @@ COMMANDS = {
     "report": ("history", "Draw the HTML report from the store alone."),
     "requests": ("ledger", "List requests for labels, or call some off."),
     "labels": ("ledger", "Take returned answers in now, and restate their nights."),
+    "topics": ("topics", "List what the new traffic is about, with examples and shares."),
+    "gather": ("topics", "Ask for more examples of each named topic, to retrain on."),
     "compare": ("compare", "Judge a candidate model on the holdout, before it ships."),
     "prune": ("prune", "Free the per-row predictions of old nights."),
     "serve": ("nights", "Serve the nightly schedule and the backfill and labeling deployments."),

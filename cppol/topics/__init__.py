@@ -1,0 +1,1 @@
+"""What the new traffic is: groups of unfamiliar rows, and the topics that labels have named."""

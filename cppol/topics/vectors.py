@@ -1,0 +1,85 @@
+"""Rows as unit vectors, so that rows about the same thing lie close. Nothing is downloaded."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from cppol.inputs.columns.values import Reals
+from cppol.stats.results import Ints
+
+_WIDTH = 128
+_MOST_TERMS = 30_000
+_KEYWORDS = 6
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Chinese and Japanese put no space between words
+
+
+def of_texts(texts: Sequence[str]) -> Reals:
+    """TF-IDF of four-letter pieces, which forgive typos and endings. A text with no shared piece is 0."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    distinct, rows = np.unique(np.array([_plain(text) for text in texts], object), return_inverse=True)
+    pieces = TfidfVectorizer(
+        analyzer="char_wb",
+        ngram_range=(4, 4),
+        min_df=2 if len(distinct) > _WIDTH else 1,
+        max_features=_MOST_TERMS,
+        sublinear_tf=True,
+        dtype=np.float32,
+    )
+    try:
+        return reduced(pieces.fit_transform(distinct), _WIDTH)[rows]
+    except ValueError:  # every text is blank
+        return np.zeros((len(texts), 1), np.float32)
+
+
+def of_embeddings(embeddings: Sequence[Reals]) -> Reals:
+    table = np.stack(embeddings)
+    table /= max(float(table.max()), -float(table.min())) or 1
+    table -= table.mean(axis=0)
+    return reduced(table, _WIDTH)
+
+
+def of_outputs(outputs: Sequence[Reals]) -> Reals:
+    """From each row's best classes, over their values."""
+    classes, values = np.stack(outputs, axis=1)
+    rows = np.repeat(np.arange(len(classes)), classes.shape[1])
+    table = sparse.csr_array((values.ravel().astype(np.float32), (rows, classes.ravel().astype(np.int32))))
+    return reduced(table, _WIDTH)
+
+
+def reduced(table: Any, width: int) -> Reals:
+    """A dense or sparse table's rows in its main directions, at unit length."""
+    from sklearn.preprocessing import normalize
+    from sklearn.utils.extmath import randomized_svd
+
+    if table.shape[1] > width:
+        table = table @ randomized_svd(table, width, n_iter=3, random_state=0)[2].T
+    return np.asarray(normalize(table.toarray() if sparse.issparse(table) else table), np.float32)
+
+
+def keywords(texts: Sequence[str], groups: Sequence[Ints]) -> list[tuple[str, ...]]:
+    """For each group of rows, the words that are common in it and rare in the other rows."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    words = CountVectorizer(
+        token_pattern=rf"[^\W\d_]{{2,}}|{_UNSPACED.pattern}", stop_words="english", binary=True
+    )
+    try:
+        table = words.fit_transform(map(_plain, texts))
+    except ValueError:  # no text has a word
+        return [() for _ in groups]
+    names, overall, found = words.get_feature_names_out(), np.ravel(table.mean(axis=0)), []
+    for rows in groups:
+        counts = np.ravel(table[rows].sum(axis=0))
+        within = counts / max(len(rows), 1)
+        gain = within * np.log(np.maximum(within, 1e-9) / overall) * (counts >= min(2, len(rows)))
+        found.append(tuple(names[at] for at in np.argsort(-gain, kind="stable")[:_KEYWORDS] if gain[at] > 0))
+    return found
+
+
+def _plain(text: str) -> str:
+    """Without numbers, which mostly tell one customer from another."""
+    return _UNSPACED.sub(r" \g<0> ", re.sub(r"\d+", " ", text.casefold()))

@@ -1,0 +1,146 @@
+"""`topics` and `gather`."""
+
+import json as json_text
+import shlex
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from cppol import phrases
+from cppol.errors import InputError
+from cppol.pipeline.monitor import locked, open_monitor
+from cppol.pipeline.runs import run_gather
+from cppol.pipeline.steps import Steps
+from cppol.requests import budget
+from cppol.topics.figures import Topic, Topics
+from cppol.topics.listing import find_topics
+from flows.cli import output
+from flows.cli.options import Date, Dir, Whole
+
+_TOPICS_SHOWN, _EXAMPLES_SHOWN, _LONGEST_EXAMPLE = 12, 3, 100
+_SOURCES = {"text": "their text", "embeddings": "their embeddings", "outputs": "the model's outputs"}
+
+
+def topics(location: Dir, /, *, date: Date | None = None, json: bool = False) -> None:
+    """
+    Args:
+        date: a stored night; by default the newest
+        json: print every topic as JSON
+    """
+    monitor = open_monitor(location)
+    found = find_topics(monitor.store, monitor.config, date)
+    output.warn(monitor.store.manifest.sheet_problems())
+    if json:
+        print(found.model_dump_json(indent=2, ensure_ascii=True))
+        return
+    current = [topic for topic in found.topics if topic.status != "resolved"]
+    output.say(
+        [
+            f"Looked at {phrases.plural(found.rows, 'row')} of {phrases.dates(found.first, found.date)}, "
+            f"by {_SOURCES[found.grouped_by]}.",
+            "",
+        ]
+    )
+    for number, topic in enumerate(current[:_TOPICS_SHOWN], 1):
+        output.say([*_lines(number, topic), ""])
+    if rest := current[_TOPICS_SHOWN:]:
+        print(f"--json has {phrases.plural(len(rest), 'smaller topic')} too.")
+    output.say([*_remarks(found), *found.notes])
+    waiting = [r for r in monitor.store.manifest.requests if r.status == "open" and r.purpose == "discovery"]
+    if any(topic.name for topic in current):
+        output.say([f"Next: cppol gather {shlex.quote(location)} --examples 30"])
+    elif current and waiting:
+        output.say(
+            [f"Next: have the team label {waiting[-1].sheet}, then run: cppol labels {shlex.quote(location)}"]
+        )
+
+
+def gather(
+    location: Dir,
+    /,
+    *,
+    examples: Whole = 30,
+    topic: Annotated[list[str] | None, Parameter(consume_multiple=1)] = None,
+) -> None:
+    """
+    Args:
+        examples: labeled rows to reach for each named topic
+        topic: only these topics
+    """
+    if examples < 1:
+        raise InputError(f"--examples must be at least 1, not {examples}.")
+    with locked(location) as monitor:
+        monitor, found = run_gather(monitor, Steps(), examples, topic or ())
+    output.warn(monitor.problems)
+    if not found.topics:
+        print("No label names a new topic yet, so there is nothing to gather. See `cppol topics`.")
+        return
+    rows = [
+        (one.topic, f"{one.examples:,}", f"{one.asked:,}", "enough" if one.examples >= examples else one.held)
+        for one in found.topics
+    ]
+    output.table([("topic", "examples", "asked now", ""), *rows])
+    if found.request:
+        manifest, limit = monitor.store.manifest, monitor.config.labeling.monthly_budget
+        output.say(
+            [
+                f"Have the team label {found.request.sheet} ({phrases.plural(found.request.rows, 'row')}) "
+                "and save it in labels/. Then run this command again.",
+                f"Budget for {found.request.opened:%Y-%m}: "
+                f"{budget.spent(manifest.requests, found.request.opened):,} of {limit:,} rows spent.",
+            ]
+        )
+    elif found.held:
+        output.say([f"No sheet was opened: {found.held}."])
+    else:
+        output.say(
+            [
+                f"There are enough: each topic has at least {phrases.plural(examples, 'example')}.",
+                f"Next: cppol labels {shlex.quote(location)} --export labels.parquet",
+            ]
+        )
+
+
+def _lines(number: int, topic: Topic) -> list[str]:
+    facts = [phrases.plural(topic.rows, "similar row")]
+    if topic.name:
+        facts = [f"{phrases.plural(topic.labels, 'label')}, first seen on {topic.first_seen}"]
+    if share := topic.share:
+        facts.insert(
+            0, f"{phrases.percent(share.estimate)} of traffic ({phrases.span(share.lower, share.upper)})"
+        )
+    lines = [f"{number}. {topic.name or '(hint)'}: {', '.join(facts)}"]
+    if topic.keywords:
+        lines.append(f"   Keywords: {', '.join(topic.keywords)}")
+    if topic.absorbed_by:
+        lines.append(
+            f"   Taken for: {', '.join(f'{one.name} ({one.share:.0%})' for one in topic.absorbed_by)}"
+        )
+    shown = [one for one in topic.example_rows if one.labeled or not topic.name]
+    if not any(one.text for one in shown):
+        return [*lines, f"   Examples: {', '.join(one.id for one in shown)}"]
+    for one in [one for one in shown if one.text][:_EXAMPLES_SHOWN]:
+        text = " ".join(one.text.split())
+        lines.append(f"   {one.id}: {text[:_LONGEST_EXAMPLE]}{'…' * (len(text) > _LONGEST_EXAMPLE)}")
+    return lines
+
+
+def _remarks(found: Topics) -> list[str]:
+    said, statuses = [], {topic.status for topic in found.topics}
+    if statuses <= {"resolved"}:
+        said.append("No label names a new topic, and no group of unfamiliar rows stands out.")
+    if share := next((topic.share for topic in found.topics if topic.share), None):
+        said.append(
+            f"Shares are of {share.about}, from randomly drawn rows ({share.method}). "
+            f"Each holds on its own, at {phrases.limit(1 - share.delta)}."
+        )
+    if "hint" in statuses:
+        said.append("A hint is a group of similar rows that the model is unsure of. It may be a known class.")
+    if resolved := [topic.name or "" for topic in found.topics if topic.status == "resolved"]:
+        said.append(f"Resolved, since the model now has the class: {', '.join(resolved)}.")
+    if merges := [(topic.name, topic.merge_into) for topic in found.topics if topic.merge_into]:
+        said.append("Some names look alike. To merge them, add under [labeling.aliases]:")
+        said += [
+            f"  {' = '.join(json_text.dumps(name, ensure_ascii=False) for name in pair)}" for pair in merges
+        ]
+    return said
