@@ -23,6 +23,7 @@ SECTIONS = (
     "replays",
     "candidates",
     "summaries",
+    "topics",
 )
 INTRO = """# Validation
 

@@ -154,6 +154,6 @@ def _yield(store: Store, view: View, config: Config, topic: str) -> tuple[int, i
 
 
 def _of_hints(view: View, free: Bools) -> list[int]:
-    """A few rows of each group that no sheet has touched, since it may be a topic that has no name yet."""
-    untouched = [group for group in find_groups(view) if free[group].all()]
-    return [int(at) for group in untouched[:_MOST_HINTS] for at in spread(view.vectors, group, _OF_EACH_HINT)]
+    """A few rows of each group that sheets have hardly touched: it may be a topic that has no name yet."""
+    groups = [group[free[group]] for group in find_groups(view) if (~free[group]).sum() <= 1]
+    return [int(at) for group in groups[:_MOST_HINTS] for at in spread(view.vectors, group, _OF_EACH_HINT)]

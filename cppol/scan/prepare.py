@@ -172,7 +172,7 @@ def _learn_scores(
             table[len(anchors) :],
             config.score.neighbours,
         )
-    except (ImportError, ValueError) as error:
+    except ValueError as error:
         raise InputError(f"The adaptive score (score.embedding) cannot be used: {error}") from None
     learned: pd.Series[float] = pd.concat(
         [pd.Series(scores, rest.index), anchors[in_pool].set_index("id_key")["score"]]

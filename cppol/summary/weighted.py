@@ -144,7 +144,7 @@ def anchors_part(night: StoredNight) -> Part | None:
 
 def asked_part(night: StoredNight) -> Part | None:
     """The rows that were asked for first. What followed may have been asked because of their labels."""
-    part = _sample_part(night) if night.own_sizes else audit_part(night)
+    part = _sample_part(night) if night.own_sizes else _audit_part(night)
     return part and replace(
         part, draws=part.draws.assign(night=night.date), apart=part.apart.assign(night=night.date)
     )
@@ -174,7 +174,7 @@ def _sample_part(night: StoredNight) -> Part | None:
     return Part(night.date, night.pool.cells, night.labeled_lowest(places), apart=apart)
 
 
-def audit_part(night: StoredNight) -> Part | None:
+def _audit_part(night: StoredNight) -> Part | None:
     audit = night.audit_sample()
     if audit is None or audit.removed or audit.added:
         return None

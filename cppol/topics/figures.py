@@ -6,6 +6,8 @@ from typing import Literal
 from cppol.records.base import Frozen
 from cppol.records.estimates import Estimate
 
+Source = Literal["embeddings", "text", "outputs"]
+
 
 class Example(Frozen):
     id: str
@@ -26,7 +28,8 @@ class Topic(Frozen):
     # hint: similar unsure rows, which may well be of a known class. resolved: the model now has the class.
     status: Literal["hint", "named", "resolved"]
     keywords: tuple[str, ...] = ()
-    rows: int = 0  # among those looked at; it orders the topics, and estimates nothing
+    # Roughly, among those looked at: its groups and labeled rows, or its share of them if that is more.
+    rows: int = 0
     labels: int = 0  # rows labeled with its name, anchors too
     examples: tuple[str, ...] = ()  # ids
     example_rows: tuple[Example, ...] = ()
@@ -40,6 +43,6 @@ class Topics(Frozen):
     date: dt.date
     first: dt.date  # the oldest night that was looked at
     rows: int  # looked at
-    grouped_by: Literal["embeddings", "text", "outputs"]
+    grouped_by: Source
     topics: tuple[Topic, ...]  # the largest first
     notes: tuple[str, ...] = ()

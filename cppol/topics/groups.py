@@ -13,14 +13,14 @@ _NEIGHBOURS = 10
 _UNFAMILIAR = 0.13  # the share of rows that is grouped
 _SMALLEST, _SMALLEST_SHARE = 5, 0.0025
 _GROUPED_WIDTH = 30
-_BY_CHANCE = 0.005
+_BY_CHANCE, _EXCESS, _FEW_ANCHORS = 0.002, 2, 500
 _AT_ONCE = 500  # rows whose distances to all others are in memory
 
 
 def find_groups(view: View) -> list[Ints]:
     """Each group's places in the view, the most typical first. The largest group comes first."""
     sampled = view.sampled
-    sampled = sampled[view.vectors[sampled.index].any(axis=1)]
+    sampled = sampled.loc[view.vectors[sampled.index.to_numpy()].any(axis=1).tolist()]
     places = sampled.index.to_numpy()
     found = [places[rows] for rows in cluster(view.vectors[places], sampled["score"].to_numpy())]
     found = [rows for rows in found if _beyond_anchors(view, sampled, sampled.loc[rows])]
@@ -61,8 +61,8 @@ def _among_neighbours(points: Reals, values: Floats) -> Floats:
 def _beyond_anchors(view: View, sampled: pd.DataFrame, group: pd.DataFrame) -> bool:
     """Whether rows with outputs like the group's are commoner than among the known anchors.
 
-    The hard rows of a known class form groups too, but the anchors have as many of those. With too few
-    anchors to tell, the group stays.
+    The hard rows of a known class form groups too, but the anchors have as many of those. The excess must
+    be beyond chance, unless the night gives other cause to look, or has too few anchors to tell.
     """
     night, counts = view.nights[-1], group["predicted"].value_counts()
     classes, least = counts.index[counts.cumsum() - counts < 0.6 * len(group)], group["score"].quantile(0.25)
@@ -71,9 +71,10 @@ def _beyond_anchors(view: View, sampled: pd.DataFrame, group: pd.DataFrame) -> b
     pool, known = (
         (rows["predicted"].isin(classes) & (rows["score"] >= least)).sum() for rows in (sampled, anchors)
     )
-    chance = len(anchors) / (len(anchors) + len(sampled))
-    too_few = (1 - chance) ** pool > _BY_CHANCE and len(anchors) < 500
-    return bool(too_few or binom.cdf(known, known + pool, chance) <= _BY_CHANCE)
+    rule, few = view.novel_mass, len(anchors) < _FEW_ANCHORS
+    if rule.alarm or rule.verdict == "breach" or (rule.verdict != "ok" and few):
+        return bool(pool * len(anchors) >= _EXCESS * known * len(sampled))
+    return bool(binom.cdf(known, known + pool, len(anchors) / (len(anchors) + len(sampled))) <= _BY_CHANCE)
 
 
 def typical_first(vectors: Reals, rows: Ints) -> Ints:

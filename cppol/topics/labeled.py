@@ -1,7 +1,7 @@
 """The rows that have a label, however they were chosen. They name and illustrate topics, and measure none."""
 
 import datetime as dt
-from collections.abc import Collection
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,31 +13,35 @@ from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.store.store import Store
 from cppol.topics.names import topic_name
 
+_DAYS = 90
+_MOST_NOVEL_ANCHORS = 500  # of one night
+
 
 class Labeled(NamedTuple):
     night: dt.date
     id: str
+    anchor: bool  # it is from an anchor file, and not from the pool
+    answered: bool  # the team labeled it on a sheet, so it is in the export
     topic: str | None  # None: a class of the night's model, or an accepted label; "": novel, with no name
     predicted: str  # the class, or "" for an anchor that the night could not score
     text: str | None  # as a sheet showed it
-    anchor: bool  # it is from an anchor file, and not from the pool
-    answered: bool = True  # the team labeled it, so it is in the export
 
 
-def labeled_rows(store: Store, config: Config, last: dt.date, recent: Collection[dt.date]) -> list[Labeled]:
-    """Every novel row up to a night, and the other answered rows of the recent nights. Oldest first."""
-    manifest, found = store.manifest, list[Labeled]()
+def labeled_rows(store: Store, config: Config, nights: Sequence[StoredNight]) -> list[Labeled]:
+    """The labeled rows of these nights, and the novel ones of the last three months. Oldest first."""
+    manifest, recent, found = store.manifest, {night.date: night for night in nights}, list[Labeled]()
     gathered = {night for r in manifest.requests if r.purpose == "gather" for night in r.nights}
-    for date in sorted(manifest.nights):
-        if date <= last and (manifest.nights[date].new_classes or date in gathered or date in recent):
+    for brief in manifest.briefs(nights[-1].date - dt.timedelta(_DAYS), nights[-1].date):
+        if (date := brief.date) in recent or date in gathered or manifest.nights[date].new_classes:
             with suppress(DamagedStoreError):
-                rows = _anchors(store, config, date) | _answers(store, config, date)
+                night = recent.get(date) or StoredNight(store, config, date)
+                rows = {row[:3]: row for row in (*_anchors(night, config), *_answers(store, config, date))}
                 found += [row for row in rows.values() if row.topic is not None or date in recent]
     return found
 
 
-def _answers(store: Store, config: Config, date: dt.date) -> dict[str, Labeled]:
-    every, found = [asked(store, request) for request in store.manifest.requests_about(date)], {}
+def _answers(store: Store, config: Config, date: dt.date) -> list[Labeled]:
+    every, found = [asked(store, request) for request in store.manifest.requests_about(date)], []
     # Each answer is read against the classes that the team chose from.
     for classes in dict.fromkeys(one.body.classes for one in every):
         sheets, index = [one for one in every if one.body.classes == classes], config.class_index(classes)
@@ -46,19 +50,26 @@ def _answers(store: Store, config: Config, date: dt.date) -> dict[str, Labeled]:
             if (answer := agreed(given)).label != GAP:
                 topic = topic_name(answer.name, index) if answer.label == NOVEL_LABEL else None
                 text = items[row].show.get(config.data.text_column or "")
-                found[row[0]] = Labeled(date, row[0], topic, classes[row[2]], text, anchor=False)
+                found.append(Labeled(date, row[0], False, True, topic, classes[row[2]], text))
     return found
 
 
-def _anchors(store: Store, config: Config, date: dt.date) -> dict[str, Labeled]:
-    """The night's own novel anchors."""
-    night = StoredNight.of(store, config, date)
+def _anchors(night: StoredNight, config: Config) -> list[Labeled]:
+    """The night's own anchors that are novel, or are rows of its pool."""
     rows, classes = night.anchors, night.scan.classes
-    rows, index = rows[(rows["age"] == 0) & (rows["label"] == NOVEL_LABEL)], config.class_index(classes)
-    return {
-        # An anchor with outputs of its own may share its id with another row of the pool.
-        (name if in_pool else f"anchor:{name}"): Labeled(
-            date, name, topic_name(label, index), classes[at] if at >= 0 else "", None, not in_pool, False
+    rows, index = rows[(rows["age"] == 0) & (rows["label"] != GAP)], config.class_index(classes)
+    novel = rows["label"] == NOVEL_LABEL
+    rows = rows[(novel & (novel.cumsum() <= _MOST_NOVEL_ANCHORS)) | (~novel & rows["from_pool"])]
+    columns = rows[["id", "from_pool", "label", "name", "predicted"]].to_numpy(object)
+    return [
+        Labeled(
+            night.date,
+            row_id,
+            anchor=not in_pool,
+            answered=False,
+            topic=topic_name(name, index) if label == NOVEL_LABEL else None,
+            predicted=classes[predicted] if predicted >= 0 else "",
+            text=None,
         )
-        for name, label, at, in_pool in rows[["id", "name", "predicted", "from_pool"]].to_numpy(object)
-    }
+        for row_id, in_pool, label, name, predicted in columns
+    ]

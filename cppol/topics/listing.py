@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -16,7 +16,7 @@ from cppol.store.store import Store
 from cppol.topics.figures import Absorber, Example, Topic, Topics
 from cppol.topics.groups import find_groups, spread, typical_first
 from cppol.topics.likeness import likeness
-from cppol.topics.names import near_names
+from cppol.topics.names import near_names, topic_name
 from cppol.topics.shares import topic_shares
 from cppol.topics.vectors import keywords
 from cppol.topics.view import View, look_at
@@ -44,13 +44,15 @@ def find_topics(store: Store, config: Config, date: dt.date | None = None) -> To
 
     shares, merges = topic_shares(store, config, view.nights, names), near_names(names)
     words = keywords(view.rows["text"].tolist(), [*members.values(), *hints])
-    topics = [
-        _named(view, name, rows).but(share=shares.get(name), merge_into=merges.get(name))
-        for name, rows in members.items()
-    ]
-    topics += [hint(view, rows) for rows in hints]
+    first_seen, topics = _first_seen(store, view, config), list[Topic]()
+    for name, places in members.items():
+        share = shares.get(name)
+        size = max(len(places), round(share.estimate * len(view.sampled)) if share else 0)
+        topic = _named(view, name, first_seen)
+        topics.append(topic.but(rows=size, share=share, merge_into=merges.get(name)))
+    topics += [_hint(view, rows) for rows in hints]
     topics = [topic.but(keywords=own) for topic, own in zip(topics, words, strict=True)]
-    topics += [_named(view, name, np.zeros(0, np.int64), resolved=True) for name in resolved]
+    topics += [_named(view, name, first_seen).but(status="resolved", absorbed_by=()) for name in resolved]
     notes = list(view.notes)
     if dismissed:
         notes.append(f"Labels showed {phrases.plural(dismissed, 'group')} to be of known classes.")
@@ -84,6 +86,14 @@ def _is_class(name: str, index: ClassIndex) -> bool:
     return True
 
 
+def _first_seen(store: Store, view: View, config: Config) -> dict[str, dt.date]:
+    index = config.class_index(view.nights[-1].scan.classes)
+    seen = [(date, name) for date, night in store.manifest.nights.items() for name in night.new_classes]
+    seen = [(date, topic_name(name, index)) for date, name in seen]
+    seen += [(date, name) for date, name in zip(view.rows["night"], view.rows["topic"], strict=True) if name]
+    return {name: date for date, name in sorted(seen, reverse=True)}
+
+
 def _name_of(rows: pd.DataFrame) -> str | None:
     """What most of a group's labels say: a topic, None for a known class, or "" if they leave it open."""
     votes = Counter(rows["topic"][rows["labeled"]])
@@ -93,7 +103,7 @@ def _name_of(rows: pd.DataFrame) -> str | None:
     return name if 2 * count > votes.total() else ""
 
 
-def hint(view: View, rows: Ints) -> Topic:
+def _hint(view: View, rows: Ints) -> Topic:
     # Ids may repeat from night to night, so the newest night's rows are shown if there are enough.
     newest = rows[view.rows["night"].to_numpy()[rows] == view.nights[-1].date]
     shown = spread(view.vectors, newest if len(newest) >= _LEAST_EXAMPLES else rows, _EXAMPLES)
@@ -101,7 +111,7 @@ def hint(view: View, rows: Ints) -> Topic:
     return _with_examples(Topic(name=None, status="hint", rows=len(rows), absorbed_by=absorbers), view, shown)
 
 
-def _named(view: View, name: str, members: Ints, resolved: bool = False) -> Topic:
+def _named(view: View, name: str, first_seen: Mapping[str, dt.date]) -> Topic:
     own = np.flatnonzero(view.rows["topic"] == name)
     rows, shown = view.rows.iloc[own], spread(view.vectors, typical_first(view.vectors, own), _EXAMPLES)
     if len(shown) < _LEAST_EXAMPLES and (odds := likeness(view, name)) is not None:
@@ -109,11 +119,10 @@ def _named(view: View, name: str, members: Ints, resolved: bool = False) -> Topi
         shown = np.append(shown, free[np.argsort(-odds[free], kind="stable")])[:_LEAST_EXAMPLES]
     topic = Topic(
         name=name,
-        status="resolved" if resolved else "named",
-        rows=len(members),
+        status="named",
         labels=len(own),
-        first_seen=rows["night"].min(),
-        absorbed_by=() if resolved else _absorbers(rows["predicted"]),
+        first_seen=first_seen[name],
+        absorbed_by=_absorbers(rows["predicted"]),
     )
     return _with_examples(topic, view, shown)
 

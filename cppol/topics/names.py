@@ -1,6 +1,7 @@
 """The names that labels give to new classes, and which of them look alike."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import combinations
 
 from rapidfuzz import fuzz
@@ -11,6 +12,7 @@ from cppol.names import ClassIndex, canonical
 _ALIKE = 85  # rapidfuzz's similarity, out of 100
 
 
+@lru_cache(maxsize=2**14)
 def topic_name(label: str, index: ClassIndex) -> str:
     """The topic that a novel label names, by today's aliases; "" if it says only that the row is novel."""
     if not label or index.is_unnamed(label):

@@ -1,6 +1,6 @@
 """A named topic's share of traffic, from the labeled rows whose chances are known."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,16 +9,17 @@ import pandas as pd
 from cppol import phrases
 from cppol.config import Config
 from cppol.estimates.curves import column
+from cppol.estimates.intervals import estimate_rules
+from cppol.estimates.samples import AuditSample, Pool
 from cppol.estimates.stored_night import StoredNight
 from cppol.names import ClassIndex
-from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
 from cppol.records.estimates import Estimate
-from cppol.stats.results import Floats
+from cppol.records.rules import RULES
 from cppol.store.store import Store
 from cppol.summary.choice import Labels
 from cppol.summary.quantities import Quantity
 from cppol.summary.sample import Sample
-from cppol.summary.weighted import audit_part, weighted
 from cppol.topics.names import topic_name
 
 _USUAL_VARIANCE = 0.03  # it tunes the bets, and has no say in their validity
@@ -27,58 +28,62 @@ _USUAL_VARIANCE = 0.03  # it tunes the bets, and has no say in their validity
 def topic_shares(
     store: Store, config: Config, nights: Sequence[StoredNight], topics: Collection[str]
 ) -> dict[str, Estimate]:
-    """Each interval holds on its own. They are about these nights, or the newest with an audit."""
-    sample = _sample(store, config, nights) if topics else None
-    if sample is None:
+    """Each interval holds on its own. They are about these nights, or about the newest that had an audit.
+
+    The audit and the nights' other labels each get half of δ, so either may be chosen after a look.
+    """
+    if not topics:
         return {}
-    index, rows, found = config.class_index(nights[-1].scan.classes), sample.cells["rows"].sum(), {}
-    rejected = sum(night.scan.rejected_from_pool for night in nights if night.date in sample.dates)
-    about = f"the pools of {phrases.dates(sample.dates[0], sample.dates[-1])}"
-    if len(sample.dates) <= (sample.dates[-1] - sample.dates[0]).days:
-        about = about.replace("pools of", f"pools of {len(sample.dates)} nights within")
-    for topic in topics:
-        if share := sample.mean(_of_topic(topic, index), about):
-            # Rows that were set aside may be of the topic, or not.
-            lower, upper = share.lower * rows, share.upper * rows + rejected
-            lower, upper = lower / (rows + rejected), upper / (rows + rejected)
-            found[topic] = share.but(
-                lower=lower, upper=upper, delta=config.novel_mass.delta, labels_only=None
-            )
-    return found
+    delta, index = config.novel_mass.delta, config.class_index(nights[-1].scan.classes)
+    sample = Labels(store, config, nights).rules["novel_mass"][0]
+    audited = next((night for night in reversed(nights) if night.audit), None)
+    audit = audited.audit_sample() if audited else None
+    # An audit is of the traffic after an alarm, so it is preferred unless it has far fewer labels.
+    if audited and audit and 2 * _labels(audit.rows) >= (_labels(sample.labeled) if sample else 0):
+        found = {
+            name: audit_share(replace(audit, delta=delta / 2), audited.pool, name, index) for name in topics
+        }
+        about = f"the pool of {phrases.dates(audited.date, audited.date)}"
+    elif sample:
+        rejected = sum(night.scan.rejected_from_pool for night in nights if night.date in sample.dates)
+        found = {
+            name: pooled_share(replace(sample, delta=delta / 2), name, index, rejected) for name in topics
+        }
+        first, last, count = sample.dates[0], sample.dates[-1], len(sample.dates)
+        about = f"the pools of {f'{count} nights within ' * (count <= (last - first).days)}"
+        about += phrases.dates(first, last)
+    else:
+        return {}
+    return {name: one.but(about=about, delta=delta, labels_only=None) for name, one in found.items() if one}
 
 
-def _sample(store: Store, config: Config, nights: Sequence[StoredNight]) -> Sample | None:
-    """The audit and the other labels each get half of δ, so either may be chosen after a look."""
-    delta, pooled = config.novel_mass.delta / 2, Labels(store, config, nights).rules["novel_mass"][0]
-    pooled = pooled and replace(pooled, delta=delta)
-    # An older audit must not stand in for a newer one that is unanswered: that would be a third sample.
-    night = next((night for night in reversed(nights) if night.audit), None)
-    if part := night and audit_part(night):
-        audit = weighted([part], (part.population / len(part.draws), len(part.draws)), delta, 1, chosen=False)
-        # An audit is about the traffic after an alarm, so it is preferred unless it says much less.
-        if audit and (pooled is None or _width(audit) <= 2 * _width(pooled)):
-            return audit
-    return pooled
+def only(rows: pd.DataFrame, topic: str, index: ClassIndex) -> pd.DataFrame:
+    """A labeled frame in which only this topic is novel. A novel row with no name is a gap."""
+    labels = column(rows, "label").copy()
+    if (novel := labels == NOVEL_LABEL).any():
+        names = (topic_name(name, index) for name in rows["name"].to_numpy()[novel])
+        labels[novel] = [NOVEL_LABEL if name == topic else ACCEPTED if name else GAP for name in names]
+    return rows.assign(label=labels)
 
 
-def _width(sample: Sample) -> float:
-    """Of the interval of a topic that no row has."""
-    found = sample.mean(_share(lambda rows: np.where(column(rows, "label") == GAP, np.nan, 0.0)), "")
-    return found.upper if found else 1.0
+def audit_share(audit: AuditSample, pool: Pool, topic: str, index: ClassIndex) -> Estimate | None:
+    audit = replace(audit, rows=only(audit.rows, topic, index))
+    return estimate_rules(pool, None, audit, audit.delta).get("novel_mass")
 
 
-def _of_topic(topic: str, index: ClassIndex) -> Quantity:
-    def outcome(rows: pd.DataFrame) -> Floats:
-        label = column(rows, "label")
-        marks, novel = np.where(label == GAP, np.nan, 0.0), np.flatnonzero(label == NOVEL_LABEL)
-        for at in novel:
-            # A novel row with no name may be of any topic.
-            name = topic_name(rows["name"].iloc[at], index)
-            marks[at] = name == topic if name else np.nan
-        return marks
+def pooled_share(sample: Sample, topic: str, index: ClassIndex, rejected: int) -> Estimate | None:
+    """The `rejected` rows may be of the topic, or not."""
+    quantity = Quantity(
+        lambda rows: RULES["novel_mass"].outcomes(only(rows, topic, index)),
+        lambda rows: np.zeros(len(rows)),
+        _USUAL_VARIANCE,
+    )
+    share, rows = sample.mean(quantity, ""), int(sample.cells["rows"].sum())
+    return share and share.but(
+        lower=share.lower * rows / (rows + rejected),
+        upper=(share.upper * rows + rejected) / (rows + rejected),
+    )
 
-    return _share(outcome)
 
-
-def _share(outcome: Callable[[pd.DataFrame], Floats]) -> Quantity:
-    return Quantity(outcome, lambda rows: np.zeros(len(rows)), _USUAL_VARIANCE)
+def _labels(rows: pd.DataFrame) -> int:
+    return int((rows["label"] != GAP).sum())

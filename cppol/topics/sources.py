@@ -87,5 +87,5 @@ def read_outputs(night: StoredNight, ids: Collection[str]) -> dict[str, Reals]:
     kept = night.stored.lowest
     kept = kept.filter(pc.is_in(kept["id"], pa.array(ids, pa.string())))
     classes, chances = (np.array(kept[name].to_pylist()) for name in ("top_classes", "top_probabilities"))
-    table = np.stack([classes, np.sqrt(np.clip(chances, 0, 1))], axis=1) if len(kept) else []
-    return dict(zip(kept["id"].to_pylist(), table, strict=True))
+    rows = zip(kept["id"].to_pylist(), classes, np.sqrt(np.clip(chances, 0, 1)), strict=True)
+    return {name: np.array([best, roots]) for name, best, roots in rows}

@@ -57,7 +57,7 @@ def reduced(table: Any, width: int) -> Reals:
 
     if table.shape[1] > width:
         table = table @ randomized_svd(table, width, n_iter=3, random_state=0)[2].T
-    return np.asarray(normalize(table.toarray() if sparse.issparse(table) else table), np.float32)
+    return np.asarray(normalize(table if isinstance(table, np.ndarray) else table.toarray()), np.float32)
 
 
 def keywords(texts: Sequence[str], groups: Sequence[Ints]) -> list[tuple[str, ...]]:

@@ -1,11 +1,10 @@
 """The rows that topics are found in: a bounded sample of the newest traffic, and the labeled rows."""
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,33 +13,34 @@ from cppol.config import Config
 from cppol.errors import DamagedStoreError, InputError
 from cppol.estimates.stored_night import StoredNight
 from cppol.inputs.columns.values import Reals
+from cppol.records.night import Rule
 from cppol.records.request_body import Row
 from cppol.stats.results import Ints
 from cppol.store.store import Store
 from cppol.topics import sources, vectors
+from cppol.topics.figures import Source
 from cppol.topics.labeled import Labeled, labeled_rows
 from cppol.windows.nights import recent_nights
 
-Source = Literal["embeddings", "text", "outputs"]
-
 MOST_ROWS = 20_000
-_MOST_EARLIER_NIGHTS = 14  # whose labeled rows are read again from the user's files
+_MOST_NIGHTS_READ = 14  # for the labeled rows that are outside the sample
+
+_Key = tuple[dt.date, str, bool]  # night, id, anchor
 _COLUMNS = ["night", "id", "anchor", "predicted", "row", "score", "labeled", "answered", "topic", "text"]
+_BLANK = {"row": None, "score": np.nan, "labeled": False, "answered": False, "topic": None}
 
 
 @dataclass(frozen=True, eq=False)
 class View:
     """`rows` has these columns, and `vectors` a line for each row; that line is 0 if it could not be read.
 
-    - night, id, text
-    - anchor: it is from an anchor file, and not from the pool
-    - predicted: the class's name
+    - night, id, anchor, predicted, answered, topic: as in `Labeled`; the topic is None without a label
     - row, score: its `Row` and its novelty score if it is in the sample, and else None and NaN
-    - labeled
-    - answered, topic: as in `Labeled`; the topic is None without a label
+    - labeled, text
     """
 
     nights: Sequence[StoredNight]  # of one model, oldest first; the sample may reach only the newest
+    novel_mass: Rule  # of the newest
     source: Source
     rows: pd.DataFrame
     vectors: Reals
@@ -60,103 +60,91 @@ class View:
 def look_at(store: Store, config: Config, date: dt.date) -> View:
     nights = recent_nights(store, config, StoredNight.of(store, config, date))
     nights = [night for night in nights if (date - night.date).days < config.policy.window_days]
-    labeled = labeled_rows(store, config, date, {night.date for night in nights})
-    notes: list[str] = []
-    if config.embedding_column or config.data.text_column:
-        source: Source = "embeddings" if config.embedding_column else "text"
-        view = _view(store, config, nights, labeled, source)
-        if view.vectors[view.sampled.index].any():
-            return view
-        notes.append(f"No row's {source} could be read, so rows are grouped by the model's outputs.")
-    return _view(store, config, nights, labeled, "outputs", notes)
+    reader = _Reader(store, config, nights, labeled_rows(store, config, nights))
+    if not (config.embedding_column or config.data.text_column):
+        return reader.view("outputs", [])
+    source: Source = "embeddings" if config.embedding_column else "text"
+    view = reader.view(source, [])
+    if view.vectors[view.sampled.index].any():
+        return view
+    return reader.view("outputs", [f"No row's {source} could be read, so the model's outputs are used."])
 
 
-def _view(
-    store: Store,
-    config: Config,
-    nights: Sequence[StoredNight],
-    labeled: Sequence[Labeled],
-    source: Source,
-    notes: Sequence[str] = (),
-) -> View:
-    rows: dict[tuple[dt.date, str, bool], dict[str, Any]] = {}
-    contents: dict[tuple[dt.date, str, bool], Any] = {}
-    notes, newest = list(notes), nights[-1]
-    answered: dict[dt.date, list[Labeled]] = {}
-    for one in labeled:
-        answered.setdefault(one.night, []).append(one)
+@dataclass(frozen=True)
+class _Reader:
+    store: Store
+    config: Config
+    nights: Sequence[StoredNight]
+    labeled: Sequence[Labeled]
 
-    def read(night: StoredNight, ids: list[str]) -> Mapping[str, Any]:
-        if source == "outputs":
-            same_model = night.scan.model.key == newest.scan.model.key
-            return sources.read_outputs(night, ids) if same_model else {}
-        try:
-            reader = sources.read_texts if source == "text" else sources.read_embeddings
-            return reader(store, config, night, ids)
-        except InputError:
-            if night is newest:  # a column may be new, and so missing from older files
-                raise
-            return {}
-
-    for night in reversed(nights):
-        if len(rows) < MOST_ROWS:
-            sample = _sample(night, config.name, MOST_ROWS - len(rows), kept_only=source == "outputs")
-            ids = [*sample, *(one.id for one in answered.get(night.date, ()) if not one.anchor)]
-            found = read(night, list(dict.fromkeys(ids)))
-            contents |= {(night.date, name, False): content for name, content in found.items()}
-            for name, (row, score) in sample.items():
-                if name in found:
-                    predicted = night.scan.classes[row.predicted]
-                    rows[night.date, name, False] = {"predicted": predicted, "row": row, "score": score}
-            if sample.keys() - found.keys():
+    def view(self, source: Source, notes: list[str]) -> View:
+        rows: dict[_Key, dict[str, Any]] = {}
+        contents: dict[_Key, Any] = {}
+        for night in reversed(self.nights):
+            sample = self._sample(night, MOST_ROWS - len(rows), kept_only=source == "outputs")
+            contents |= (found := self._read(source, night.date, sample))
+            for key in found:
+                row, score = sample[key[1]]
+                rows[key] = {"predicted": night.scan.classes[row.predicted], "row": row, "score": score}
+            if len(found) < len(sample):
                 notes.append(f"The pool of {night.date} is gone or changed, so fewer of its rows are seen.")
-    for one in labeled:
-        key = one.night, one.id, one.anchor
-        rows[key] = rows.get(key, {}) | {"predicted": one.predicted, "labeled": True}
-        rows[key] |= {"answered": one.answered, "topic": one.topic}
-        if source == "text" and one.text is not None:
-            contents.setdefault(key, sources.clipped(one.text))
-    lacking = [key for key, row in rows.items() if key not in contents and row.get("topic")]
-    for date in sorted({key[0] for key in lacking})[-_MOST_EARLIER_NIGHTS:]:
-        in_pool, anchors = ([key[1] for key in lacking if key[::2] == (date, own)] for own in (False, True))
-        with suppress(DamagedStoreError):
-            found = read(StoredNight.of(store, config, date), in_pool) if in_pool else {}
-            contents |= {(date, name, False): content for name, content in found.items()}
-        if anchors and source == "text":
-            found = sources.read_anchor_texts(store, config, date, anchors)
-            contents |= {(date, name, True): content for name, content in found.items()}
+        shown = {one[:3]: sources.clipped(one.text) for one in self.labeled if one.text is not None}
+        for one in self.labeled:
+            if one.answered or one.topic is not None or one[:3] in rows:
+                rows[one[:3]] = rows.get(one[:3], {}) | one._asdict() | {"labeled": True}
+        contents = self._filled(source, rows, shown | contents if source == "text" else contents)
+        texts = contents if source == "text" else shown
+        if source == "embeddings":  # the text then gives only keywords and examples
+            texts = self._filled("text", rows, shown)
+        lines = [
+            _BLANK | row | {"night": key[0], "id": key[1], "anchor": key[2], "text": texts.get(key, "")}
+            for key, row in rows.items()
+        ]
+        frame = pd.DataFrame(lines, columns=_COLUMNS, dtype=object)
+        frame = frame.astype({"anchor": bool, "labeled": bool, "answered": bool, "score": float})
+        rule = self.store.record(self.nights[-1].date).rules["novel_mass"]
+        table = _vectors([contents.get(key) for key in rows], source)
+        return View(self.nights, rule, source, frame, table, tuple(notes))
 
-    texts = contents if source == "text" else {}
-    if source == "embeddings":  # the text then gives only keywords and examples
-        texts = {(one.night, one.id, one.anchor): sources.clipped(one.text or "") for one in labeled}
-        for night in nights:
-            with suppress(InputError):
-                ids = [name for date, name, anchor in rows if date == night.date and not anchor]
-                found = sources.read_texts(store, config, night, ids)
-                texts |= {(night.date, name, False): text for name, text in found.items()}
-    blank = {"row": None, "score": np.nan, "labeled": False, "answered": False, "topic": None}
-    lines = [
-        blank | dict(zip(_COLUMNS, key, strict=False)) | row | {"text": texts.get(key, "")}
-        for key, row in rows.items()
-    ]
-    frame = pd.DataFrame(lines, columns=_COLUMNS, dtype=object)
-    frame = frame.astype({"anchor": bool, "labeled": bool, "answered": bool, "score": float})
-    return View(nights, source, frame, _vectors([contents.get(key) for key in rows], source), tuple(notes))
+    def _sample(self, night: StoredNight, count: int, kept_only: bool) -> dict[str, tuple[Row, float]]:
+        """A random sample of the night's rows, with their scores, by id."""
+        stored, kept = night.stored, night.scan.lowest_rows
+        if not (kept_only or stored.pruned or min(count, night.scan.rows.pool) <= kept):
+            rows, scores = stored.first_rows(count, self.config.name, night.date)
+        elif count := min(count, kept):
+            rows, scores = stored.lowest_rows(range(count)), stored.lowest["score"][:count].to_pylist()
+        else:
+            return {}
+        return {row.id: (row, score) for row, score in zip(rows, scores, strict=True)}
 
+    def _filled(self, source: Source, keys: Iterable[_Key], known: Mapping[_Key, Any]) -> dict[_Key, Any]:
+        """What is known, and what can be read of the other rows."""
+        lacking: dict[dt.date, list[_Key]] = {}
+        for key in keys:
+            if key not in known:
+                lacking.setdefault(key[0], []).append(key)
+        found = dict(known)
+        for date in sorted(lacking)[-_MOST_NIGHTS_READ:]:
+            found |= self._read(source, date, [name for _, name, anchor in lacking[date] if not anchor])
+            if source == "text" and (ids := [name for _, name, anchor in lacking[date] if anchor]):
+                texts = sources.read_anchor_texts(self.store, self.config, date, ids)
+                found |= {(date, name, True): text for name, text in texts.items()}
+        return found
 
-def _sample(
-    night: StoredNight, monitor_name: str, count: int, kept_only: bool
-) -> dict[str, tuple[Row, float]]:
-    """A random sample of the night's rows, with their scores, by id."""
-    stored, kept = night.stored, night.scan.lowest_rows
-    if kept_only or stored.pruned or min(count, night.scan.rows.pool) <= kept:
-        places = range(min(count, kept))
-        rows, scores = (
-            (stored.lowest_rows(places), stored.lowest["score"].to_pylist()) if places else ([], [])
-        )
-    else:
-        rows, scores = stored.first_rows(count, monitor_name, night.date)
-    return {row.id: (row, score) for row, score in zip(rows, scores, strict=False)}
+    def _read(self, source: Source, date: dt.date, names: Iterable[str]) -> dict[_Key, Any]:
+        """Of these pool rows, in their order."""
+        ids, newest, found = list(names), self.nights[-1], dict[str, Any]()
+        try:
+            night = StoredNight.of(self.store, self.config, date)
+            if ids and source != "outputs":
+                read = sources.read_texts if source == "text" else sources.read_embeddings
+                found = read(self.store, self.config, night, ids)
+            elif ids and night.scan.model.key == newest.scan.model.key:
+                found = sources.read_outputs(night, ids)
+        except (InputError, DamagedStoreError):
+            if date == newest.date:  # a column may be new, and so missing from older files
+                raise
+        return {(date, name, False): found[name] for name in ids if name in found}
 
 
 def _vectors(contents: Sequence[Any], source: Source) -> Reals:

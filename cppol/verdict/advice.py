@@ -87,8 +87,8 @@ def _topics(night: Record, manifest: Manifest) -> str:
     names = Counter(night.new_classes)
     for brief in manifest.briefs(first, night.date - dt.timedelta(1)):
         names.update(manifest.nights[brief.date].new_classes)
-    if names:
-        top = ", ".join(name[:_LONGEST_NAME] for name, _ in names.most_common(_TOPICS_NAMED))
+    # A name that was given only once may be a slip, or a row's text pasted in the wrong cell.
+    if top := ", ".join(name[:_LONGEST_NAME] for name, n in names.most_common(_TOPICS_NAMED) if n > 1):
         return f"Top topics by labels: {top}. `cppol topics` gives shares, and `cppol gather` more examples."
     if hints := hints_of(night, manifest):
         classes = ", ".join(dict.fromkeys(hint.predicted for hint in hints))

@@ -26,10 +26,7 @@ def adaptive_scores(
     >>> np.exp(pool).round(2).tolist()
     [0.3, 0.3]
     """
-    try:
-        from sklearn.neighbors import NearestNeighbors
-    except ImportError as error:
-        raise ImportError("adaptive_scores needs scikit-learn: install cppol[adaptive]") from error
+    from sklearn.neighbors import NearestNeighbors
 
     calibration = checks.numbers("calibration_scores", calibration_scores)
     pool = checks.numbers("pool_scores", pool_scores)

@@ -1,5 +1,3 @@
-import sys
-
 import numpy as np
 import pytest
 
@@ -66,9 +64,3 @@ def test_it_proves_more_of_three_novel_clinc150_intents():
 def test_few_rows_are_ordinary():
     assert [len(side) for side in adaptive_scores([], [], [], [])] == [0, 0]
     assert [side.tolist() for side in adaptive_scores([0], [[1]], [0], [[1]])] == [[0], [0]]
-
-
-def test_without_scikit_learn_the_error_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "sklearn.neighbors", None)
-    with pytest.raises(ImportError, match=r"cppol\[adaptive\]"):
-        adaptive_scores([1], [[1]], [1], [[1]])
