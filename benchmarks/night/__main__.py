@@ -1,6 +1,6 @@
 """Time and weigh whole nights on simulated pools, print the tables, and put them in docs/performance.md.
 
-    python -m benchmarks.night [speed] [memory] [backfill]
+    python -m benchmarks.night [speed] [memory] [backfill] [topics]
 
 It needs 7 GB in the temporary folder, and `speed` needs the peers' environment that `make bench` sets up.
 The exit status is 1 if a target is missed.
@@ -12,9 +12,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import performance
-from benchmarks.night import backfill, memory, speed
+from benchmarks.night import backfill, memory, speed, topics
 
-CASES = {"speed": speed, "memory": memory, "backfill": backfill}
+CASES = {"speed": speed, "memory": memory, "backfill": backfill, "topics": topics}
 
 
 def main(names: list[str]) -> int:

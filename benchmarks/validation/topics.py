@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks.validation.page import real_file, real_table, table
 from cppol import phrases
+from cppol.answers.resolve import tidy_name
 from cppol.pipeline.monitor import open_monitor
 from cppol.topics.groups import find_groups
 from cppol.topics.vectors import keywords
@@ -15,7 +16,7 @@ from cppol.topics.view import look_at
 from tests.estimates.labeled_nights import public_table
 from tests.monitors import Site, day
 from tests.summary.simulated import Model
-from tests.topics.simulated import audit_intervals, misses, topics_of, week_intervals
+from tests.topics.simulated import audit_intervals, misses, one_audit, topics_of, week_intervals
 
 SEEDS, ANCHORS, POOL, EACH, EXAMPLES, RUNS = 5, 2000, 4000, 100, 30, 200
 TABLES = {"clinc150": "CLINC150", "banking77": "BANKING77"}
@@ -133,6 +134,14 @@ def coverage_rows():
     return rows
 
 
+def fresh_audits(lines, labels):
+    """How often each of these classes of NVD is covered."""
+    night = public_table("nvd").assign(name=real_table("nvd")["label"]).loc[lines].reset_index(drop=True)
+    rng, names = np.random.default_rng(0), list(map(tidy_name, labels))
+    night["name"] = night["name"].map(tidy_name)
+    return 1 - np.mean([misses(one_audit(rng, night, names, 500)) for _ in range(RUNS)], axis=0)
+
+
 def nvd():
     """The reports of 2015 as one night, with the last known rows before it as anchors."""
     data = real_table("nvd").sort_values("time")
@@ -153,22 +162,29 @@ def nvd():
     ]
     classes = []
     for label, share in true[:5].items():
-        topic = named.get(label.lower().replace("-", "_"))
+        topic = named.get(tidy_name(label))
         found = topic and phrases.span(topic["share"]["lower"], topic["share"]["upper"])
         classes.append(
             (label, f"{share:.1%}", found or "Not named", ", ".join(topic["keywords"][:4]) if topic else "")
         )
     pure = len({label for _, label, purity, _ in groups if purity >= 0.7 and label in true})
+    shares = [(named.get(tidy_name(label), {}).get("share"), share) for label, share in true[:5].items()]
+    missed = sum(not one["lower"] <= share <= one["upper"] for one, share in shares if one)
+    again = fresh_audits(data.index[year == 2015], true.index[:5])
     return f"""### NVD in 2015
 
-The {(year == 2015).sum():,} vulnerability reports of 2015 as one night: {true.sum():.1%} are of {len(true)} new classes.
-The model's score is weak here (AUROC 0.63). {pure} of the new classes are among the largest hints at 70% purity:
+The {(year == 2015).sum():,} vulnerability reports of 2015 as one night.
+{true.sum():.1%} are of {len(true)} new classes, and the model's score is weak (AUROC 0.63).
+The largest hints hold {pure} of those classes at 70% purity:
 
 {table(("Rows", "Keywords", "Commonest true class", "Its part"), hints)}
 
 After the night's {spent} labels, the five largest new classes:
 
 {table(("Class", "True share", "Interval", "Keywords"), classes)}
+
+{missed} of these intervals missed. Over {RUNS} fresh audits of the same pool, those classes were covered
+in {", ".join(f"{share:.1%}" for share in again)}.
 
 NVD is the NIST National Vulnerability Database (public domain), with CVE and CWE by The MITRE Corporation."""
 
@@ -195,26 +211,30 @@ def section(figures: Path) -> str:
     )
     return f"""## Topics
 
-Each simulated night has {ANCHORS:,} anchors and {POOL:,} pool rows, with four new classes at {EACH / POOL:.1%} each.
-No row is drawn twice. A class is found if one of the ten largest hints is at least 70% of it, before any label.
+Each simulated night has {ANCHORS:,} anchors and {POOL:,} pool rows,
+with four new classes at {EACH / POOL:.1%} each. No row is drawn twice.
+A class is found if it makes up 70% of one of the ten largest hints, before any label.
 The target from text is 3 on average.
 
 {table(("Table", "Grouped by", "Classes found, by seed", "Mean"), found)}
 
-On {len(quiet)} such nights with no novel row, `topics` named {names} topics and gave {phrases.plural(hints, "hint")} in all.
+On {len(quiet)} such nights with no novel row, `topics` named {names} topics
+and gave {phrases.plural(hints, "hint")} in all.
 
 ### Gathering
 
-The team answers truly, and `gather --examples {EXAMPLES}` runs until it opens no sheet. The target is 250 labels
-beyond the audit, with the discovery sheet. Uniform rows would take over {EXAMPLES * POOL // EACH:,}.
+The team answers truly, and `gather --examples {EXAMPLES}` runs until it opens no sheet.
+The target is 250 labels beyond the audit, with the discovery sheet.
+Uniform rows would take over {EXAMPLES * POOL // EACH:,}.
 
 {table(("Table", "First labels", *cost_header), costs)}
 
 ### Shares
 
-On the nights above, {sum(covered)} of {len(covered)} intervals held their topic's true share. Below, each of {RUNS} runs has three
-topics, in the ratio of about 4:2:1, and the level is 95%. The audit's night is 12% novel. The week is 8% novel on
-weekdays and 40% on its quiet weekend, and the team skips 5% of the model's mistakes.
+On the nights above, {sum(covered)} of {len(covered)} intervals held their topic's true share.
+Below, each of {RUNS} runs has three topics, in the ratio of about 4:2:1, and the level is 95%.
+The audit's night is 12% novel. The week is 8% novel on weekdays and 40% on its quiet weekend,
+and the team skips 5% of the model's mistakes.
 
 {table(("Table", "Labels", "Covered, by topic", "The largest topic, and its mean interval"), coverage_rows())}
 

@@ -21,6 +21,7 @@ _KEYS: dict[str, dict[str, str | tuple[str, object]]] = {
         "pools": "Unlabeled rows",
         "calibration_days": "This many days of anchors calibrate, up to and with the night",
         "show": 'Pool columns that the labeling team sees, such as "text"',
+        "text": ("The column that topics are found in; by default the first of show", "message"),
         "max_rejected": "A larger share of bad rows refuses the night",
     },
     "data.columns": {

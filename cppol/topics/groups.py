@@ -13,7 +13,7 @@ _NEIGHBOURS = 10
 _UNFAMILIAR = 0.13  # the share of rows that is grouped
 _SMALLEST, _SMALLEST_SHARE = 5, 0.0025
 _GROUPED_WIDTH = 30
-_BY_CHANCE, _EXCESS, _FEW_ANCHORS = 0.002, 2, 500
+_BY_CHANCE, _SUSPECTED, _EXCESS, _FEW_ANCHORS = 0.002, 0.05, 2, 500
 _AT_ONCE = 500  # rows whose distances to all others are in memory
 
 
@@ -62,7 +62,7 @@ def _beyond_anchors(view: View, sampled: pd.DataFrame, group: pd.DataFrame) -> b
     """Whether rows with outputs like the group's are commoner than among the known anchors.
 
     The hard rows of a known class form groups too, but the anchors have as many of those. The excess must
-    be beyond chance, unless the night gives other cause to look, or has too few anchors to tell.
+    be far beyond chance, unless the night gives other cause to look, or has too few anchors to tell.
     """
     night, counts = view.nights[-1], group["predicted"].value_counts()
     classes, least = counts.index[counts.cumsum() - counts < 0.6 * len(group)], group["score"].quantile(0.25)
@@ -71,10 +71,11 @@ def _beyond_anchors(view: View, sampled: pd.DataFrame, group: pd.DataFrame) -> b
     pool, known = (
         (rows["predicted"].isin(classes) & (rows["score"] >= least)).sum() for rows in (sampled, anchors)
     )
+    by_chance = binom.cdf(known, known + pool, len(anchors) / (len(anchors) + len(sampled)))
     rule, few = view.novel_mass, len(anchors) < _FEW_ANCHORS
     if rule.alarm or rule.verdict == "breach" or (rule.verdict != "ok" and few):
-        return bool(pool * len(anchors) >= _EXCESS * known * len(sampled))
-    return bool(binom.cdf(known, known + pool, len(anchors) / (len(anchors) + len(sampled))) <= _BY_CHANCE)
+        return bool(by_chance <= _SUSPECTED or pool * len(anchors) >= _EXCESS * known * len(sampled))
+    return bool(by_chance <= _BY_CHANCE)
 
 
 def typical_first(vectors: Reals, rows: Ints) -> Ints:

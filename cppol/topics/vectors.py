@@ -17,22 +17,22 @@ _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Chinese and Japanese p
 
 
 def of_texts(texts: Sequence[str]) -> Reals:
-    """TF-IDF of four-letter pieces, which forgive typos and endings. A text with no shared piece is 0."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
+    """TF-IDF of four-letter pieces, which forgive typos and endings. A blank text is 0."""
+    from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
     distinct, rows = np.unique(np.array([_plain(text) for text in texts], object), return_inverse=True)
-    pieces = TfidfVectorizer(
-        analyzer="char_wb",
-        ngram_range=(4, 4),
-        min_df=2 if len(distinct) > _WIDTH else 1,
-        max_features=_MOST_TERMS,
-        sublinear_tf=True,
-        dtype=np.float32,
-    )
+    words = CountVectorizer(analyzer=str.split, dtype=np.float32)
+    pieces = CountVectorizer(analyzer="char_wb", ngram_range=(4, 4), dtype=np.float32)
     try:
-        return reduced(pieces.fit_transform(distinct), _WIDTH)[rows]
+        # Cutting each distinct word once is several times faster than cutting each text.
+        counts = words.fit_transform(distinct) @ pieces.fit_transform(words.get_feature_names_out())
     except ValueError:  # every text is blank
         return np.zeros((len(texts), 1), np.float32)
+    texts_with = np.bincount(counts.indices)
+    common = np.sort(
+        np.argsort(-texts_with, kind="stable")[: max(_WIDTH, (texts_with > 1).sum())][:_MOST_TERMS]
+    )
+    return reduced(TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, common]), _WIDTH)[rows]
 
 
 def of_embeddings(embeddings: Sequence[Reals]) -> Reals:

@@ -64,11 +64,14 @@ def named(rows):
 
 def audit_intervals(rng, table, novel=0.12, rows=4000, size=300, spoil=lambda plan: plan):
     """Each topic's interval and true share, from one audit by risk."""
-    night = named(labeled_nights.traffic(table, rows, novel, rng))
+    return one_audit(rng, named(labeled_nights.traffic(table, rows, novel, rng)), TOPICS, size, spoil)
+
+
+def one_audit(rng, night, topics, size, spoil=lambda plan: plan):
     pool = labeled_nights.pool_of(night, night["predicted"].max() + 1)
     plan = plan_audit(pool.cells, labeled_nights.NO_PAST, size, int(rng.integers(2**31)))
     audit = labeled_nights.audit_of(pool, spoil(plan), labeled_nights.picked(night, plan), 0.025)
-    return [(audit_share(audit, pool, name, _INDEX), (night["name"] == name).mean()) for name in TOPICS]
+    return [(audit_share(audit, pool, name, _INDEX), (night["name"] == name).mean()) for name in topics]
 
 
 def week_intervals(rng, model, **traffic):
