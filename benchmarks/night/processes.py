@@ -27,6 +27,7 @@ class Usage:
     seconds: float
     command_bytes: int
     server_bytes: int  # of the processes that the command started: Prefect's temporary server
+    printed: str
 
 
 def apart(function: Callable[..., Result], *args: Any) -> Result:
@@ -55,10 +56,11 @@ def usage(command: list[str]) -> Usage:
                     if one is process or one.cmdline() != process.cmdline():
                         peaks[one.pid] = max(peaks.get(one.pid, 0), _peak(one))
             time.sleep(_POLL_SECONDS)
-        if process.returncode:
-            log.seek(0)
-            raise RuntimeError(f"{' '.join(command)} failed:\n{log.read()}")
-    return Usage(time.perf_counter() - started, peaks.pop(process.pid), sum(peaks.values()))
+        log.seek(0)
+        printed = log.read()
+    if process.returncode:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{printed}")
+    return Usage(time.perf_counter() - started, peaks.pop(process.pid), sum(peaks.values()), printed)
 
 
 def _peak(process: psutil.Process) -> int:

@@ -1,8 +1,7 @@
 """`cppol topics` on a pool of a million rows, each with a text of its own."""
 
-import json
+import os
 import string
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +13,16 @@ from benchmarks.night.processes import apart, command_line, usage
 from benchmarks.night.simulated import ANCHORS, NIGHT, POOL_FILE, configure, outputs, table, write_anchors
 from benchmarks.performance import Row
 
-HEADER = ("Pool", "Time", "Peak", "Hints", "Target", "Met")
+HEADER = ("Pool", "Wall", "CPU", "Peak", "Hints", "Target", "Met")
 _ROWS, _CLASSES, _NEW, _WORDS = 1_000_000, 100, 4, 40
 
 
 def measure(folder: Path) -> list[Row]:
     apart(_write, folder)
     usage(command_line("run", folder, "--date", NIGHT, "--direct"))
-    used = usage(command := command_line("topics", folder, "--json"))
-    topics = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["topics"]
-    figures = f"{used.seconds:.0f} s", f"{used.command_bytes / 1e9:.2f} GB", str(len(topics))
+    before, used = os.times(), usage(command_line("topics", folder))
+    cpu, hints = sum(os.times()[2:4]) - sum(before[2:4]), used.printed.count("(hint)")
+    figures = f"{used.seconds:.0f} s", f"{cpu:.0f} s", f"{used.command_bytes / 1e9:.2f} GB", str(hints)
     met = used.seconds < 60 and used.command_bytes < 1e9
     return [(f"1M × {_CLASSES}, {_WORDS} words a row, {_NEW} new topics", *figures, "60 s and 1 GB", met)]
 
