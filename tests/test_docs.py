@@ -15,7 +15,7 @@ from cppol import stats
 from cppol.config import Config, Data, LabelStudio
 from cppol.records.night import Record
 from flows.cli.commands import COMMANDS, flags, parse
-from tests.monitors import cppol, traffic
+from tests.monitors import cppol, day, traffic
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
@@ -53,18 +53,21 @@ def rng(tmp_path, monkeypatch):
     return np.random.default_rng(0)
 
 
-def test_the_worked_example_ends_with_a_settled_breach(rng):
+def test_the_worked_example_goes_from_ok_through_a_breach_and_a_new_model_to_ok(rng):
     names, printed = follow("docs/example.md")
-    assert printed[2].splitlines()[0].endswith(": undecided")
-    record = json.loads(cppol("show", "digits", "--json").out)
-    labeled, true = record["novel_mass"]["labeled"], np.mean(names["digits"][names["pool"]] >= 8)
-    assert (record["verdict"], record["rules"]["novel_mass"]["basis"], record["revision"]) == (
-        "breach",
-        "labels",
-        2,
+    quiet, breach, after = (
+        json.loads(cppol("show", "digits", "--date", day(number), "--json").out) for number in (1, 2, 3)
     )
-    assert labeled["lower"] < true < labeled["upper"]
-    assert set(record["new_classes"]) == {"8", "9"}
+    assert [night["verdict"] for night in (quiet, breach, after)] == ["ok", "breach", "ok"]
+    assert breach["novel_mass"]["labeled"]["lower"] < 0.15 < breach["novel_mass"]["labeled"]["upper"]
+    assert set(breach["new_classes"]) == {"8", "9"}
+    assert names["labels"]["label"].value_counts()[["8", "9"]].min() >= 40
+    assert after["rows"]["calibration"] > 0
+    assert "Resolved" in printed[-1]
+    shipped = names["shipped"]
+    true, predicted = names["digits"][shipped["image"]], shipped.filter(regex="^p_").to_numpy().argmax(axis=1)
+    assert min(np.mean(predicted[true == digit] == digit) for digit in (8, 9)) >= 0.7
+    assert sum(request["charged"] for request in json.loads(cppol("requests", "digits", "--json").out)) < 1100
 
 
 def test_the_readme_turns_two_csv_files_into_a_verdict(rng):
