@@ -1,6 +1,7 @@
 """The manifest: the whole state of a store at one commit. A file that it does not lead to is unused."""
 
 import datetime as dt
+from itertools import takewhile
 
 from cppol.records.base import Frozen, Verdict
 from cppol.records.history import Brief
@@ -111,6 +112,12 @@ class Manifest(Frozen):
     def previous(self, date: dt.date) -> Night | None:
         before = [other for other in self.nights if other < date]
         return self.nights[max(before)] if before else None
+
+    def breaches_since(self, date: dt.date, model: str) -> dt.date:
+        """The first night of the model's unbroken run of breaches that leads up to this date."""
+        earlier = reversed(self.briefs(last=date - dt.timedelta(1)))
+        run = takewhile(lambda brief: brief.verdict == "breach" and brief.model.key == model, earlier)
+        return min((brief.date for brief in run), default=date)
 
     def sheet_problems(self) -> tuple[str, ...]:
         return tuple(problem for source in self.sources.values() for problem in source.problems)

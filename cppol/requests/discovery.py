@@ -24,14 +24,11 @@ _HINTS_KEPT = 3
 
 
 def open_discovery(store: Store, config: Config, date: dt.date, today: dt.date) -> Store:
-    """Once in each unbroken run of breaches."""
-    manifest, settings, start = store.manifest, config.labeling, date
-    if store.record(date).rules["novel_mass"].verdict != "breach":
+    """Once in each unbroken run of one model's breaches."""
+    manifest, settings, record = store.manifest, config.labeling, store.record(date)
+    if record.rules["novel_mass"].verdict != "breach":
         return store
-    for brief in reversed(manifest.briefs(last=date)):
-        if brief.verdict != "breach":
-            break
-        start = brief.date
+    start = manifest.breaches_since(date, record.model.key)
     count = min(
         settings.discovery_rows, settings.max_per_request, budget.left(manifest.requests, today, settings)
     )

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.stats import rankdata
 
+from cppol.records.split import held_out
 from cppol.stats.results import Floats
 from cppol.topics.view import View
 
@@ -20,6 +21,9 @@ def likeness(view: View, topic: str) -> Floats | None:
     rows, readable = view.rows, view.vectors.any(axis=1)
     own = (rows["topic"] == topic).to_numpy() & readable
     other = (rows["labeled"] & (rows["topic"] != topic) & (rows["topic"] != "")).to_numpy() & readable
+    # Training rows that were picked for being like the holdout's would flatter a model on it.
+    trains = ~(rows["answered"].to_numpy() & held_out(rows["id"]))
+    own, other = own & trains if (own & trains).any() else own, other & trains
     scores = rows["score"].to_numpy()
     sampled = ~np.isnan(scores)
     sure = np.zeros(len(rows))

@@ -2,7 +2,6 @@
 
 import datetime as dt
 from collections import Counter
-from itertools import takewhile
 
 from cppol import phrases
 from cppol.records.base import UNMEASURED
@@ -68,22 +67,15 @@ def next_action(night: Record, manifest: Manifest, held: str = "") -> str:
 
 def hints_of(night: Record, manifest: Manifest) -> tuple[Hint, ...]:
     """The largest groups of unfamiliar rows, as the discovery request of this run of breaches found them."""
-    start = _run_of_breaches(night, manifest)
+    start = manifest.breaches_since(night.date, night.model.key)
     sheets = [r for r in manifest.requests if r.purpose == "discovery" and start <= r.night <= night.date]
     return sheets[-1].hints if sheets else ()
-
-
-def _run_of_breaches(night: Record, manifest: Manifest) -> dt.date:
-    """Its first night."""
-    earlier = reversed(manifest.briefs(last=night.date - dt.timedelta(1)))
-    run = takewhile(lambda brief: brief.verdict == "breach" and brief.model.key == night.model.key, earlier)
-    return min((brief.date for brief in run), default=night.date)
 
 
 def _topics(night: Record, manifest: Manifest) -> str:
     """It names classes and labels, and never quotes users' text, since notices repeat it."""
     window = night.rules["novel_mass"].window
-    first = min(_run_of_breaches(night, manifest), window.first if window else night.date)
+    first = min(manifest.breaches_since(night.date, night.model.key), window.first if window else night.date)
     names = Counter(night.new_classes)
     for brief in manifest.briefs(first, night.date - dt.timedelta(1)):
         names.update(manifest.nights[brief.date].new_classes)

@@ -3,14 +3,17 @@
 import shutil
 from collections import Counter
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from cppol.notices.announce import of_verdicts
 from cppol.pipeline.monitor import open_monitor
+from cppol.records.split import held_out
 from cppol.store.folders import open_folder
 from cppol.topics import view
+from cppol.topics.likeness import likeness
 from tests.monitors import CLASSES, cppol, day
 from tests.topics.simulated import NEW, WORDS, messages, site_with_topics, topics_of
 
@@ -73,7 +76,9 @@ def test_labels_give_names_and_shares(labeled):
         assert 0.01 < one["share"]["lower"] < true[one["name"]] / 1500 < one["share"]["upper"] < 0.25
         assert one["first_seen"] == str(day(1))
         assert {absorber["name"] for absorber in one["absorbed_by"]} <= set(CLASSES)
-    assert "Top topics by labels: crypto, travel." in labeled.show(1)["next_action"]
+    first, second = sorted(topics, key=lambda one: -one["labels"])
+    assert first["labels"] > second["labels"]
+    assert f"Top topics by labels: {first['name']}, {second['name']}." in labeled.show(1)["next_action"]
     assert ". crypto: " in labeled.command("topics").out
 
 
@@ -168,3 +173,25 @@ def test_blank_or_missing_text_is_no_crash(tmp_path):
     site.configure(data={"text": "body"})
     refused = cppol("topics", site.location)
     assert (refused.status, "data.text" in refused.err) == (2, True)
+
+
+def test_a_new_model_that_is_in_breach_too_gets_its_own_discovery_sheet(breached, tmp_path):
+    site, rng, classes = copied(breached, tmp_path), np.random.default_rng(1), [*CLASSES, "travel"]
+    site.write_anchors(2, messages(rng, 600, {}, classes, "anchor"))
+    site.write_pool(2, messages(rng, 1500, {"crypto": 0.3}, classes))
+    assert site.run(2)["verdict"] == "breach"
+    found = [(one["night"], one["status"]) for one in site.requests("discovery")]
+    assert found == [(str(day(1)), "cancelled"), (str(day(2)), "open")]
+
+
+def test_the_holdouts_labels_do_not_steer_gathering_unless_a_topic_has_no_other(labeled):
+    monitor = open_monitor(labeled.location)
+    seen = view.look_at(monitor.store, monitor.config, day(1))
+    rows = seen.rows
+    held = rows["answered"] & held_out(rows["id"])
+    assert (rows["topic"][held] == "travel").any()
+    renamed = replace(seen, rows=rows.assign(topic=rows["topic"].mask(held, "crypto")))
+    np.testing.assert_array_equal(likeness(renamed, "crypto"), likeness(seen, "crypto"))
+    rare = replace(seen, rows=rows.assign(topic=rows["topic"].mask(~held & (rows["topic"] == "travel"), "")))
+    best = rows["id"].iloc[np.argsort(-likeness(rare, "travel"))[:20]]
+    assert Counter(labeled.truth[1][name] for name in best).most_common(1)[0][0] == "travel"
