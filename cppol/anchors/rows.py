@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from cppol.anchors.thresholds import set_method, top_classes
+from cppol.anchors.thresholds import set_method
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import Batch, CheckedFile
@@ -148,7 +148,7 @@ def scored_rows(
     own_class = np.arange(len(labels)), np.maximum(labels["label"].to_numpy(), 0)
     columns: dict[str, object] = {
         "segment": "" if batch.segments is None else batch.segments.to_numpy(zero_copy_only=False)[at],
-        "predicted": top_classes(probabilities, top),
+        "predicted": batch.predicted[at].astype(np.int64),
         "confidence": top.astype(np.float64),
         "total": probabilities.sum(axis=0, dtype=np.float64),
         "conformity": class_scores(probabilities.T, set_method(config.conformal))[own_class],

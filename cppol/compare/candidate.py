@@ -10,7 +10,6 @@ import pandas as pd
 
 from cppol import inputs
 from cppol.anchors.rows import raw_scores
-from cppol.anchors.thresholds import top_classes
 from cppol.config import Config, Data, Score
 from cppol.errors import InputError
 from cppol.inputs import Batch, CheckedFile, InputFile
@@ -101,7 +100,7 @@ def _lines(batch: Batch, ids: dict[str, str], config: Config) -> pd.DataFrame:
     values = (
         [ids[names[place]] for place in at],
         batch.rows[at],
-        top_classes(batch.probabilities[:, at], batch.top[at]),
+        batch.predicted[at].astype(np.int64),
         batch.top[at].astype(np.float64),
         raw_scores(batch, config)[at],
         list(probabilities.T),

@@ -1,6 +1,6 @@
 """Epochs: the stretches of nights over which the time-uniform bounds add up."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,15 +12,14 @@ from cppol.records.base import digest
 from cppol.records.keys import epoch_number, outputs_key
 from cppol.records.manifest import Epoch
 from cppol.stats.novelty.sequential import epoch_thresholds
-from cppol.stats.results import Floats
+
+RowsAbove = Callable[[Sequence[float]], Sequence[int] | None]
 
 
-def advance(
-    previous: Epoch | None, night: NightData, pool_scores: Iterable[Floats] | None, config: Config
-) -> Epoch:
+def advance(previous: Epoch | None, night: NightData, rows_above: RowsAbove, config: Config) -> Epoch:
     """Add a night to the epoch of the stored night before it, or start a new one.
 
-    Without `pool_scores` the pool's rows are left out, which only lowers the bound.
+    If `rows_above` cannot count them, the pool's rows are left out, which only lowers the bound.
     """
     scan, settings = night.scan, config.novel_mass
     key = digest(
@@ -42,9 +41,9 @@ def advance(
             above=(0,) * len(ranks),
         )
     if epoch.ranks:
-        above, trials = np.array(epoch.above), 0 if pool_scores is None else sum(scan.rank_counts)
-        for scores in pool_scores or ():
-            above += [np.count_nonzero(scores > threshold) for threshold in epoch.thresholds]
+        counts = rows_above(epoch.thresholds)
+        above = np.add(epoch.above, 0 if counts is None else counts)
+        trials = 0 if counts is None else sum(scan.rank_counts)
         left_out = scan.rows.pool + scan.rejected_from_pool - trials
         epoch = epoch.but(
             above=tuple(above.tolist()), trials=epoch.trials + trials, left_out=epoch.left_out + left_out

@@ -1,17 +1,21 @@
 """A night's rows, checked and in bounded batches."""
 
 import datetime as dt
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs.checked import EMBEDDING, ID, LABEL, MODEL, SEGMENT, TIMESTAMP, CheckedFile, too_many_rows
+from cppol.inputs.columns.extremes import Extremes
 from cppol.inputs.columns.features import number_columns, read_embeddings, read_numbers
+from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.labels import read_labels
 from cppol.inputs.columns.partial import read_partial
 from cppol.inputs.columns.probabilities import read_probabilities
@@ -35,11 +39,14 @@ class Batch:
     rows: Ints  # their numbers in the file
     probabilities: Reals | None  # classes × rows, in the order of the file's classes
     top: Reals  # each row's greatest probability; NaN without probabilities
+    predicted: NDArray[np.int32]  # the first class with that probability
     top_known: Reals  # the same, leaving out catch-all classes
     labels: pa.StringArray | None
-    segments: pa.StringArray | None
+    segments: pa.DictionaryArray | None
     numbers: dict[str, Floats]  # by the column's name in the config
     embeddings: Reals | None  # rows × width, in float32
+    shown: dict[str, pa.Array]  # as the file has them, by the column's name in the config
+    models: Counter[str | None]  # its rows and those that were left out, by the model that they name
     other_model: int
     rejected: list[BadRow]
 
@@ -55,24 +62,26 @@ def read_batches(
     float32: bool = False,
     model: str | None = None,
     logged: int | None = None,
+    show: Sequence[str] = (),
 ) -> Iterator[Batch]:
     """The night's rows. With `model`, those that name another are only counted.
 
     `float32` rounds the probabilities and a score column, so that a copy of a float32 file in a text
     format gives the same numbers. `logged` cuts each row of a partial log to its best so many classes.
     """
-    checked, seen = shard.checked, 0
-    for chunk, undated in night_chunks(shard, config, day, _selection(checked, config, model)):
+    checked, seen, headers = shard.checked, 0, Headers(shard.checked.table) if show else None
+    shown = {name: headers.require(name, "data.show") for name in show} if headers else {}
+    for chunk, undated in night_chunks(shard, config, day, _selection(checked, config, shown.values())):
         if checked.role == "anchors" and (seen := seen + len(undated)) > MAX_ANCHOR_ROWS:
             raise too_many_rows(checked.file, MAX_ANCHOR_ROWS)
-        ours = of_model(chunk, checked, model)
-        others = int((~ours & ~undated).sum())
-        yield _batch(chunk.keep(ours), undated[ours], checked, config, float32, logged, others)
+        ours, models = of_model(chunk, undated, checked, model)
+        batch = _batch(chunk.keep(ours), undated[ours], checked, config, float32, logged, shown)
+        yield replace(batch, models=models, other_model=int((~ours & ~undated).sum()))
 
 
-def _selection(checked: CheckedFile, config: Config, model: str | None) -> Selection:
+def _selection(checked: CheckedFile, config: Config, shown: Collection[str]) -> Selection:
     layout = checked.layout
-    keys = [ID, LABEL if checked.role == "anchors" else None, MODEL if model is not None else None]
+    keys = [ID, LABEL if checked.role == "anchors" else None, MODEL]
     keys += [SEGMENT, EMBEDDING] if layout.names else []
     numbers = [checked.columns[key] for key in number_columns(checked, config)]
     numbers += (
@@ -80,12 +89,12 @@ def _selection(checked: CheckedFile, config: Config, model: str | None) -> Selec
         if len(layout.columns) > 1 or (layout.logged and config.data.columns.confidence)
         else []
     )
-    names = [checked.columns[key] for key in keys if key in checked.columns]
+    names = [checked.columns[key] for key in keys if key in checked.columns] + list(shown)
     width = len(layout.names) + checked.embedding_width + 1
     return Selection(
         columns=(*names, *numbers, *layout.sources),
         numbers=frozenset(numbers).difference(names),
-        rows=min(_BATCH_VALUES // width, _BATCH_ROWS),
+        rows=min(_BATCH_VALUES // width, _BATCH_ROWS // (2 if shown else 1)),  # shown text may be long
     )
 
 
@@ -96,33 +105,40 @@ def _batch(
     config: Config,
     float32: bool,
     logged: int | None,
-    others: int,
+    shown: Mapping[str, str],
 ) -> Batch:
     columns = {key: chunk.columns[name] for key, name in checked.columns.items() if name in chunk.columns}
     ids = read_ids(chunk, checked)
     rejects = Rejects(chunk, ids)
-    rejects.add(mask(pc.equal(ids, "")), f"the id in {checked.columns[ID]!r} is blank: give every row one")
+    rejects.add(
+        pc.binary_length(ids).to_numpy() == 0,
+        f"the id in {checked.columns[ID]!r} is blank: give every row one",
+    )
     rejects.add(
         undated,
         f"the timestamp in {checked.columns.get(TIMESTAMP)!r} is blank or unreadable: write it as "
         "2026-03-01T12:00:00Z, or set data.columns.timestamp_format, such as %d/%m/%Y %H:%M",
     )
     probabilities: Reals | None = None
-    top: Reals = np.full(len(ids), np.nan)
+    found: Extremes | None = None
     if checked.classes and (settings := config.data.columns).partial:
-        probabilities, top = read_partial(chunk, checked.layout, settings, rejects, float32, logged)
+        probabilities, found = read_partial(chunk, checked.layout, settings, rejects, float32, logged)
     elif checked.classes:
         logits = config.data.columns.logits
-        probabilities, top = read_probabilities(chunk, checked, rejects, logits=logits, float32=float32)
+        probabilities, found = read_probabilities(chunk, checked, rejects, logits=logits, float32=float32)
+    top: Reals = found.top if found else np.full(len(ids), np.nan)
+    predicted = found.predicted if found else np.full(len(ids), -1, np.int32)
     if (totals := _totals(ids, probabilities, rejects)).any():
-        return _batch(chunk.keep(~totals), undated[~totals], checked, config, float32, logged, others)
+        return _batch(chunk.keep(~totals), undated[~totals], checked, config, float32, logged, shown)
     numbers = read_numbers(chunk, checked, config, rejects, float32)
     embeddings = read_embeddings(columns[EMBEDDING], checked, rejects) if EMBEDDING in columns else None
     _refuse_cut_off(chunk, checked, rejects)
+    visible = {name: chunk.columns[column] for name, column in shown.items()}
     if not rejects.good.all():
         good = rejects.good
         columns = {key: column.filter(good) for key, column in columns.items()}
-        ids, top = ids.filter(good), top[good]
+        visible = {name: column.filter(good) for name, column in visible.items()}
+        ids, top, predicted = ids.filter(good), top[good], predicted[good]
         numbers = {name: values[good] for name, values in numbers.items()}
         probabilities = None if probabilities is None else probabilities.compress(good, axis=1)
         embeddings = None if embeddings is None else embeddings[good]
@@ -131,12 +147,15 @@ def _batch(
         rows=chunk.rows[rejects.good],
         probabilities=probabilities,
         top=top,
+        predicted=predicted,
         top_known=_top_known(probabilities, top, checked, config),
         labels=read_labels(columns[LABEL], checked.file.name) if checked.role == "anchors" else None,
         segments=categories(columns[SEGMENT]) if SEGMENT in columns else None,
         numbers=numbers,
         embeddings=embeddings,
-        other_model=others,
+        shown=visible,
+        models=Counter(),
+        other_model=0,
         rejected=sorted(rejects.rows, key=lambda bad: bad.row),
     )
 

@@ -58,6 +58,6 @@ def _first_rows(checked: CheckedFile, config: Config, day: dt.date, model: str |
     columns = checked.layout.sources + ((checked.columns[MODEL],) if checked.has_model else ())
     selection = Selection(columns, frozenset(classes if classes[1:] else ()), _ROWS, glance=True)
     for chunk, undated in night_chunks(Shard(checked, checked.rows), config, day, selection):
-        if (ours := of_model(chunk, checked, model) & ~undated).any():
+        if (ours := of_model(chunk, undated, checked, model)[0] & ~undated).any():
             return chunk.keep(ours)
     return None

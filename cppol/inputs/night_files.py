@@ -25,6 +25,7 @@ class NightFiles:
     anchors: Files  # for each day that calibrates
     pools: Files  # tonight's, and those that the stored scan took anchors from
     redo: bool = False  # take these files as they are, whatever the stored scans read
+    guess_model: bool = False  # from the first rows; a scan that finds it wrong raises InputError
 
     def versions(self) -> dict[str, dict[str, str]]:
         """As `Scan.files` keeps them. A refusal has no path, and is no file that could go missing."""

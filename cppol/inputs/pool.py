@@ -30,10 +30,17 @@ class PoolFiles:
     checked_files: tuple[CheckedFile, ...]
     other_model: int
     rows: int | None  # of all models; None if only a scan can tell
+    guessed: (
+        bool  # `model` and `other_model` come from the first rows, and the scan must confirm them
+    )
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self.checked_files[0].classes
+
+    def agrees(self, name: str | None, other_model: int) -> bool:
+        """In all that calibration took from it."""
+        return (self.model.name, bool(self.other_model)) == (name, bool(other_model))
 
     def jobs(self) -> list[tuple[Shard, ...]]:
         """Shards in pool order, gathered into tasks that are worth their cost."""
@@ -53,7 +60,9 @@ class PoolFiles:
         return [shard for job in self.jobs() for shard in job]
 
 
-def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> PoolFiles:
+def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config, guess: bool = False) -> PoolFiles:
+    """A guess at the main model spares a pass over the pool."""
+    guess = guess and not config.data.drop_repeats
     checked_files = [inputs.inspect(file, config, "pool") for file in files]
     checked_files = [checked for checked in checked_files if checked.rows != 0]
     if not checked_files:
@@ -64,13 +73,14 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> Po
             f"The pool for {day} has {sum(sizes):,} rows; the limit is {MAX_POOL_ROWS:,}. Sample it."
         )
     counted = {
-        s: inputs.count_models(s, config, day) for s in checked_files if s.has_model or s.has_timestamp
+        s: inputs.count_models(s, config, day, guess) for s in checked_files if s.has_model or s.has_timestamp
     }
     if not (tonight := [s for s in checked_files if s not in counted or counted[s].total()]):
         raise _no_rows_of(day, checked_files[-1].file, config)
-    rows = {name: count for name, count in sum(counted.values(), Counter()).items() if name is not None}
-    name = max(sorted(rows), key=rows.__getitem__, default=None)
-    if len(rows) > 1 and (unnamed := [s.file.name for s in tonight if not s.has_model]):
+    name, others = main_model(sum(counted.values(), Counter()))
+    if guess and not all(s not in counted or counted[s][name] or counted[s][None] for s in tonight):
+        return inspect_pool(files, day, config)  # the scan would pass over a file, and never count it
+    if others and (unnamed := [s.file.name for s in tonight if not s.has_model]):
         raise InputError(
             f"{unnamed[0]} has no `{config.data.columns.model}` column, while the night's other pool files "
             "name several models. Add the column."
@@ -88,9 +98,25 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> Po
     return PoolFiles(
         Model(name=name, classes=len(own[0].classes), key=digest(name, own[0].class_key)),
         tuple(own),
-        other_model=sum(count for other, count in rows.items() if other != name),
+        other_model=others,
         rows=sum(sizes) if len(sizes) == len(checked_files) else None,
+        guessed=guess,
     )
+
+
+def main_model(counts: Counter[str | None]) -> tuple[str | None, int]:
+    """The model that most rows name, and the number of rows that name another."""
+    rows = {name: count for name, count in counts.items() if name is not None}
+    name = max(sorted(rows), key=rows.__getitem__, default=None)
+    return name, sum(count for other, count in rows.items() if other != name)
+
+
+def guess_was_right(files: Sequence[InputFile], day: dt.date, config: Config) -> bool:
+    true = inspect_pool(files, day, config)
+    try:
+        return inspect_pool(files, day, config, guess=True).agrees(true.model.name, true.other_model)
+    except InputError:
+        return False
 
 
 def stored_night_shards(store: Store, config: Config, night: dt.date) -> list[Shard]:

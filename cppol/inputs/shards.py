@@ -90,15 +90,23 @@ def read_ids(chunk: Chunk, checked: CheckedFile) -> pa.StringArray:
     return whole_numbers(ids) if checked.float_ids else ids
 
 
-def of_model(chunk: Chunk, checked: CheckedFile, model: str | None) -> Mask:
-    """The rows that do not name another model."""
-    if model is None or not checked.has_model:
-        return np.ones(len(chunk.rows), np.bool_)
-    return mask(pc.is_in(categories(chunk.columns[checked.columns[MODEL]]), pa.array([model, ""])))
+def of_model(
+    chunk: Chunk, undated: Mask, checked: CheckedFile, model: str | None
+) -> tuple[Mask, Counter[str | None]]:
+    """The rows that do not name another model; and the dated rows, counted by the model that they name."""
+    if not checked.has_model:
+        return np.ones(len(undated), np.bool_), +Counter({None: int((~undated).sum())})
+    found = categories(chunk.columns[checked.columns[MODEL]])
+    names, at = [name or None for name in found.dictionary.to_pylist()], found.indices.to_numpy()
+    ours = np.array([model is None or name in (model, None) for name in names], np.bool_)
+    counts = np.bincount(at[~undated], minlength=len(names)).tolist()
+    return ours[at], +Counter(dict(zip(names, counts, strict=True)))
 
 
-def count_models(checked: CheckedFile, config: Config, day: dt.date) -> Counter[str | None]:
-    """The night's rows, good or bad, by the model that they name."""
+def count_models(
+    checked: CheckedFile, config: Config, day: dt.date, glance: bool = False
+) -> Counter[str | None]:
+    """The night's rows, good or bad, by the model that they name. A glance counts only the first few."""
     counts: Counter[str | None] = Counter()
     if checked.rows is not None and not checked.has_model and TIMESTAMP not in checked.columns:
         counts[None] = checked.rows
@@ -106,14 +114,12 @@ def count_models(checked: CheckedFile, config: Config, day: dt.date) -> Counter[
     column = checked.columns.get(MODEL)
     # A column that only a folder's name gives needs a stored one beside it, to count the rows.
     stored = column if column in checked.table.columns else checked.columns[ID]
-    selection = Selection((stored, column or stored))
+    selection = Selection((stored, column or stored), rows=2**13 if glance else 2**16)
     for chunk, undated in night_chunks(Shard(checked, checked.rows), config, day, selection):
-        if column is None:
-            counts[None] += int((~undated).sum())
-            continue
-        for item in pc.value_counts(categories(chunk.keep(~undated).columns[column])).to_pylist():
-            counts[item["values"] or None] += item["counts"]
-    return +counts
+        counts += of_model(chunk, undated, checked, None)[1]
+        if glance and counts:
+            break
+    return counts
 
 
 def look_up(

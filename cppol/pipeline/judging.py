@@ -51,11 +51,10 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
     )
     measures: Measures | None = None if changed is None else store.record(night)
     if changed is None or {"measuring", "epoch"} & set(changed):
-        data, pruned = stored_night.data(), stored_night.stored.pruned
-        previous = store.manifest.previous(night)
-        scores = None if pruned else stored_night.stored.scores()
-        entry["epoch"] = epochs.advance(previous.epoch if previous else None, data, scores, config)
-        data = replace(data, problems=[*data.problems, _PRUNED]) if pruned else data
+        data, pool, previous = stored_night.data(), stored_night.stored, store.manifest.previous(night)
+        entry["epoch"] = epochs.advance(previous.epoch if previous else None, data, pool.rows_above, config)
+        if pool.pruned and pool.rows_above(entry["epoch"].thresholds) is None:
+            data = replace(data, problems=[*data.problems, _PRUNED])
         measures = measure(data, entry["epoch"], config)
     elif "answers" in changed:
         measures = measure(stored_night.data(), entry["epoch"], config, same_scores=measures)

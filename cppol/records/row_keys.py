@@ -6,16 +6,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from cppol.compiled import compiled
+
 Keys = NDArray[np.uint64]
+_FIRST_FACTOR, _SECOND_FACTOR = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _FIRST_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], dtype=np.uint64)
 
 
 def scramble(values: Keys) -> Keys:
     """The SplitMix64 finaliser: one-to-one, and every output bit depends on every input bit."""
     values = values ^ (values >> np.uint64(30))
-    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values *= _FIRST_FACTOR
     values ^= values >> np.uint64(27)
-    values *= np.uint64(0x94D049BB133111EB)
+    values *= _SECOND_FACTOR
     values ^= values >> np.uint64(31)
     return values
 
@@ -29,20 +32,25 @@ def id_keys(ids: pa.Array) -> Keys:
     text = np.frombuffer(ids.buffers()[2], np.uint8)[ends[0] : ends[-1]]
     padded = np.concatenate([text, np.zeros(8, np.uint8)])
     words: Keys = np.ndarray(len(text) + 1, "<u8", padded, strides=(1,))
-    at, left = ends[:-1] - ends[0], np.diff(ends)
-    keys = scramble(left.astype(np.uint64))
-    shortest, longest = int(left.min()), int(left.max())
-    filled = max(shortest - 1, 0) // 8 * 8  # words that every id fills need no mask
-    for start in range(0, filled, 8):
-        # Ids of one length, such as UUIDs, lie at a stride, which is far cheaper than a gather.
-        keys = scramble(keys ^ (words[start:-1:longest] if shortest == longest else words[at + start]))
-    at, left = at + filled, left - filled
-    rows: slice | NDArray[np.intp] = slice(None)
-    while len(at):
-        keys[rows] = scramble(keys[rows] ^ (words[at] & _FIRST_BYTES.take(left, mode="clip")))
-        longer = np.flatnonzero(left > 8)
-        rows, at, left = longer if isinstance(rows, slice) else rows[longer], at[longer] + 8, left[longer] - 8
+    keys = np.empty(len(ids), np.uint64)
+    _hash(words, ends - ends[0], keys)
     return keys
+
+
+@compiled
+def _hash(words: Keys, ends: NDArray[np.int64], keys: Keys) -> None:
+    def scrambled(value: Any) -> Any:
+        value = (value ^ (value >> np.uint64(30))) * _FIRST_FACTOR
+        value = (value ^ (value >> np.uint64(27))) * _SECOND_FACTOR
+        return value ^ (value >> np.uint64(31))
+
+    for row in range(len(keys)):
+        at, end = ends[row], ends[row + 1]
+        key = scrambled(np.uint64(end - at))
+        while end - at > 8:
+            key = scrambled(key ^ words[at])
+            at += 8
+        keys[row] = scrambled(key ^ (words[at] & _FIRST_BYTES[end - at]))
 
 
 def row_keys(ids: Keys, confidences: NDArray[Any], predicted: NDArray[Any]) -> Keys:

@@ -36,6 +36,7 @@ class Scan(Frozen):
     unsampled: int = 0  # pool rows that tonight's random anchors cannot have been drawn from
     logged: int | None = None  # classes with a probability in each row of a partial log; 0: only a name
     fit_rows_key: str = ""  # changes with the values in fit-rows.parquet; "" if there is no such file
+    above: tuple[tuple[float, int], ...] = ()  # scores that an epoch may freeze, and the rows above each
 
 
 class SampleAnchors(Frozen):

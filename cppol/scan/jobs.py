@@ -1,6 +1,7 @@
 """The one pass over the pool. A job writes its rows' predictions, and returns counts and a few rows."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -10,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol import inputs
+from cppol.anchors.decisions import decide
 from cppol.anchors.rows import scaled
-from cppol.anchors.thresholds import decide, top_classes
 from cppol.config import Compute
 from cppol.errors import InputError
 from cppol.inputs import Batch
@@ -21,6 +22,7 @@ from cppol.quality import set_aside
 from cppol.records.cells import DECISIONS
 from cppol.records.night import Rejected
 from cppol.records.row_keys import id_keys
+from cppol.scan.duplicates import KeyFile, KeyWriter
 from cppol.scan.fit_rows import FitRows
 from cppol.scan.lowest import Lowest
 from cppol.scan.prepare import Job, ScanSetup
@@ -39,6 +41,8 @@ class Scanned:
     lowest: pa.Table | None = None  # its rows for the standing sample
     fit_rows: pa.Table | None = None
     parts: list[str] = field(default_factory=list)
+    keys: list[KeyFile] = field(default_factory=list)
+    models: Counter[str | None] = field(default_factory=Counter)
     rejected: list[Rejected] = field(default_factory=list)
     batches: list[dict[str, float]] = field(default_factory=list)
 
@@ -51,7 +55,7 @@ def scan_in_threads(jobs: Sequence[Job], compute: Compute) -> list[Scanned]:
 
 def scan_job(job: Job) -> Scanned:
     setup, scanned = job.setup, Scanned()
-    writer = PartWriter(setup.folder, setup.workspace, job.number)
+    writer, keys = PartWriter(setup.folder, setup.workspace, job.number), KeyWriter(setup, job.number)
     done = 0
     overlap = has_spare_core(job)  # it looks at every shard, so it is asked once
     groups = _groups(job, scanned, overlap)
@@ -62,20 +66,19 @@ def scan_job(job: Job) -> Scanned:
             if metric.predicted
         }
         rows = rows.drop_columns([f"metric:{name}" for name in steps])
-        rows = rows.set_column(
-            rows.schema.get_field_index("segment"), "segment", rows["segment"].dictionary_encode()
-        )
-        refuse_many_segments(len(rows["segment"].dictionary), setup)
-        summary = summarise(rows, steps, setup.calibration)
+        summary = summarise(rows, steps, setup)
+        refuse_many_segments(len(summary.counts), setup)
         scanned.summary = summary if scanned.summary is None else scanned.summary + summary
         writer.write(rows)
+        keys.write(rows["id_key"].to_numpy())
         if (done + len(rows)) // _PROGRESS_ROWS > done // _PROGRESS_ROWS:
             log.info(
                 "Scanning part %d of %d: %s rows so far", job.number + 1, job.of, f"{done + len(rows):,}"
             )
         done += len(rows)
     writer.flush()
-    scanned.parts = writer.parts
+    keys.flush()
+    scanned.parts, scanned.keys = writer.parts, keys.files
     if job.of > 1:
         log.info("Scanned part %d of %d: %s rows", job.number + 1, job.of, f"{done:,}")
     return scanned
@@ -97,9 +100,16 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
     fit_rows = FitRows(setup.config, setup.night)
     for shard in job.shards:
         batches = inputs.read_batches(
-            shard, setup.config, setup.night, float32=setup.float32, model=setup.model, logged=setup.logged
+            shard,
+            setup.config,
+            setup.night,
+            float32=setup.float32,
+            model=setup.model,
+            logged=setup.logged,
+            show=setup.config.data.show if setup.config.labeling.monthly_budget else (),
         )
         for batch in ahead(batches) if overlap else batches:
+            scanned.models += batch.models
             if batch.rejected:
                 found = set_aside.describe(shard.checked.file.name, batch.rejected)
                 scanned.rejected = set_aside.combine(scanned.rejected + found)
@@ -110,14 +120,13 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
             extremes = {"min_top": float(batch.top.min()), "max_top": float(batch.top.max())}
             scanned.batches.append({"rows": len(batch.ids), "rejected": len(batch.rejected), **extremes})
             waiting.append(_predictions(batch, setup, classes))
-            assert batch.probabilities is not None
-            lowest.add(waiting[-1], batch.probabilities)
+            lowest.add(waiting[-1], batch)
             fit_rows.add(batch, waiting[-1]["id_key"].to_numpy())
-            scanned.lowest, scanned.fit_rows = lowest.rows, fit_rows.rows
             size += waiting[-1].nbytes - 2 * classes.nbytes
             if size >= _GROUP_BYTES:
                 yield pa.concat_batches(waiting)
                 waiting, size = [], 0
+    scanned.lowest, scanned.fit_rows = lowest.rows(), fit_rows.rows
     if waiting:
         yield pa.concat_batches(waiting)
 
@@ -126,7 +135,10 @@ def _predictions(batch: Batch, setup: ScanSetup, classes: pa.Array) -> pa.Record
     assert batch.probabilities is not None
     keys = id_keys(batch.ids)
     scores = setup.scores(batch, keys)
-    predicted = top_classes(batch.probabilities, batch.top)
+    predicted, segments = batch.predicted, batch.segments
+    if segments is None:
+        segments = pa.DictionaryArray.from_arrays(np.zeros(len(keys), np.int32), [""], safe=False)
+    refuse_many_segments(len(pc.unique(segments.indices)) if len(segments.dictionary) > 1 else 1, setup)
     decided = decide(setup.calibration, batch.probabilities, predicted, scores)
     members = pa.DictionaryArray.from_arrays(decided.members, classes, safe=False)
     columns = {
@@ -137,8 +149,10 @@ def _predictions(batch: Batch, setup: ScanSetup, classes: pa.Array) -> pa.Record
         "confidence": batch.top.astype(np.float64),
         "score": scores,
         "p_value": setup.calibration.p_values(scores),
-        "segment": pa.repeat("", len(keys)) if batch.segments is None else batch.segments,
-        "anchor": pc.is_in(keys, pa.array(setup.anchor_keys, pa.uint64())),
+        "segment": segments,
+        "anchor": pc.is_in(keys, pa.array(setup.anchor_keys))
+        if len(setup.anchor_keys)
+        else pa.repeat(False, len(keys)),
         "id_key": keys,
     }
     if (highest := setup.calibration.flag_threshold) is not None:

@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cppol.anchors.thresholds import Probabilities
 from cppol.config import Config
+from cppol.inputs import Batch
+from cppol.inputs.columns.values import texts
 from cppol.records.base import seed
 from cppol.records.row_keys import Keys, scramble
 from cppol.records.rules import RULES, limits
@@ -35,14 +36,19 @@ def sample_keys(id_keys: Keys, monitor_name: str, night: dt.date, kind: str = "p
 
 
 class Lowest:
-    """Collects a job's lowest rows, a batch at a time."""
+    """Collects a job's lowest rows, a batch at a time.
+
+    They keep the columns that the team sees, since one may be asked for after the pool's files are gone.
+    """
 
     def __init__(self, config: Config, night: dt.date) -> None:
         self._name, self._night, self._count = config.name, night, rows_to_keep(config)
         self._highest = np.uint64(2**64 - 1)
-        self.rows: pa.Table | None = None
+        self._found: list[pa.Table] = []
 
-    def add(self, predictions: pa.RecordBatch, probabilities: Probabilities) -> None:
+    def add(self, predictions: pa.RecordBatch, batch: Batch) -> None:
+        probabilities = batch.probabilities
+        assert probabilities is not None
         keys = sample_keys(predictions["id_key"].to_numpy(), self._name, self._night)
         at = np.flatnonzero(keys <= self._highest)
         if len(at) > self._count:
@@ -66,9 +72,14 @@ class Lowest:
                 np.take_along_axis(table, top, 1).ravel(), width
             ),
         }
-        self.rows = lowest([*([self.rows] if self.rows else []), pa.table(columns)], self._count)
-        if len(self.rows) == self._count:
-            self._highest = np.uint64(self.rows["key"][-1].as_py())
+        columns |= {SHOWN + name: texts(column.take(at)) for name, column in batch.shown.items()}
+        self._found.append(pa.table(columns))
+        if sum(map(len, self._found)) >= 1.5 * self._count:
+            self._found = [lowest(self._found, self._count)]
+            self._highest = np.uint64(self._found[0]["key"][-1].as_py())
+
+    def rows(self) -> pa.Table | None:
+        return lowest(self._found, self._count) if self._found else None
 
 
 def lowest(tables: Sequence[pa.Table], count: int) -> pa.Table:

@@ -2,7 +2,9 @@
 
 import math
 import operator
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 
@@ -10,13 +12,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cppol import inputs
+from cppol.anchors.decisions import decide
 from cppol.anchors.new_classes import lacking_classes
 from cppol.anchors.rows import as_written, score_name
-from cppol.anchors.thresholds import decide
 from cppol.config import Config
-from cppol.errors import InputError
+from cppol.errors import CppolError, InputError
 from cppol.inputs.night_files import NightFiles
+from cppol.inputs.pool import main_model
 from cppol.names import canonical
 from cppol.names.near_misses import NearMisses
 from cppol.quality import set_aside
@@ -30,7 +32,7 @@ from cppol.records.scan import Scan
 from cppol.scan.duplicates import refuse_duplicates
 from cppol.scan.fit_rows import merge_fit_rows
 from cppol.scan.jobs import Scanned, refuse_many_segments
-from cppol.scan.lowest import SHOWN, lowest, rows_to_keep
+from cppol.scan.lowest import lowest, rows_to_keep
 from cppol.scan.prepare import Prepared, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary
 from cppol.stats.conformal.ranks import cells_up_to
@@ -52,6 +54,7 @@ class NewScan:
 def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
     """Merge the jobs' results into one scan, or raise InputError if the night fails a check."""
     setup, anchors, config = prepared.setup, prepared.anchors, prepared.setup.config
+    other_model = _other_model(prepared, jobs)
     summaries = [job.summary for job in jobs if job.summary]
     from_pool = [group for job in jobs for group in job.rejected]
     rejected = set_aside.combine(from_pool + anchors.rejected)
@@ -62,8 +65,9 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         names = ", ".join(checked.file.name for checked in prepared.pool.checked_files[:3])
         raise InputError(f"The pool is empty: {names} has no rows for {setup.night}. Export that day again.")
     summary, parts = reduce(operator.add, summaries), [part for job in jobs for part in job.parts]
-    refuse_many_segments(summary.cells["segment"].nunique(), setup)
-    refuse_duplicates(prepared, parts, pool_rows)
+    refuse_many_segments(len(summary.counts), setup)
+    keys = [file for job in jobs for file in job.keys]
+    refuse_duplicates(prepared, keys, parts)
     written = as_written(tonight, config.class_index(setup.classes))["label"]
     checks, expectations = check_night(
         tonight[["id", "total"]].assign(
@@ -77,7 +81,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         pd.DataFrame([batch for job in jobs for batch in job.batches]),
         setup.logged,
     )
-    kept = _with_shown(lowest([job.lowest for job in jobs if job.lowest], rows_to_keep(config)), prepared)
+    kept = lowest([job.lowest for job in jobs if job.lowest], rows_to_keep(config))
     calibration, unreadable = setup.calibration, set_aside.count(anchors.rejected)
     fit_rows, fit_rows_key = merge_fit_rows(job.fit_rows for job in jobs)
     lacking = lacking_classes(anchors.rows["label"], summary.cells, prepared.gained, setup.classes)
@@ -89,7 +93,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
             calibration=int((anchors.rows["label"] >= 0).sum()),
             rejected=set_aside.count(rejected),
             anchors=len(tonight),
-            other_model=prepared.pool.other_model,
+            other_model=other_model,
         ),
         rejected_from_pool=set_aside.count(from_pool),
         rows_key=f"{summary.rows_key:016x}",
@@ -107,7 +111,8 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         novel_anchors=summary.novel_anchors,
         metrics={name: digest(metric) for name, metric in config.estimates.metrics.items()},
         metric_sums={
-            str(name): (steps / METRIC_STEPS).to_dict() for name, steps in summary.metric_steps.items()
+            name: {segment: total / METRIC_STEPS for segment, total in sorted(steps.items())}
+            for name, steps in summary.metric_steps.items()
         },
         scores=Scores(
             name=score_name(config),
@@ -124,6 +129,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         unsampled=anchors.unsampled,
         logged=setup.logged,
         fit_rows_key=fit_rows_key,
+        above=tuple(zip(setup.epoch_thresholds, summary.above.tolist(), strict=True)),
     )
     files = NightFiles(setup.night, prepared.files.anchors, {**prepared.files.pools, **anchors.pools})
     inexact = sorted({canonical(name) for name in set(anchors.rows["name"]) - set(setup.classes)})
@@ -133,6 +139,9 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         outputs=outputs_key(config),
     )
     labeled = _labeled_frame(anchors.rows, unreadable, setup)
+    with suppress(CppolError):  # litter does no harm, and a retry would need them all
+        for file in keys:
+            setup.folder.delete(file.path)
     return NewScan(
         scan,
         summary.cells,
@@ -146,14 +155,13 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
     )
 
 
-def _with_shown(rows: pa.Table, prepared: Prepared) -> pa.Table:
-    """With the columns that the team sees, since a row may be asked for after the pool's files are gone."""
-    config, ids = prepared.setup.config, rows["id"].to_pylist()
-    show = config.data.show if config.labeling.monthly_budget else ()
-    found = inputs.look_up(prepared.pool.shards(), config, prepared.setup.night, ids, show) if show else {}
-    for name in dict.fromkeys(show):
-        rows = rows.append_column(SHOWN + name, [[found.get(row, {}).get(name, "") for row in ids]])
-    return rows
+def _other_model(prepared: Prepared, jobs: Sequence[Scanned]) -> int:
+    if not prepared.pool.guessed:
+        return prepared.pool.other_model
+    name, others = main_model(sum((job.models for job in jobs), Counter()))
+    if not prepared.pool.agrees(name, others):
+        raise InputError("The pool names other models than its first rows do.")
+    return others
 
 
 def _unseen(config: Config) -> list[str]:

@@ -25,6 +25,7 @@ from cppol.names import places_of
 from cppol.records.row_keys import Keys, id_keys
 from cppol.scan.levels import fit_to_pool
 from cppol.stats.novelty.adaptive import adaptive_scores
+from cppol.stats.novelty.sequential import epoch_thresholds
 from cppol.stats.results import Bools, Floats
 from cppol.store.folders import Folder
 from cppol.store.store import Store
@@ -45,6 +46,7 @@ class ScanSetup:
     calibration: Calibration
     anchor_keys: Keys  # pool rows that are tonight's anchors too
     learned_scores: "pd.Series[float] | None"  # by id key
+    epoch_thresholds: tuple[float, ...]  # those that the night's epoch may have: the last night's, or its own
     rows: int | None  # of the whole night, if known
 
     def scores(self, batch: Batch, keys: Keys) -> Floats:
@@ -77,7 +79,7 @@ class Prepared:
 def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared:
     """Read the anchors, set the thresholds from them, and inspect the pool's files."""
     night = files.night
-    pool = inspect_pool(files.pools[night], night, config)
+    pool = inspect_pool(files.pools[night], night, config, files.guess_model)
     catch_all = _catch_all(pool, config)
     anchors = read_anchors(store, config, files, pool)
     rows = anchors.rows.assign(id_key=id_keys(pa.array(anchors.rows["id"].tolist(), pa.string())))
@@ -90,6 +92,8 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
     anchors.rows = rows
     learned = _learn_scores(anchors, in_pool, pool, night, config) if config.score.embedding else None
     own_score = bool(config.score.column or config.score.embedding)
+    calibration = calibrate(rows, len(pool.classes), config.conformal, own_score, catch_all)
+    previous, own = store.manifest.previous(night), epoch_thresholds(calibration.scores)[1].tolist()
     setup = ScanSetup(
         folder=store.folder,
         workspace=store.workspace(night),
@@ -99,9 +103,10 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
         model=pool.model.name,
         float32=anchors.float32,
         logged=anchors.logged,
-        calibration=calibrate(rows, len(pool.classes), config.conformal, own_score, catch_all),
+        calibration=calibration,
         anchor_keys=rows["id_key"][in_pool].to_numpy(),
         learned_scores=learned,
+        epoch_thresholds=tuple(sorted({*own, *(previous.epoch.thresholds if previous else ())})),
         rows=None if pool.rows is None else pool.rows + len(rows) + sum(g.rows for g in anchors.rejected),
     )
     conformity = rows["conformity"][rows["label"] >= 0].to_numpy()

@@ -54,7 +54,8 @@ def save_scan(store: Store, night: dt.date, new: NewScan) -> tuple[Store, str]:
 
 def _same(old: Scan, new: Scan) -> bool:
     names = [{group: files.keys() for group, files in scan.files.items()} for scan in (old, new)]
-    ignored = {field: getattr(old, field) for field in ("parts", "anchors_key", "files", "lowest_rows")}
+    fields = ("parts", "anchors_key", "files", "lowest_rows", "above")
+    ignored = {field: getattr(old, field) for field in fields}
     return old == new.but(**ignored) and (not old.files or names[0] == names[1])
 
 

@@ -18,7 +18,7 @@ from cppol.records.scan import Scan
 from cppol.scan.fit_rows import FIT_ROWS_FILE
 from cppol.scan.key_slices import sorted_slices
 from cppol.scan.lowest import SAMPLE_FILE, lowest, sample_keys
-from cppol.stats.results import Floats
+from cppol.scan.summary import count_above
 from cppol.store.store import Store
 from cppol.store.tables import read_frame, read_parts, read_table, row_groups
 
@@ -33,10 +33,16 @@ class StoredPool:
         self.scan = store.read(Scan, f"{path}/scan.json")
         self._classes = {name: index for index, name in enumerate(self.scan.classes)}
 
-    def scores(self) -> Iterator[Floats]:
-        """The novelty scores of the pool rows that are not anchors too."""
+    def rows_above(self, thresholds: Sequence[float]) -> list[int] | None:
+        """The pool rows that score above each, leaving out anchors. None if that needs pruned rows."""
+        if (counted := dict(self.scan.above)).keys() >= set(thresholds):
+            return [counted[threshold] for threshold in thresholds]
+        if self.pruned:
+            return None
+        counts = np.zeros(len(thresholds), np.int64)
         for table in self._tables(["score", "anchor"]):
-            yield table["score"].to_numpy()[~table["anchor"].to_numpy()]
+            counts += count_above(table["score"].to_numpy()[~table["anchor"].to_numpy()], thresholds)
+        return list(counts.tolist())
 
     def id_keys(self) -> Iterator[Keys]:
         return (table["id_key"].to_numpy() for table in self._tables(["id_key"]))

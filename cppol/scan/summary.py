@@ -1,27 +1,33 @@
 """The counts that a scan keeps. They add up, so batches, files and machines give the same total."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from cppol.anchors.thresholds import Calibration
+from cppol.compiled import compiled
 from cppol.records import cells
 from cppol.records.row_keys import row_keys
-from cppol.stats.results import Ints
+from cppol.scan.prepare import ScanSetup
+from cppol.scan.tally import tally
+from cppol.stats.results import Bools, Floats, Ints
 
 # Metric predictions are summed as whole steps, because float sums depend on their order.
 METRIC_STEPS = 2**16
-_BINS_SHAPE = (len(cells.DECISIONS), cells.BINS, cells.BINS)
+_BINS = cells.BINS
+_BINS_SHAPE = (len(cells.DECISIONS), _BINS, _BINS)
 Counts = tuple[Ints, Ints]  # cells, each as one number, and their rows
 
 
 @dataclass(frozen=True, eq=False)
 class Summary:
     counts: dict[str, Counts]  # by segment; far cheaper to add than frames
-    metric_steps: pd.DataFrame  # by segment
+    metric_steps: dict[str, dict[str, int]]  # by metric and segment
     set_sizes: Ints
     scores: Ints
     rows_key: int
@@ -31,14 +37,16 @@ class Summary:
     group_counts: Ints
     novel_p_value: float
     novel_anchors: int
+    above: Ints  # each of the epoch's possible thresholds
 
     @cached_property
     def cells(self) -> pd.DataFrame:
-        shape, frames = (len(self.group_sizes), *_BINS_SHAPE), []
-        for segment, (found, rows) in self.counts.items():
-            traits = dict(zip(cells.TRAITS[1:], np.unravel_index(found, shape), strict=True))
-            frames.append(pd.DataFrame({"segment": segment, **traits, "rows": rows}))
-        return cells.merged(pd.concat(frames))
+        """In the order of their traits."""
+        segments = sorted(self.counts)
+        found, rows = (np.concatenate(part) for part in zip(*map(self.counts.get, segments), strict=True))
+        traits = np.unravel_index(found, (len(self.group_sizes), *_BINS_SHAPE))
+        owners = np.repeat(np.array(segments, object), [len(self.counts[name][0]) for name in segments])
+        return pd.DataFrame(dict(zip(cells.TRAITS, (owners, *traits), strict=True)) | {"rows": rows})
 
     def __add__(self, other: "Summary") -> "Summary":
         shared = self.counts.keys() & other.counts.keys()
@@ -46,7 +54,7 @@ class Summary:
             self.counts
             | other.counts
             | {name: _added(self.counts[name], other.counts[name]) for name in shared},
-            pd.concat([self.metric_steps, other.metric_steps]).groupby(level=0).sum(),
+            {name: _summed(steps, other.metric_steps[name]) for name, steps in self.metric_steps.items()},
             self.set_sizes + other.set_sizes,
             self.scores + other.scores,
             (self.rows_key + other.rows_key) % 2**64,
@@ -55,43 +63,81 @@ class Summary:
             self.group_counts + other.group_counts,
             max(self.novel_p_value, other.novel_p_value),
             self.novel_anchors + other.novel_anchors,
+            self.above + other.above,
         )
 
 
 def _added(one: Counts, other: Counts) -> Counts:
-    found, places = np.unique(np.concatenate([one[0], other[0]]), return_inverse=True)
-    return found, np.bincount(places, np.concatenate([one[1], other[1]])).astype(np.int64)
+    found, rows = np.concatenate([one[0], other[0]]), np.concatenate([one[1], other[1]])
+    order = np.argsort(found, kind="stable")  # it merges the two sorted runs
+    firsts = np.flatnonzero(np.diff(found[order], prepend=-1))
+    return found[order[firsts]], np.add.reduceat(rows[order], firsts)
 
 
-def summarise(rows: pa.RecordBatch, metric_steps: dict[str, Ints], calibration: Calibration) -> Summary:
+def _summed(one: dict[str, int], other: dict[str, int]) -> dict[str, int]:
+    return {name: one.get(name, 0) + other.get(name, 0) for name in one | other}
+
+
+def count_above(scores: Floats, thresholds: Sequence[float]) -> Ints:
+    return np.array([np.count_nonzero(scores > threshold) for threshold in thresholds], np.int64)
+
+
+def summarise(rows: pa.RecordBatch, metric_steps: dict[str, Ints], setup: ScanSetup) -> Summary:
     """Count per-row predictions, as `cppol.scan.jobs` lays them out."""
+    calibration = setup.calibration
     n_classes, size = len(calibration.group_thresholds), len(calibration.scores) + 1
     predicted, decision, segment = (rows[c].indices.to_numpy() for c in ("predicted", "decision", "segment"))
     score, p_value, confidence = (rows[c].to_numpy() for c in ("score", "p_value", "confidence"))
-    segments = rows["segment"].dictionary.to_pylist()
-    cell = segment.astype(np.int64)
-    traits = (predicted, decision, cells.confidence_bins(confidence), cells.risk_bins(p_value))
-    for trait, values in zip(traits, (n_classes, *_BINS_SHAPE), strict=True):
-        cell *= values
-        cell += trait
-    found, counts = np.unique(cell, return_counts=True)
-    owner, found = np.divmod(found, n_classes * np.prod(_BINS_SHAPE))
+    segments, free = rows["segment"].dictionary.to_pylist(), ~rows["anchor"].to_numpy(zero_copy_only=False)
+    cell, ranks = np.empty(len(rows), np.int64), np.zeros((len(cells.DECISIONS), size), np.int64)
+    groups = np.zeros((n_classes, 1 + calibration.group_thresholds.shape[1]), np.int64)
+    bins = cells.confidence_bins(confidence), cells.risk_bins(calibration.p_value_of_rank)
+    traits = segment, predicted, decision, *bins
+    _count(traits, score, p_value, free, calibration.group_thresholds, cell, ranks, groups)
+    distinct, counts = tally(cell.view(np.uint64))
+    order = np.argsort(distinct)
+    counts = counts[order]
+    owner, found = np.divmod(distinct[order].view(np.int64), n_classes * np.prod(_BINS_SHAPE))
+    present = {segments[at]: owner == at for at in np.unique(owner)}
     sums = {name: np.bincount(segment, steps, len(segments)) for name, steps in metric_steps.items()}
-    free, novel = ~rows["anchor"].to_numpy(zero_copy_only=False), decision == cells.NOVEL
-    groups, free_scores = predicted[free].astype(np.intp), score[free]
-    below = [
-        np.bincount(groups, free_scores <= level.take(groups), n_classes)
-        for level in calibration.group_thresholds.T
-    ]
     return Summary(
-        counts={name: (found[owner == at], counts[owner == at]) for at, name in enumerate(segments)},
-        metric_steps=pd.DataFrame(sums, index=segments, dtype=np.int64),
+        counts={name: (found[own], counts[own]) for name, own in present.items()},
+        metric_steps={
+            name: {one: int(total) for one, total in zip(segments, totals, strict=True) if one in present}
+            for name, totals in sums.items()
+        },
         set_sizes=np.bincount(np.diff(rows["prediction_set"].offsets.to_numpy()), minlength=n_classes + 1),
         scores=calibration.histogram(score),
         rows_key=int(row_keys(rows["id_key"].to_numpy(), confidence, predicted).sum()),
-        rank_counts=np.bincount(size - np.rint(p_value[free] * size).astype(np.int64), minlength=size),
-        group_sizes=np.bincount(groups, minlength=n_classes),
-        group_counts=np.column_stack(below).astype(np.int64),
-        novel_p_value=float(p_value[novel & free].max(initial=0)),
-        novel_anchors=int((novel & ~free).sum()),
+        rank_counts=ranks.sum(axis=0),
+        group_sizes=groups[:, 0],
+        group_counts=groups[:, 1:],
+        novel_p_value=float(calibration.p_value_of_rank[ranks[cells.NOVEL] > 0].max(initial=0)),
+        novel_anchors=int(np.count_nonzero(decision == cells.NOVEL) - ranks[cells.NOVEL].sum()),
+        above=count_above(score if free.all() else score[free], setup.epoch_thresholds),
     )
+
+
+@compiled
+def _count(
+    traits: tuple[NDArray[Any], ...],
+    scores: Floats,
+    p_values: Floats,
+    free: Bools,
+    levels: Floats,
+    cell: Ints,
+    ranks: Ints,
+    groups: Ints,
+) -> None:
+    """Gives each row its cell. Counts the free ones by decision and rank, and by class and level."""
+    segment, predicted, decision, confidence_bin, risk_bin_of_rank = traits
+    size = len(risk_bin_of_rank)
+    for row in range(len(cell)):
+        group, rank = predicted[row], size - int(p_values[row] * size + 0.5)
+        coarse = (segment[row] * len(groups) + group) * len(ranks) + decision[row]
+        cell[row] = (coarse * _BINS + confidence_bin[row]) * _BINS + risk_bin_of_rank[rank]
+        if free[row]:
+            ranks[decision[row], rank] += 1
+            groups[group, 0] += 1
+            for level in range(levels.shape[1]):
+                groups[group, level + 1] += scores[row] <= levels[group, level]

@@ -48,7 +48,7 @@ class PartWriter:
 
     def __init__(self, folder: Folder, scan: str, job: int) -> None:
         self._folder, self._scan, self._job = folder, scan, job
-        self._buffer = io.BytesIO()
+        self._buffer = pa.BufferOutputStream()
         self._writer: pq.ParquetWriter | None = None
         self.parts: list[str] = []
 
@@ -75,9 +75,9 @@ class PartWriter:
         if self._writer is not None:
             self._writer.close()
             part = f"predictions/part-{self._job:05d}-{len(self.parts):03d}.parquet"
-            self._folder.write(f"{self._scan}/{part}", self._buffer.getvalue())
+            self._folder.write(f"{self._scan}/{part}", memoryview(self._buffer.getvalue()))
             self.parts.append(part)
-            self._buffer, self._writer = io.BytesIO(), None
+            self._buffer, self._writer = pa.BufferOutputStream(), None
 
 
 def row_groups(

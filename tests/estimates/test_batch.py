@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cppol.anchors.thresholds import calibrate, decide
+from cppol.anchors.decisions import decide
+from cppol.anchors.thresholds import calibrate
 from cppol.config import Conformal
 from cppol.estimates.batch import most_miscovered
 from cppol.records import night

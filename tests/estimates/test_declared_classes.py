@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cppol.anchors.decisions import decide
 from cppol.anchors.rows import cut_to
-from cppol.anchors.thresholds import calibrate, decide
+from cppol.anchors.thresholds import calibrate
 from cppol.config import Config, Conformal
 from cppol.records.night import Record
 from cppol.scan.levels import fit_to_pool

@@ -10,6 +10,7 @@ from cppol.config import Columns
 from cppol.errors import InputError
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.classes import ClassLayout, sorted_classes
+from cppol.inputs.columns.extremes import Extremes, extremes
 from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.labels import read_labels
 from cppol.inputs.columns.values import Mask, Reals, numbers, unreadable
@@ -66,7 +67,7 @@ def logged_in(chunk: Chunk, layout: ClassLayout, settings: Columns) -> int:
 
 def read_partial(
     chunk: Chunk, layout: ClassLayout, settings: Columns, rejects: Rejects, float32: bool, keep: int | None
-) -> tuple[Reals, Reals]:
+) -> tuple[Reals, Extremes]:
     """As `read_probabilities`, with 0 for each class that is not among a row's best `keep`.
 
     A class that is logged with no confidence gets 1.
@@ -99,7 +100,7 @@ def read_partial(
     matrix[logged & (matrix.max(axis=0) <= 0)] = _NOT_ZERO
     if keep and len(longer := np.flatnonzero(counts > keep)):
         matrix[np.argsort(-matrix[:, longer], axis=0, kind="stable")[keep:], longer] = 0
-    return matrix, matrix.max(axis=0)
+    return matrix, extremes(matrix)
 
 
 def _matrix(

@@ -8,6 +8,7 @@ import numpy as np
 from cppol.errors import InputError
 from cppol.inputs.checked import CheckedFile
 from cppol.inputs.columns import nested
+from cppol.inputs.columns.extremes import Extremes, extremes
 from cppol.inputs.columns.values import Mask, Reals, numbers
 from cppol.inputs.formats.table import Chunk
 from cppol.inputs.rejects import Cause, Rejects
@@ -35,13 +36,14 @@ _SUM_HIGH = (
 
 def read_probabilities(
     chunk: Chunk, checked: CheckedFile, rejects: Rejects, *, logits: bool, float32: bool
-) -> tuple[Reals, Reals]:
-    """A row for each class and a column for each row of the file; and each column's greatest value."""
+) -> tuple[Reals, Extremes]:
+    """A line for each class and a column for each row of the file."""
     with np.errstate(over="ignore", invalid="ignore"):  # the rows that this hides are rejected
         matrix = _matrix(
             chunk, checked, rejects, np.float32 if float32 or checked.layout.float32 else np.float64
         )
-        top, low, total = matrix.max(axis=0), matrix.min(axis=0), matrix.sum(axis=0)
+        found = extremes(matrix)
+        top, low, total = found.top, found.low, found.total
         for rows, reason in _not_numbers(matrix, ~np.isfinite(top), checked):
             rejects.add(rows, reason)
         inside = (low >= _LOWEST) & (top <= _HIGHEST)
@@ -53,7 +55,7 @@ def read_probabilities(
                     "Remove data.columns.logits, or export logits in every file."
                 )
             matrix = _softmax(matrix, top)
-            return matrix, matrix.max(axis=0)
+            return matrix, extremes(matrix)
         if not inside.all():
             rejects.add(~inside & (low >= 0) & (np.abs(total - 100) <= 1), _PERCENT)
             counts = (low >= 0) & (matrix == np.rint(matrix)).all(axis=0)
@@ -65,7 +67,7 @@ def read_probabilities(
             off[off] = ~_rounded(matrix[:, off])
             rejects.add(off & (total < 1), _SUM_LOW, Cause.WRONG_SUM)
             rejects.add(off, _SUM_HIGH, Cause.WRONG_SUM)
-    return matrix, top
+    return matrix, found
 
 
 def _matrix(chunk: Chunk, checked: CheckedFile, rejects: Rejects, dtype: Any) -> Reals:

@@ -62,7 +62,16 @@ def texts(column: pa.Array) -> pa.StringArray:
         return column.cast(pa.string()).fill_null("")
     if not is_text(column.type):
         column = pa.array(map(_text, python_values(column)), pa.string())
-    return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+    column = column.cast(pa.string()).fill_null("")
+    return pc.utf8_trim_whitespace(column) if _may_have_spaces(column) else column
+
+
+def _may_have_spaces(column: pa.StringArray) -> bool:
+    """Whether any byte is a space, a control character or beyond ASCII. It spares most ids a copy."""
+    if not len(column):
+        return False
+    first, last = np.frombuffer(column.buffers()[1], np.int32)[[column.offset, column.offset + len(column)]]
+    return bool(first < last and np.frombuffer(column.buffers()[2], np.int8)[first:last].min() <= ord(" "))
 
 
 def _text(value: object) -> str:
@@ -81,11 +90,13 @@ def whole_numbers(column: pa.StringArray) -> pa.StringArray:
     return pc.replace_substring_regex(column, r"^(-?[0-9]+)[.,]0$", r"\1")
 
 
-def categories(column: pa.Array) -> pa.StringArray:
+def categories(column: pa.Array) -> pa.DictionaryArray:
     """Text with few distinct values, each spelled one way in every format."""
-    encoded = texts(column).dictionary_encode()
-    names = pa.array(map(trimmed, encoded.dictionary.to_pylist()), pa.string())
-    return whole_numbers(names).take(encoded.indices)
+    encoded = (column if column.type == pa.string() else texts(column)).dictionary_encode(
+        null_encoding="encode"
+    )
+    names = pa.array(map(trimmed, texts(encoded.dictionary).to_pylist()), pa.string())
+    return whole_numbers(names).dictionary_encode().take(encoded.indices)
 
 
 def numbers(column: pa.Array, decimal_comma: bool = False) -> Reals:

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cppol.stats import checks
 from cppol.stats.integers import indices
-from cppol.stats.results import Bools, Floats, Ints
+from cppol.stats.results import Bools, Floats
 
 METHODS = ("lac", "aps")
 # Exported probabilities overshoot their range a little through rounding.
@@ -82,7 +81,7 @@ def set_membership(
 ) -> Bools:
     """Which classes score at most `quantile` (one value, or one per class). A row may get none.
 
-    This is the scan's hot path: it checks no value and keeps the input's memory order.
+    It checks no value and keeps the input's memory order.
 
     >>> set_membership(np.array([[0.75, 0.25]], dtype=np.float32), 0.25).tolist()
     [[True, False]]
@@ -90,8 +89,6 @@ def set_membership(
     checks.choice("method", method, METHODS)
     limit = np.asarray(quantile, dtype=np.float64)
     if method == "lac":
-        if probabilities.dtype == np.float32:
-            return probabilities >= _float32_cut(limit.tobytes()).reshape(limit.shape)
         return class_scores(probabilities, method) <= limit
     members = np.empty_like(probabilities, dtype=np.bool_)
     step = max(1, _APS_CELLS // probabilities.shape[1])
@@ -156,21 +153,3 @@ def checked_probabilities(name: str, probabilities: ArrayLike) -> Floats:
     if table.shape[1] == 0:
         raise ValueError(f"{name} must have at least one class, got shape {table.shape}")
     return table
-
-
-@lru_cache(maxsize=4)  # a scan asks again for each batch
-def _float32_cut(quantiles: bytes) -> NDArray[np.float32]:
-    """The smallest float32 p with 1 − float64(p) ≤ quantile, by bisection over the bit patterns."""
-
-    def decode(keys: Ints) -> NDArray[np.float32]:
-        size = np.abs(keys).astype(np.int32).view(np.float32)
-        return np.where(keys < 0, -size, size)
-
-    limit = np.frombuffer(quantiles, np.float64)
-    inside = np.full(limit.shape, np.float32(np.inf).view(np.int32), dtype=np.int64)
-    outside = -inside
-    for _ in range(32):
-        middle = (inside + outside) // 2
-        fits = 1.0 - decode(middle).astype(np.float64) <= limit
-        inside, outside = np.where(fits, middle, inside), np.where(fits, outside, middle)
-    return decode(inside)

@@ -38,7 +38,7 @@ class LocalFolder(Folder):
         with self._explained("read", path):
             return (self.root / path).read_bytes()
 
-    def write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, data: bytes | memoryview) -> None:
         self._publish(path, data, os.replace)
 
     def create(self, path: str, data: bytes) -> bool:
@@ -70,7 +70,7 @@ class LocalFolder(Folder):
                     stat = item.stat()
                     yield Entry(path, stat.st_size, f"{stat.st_size}-{stat.st_mtime_ns}")
 
-    def _publish(self, path: str, data: bytes, move: Callable[[Path, Path], None]) -> None:
+    def _publish(self, path: str, data: bytes | memoryview, move: Callable[[Path, Path], None]) -> None:
         target = self.root / path
         draft = target.with_name(_DRAFT.replace("*", uuid.uuid4().hex))
         with self._explained("write", path):

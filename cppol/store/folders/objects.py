@@ -61,7 +61,7 @@ class ObjectFolder(Folder):
     def read(self, path: str) -> bytes:
         return self._get(path, {})
 
-    def write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, data: bytes | memoryview) -> None:
         self._call("write", path, lambda bucket, key: bucket.store.put(key, data, use_multipart=False))
 
     def create(self, path: str, data: bytes) -> bool:

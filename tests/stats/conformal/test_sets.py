@@ -105,7 +105,7 @@ def test_a_row_is_in_at_its_own_score_and_out_just_below(method, order, dtype):
         assert not set_membership(table, np.nextafter(score, -1), method)[row, labels[row]]
 
 
-def test_float32_cut_matches_float64_arithmetic_for_each_class():
+def test_float32_membership_matches_float64_arithmetic_for_each_class():
     quantiles = np.array([-np.inf, -1e-5, 0, 1e-9, 0.3, 1 - 1e-9, 1 - 2e-16, 1, 2, np.inf])
     centres = np.clip(1 - quantiles, 0, 1.1).astype(np.float32)
     near = [np.nextafter(centres, np.float32(side)) for side in (-1, 2)]
