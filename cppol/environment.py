@@ -1,5 +1,6 @@
-"""Every environment variable that cppol sets. Libraries read them on import, and a user's own values win."""
+"""What cppol sets for its whole process. Libraries read the variables on import, and a user's values win."""
 
+import gc
 import os
 from collections.abc import Mapping
 
@@ -20,3 +21,8 @@ GREAT_EXPECTATIONS = {"GX_ANALYTICS_ENABLED": "false"}
 def set_defaults(variables: Mapping[str, str]) -> None:
     for name, value in variables.items():
         os.environ.setdefault(name, value)
+
+
+def collect_garbage_rarely() -> None:
+    """The libraries make a million objects as they are imported, and each full collection visits them all."""
+    gc.set_threshold(100_000)

@@ -1,6 +1,5 @@
 """Keeps every test away from the user's Prefect, cloud accounts and proxies, and keeps small nights cheap."""
 
-import gc
 import hashlib
 import os
 import pickle
@@ -9,6 +8,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
+
+from cppol import environment
 
 _THEIRS = ("PREFECT_", "AWS_", "DASK_", "LABEL_STUDIO_")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
@@ -29,7 +30,7 @@ _LONGEST_FIRST = (
 
 
 def pytest_configure(config):
-    gc.set_threshold(50_000)  # the libraries hold a million objects, which each full collection visits
+    environment.collect_garbage_rarely()
     # Libraries read these as they are imported, which is before any fixture runs.
     home = Path(tempfile.mkdtemp(prefix="cppol-tests-"))
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))

@@ -1,17 +1,19 @@
 """The calibration set: the anchors of the last `calibration_days` that tonight's model scored."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 
 from cppol import inputs, phrases
 from cppol.anchors.days import DayAnchors, DayReader, of_any_day
 from cppol.anchors.leaks import Leaks
-from cppol.anchors.rows import stacked
+from cppol.anchors.rows import no_anchors, stacked
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import CheckedFile, InputFile, Shard
@@ -20,11 +22,13 @@ from cppol.inputs.night_files import NightFiles
 from cppol.inputs.pool import PoolFiles, class_mismatch
 from cppol.quality import set_aside
 from cppol.quality.trust import KNOWN_CHECK
+from cppol.records.base import digest
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.night import Rejected
-from cppol.store.store import Store
+from cppol.store.store import Store, Value
 
 _BATCHES_TRIED = 5
+_MOST_BYTES_KEPT = 2**22
 _NEARLY_ALL, _LEAST_NOVEL = 0.9, 10
 
 
@@ -53,13 +57,21 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
                 raise
             warnings.append(f"The anchors of {day} do not calibrate: {error}")
 
+    settings = digest(config.without_secrets(), pool.model.key)
+
+    def once(day: dt.date, make: Callable[[], Value], *key: Hashable) -> Value:
+        """A backfill meets a day's anchors on each night that they calibrate. Large ones are not kept."""
+        found = files.anchors[day]
+        if day == night or sum(file.size for file in found) > _MOST_BYTES_KEPT:
+            return make()
+        return store.remembered((settings, day, *((file.name, file.version) for file in found), *key), make)
+
     checked_files: dict[dt.date, list[CheckedFile]] = {}
     for day, found in sorted(files.anchors.items()):
         with only_tonight_fails(day):
-            inspected = (inputs.inspect(file, config, "anchors") for file in found)
-            narrowed = (inputs.narrowed(s, config, day, pool.model.name) for s in inspected if s.rows != 0)
+            inspected = once(day, partial(_inspect, found, config, day, pool.model.name)) if found else []
             checked_files[day] = [
-                s for s in narrowed if _of_this_model(s, day, night, pool, config, warnings)
+                s for s in inspected if _of_this_model(s, day, night, pool, config, warnings)
             ]
     every = [checked for of_a_day in checked_files.values() for checked in of_a_day]
     float32 = any(checked.float32 for checked in (*pool.checked_files, *every))
@@ -67,25 +79,31 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
     logged = min((count for count in tonights if count is not None), default=None)
 
     reader = DayReader(store, config, files, pool, float32, logged)
-    leaks, days, frames = Leaks(store, config.labeling.expire_days, warnings), dict[dt.date, DayAnchors](), []
+    leaks = Leaks(store, config.labeling.expire_days, warnings)
+    days, frames = dict[dt.date, DayAnchors](), dict[dt.date, pd.DataFrame]()
     for day in checked_files:
         with only_tonight_fails(day):
             if checked_files[day]:
-                days[day] = anchors = reader.read(day, checked_files[day])
-                rows = stacked(anchors.frames, config)
+                read, own = partial(reader.read, day, checked_files[day]), checked_files[day]
+                if all(checked.classes for checked in own):  # or else they depend on that day's pool
+                    read = partial(once, day, read, float32, logged, *(checked.file.name for checked in own))
+                days[day] = anchors = read()
+                rows = anchors.rows
                 if day != night and set_aside.count(anchors.rejected) > len(rows):
                     raise InputError(set_aside.explain(anchors.rejected))
-                frames.append(leaks.fresh(day, rows).assign(age=(night - day).days))
+                frames[day] = leaks.fresh(day, rows)
             elif (
                 day != night
                 and not files.anchors[day]
                 and not files.redo
                 and len(copy := reader.copies.of(day))
             ):
-                frames.append(leaks.fresh(day, copy).assign(age=(night - day).days))
-    rows, tonight = stacked(frames, config), days.get(night, DayAnchors())
+                frames[day] = leaks.fresh(day, copy)
+    ages = np.repeat([(night - day).days for day in frames], [len(frame) for frame in frames.values()])
+    rows = stacked(list(frames.values()), config).assign(age=ages.astype(np.int64))
+    tonight = days.get(night, DayAnchors(no_anchors(config)))
     if KNOWN_CHECK not in config.data.vouch:
-        _refuse_other_names(stacked(tonight.frames, config), pool, config)
+        _refuse_other_names(tonight.rows, pool, config)
     if not len(rows) and not files.redo and (newest := reader.copies.newest_day()) and newest < night:
         rows = reader.copies.of(newest).assign(age=(night - newest).days).reset_index(drop=True)
     if len(rows) and (age := int(rows["age"].min())) >= config.data.calibration_days:
@@ -106,7 +124,7 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
     if random and len(files.anchors) == 1:
         leaks.check_lone_day(night, rows)
     return CalibrationSet(
-        rows=rows if len(rows) else rows.assign(age=0),
+        rows=rows,
         float32=float32,
         logged=logged,
         tonight_key=tonight.key,
@@ -116,6 +134,13 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
         pools={day: found.pool_files for day, found in days.items() if found.pool_files is not None},
         warnings=list(dict.fromkeys(warnings)),
     )
+
+
+def _inspect(
+    files: Sequence[InputFile], config: Config, day: dt.date, model: str | None
+) -> list[CheckedFile]:
+    inspected = (inputs.inspect(file, config, "anchors") for file in files)
+    return [inputs.narrowed(checked, config, day, model) for checked in inspected if checked.rows != 0]
 
 
 def _of_this_model(

@@ -4,7 +4,7 @@ import datetime as dt
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from cppol import inputs
 from cppol.anchors.copies import Copies
 from cppol.anchors.repeats import one_row_each
-from cppol.anchors.rows import label_rows, relabeled, scored_rows
+from cppol.anchors.rows import label_rows, no_anchors, relabeled, scored_rows, stacked
 from cppol.config import Config
 from cppol.config.patterns import has_date
 from cppol.errors import InputError, MissingInputError
@@ -35,7 +35,8 @@ _NOT_IN_POOL = "no usable row of that day's pool has this id, and the anchor has
 
 @dataclass(eq=False)
 class DayAnchors:
-    frames: list[pd.DataFrame] = field(default_factory=list)
+    rows: pd.DataFrame
+    frames: list[pd.DataFrame] = field(default_factory=list)  # of the rows, while they are read
     rejected: list[Rejected] = field(default_factory=list)
     other_model: int = 0
     pool_files: tuple[InputFile, ...] | None = None  # None if no anchor needed the pool
@@ -67,18 +68,17 @@ class DayReader:
         self.copies = Copies(store, config, files.night, pool.model.key, self._index, logged)
 
     def read(self, day: dt.date, checked_files: Sequence[CheckedFile]) -> DayAnchors:
-        config, found = self._config, DayAnchors()
+        config, found = self._config, DayAnchors(no_anchors(self._config))
         if not all(checked.classes for checked in checked_files):
             found.pool_files = inputs.find_files(self._store.folder, config.data.pools, [day])[day]
             settings = settings_key(config), config.labeling.aliases, self._pool.model.key, self._float32
             found.key = digest(settings, files_key([checked.file for checked in checked_files]))
             if self._looked_up_already(day, found):
-                found.frames = [self.copies.of(day)]
-                return found
+                return replace(found, rows=self.copies.of(day).reset_index(drop=True))
         if labels := self._read_files(day, checked_files, found):
             any_day = [checked.file.name for checked in checked_files if of_any_day(checked, config)]
             self._look_up(pd.concat(labels).set_index("id", drop=False), day, any_day, found)
-        return found
+        return replace(found, rows=stacked(found.frames, config), frames=[])
 
     def _read_files(
         self, day: dt.date, checked_files: Sequence[CheckedFile], found: DayAnchors

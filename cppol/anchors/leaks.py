@@ -5,9 +5,11 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from cppol import phrases
 from cppol.errors import DamagedStoreError
+from cppol.records.row_keys import id_keys, scramble
 from cppol.store.store import Store
 from cppol.store.tables import read_frame
 
@@ -69,14 +71,16 @@ class Leaks:
 
     def _not_repeated(self, day: dt.date, rows: pd.DataFrame) -> pd.DataFrame:
         """A fixed or growing file, delivered each day, would count its rows many times over."""
-        keys = pd.util.hash_pandas_object(rows[["id", "confidence", "predicted"]], index=False).tolist()
+        confidence, predicted = rows["confidence"].to_numpy(np.float64), rows["predicted"].to_numpy(np.int64)
+        outputs = scramble(confidence.view(np.uint64)) ^ predicted.view(np.uint64)
+        keys = scramble(id_keys(pa.array(rows["id"].tolist(), pa.string())) ^ outputs).tolist()
         repeated = np.array([key in self._seen for key in keys], dtype=bool)
         # Ids are often numbered afresh each day, so rows with tied probabilities prove nothing.
-        telling = ~rows["confidence"].duplicated(keep=False).to_numpy()
+        _, tie, tied = np.unique(confidence, return_inverse=True, return_counts=True)
+        telling = tied[tie] == 1
         redelivered = (repeated & telling).sum() > max(2, min(telling.sum(), self._last_size) / 4)
         # Rows that are all alike would agree with any other day.
-        varied = len(rows.drop_duplicates(["confidence", "predicted"])) > 1
-        if varied and 2 * telling.sum() < len(rows):
+        if (outputs != outputs[:1]).any() and 2 * telling.sum() < len(rows):
             redelivered |= self._agrees_with_a_day(set(rows["id"]) - {""}, set(keys))
         self._seen.update(keys)
         self._last_size = telling.sum()

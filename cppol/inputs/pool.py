@@ -30,9 +30,7 @@ class PoolFiles:
     checked_files: tuple[CheckedFile, ...]
     other_model: int
     rows: int | None  # of all models; None if only a scan can tell
-    guessed: (
-        bool  # `model` and `other_model` come from the first rows, and the scan must confirm them
-    )
+    guessed: bool  # `model` and `other_model` come from the first rows, and the scan must confirm them
 
     @property
     def classes(self) -> tuple[str, ...]:

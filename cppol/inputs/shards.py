@@ -114,7 +114,11 @@ def count_models(
     column = checked.columns.get(MODEL)
     # A column that only a folder's name gives needs a stored one beside it, to count the rows.
     stored = column if column in checked.table.columns else checked.columns[ID]
-    selection = Selection((stored, column or stored), rows=2**13 if glance else 2**16)
+    selection = Selection(
+        (stored, column or stored),
+        rows=2**11 if glance else 2**16,
+        glance=glance and TIMESTAMP not in checked.columns,
+    )
     for chunk, undated in night_chunks(Shard(checked, checked.rows), config, day, selection):
         counts += of_model(chunk, undated, checked, None)[1]
         if glance and counts:

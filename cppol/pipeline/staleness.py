@@ -102,11 +102,8 @@ def _evidence_key(night: dt.date, manifest: Manifest, config: Config, sampled: b
         for b, n in nights
     ]
     start = night - dt.timedelta(days_into_epoch(night, config))
-    stages = [
-        (date, n.stage_counts)
-        for date, n in sorted(manifest.nights.items())
-        if start <= date < first and n.stage_counts
-    ]
+    before = manifest.between(start, first - dt.timedelta(1))
+    stages = [(n.brief.date, n.stage_counts) for n in before if n.stage_counts]
     return digest(own, pooled, *stages)
 
 

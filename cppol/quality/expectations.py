@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cppol import environment
+from cppol.quality import helper
 from cppol.quality.suites import CONFIDENCE_CHECKS, Expectation, of_anchors, of_pool
 from cppol.quality.trust import SUM_CHECK
 from cppol.records.night import Check
@@ -19,8 +20,8 @@ def check_night(
 ) -> tuple[tuple[Check, ...], bytes]:
     """A check for each expectation, and Great Expectations' own results as JSON.
 
-    `anchors` has id, label, top, total, known, correct and gap, and may mark labels as declared.
-    `batches` has rows, rejected, min_top and max_top.
+    `anchors` has label, top, total, known, correct and gap, and may mark labels as declared.
+    `batches` has rows, min_top and max_top.
     `logged` is the number of probabilities in each row of a partial log.
     """
     suites = {"pool": of_pool(batches)} | ({"anchors": of_anchors(anchors, batches)} if len(anchors) else {})
@@ -29,7 +30,7 @@ def check_night(
         name: (frame, [it for it in found if it.name not in skipped])
         for name, (frame, found) in suites.items()
     }
-    results = _validate(suites)
+    results = helper.call(_validate, suites)
     passed = {
         result["expectation_config"]["meta"]["check"]: bool(result["success"])
         for suite in results.values()
@@ -61,6 +62,8 @@ def _validate(suites: dict[str, tuple[pd.DataFrame, list[Expectation]]]) -> dict
         night = context.data_sources.add_pandas("night")
         results = {}
         for name, (frame, expectations) in suites.items():
+            if not expectations:
+                continue
             built = [
                 getattr(gx.expectations, it.kind)(**it.arguments, meta={"check": it.name})
                 for it in expectations

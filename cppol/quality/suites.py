@@ -20,8 +20,8 @@ from cppol.quality.trust import (
 )
 from cppol.stats.results import Floats
 
-_IN_RANGE, _VARY = "pool probabilities are in range", "pool scores vary"
-CONFIDENCE_CHECKS = (_IN_RANGE, _VARY, PRECISION_CHECK)  # they say nothing of a log with no confidence
+_VARY = "pool scores vary"
+CONFIDENCE_CHECKS = (_VARY, PRECISION_CHECK)  # they say nothing of a log with no confidence
 
 _ENOUGH = 20  # with fewer rows, one class or one score alone is no surprise
 _MOST_GAPS = 0.1
@@ -38,35 +38,16 @@ class Expectation:
 
 
 def of_pool(batches: pd.DataFrame) -> tuple[pd.DataFrame, list[Expectation]]:
-    rows, rejected = int(batches["rows"].sum()), int(batches["rejected"].sum())
-    frame = batches[batches["rows"] > 0].astype({"min_top": float, "max_top": float})
-    low, high = frame["min_top"].min(), frame["max_top"].max()
-    # A range check passes NaN, so -1 stands in for it.
-    frame = frame.assign(spread=frame["max_top"] - low).fillna(-1.0)
-    extent = f"the top probability runs from {low:.4g} to {high:.4g}"
-    found = [
-        Expectation(
-            "the pool has rows",
-            "ExpectTableRowCountToBeBetween",
-            {"min_value": 1},
-            f"{plural(rows, 'row')} read, {rejected:,} set aside",
-            "check the export",
-        )
-    ]
-    if rows:
-        within = {"column": "max_top", "min_value": 0, "max_value": 1.01}
-        found.append(Expectation(_IN_RANGE, _BETWEEN, within, extent, "check the export"))
-    if rows >= _ENOUGH:
-        found.append(
-            Expectation(
-                _VARY,
-                "ExpectColumnMaxToBeBetween",
-                {"column": "spread", "min_value": 0, "strict_min": True},
-                extent,
-                "the log may hold a default or hard 0/1 predictions, from which no novelty can be seen",
-            )
-        )
-    return frame, found
+    """The scan has checked each row, so this is left with what only the whole night shows."""
+    low, high = batches["min_top"].min(), batches["max_top"].max()
+    varies = Expectation(
+        _VARY,
+        "ExpectColumnMaxToBeBetween",
+        {"column": "spread", "min_value": 0, "strict_min": True},
+        f"the top probability runs from {low:.4g} to {high:.4g}",
+        "the log may hold a default or hard 0/1 predictions, from which no novelty can be seen",
+    )
+    return batches.assign(spread=batches["max_top"] - low), [varies] * int(batches["rows"].sum() >= _ENOUGH)
 
 
 def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFrame, list[Expectation]]:
@@ -78,7 +59,6 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
     coarser = rounded and not _has_few_decimals(np.nan_to_num([batches["min_top"].astype(float).min()]))
     frame = pd.DataFrame(
         {
-            "id": anchors["id"].astype(object),
             "total": anchors["total"].astype(float).fillna(-1.0),
             "coarser": float(coarser),
             "gap": gap.astype(float),
@@ -91,13 +71,6 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
     labeled, counts = int((~gap).sum()), anchors["label"][novel].value_counts().sort_index()
     commonest = listed(map(str, counts.sort_values(ascending=False, kind="stable").index), 3)
     found = [
-        Expectation(
-            "anchor ids are unique",
-            "ExpectColumnValuesToBeUnique",
-            {"column": "id"},
-            f"{plural(frame['id'].nunique(), 'id')} in {plural(len(frame), 'row')}",
-            "remove the repeated rows",
-        ),
         Expectation(
             SUM_CHECK,
             _BETWEEN,

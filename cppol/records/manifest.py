@@ -8,7 +8,7 @@ from cppol.records.history import Brief
 from cppol.records.ledger import Notice, Request
 from cppol.records.tally import StageCounts, Tally
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Fingerprint(Frozen):
@@ -105,11 +105,22 @@ class Manifest(Frozen):
     announced_verdict: Verdict | None = None
     failures: dict[dt.date, Failure] = {}  # nights whose last run failed
     candidates: dict[str, CandidateAnchors] = {}  # by Model.key
+    pages: dict[str, tuple[str, ...]] = {}  # only as stored: the files with each long list's first entries
 
     def briefs(self, first: dt.date = dt.date.min, last: dt.date = dt.date.max) -> list[Brief]:
-        return [self.nights[date].brief for date in sorted(self.nights) if first <= date <= last]
+        return [night.brief for night in self.between(first, last)]
+
+    def between(self, first: dt.date, last: dt.date) -> list[Night]:
+        """Oldest first. A short range costs the same however long the history is."""
+        days = (last - first).days + 1
+        dates = (
+            (first + dt.timedelta(n) for n in range(days)) if days < len(self.nights) else sorted(self.nights)
+        )
+        return [self.nights[date] for date in dates if first <= date <= last and date in self.nights]
 
     def previous(self, date: dt.date) -> Night | None:
+        if date > dt.date.min and (night := self.nights.get(date - dt.timedelta(1))):
+            return night
         before = [other for other in self.nights if other < date]
         return self.nights[max(before)] if before else None
 

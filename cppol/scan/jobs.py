@@ -118,7 +118,7 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
             if not len(batch.ids):
                 continue
             extremes = {"min_top": float(batch.top.min()), "max_top": float(batch.top.max())}
-            scanned.batches.append({"rows": len(batch.ids), "rejected": len(batch.rejected), **extremes})
+            scanned.batches.append({"rows": len(batch.ids), **extremes})
             waiting.append(_predictions(batch, setup, classes))
             lowest.add(waiting[-1], batch)
             fit_rows.add(batch, waiting[-1]["id_key"].to_numpy())

@@ -70,7 +70,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
     refuse_duplicates(prepared, keys, parts)
     written = as_written(tonight, config.class_index(setup.classes))["label"]
     checks, expectations = check_night(
-        tonight[["id", "total"]].assign(
+        tonight[["total"]].assign(
             label=tonight["name"],
             top=tonight["confidence"],
             known=tonight["label"] >= 0,

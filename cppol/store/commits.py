@@ -8,8 +8,9 @@ from pydantic import ValidationError
 from cppol.errors import BusyError, CppolError
 from cppol.records.base import Frozen
 from cppol.records.manifest import FORMAT, Manifest
-from cppol.store import workspaces
+from cppol.store import pages, workspaces
 from cppol.store.folders import Entry, Folder
+from cppol.store.pages import Pages
 from cppol.store.workspaces import Workspace
 
 _PREFIX = "results/manifests/"
@@ -33,15 +34,16 @@ def _entries(folder: Folder) -> list[Entry]:
     return [entry for entry in folder.list(_PREFIX) if re.fullmatch(_PREFIX + r"\d{10}\.json", entry.path)]
 
 
-def current_manifest(folder: Folder) -> Manifest:
-    """The newest manifest. If the store shows that later ones are lost, it is refused."""
+def current_manifest(folder: Folder) -> tuple[Manifest, Pages]:
+    """The newest manifest, whole. If the store shows that later ones are lost, it is refused."""
     refused = None
     for _ in range(_LOOKS):
         path = max((entry.path for entry in _entries(folder)), default="")
         manifest = _read(folder, path) if path else Manifest()
         newer = workspaces.newer_than(manifest, folder) if manifest else []
         if manifest and not newer:
-            return manifest
+            with suppress(FileNotFoundError, ValidationError):
+                return pages.joined(folder, manifest)
         if path == refused:  # or else another run committed between the two listings
             raise _lost(folder, manifest, path, newer)
         refused = path
@@ -54,6 +56,8 @@ def _lost(folder: Folder, manifest: Manifest | None, path: str, newer: list[Work
         return CppolError(
             f"The newest manifests are missing: {folder.location(path)} was emptied for a later one. {remedy}"
         )
+    if not newer:
+        return CppolError(f"A page that {folder.location(path)} names is missing or damaged. {remedy}")
     state = f"The manifests after commit {manifest.commit} are" if path else "The manifests are"
     return CppolError(
         f"{state} missing: {folder.location(newer[-1].path)} is from a later commit. {remedy} To give those "
@@ -79,7 +83,15 @@ def _read(folder: Folder, path: str) -> Manifest | None:
     raise CppolError(f"{location} is damaged. Restore it from a backup.")
 
 
-def publish(folder: Folder, manifest: Manifest) -> None:
+def publish(folder: Folder, manifest: Manifest, before: Pages) -> Pages:
+    stored, now, files = pages.split(manifest, before)
+    for path, data in files.items():
+        folder.write(path, data)
+    _create(folder, stored)
+    return now
+
+
+def _create(folder: Folder, manifest: Manifest) -> None:
     path, data = _path(manifest.commit), manifest.model_dump_json().encode()
     # A write can land though its reply is lost, so only the file itself tells whose commit it is.
     try:
@@ -109,7 +121,11 @@ def blank_old_manifest(folder: Folder, commit: int) -> None:
         folder.write(_path(commit - _KEPT), _BLANK)
 
 
-def blank_missed_manifests(folder: Folder) -> None:
-    for entry in _entries(folder)[:-_KEPT]:
+def sweep(folder: Folder) -> None:
+    """Blank the old manifests that a crash left whole, and delete the pages that only those named."""
+    entries = _entries(folder)
+    for entry in entries[:-_KEPT]:
         if entry.size > len(_BLANK):
             folder.write(entry.path, _BLANK)
+    if folder.list(pages.PREFIX) and (kept := [m for e in entries[-_KEPT:] if (m := _read(folder, e.path))]):
+        pages.sweep(folder, kept)

@@ -13,11 +13,12 @@ from pydantic import ValidationError
 from cppol.errors import BusyError, CppolError, DamagedStoreError, InputError
 from cppol.records.base import Frozen
 from cppol.records.ledger import Request
-from cppol.records.manifest import Manifest, Night
+from cppol.records.manifest import FORMAT, Manifest, Night
 from cppol.records.night import Record, RequestNote
 from cppol.records.request_body import Answers, RequestBody
 from cppol.store import commits, workspaces
 from cppol.store.folders import Folder
+from cppol.store.pages import Pages
 
 Stored = TypeVar("Stored", bound=Frozen)
 Value = TypeVar("Value")
@@ -36,8 +37,8 @@ class Store:
     A run writes only under its own stamp, so two runs never touch one file.
     """
 
-    def __init__(self, folder: Folder, manifest: Manifest) -> None:
-        self.folder = folder
+    def __init__(self, folder: Folder, manifest: Manifest, pages: Pages | None = None) -> None:
+        self.folder, self._pages = folder, pages or {}
         self.manifest = self._committed = manifest
         self._stamp = f"{manifest.commit + 1:06d}-{uuid.uuid4().hex[:8]}"
         self._pending: dict[str, Frozen] = {}
@@ -45,7 +46,7 @@ class Store:
 
     @classmethod
     def open(cls, folder: Folder) -> Self:
-        return cls(folder, commits.current_manifest(folder))
+        return cls(folder, *commits.current_manifest(folder))
 
     def workspace(self, night: dt.date) -> str:
         return f"{workspaces.NIGHTS}{night}/{self._stamp}"
@@ -127,9 +128,9 @@ class Store:
             self.folder.write(mark, b"")
         for path, value in self._pending.items():
             self.folder.write(path, value.model_dump_json().encode())
-        manifest = self.manifest.but(commit=self._committed.commit + 1, stamp=self._stamp)
+        manifest = self.manifest.but(format=FORMAT, commit=self._committed.commit + 1, stamp=self._stamp)
         try:
-            commits.publish(self.folder, manifest)
+            pages = commits.publish(self.folder, manifest, self._pages)
         except BusyError:
             for mark in marks:  # the winner may have swept them before the files above were written
                 self.folder.write(mark, b"")
@@ -138,7 +139,7 @@ class Store:
             for mark in marks:
                 self.folder.delete(mark)
             commits.blank_old_manifest(self.folder, manifest.commit)
-        committed = type(self)(self.folder, manifest)
+        committed = type(self)(self.folder, manifest, pages)
         committed._remembered = self._remembered
         return committed
 
@@ -157,7 +158,7 @@ class Store:
         """Delete the files of runs that died or lost. Their number is taken, so they can never commit."""
         with suppress(CppolError):  # litter does no harm
             workspaces.sweep(self._committed, self.folder)
-            commits.blank_missed_manifests(self.folder)
+            commits.sweep(self.folder)
 
     def _notes(self, night: dt.date) -> tuple[RequestNote, ...]:
         return tuple(RequestNote(**request.model_dump()) for request in self.manifest.requests_of(night))

@@ -1,13 +1,16 @@
 """The entry point: parse the arguments, start the command, and turn its errors into exit statuses."""
 
+import gc
 import io
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
-from cppol import phrases
+from cppol import environment, machine, phrases
 from cppol.errors import CppolError
+from cppol.quality import helper
 from flows.cli.commands import parse
 
 
@@ -19,13 +22,24 @@ class _Progress(logging.Handler):
 _PROGRESS = _Progress()
 
 
+@contextmanager
+def _own_process(words: Sequence[str]) -> Iterator[None]:
+    """Cuts the fixed cost of a command, in ways that a program which calls `main` should not suffer."""
+    environment.collect_garbage_rarely()
+    scans = words[:1] in (["run"], ["backfill"]) and not {"--help", "-h", "--dry-run"} & set(words)
+    with helper.started() if scans and machine.cores() > 1 else nullcontext():
+        yield
+    gc.freeze()  # or the exit would visit every object
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("cppol").addHandler(_PROGRESS)
     logging.getLogger("cppol").setLevel(logging.INFO)
     try:
-        status = parse(sys.argv[1:] if argv is None else argv)()
+        with _own_process(sys.argv[1:]) if argv is None else nullcontext():
+            status = parse(sys.argv[1:] if argv is None else argv)()
         sys.stdout.flush()
     except BrokenPipeError:  # as in `cppol status | head`; the flush at exit must not fail again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

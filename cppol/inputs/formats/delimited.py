@@ -1,9 +1,9 @@
-"""CSV and TSV. Arrow parses the cells; the rows are cut here, so that each keeps its number."""
+"""CSV and TSV. Arrow parses the cells; `csv_rows` cuts the rows, so that each keeps its number."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -12,13 +12,15 @@ from statistics import mode
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
-from numpy.typing import NDArray
 
 from cppol.config import Csv
 from cppol.errors import InputError
+from cppol.inputs.ahead import ahead
 from cppol.inputs.files import InputFile
+from cppol.inputs.formats.blocks import PARSED_AT_ONCE, Block, gathered, places_of
+from cppol.inputs.formats.csv_rows import ESCAPES, blocks_below, filled, records, unescaped
 from cppol.inputs.formats.header import HEADER_ROWS, Fit, Header, best_header
-from cppol.inputs.formats.table import Chunk, Selection, Table, blocks, open_text, with_ending
+from cppol.inputs.formats.table import Chunk, Selection, Table, open_text
 from cppol.limits import MAX_SHEET_BYTES
 from cppol.missing import NULL_SPELLINGS
 from cppol.names import folded
@@ -26,10 +28,7 @@ from cppol.names import folded
 _DELIMITERS = ",;\t|"
 _NAMES = {";": "semicolons", "\t": "tabs", "|": "bars"}
 _RAGGED = "the row has more or fewer cells than the header: it is cut off, or a cell needs quotes"
-_ESCAPES = 'if a quote inside a cell is written \\", as Spark does, set data.csv.backslash = true'
 _FRACTION = re.compile(r"-?\d[.,]\d{3,}([eE]-\d+)?")
-_MAX_CELL = 2**24
-_QUOTED_REST = r'(?:[^"]++|"")*+"'
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_SHEET_BYTES))
 
@@ -44,7 +43,7 @@ class DelimitedTable(Table):
     def open(cls, file: InputFile, fit: Fit, dialect: Csv | None = None) -> "DelimitedTable":
         given, backslash = (dialect.header, dialect.backslash) if dialect else ((), False)
         with open_text(file) as text:
-            lines = list(islice(_unescaped(text) if backslash else text, HEADER_ROWS))
+            lines = list(islice(unescaped(text) if backslash else text, HEADER_ROWS))
         header, delimiter = _given_header(lines, given) or _find_header(lines, fit)
         sample: list[str] = []
         empty = False
@@ -82,25 +81,34 @@ class DelimitedTable(Table):
             yield number, _cells(record, self.delimiter)
 
     def chunks(self, selection: Selection) -> Iterator[Chunk]:
-        for numbers, lines in blocks(self._filled(), selection.rows):
-            yield with_ending(self._chunk(numbers, lines, selection), numbers, lines)
+        blocks = self._blocks(selection)
+        for block in blocks if selection.glance else ahead(blocks):
+            yield from block.pieces(self._chunk(block, selection), selection.rows)
 
-    def _chunk(self, numbers: NDArray[np.int64], lines: list[str], selection: Selection) -> Chunk:
-        text = "".join(lines)
-        if f'{self.delimiter} "' not in text:  # Arrow takes a quote after a space for text
+    def _blocks(self, selection: Selection) -> Iterator[Block]:
+        if selection.glance or self.backslash:
+            yield from gathered(self._filled(), selection.rows)
+            return
+        with open_text(self.file) as text:
+            yield from blocks_below(self.file.name, text, self.delimiter, self.header_row, selection.rows)
+
+    def _chunk(self, block: Block, selection: Selection) -> Chunk:
+        # Arrow takes a quote after a space for text.
+        if b'"' not in block.data or not _has_spaced_quote(block.data, self.delimiter):
             with suppress(pa.ArrowInvalid):
-                return Chunk(self._parse(text, selection.columns, selection.numbers), numbers)
-        tidy = [self._tidy(line) for line in lines]
-        text, whole = "".join(tidy), np.array([bool(line) for line in tidy])
+                columns = self._parse(block.data, block, selection.columns, selection.numbers)
+                return Chunk(columns, block.numbers)
+        tidy = [self._tidy(line) for line in block.lines]
+        data, whole = "".join(tidy).encode(), np.array([bool(line) for line in tidy])
         try:
-            columns = self._parse(text, selection.columns, selection.numbers)
+            columns = self._parse(data, block, selection.columns, selection.numbers)
         except pa.ArrowInvalid:  # a cell that is no plain number
-            columns = self._parse(text, selection.columns, frozenset())
+            columns = self._parse(data, block, selection.columns, frozenset())
         broken = [
-            (int(numbers[at]), f"{_RAGGED}; {_ESCAPES}" if '\\"' in lines[at] else _RAGGED)
+            (int(block.numbers[at]), f"{_RAGGED}; {ESCAPES}" if '\\"' in block.lines[at] else _RAGGED)
             for at in np.flatnonzero(~whole)
         ]
-        return Chunk(columns, numbers[whole], broken)
+        return Chunk(columns, block.numbers[whole], broken)
 
     def _tidy(self, line: str) -> str:
         """The row in plain CSV, or "" if its cells do not line up with the header."""
@@ -115,19 +123,20 @@ class DelimitedTable(Table):
         csv.writer(out, delimiter=self.delimiter).writerow((row + [""] * width)[:width])
         return out.getvalue()
 
-    def _parse(self, text: str, columns: tuple[str, ...], numbers: frozenset[str]) -> dict[str, pa.Array]:
-        if not text:
+    def _parse(
+        self, data: bytes, block: Block, columns: tuple[str, ...], numbers: frozenset[str]
+    ) -> dict[str, pa.Array]:
+        if not data:
             return {name: pa.nulls(0) for name in columns}
         places = {name: str(place) for place, name in enumerate(self.columns)}
-        data = text.encode()
         table = arrow_csv.read_csv(
             pa.py_buffer(data),
             arrow_csv.ReadOptions(
-                use_threads=False,
-                block_size=len(data) + 1,
+                use_threads=len(data) > PARSED_AT_ONCE,
+                block_size=block.parsed_at_once() + len(self.columns) * 4,  # a tidied row may have grown
                 column_names=list(map(str, range(len(self.columns)))),
             ),
-            arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
+            arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=block.spans_lines),
             arrow_csv.ConvertOptions(
                 include_columns=[places[name] for name in columns],
                 column_types={places[n]: pa.float64() if n in numbers else pa.string() for n in columns},
@@ -140,42 +149,15 @@ class DelimitedTable(Table):
 
 def _filled(file: InputFile, delimiter: str, header_row: int, backslash: bool) -> Iterator[tuple[int, str]]:
     """The number and text of each row below the header that holds something."""
-    nothing = f'{delimiter} "\t\n'
     with open_text(file) as text:
-        records = _records(file.name, _unescaped(text) if backslash else text, delimiter)
-        for row in islice(enumerate(records, 1), header_row, None):
-            if row[1].lstrip(nothing):
-                yield row
+        rows = records(file.name, unescaped(text) if backslash else text, delimiter)
+        yield from filled(islice(rows, header_row, None), delimiter)
 
 
-def _unescaped(lines: Iterable[str]) -> Iterator[str]:
-    """With each escaped quote doubled, as plain CSV has it."""
-    return ("\\".join(part.replace('\\"', '""') for part in line.split("\\\\")) for line in lines)
-
-
-def _records(name: str, lines: Iterable[str], delimiter: str) -> Iterator[str]:
-    """Each row's text, which spans lines where a quoted cell does."""
-    mark = re.escape(delimiter)
-    start = rf"(?:^|(?<={mark})|(?<={mark} ))"
-    closed = re.compile(rf'(?:[^"]++|{start}"{_QUOTED_REST}|(?!{start})")*+').fullmatch
-    # Text right after the closing quote shows that the opening one was a stray, and swallowed rows.
-    stray = re.compile(rf"{_QUOTED_REST} *+[^{mark}\n]").match
-    lines = iter(lines)
-    for row, line in enumerate(lines, 1):
-        if '"' not in line or closed(line):
-            yield line
-            continue
-        parts, size = [line], 0
-        while len(parts) == 1 or not closed('"' + parts[-1]):
-            parts.append(next(lines, ""))
-            size += len(parts[-1])
-            if not parts[-1] or size > _MAX_CELL or stray(parts[-1]):
-                raise InputError(
-                    f"{name}: a quote that opens in row {row} is never closed, so the file is cut off or "
-                    'holds a stray quote. Export it again; a quote inside a cell is written as ""'
-                    + (f"; {_ESCAPES}." if '\\"' in "".join(parts) else ".")
-                )
-        yield "".join(parts)
+def _has_spaced_quote(data: bytes, delimiter: str) -> bool:
+    values, quotes = np.frombuffer(data, np.uint8), places_of(data, b'"')
+    quotes = quotes[quotes >= 2]
+    return bool(((values[quotes - 1] == ord(" ")) & (values[quotes - 2] == ord(delimiter))).any())
 
 
 def _cells(record: str, delimiter: str) -> list[str]:
@@ -202,7 +184,7 @@ def _find_header(lines: list[str], fit: Fit) -> tuple[Header, str]:
     for delimiter in declared[1] if declared and declared[1].isascii() else _DELIMITERS:
         rows: list[list[str]] = []
         with suppress(InputError):  # these lines may end inside a cell
-            for record in _records("", lines, delimiter):
+            for _, record in records("", lines, delimiter):
                 rows.append([] if declared and not rows else _cells(record, delimiter))
         found.append((best_header(rows, fit), delimiter))
     return max(found, key=lambda pair: (pair[0].fit, -pair[0].row * bool(pair[0].fit), len(pair[0].cells)))

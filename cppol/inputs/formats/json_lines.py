@@ -14,7 +14,9 @@ import pyarrow.json as arrow_json
 from numpy.typing import NDArray
 
 from cppol.errors import InputError
+from cppol.inputs.ahead import ahead
 from cppol.inputs.files import InputFile
+from cppol.inputs.formats.blocks import PARSED_AT_ONCE, Block, gathered, next_lines, places_of
 from cppol.inputs.formats.fields import as_text
 from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.table import (
@@ -22,10 +24,8 @@ from cppol.inputs.formats.table import (
     Chunk,
     Selection,
     Table,
-    blocks,
     cut_off,
     open_text,
-    with_ending,
 )
 from cppol.names import folded
 
@@ -55,26 +55,39 @@ class JsonLinesTable(Table):
     def chunks(self, selection: Selection) -> Iterator[Chunk]:
         types = {name: self.types[name] for name in selection.columns}
         types |= {name: pa.float64() for name in selection.numbers & set(types)}
-        with open_text(self.file) as text:
-            for numbers, lines in blocks(_filled(self.file, text), selection.rows):
-                chunk = self._typed(numbers, lines, types) or self._untyped(numbers, lines, selection.columns)
-                yield with_ending(chunk, numbers, lines)
+        blocks = self._blocks(selection)
+        for block in blocks if selection.glance else ahead(blocks):
+            chunk = self._typed(block, types) or self._untyped(block.numbers, block.lines, selection.columns)
+            yield from block.pieces(chunk, selection.rows)
 
-    def _typed(
-        self, numbers: NDArray[np.int64], lines: list[str], types: dict[str, pa.DataType]
-    ) -> Chunk | None:
-        if not all(line.startswith("{") for line in lines):
+    def _blocks(self, selection: Selection) -> Iterator[Block]:
+        with open_text(self.file) as text:
+            if selection.glance or not _is_by_line(text):
+                yield from gathered(_filled(self.file, text), selection.rows)
+                return
+            number = 1
+            while data := next_lines(text):
+                starts = np.append(0, (ends := places_of(data, b"\n") + 1)[ends < len(data)])
+                block = Block(data, starts, np.arange(len(starts)) + number)
+                number += len(starts)
+                if (block.first_bytes == ord("{")).all():
+                    yield block
+                else:
+                    rows = zip(block.numbers.tolist(), block.lines, strict=True)
+                    yield from gathered((row for row in rows if row[1].strip()), selection.rows)
+
+    def _typed(self, block: Block, types: dict[str, pa.DataType]) -> Chunk | None:
+        if (block.first_bytes != ord("{")).any():
             return None
-        data = "".join(lines).encode()
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             table = arrow_json.read_json(
-                pa.py_buffer(data),
-                arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                pa.py_buffer(block.data),
+                arrow_json.ReadOptions(len(block.data) > PARSED_AT_ONCE, block.parsed_at_once()),
                 arrow_json.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior="infer"),
             )
-            if table.num_rows == len(lines):
+            if table.num_rows == len(block.numbers):
                 self._expect(table.column_names)
-                return Chunk({name: table[name].combine_chunks() for name in types}, numbers)
+                return Chunk({name: table[name].combine_chunks() for name in types}, block.numbers)
         return None
 
     def _untyped(self, numbers: NDArray[np.int64], lines: list[str], names: tuple[str, ...]) -> Chunk:
@@ -97,11 +110,15 @@ class JsonLinesTable(Table):
             )
 
 
+def _is_by_line(text: TextIO) -> bool:
+    start = text.read(1000)
+    text.seek(0)
+    return not _NOT_BY_LINE.match(start)
+
+
 def _filled(file: InputFile, text: TextIO) -> Iterator[tuple[int, str]]:
     """Each record's number and text: the lines that hold something, or the items of an array."""
-    by_line = not _NOT_BY_LINE.match(text.read(1000))
-    text.seek(0)
-    lines = text if by_line else _items(file, text)
+    lines = text if _is_by_line(text) else _items(file, text)
     return (row for row in enumerate(lines, 1) if row[1].strip())
 
 

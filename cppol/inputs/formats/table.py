@@ -4,7 +4,7 @@ import gzip
 import io
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TextIO
@@ -19,7 +19,6 @@ from cppol.inputs.formats.fields import reach, split
 
 GZIP_MAGIC = b"\x1f\x8b"
 HEAD_ROWS = 200  # enough to tell how a file is written
-_CHUNK_CHARACTERS = 2**24
 
 
 @dataclass(frozen=True)
@@ -107,23 +106,3 @@ def open_text(file: InputFile) -> Iterator[TextIO]:
 
 def cut_off(file: InputFile) -> InputError:
     return InputError(f"{file.name} is cut off or damaged. Wait until it is whole, or export it again.")
-
-
-def with_ending(chunk: Chunk, numbers: NDArray[np.int64], lines: list[str]) -> Chunk:
-    return chunk if lines[-1].endswith("\n") else replace(chunk, unfinished=int(numbers[-1]))
-
-
-def blocks(lines: Iterable[tuple[int, str]], most: int) -> Iterator[tuple[NDArray[np.int64], list[str]]]:
-    """Numbered lines, gathered into blocks of bounded length and size."""
-    numbers: list[int] = []
-    block: list[str] = []
-    size = 0
-    for number, line in lines:
-        numbers.append(number)
-        block.append(line)
-        size += len(line)
-        if len(block) == most or size > _CHUNK_CHARACTERS:
-            yield np.array(numbers), block
-            numbers, block, size = [], [], 0
-    if block:
-        yield np.array(numbers), block
