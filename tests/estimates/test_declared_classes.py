@@ -7,6 +7,7 @@ import pytest
 from cppol.anchors.rows import cut_to
 from cppol.anchors.thresholds import calibrate, decide
 from cppol.config import Config, Conformal
+from cppol.records.manifest import Manifest
 from cppol.records.night import Record
 from cppol.scan.levels import fit_to_pool
 from cppol.stats import benjamini_hochberg
@@ -87,15 +88,15 @@ def test_routing_is_not_advised_where_the_novel_rows_are_mostly_accepted(accepti
 @pytest.mark.parametrize("doubt", [{"doubted": ("scores",)}, {"scores_refuted_on": "2026-03-01"}])
 def test_routing_does_not_rest_on_scores_that_are_in_doubt(accepting, doubt):
     record = accepting[1].but(accepted_labels=(), scores_refuted_on=None)
-    assert "route" in next_action(record, [])
-    assert "route" not in next_action(record.but(**doubt), [])
+    assert "route" in next_action(record, Manifest())
+    assert "route" not in next_action(record.but(**doubt), Manifest())
 
 
 def test_no_one_is_sent_to_novel_rows_that_are_not_there(accepting):
     record = accepting[1]
     record = record.but(rules={"novel_mass": record.rules["novel_mass"].but(alarm=True)})
-    assert "Check the NOVEL rows" in next_action(record, [])
-    assert "Check the NOVEL" not in next_action(record.but(conformal=record.conformal.but(novel=0)), [])
+    assert "Check the NOVEL rows" in next_action(record, Manifest())
+    assert "Check the NOVEL" not in next_action(record.but(conformal=record.conformal.but(novel=0)), Manifest())
 
 
 def test_under_a_cap_the_floor_gives_up_every_accepted_row(accepting):
