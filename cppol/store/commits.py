@@ -42,7 +42,7 @@ def current_manifest(folder: Folder) -> tuple[Manifest, Pages]:
         manifest = _read(folder, path) if path else Manifest()
         newer = workspaces.newer_than(manifest, folder) if manifest else []
         if manifest and not newer:
-            with suppress(FileNotFoundError, ValidationError):
+            with suppress(FileNotFoundError, ValueError):
                 return pages.joined(folder, manifest)
         if path == refused:  # or else another run committed between the two listings
             raise _lost(folder, manifest, path, newer)

@@ -66,6 +66,8 @@ def joined(folder: Folder, stored: Manifest) -> tuple[Manifest, Pages]:
         ]
         for field, names in stored.pages.items()
     }
+    if not all(page.entries for found in pages.values() for page in found):
+        raise ValueError("a page is empty")
     lists: dict[str, Sequence[Any]] = {
         field: [*(entry for page in found for entry in page.entries), *_entries(stored, field)]
         for field, found in pages.items()

@@ -97,7 +97,9 @@ def test_no_one_is_sent_to_novel_rows_that_are_not_there(accepting):
     record = accepting[1]
     record = record.but(rules={"novel_mass": record.rules["novel_mass"].but(alarm=True)})
     assert "Check the NOVEL rows" in next_action(record, Manifest())
-    assert "Check the NOVEL" not in next_action(record.but(conformal=record.conformal.but(novel=0)), Manifest())
+    assert "Check the NOVEL" not in next_action(
+        record.but(conformal=record.conformal.but(novel=0)), Manifest()
+    )
 
 
 def test_under_a_cap_the_floor_gives_up_every_accepted_row(accepting):

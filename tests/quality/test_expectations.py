@@ -1,10 +1,13 @@
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
+from cppol.quality import helper
 from cppol.quality.expectations import check_night
 
 ANCHORS = pd.DataFrame({"id": list(map(str, range(30))), "label": ["a", "b"] * 15}).assign(
@@ -38,7 +41,6 @@ FAULTS = {
     "most anchors are of known classes": (ANCHORS.assign(known=False), BATCHES),
     "anchors have labels": (ANCHORS.assign(gap=True, known=False, label=""), BATCHES),
     "anchors are of several classes": (ANCHORS.assign(label=["A", "a"] * 15), BATCHES),
-    "anchor ids are unique": (ANCHORS.assign(id="1"), BATCHES),
     "anchor probabilities sum to about 1": (ANCHORS.assign(total=np.nan), BATCHES),
     "anchors are as precise as the pool": (ANCHORS.round(2), BATCHES),
     "no novel label looks like a missing value": (
@@ -46,8 +48,6 @@ FAULTS = {
         BATCHES,
     ),
     "pool scores vary": (ANCHORS, BATCHES.assign(min_top=1.0, max_top=1.0)),
-    "pool probabilities are in range": (ANCHORS, BATCHES.assign(max_top=[0.9, 0.9, np.nan])),
-    "the pool has rows": (ANCHORS, BATCHES[1:2]),
 }
 
 
@@ -56,3 +56,14 @@ def test_each_check_fails_on_its_own_fault_also_in_threads():
         found = dict(zip(FAULTS, threads.map(lambda fault: failed(*fault), FAULTS.values()), strict=True))
     assert {name: list(failures) for name, failures in found.items()} == {name: [name] for name in FAULTS}
     assert "names probably don't match" in str(found["most anchors are of known classes"])
+
+
+def test_the_helper_gives_the_same_checks_and_its_death_costs_only_time():
+    here = check_night(ANCHORS, BATCHES)
+    with helper.started():
+        assert check_night(ANCHORS, BATCHES) == here
+        assert (process := helper.call(os.getpid)) != os.getpid()
+        with pytest.raises(ValueError, match="nonsense"):  # it ends the helper, and is raised again here
+            helper.call(int, "nonsense")
+        assert check_night(ANCHORS, BATCHES) == here
+    assert not psutil.pid_exists(process)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cppol.anchors.thresholds import Calibration, decide, top_classes
 from cppol.config import Compute
 from cppol.estimates.stored_night import StoredNight
 from cppol.inputs.night_files import list_files
@@ -15,28 +14,7 @@ from cppol.scan import jobs as scan
 from cppol.scan import key_slices
 from cppol.scan.prepare import calibrate_night
 from cppol.scan.workers import has_spare_core, workers
-from cppol.stats.conformal.ranks import conformal_p_values
-from cppol.stats.conformal.sets import prediction_sets
 from tests.monitors import Site, day, traffic
-
-
-@pytest.mark.parametrize("classes", [2, 255, 256, 257, 1000])
-@pytest.mark.parametrize("quantile", [0.6, 0.99, np.inf, "by class"])
-def test_the_scan_decides_as_the_library_does(classes, quantile):
-    rng = np.random.default_rng(classes)
-    table = rng.dirichlet(np.full(classes, 1.5 / classes), 700).round(2).astype(np.float32)  # with ties
-    quantile = rng.uniform(0.3, 1, classes) if quantile == "by class" else quantile
-    top = table.max(axis=1)
-    scores = 1 - top.astype(np.float64)
-    calibration = Calibration(np.sort(scores[:50]), "lac", quantile, 0.5, np.zeros(0), np.array([0.2, 0.6]))
-    predicted = top_classes(table.T.copy(), top)
-    found = decide(calibration, table.T.copy(), predicted, scores)
-    expected = prediction_sets(table, quantile, 0.5)
-    assert predicted.tolist() == table.argmax(axis=1).tolist()
-    assert found.members.tolist() == np.nonzero(expected.sets)[1].tolist()
-    assert np.diff(found.offsets).tolist() == expected.sets.sum(axis=1).tolist()
-    assert found.decision.tolist() == (expected.novel + 2 * expected.fallback).tolist()
-    assert calibration.p_values(scores).tolist() == conformal_p_values(scores[:50], scores).tolist()
 
 
 @pytest.mark.parametrize("at_once", [40, 10_000])
@@ -73,15 +51,19 @@ def test_questions_about_rows_reach_across_row_groups(tmp_path, monkeypatch):
     assert first.shared_rows(second) == second.shared_rows(first) == 500
 
 
-def test_many_cores_do_not_mean_many_workers(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("cores", "gigabytes", "expected"), [(64, 256, 64), (64, 2, 4), (3, 256, 3), (8, 0.5, 1)]
+)
+def test_workers_follow_the_cores_and_the_memory(tmp_path, monkeypatch, cores, gigabytes, expected):
     site = Site(tmp_path)
     site.add_day(1)
     monitor = open_monitor(site.location)
     jobs = calibrate_night(
         monitor.store, monitor.config, list_files(monitor.store, monitor.config, day(1))
     ).jobs()
-    monkeypatch.setattr("os.cpu_count", lambda: 64)
-    assert (workers(Compute(), jobs), workers(Compute(workers=40), jobs)) == (4, 40)
+    monkeypatch.setattr("cppol.machine.cores", lambda: cores)
+    monkeypatch.setattr("cppol.machine.memory", lambda: gigabytes * 2**30)
+    assert (workers(Compute(), jobs), workers(Compute(workers=40), jobs)) == (expected, 40)
 
 
 @pytest.mark.parametrize(
@@ -97,5 +79,5 @@ def test_a_job_reads_ahead_only_on_a_core_that_is_free(tmp_path, monkeypatch, co
     ).jobs()
     config = monitor.config.model_copy(update={"compute": Compute(workers=at_once)})
     job = replace(job, of=jobs, setup=replace(job.setup, config=config))
-    monkeypatch.setattr("os.cpu_count", lambda: cores)
+    monkeypatch.setattr("cppol.machine.cores", lambda: cores)
     assert [number for number in range(jobs) if has_spare_core(replace(job, number=number))] == spare

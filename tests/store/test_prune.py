@@ -132,9 +132,25 @@ def test_late_answers_a_new_policy_and_the_exports_are_as_if_nothing_was_pruned(
     assert carry_on() == pruned
 
 
-def test_a_new_delta_leaves_pruned_rows_out_with_a_warning_and_redo_counts_them(site):
+def test_a_new_delta_needs_no_pruned_row(site):
     site.command("prune", *KEEP)
     site.configure(novel_mass={"delta": 0.01})
+    assert site.backfill(1, 2).status == 0
+    pruned = site.show(2)
+    assert site.backfill(1, 2, "--redo").status == 0
+    assert (pruned["novel_mass"], pruned["warnings"]) == (
+        site.show(2)["novel_mass"],
+        site.show(2)["warnings"],
+    )
+
+
+def test_new_thresholds_leave_pruned_rows_out_with_a_warning_and_redo_counts_them(site, monkeypatch):
+    site.command("prune", *KEEP)
+    site.configure(novel_mass={"delta": 0.01})
+    # As if an earlier night's anchors had changed.
+    monkeypatch.setattr(
+        "cppol.estimates.epochs.epoch_thresholds", lambda _: (np.array([9]), np.array([0.123]))
+    )
     before = site.show(2)
     assert site.backfill(1, 2).status == 0
     after = site.show(2)
