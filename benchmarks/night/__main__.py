@@ -1,8 +1,9 @@
 """Time and weigh whole nights on simulated pools, print the tables, and put them in docs/performance.md.
 
-    python -m benchmarks.night [speed] [memory] [backfill] [topics]
+    python -m benchmarks.night [speed] [text] [dask] [memory] [fixed] [backfill] [topics]
 
-It needs 7 GB in the temporary folder, and `speed` needs the peers' environment that `make bench` sets up.
+It needs 16 GB in the temporary folder. `speed` needs the peers' environment that `make bench` sets up, and
+`backfill` the git history.
 The exit status is 1 if a target is missed.
 """
 
@@ -12,9 +13,11 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import performance
-from benchmarks.night import backfill, memory, speed, topics
+from benchmarks.night import backfill, dask, fixed, memory, speed, text, topics
 
-CASES = {"speed": speed, "memory": memory, "backfill": backfill, "topics": topics}
+CASES = {
+    case.__name__.rpartition(".")[2]: case for case in (speed, text, dask, memory, fixed, backfill, topics)
+}
 
 
 def main(names: list[str]) -> int:
@@ -27,7 +30,7 @@ def main(names: list[str]) -> int:
             os.environ.update(PREFECT_HOME=f"{folder}/prefect", PREFECT_API_URL="")
             rows = CASES[name].measure(Path(folder))
         table = performance.table(CASES[name].HEADER, rows)
-        performance.publish(name, table, performance.machine("numpy", "pyarrow", "prefect"))
+        performance.publish(name, table, performance.machine("numpy", "numba", "pyarrow", "prefect"))
         missed |= any(row[-1] is False for row in rows)
     return int(missed)
 

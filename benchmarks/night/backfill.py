@@ -1,51 +1,105 @@
-"""Whether a night costs more as the store grows."""
+"""What a small night costs beside the first release's, and whether that grows with the store."""
 
 import datetime as dt
+import io
+import os
+import shutil
 import subprocess
+import tarfile
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
-import psutil
 
-from benchmarks.night.processes import command_line
+from benchmarks.night.processes import apart, command_line, forget
 from benchmarks.night.simulated import NIGHT, Pool, configure, write_anchors, write_pool
 from benchmarks.performance import Row
+from flows.cli.main import main
 
-HEADER = ("Nights", "Wall", "CPU", "Ratio of CPU times", "Target", "Met")
+HEADER = ("Each night", "Cost", "Beside", "Ratio", "Target", "Met")
 _NIGHTS, _CLASSES, _ROWS, _ANCHORS = 365, 5, 1000, 100
+_FIRST_RELEASE = "2e904a7"
+_EARLY, _COMPARED = 30, 20  # by then 28 days of anchors calibrate each night
 
 
 def measure(folder: Path) -> list[Row]:
-    configure(folder)
-    nights = [NIGHT + dt.timedelta(number) for number in range(_NIGHTS)]
-    for number, night in enumerate(nights):
-        write_anchors(folder, _ANCHORS, _CLASSES, night)
-        write_pool(folder / f"pools/{night}/pool.parquet", Pool(_ROWS, _CLASSES), number)
-    command = command_line("backfill", folder, "--from", nights[0], "--to", nights[-1], "--direct")
-    started, starts, log = time.perf_counter(), [], []
-    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
-        for line in process.stderr:
-            log.append(line)
-            if line.startswith("Night "):
-                starts.append((time.perf_counter() - started, sum(process.cpu_times()[:2])))
-    if process.returncode or len(starts) != _NIGHTS:
-        raise RuntimeError("The backfill failed:\n" + "".join(log[-20:]))
-    costs = np.diff(starts, axis=0)
-    early, late = costs[29:43].mean(axis=0), costs[-14:].mean(axis=0)
-    half, whole = np.array(starts[_NIGHTS // 2]), np.array(starts[-1])
+    monitor, release = folder / "monitor", folder / "release"
+    configure(monitor)
+    for number in range(_NIGHTS + 1):
+        write_anchors(monitor, _ANCHORS, _CLASSES, night := NIGHT + dt.timedelta(number))
+        write_pool(monitor / f"pools/{night}/pool.parquet", Pool(_ROWS, _CLASSES), number)
+    archive = subprocess.check_output(["git", "archive", _FIRST_RELEASE], cwd=Path(__file__).parents[2])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(release, filter="data")
+    short = _EARLY + _COMPARED + 1
+    old = _backfill(monitor, short, release)[_EARLY:].mean()
+    early = _backfill(monitor, short)[_EARLY:].mean()
+    young, small = apart(_nightly, monitor, short), _manifest_bytes(monitor)
+    late = _backfill(monitor, _NIGHTS)[-_COMPARED:].mean()
+    grown, large = apart(_nightly, monitor, _NIGHTS), _manifest_bytes(monitor)
     return [
-        ("Each of nights 30 to 43", *_seconds(early), "", "", ""),
-        ("Each of nights 351 to 364", *_seconds(late), *_ratio(late, early, 1.5)),
-        ("The first 182", *_seconds(half), "", "", ""),
-        ("The first 364", *_seconds(whole), *_ratio(whole, half, 2.4)),
+        (
+            "Of a backfill, nights 31 to 50",
+            *_beside(early, "the first release", old),
+            "at most 0.33",
+            bool(3 * early <= old),
+        ),
+        (
+            "Nights 345 to 364",
+            *_beside(late, "the line above", early),
+            "at most 1.5",
+            bool(late <= 1.5 * early),
+        ),
+        ("A nightly run after a year, with no imports", *_beside(grown, "after 51 nights", young), "", ""),
+        (
+            "Its manifest",
+            f"{large / 1000:.0f} KB",
+            f"after 51 nights: {small / 1000:.0f} KB",
+            f"{large / small:.2f}",
+            "",
+            "",
+        ),
     ]
 
 
-def _seconds(cost: np.ndarray) -> list[str]:
-    return [f"{seconds:.2f} s" for seconds in cost]
+def _backfill(monitor: Path, nights: int, source: Path | None = None) -> np.ndarray:
+    """The wall time of each night but the last."""
+    forget(monitor)
+    last = NIGHT + dt.timedelta(nights - 1)
+    command = command_line("backfill", monitor, "--from", NIGHT, "--to", last, "--direct")
+    variables = os.environ | ({"PYTHONPATH": str(source)} if source else {})
+    starts, log = [], []
+    with subprocess.Popen(
+        command, cwd=source, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as process:
+        for line in process.stderr:
+            log.append(line)
+            if line.startswith("Night "):
+                starts.append(time.perf_counter())
+    if process.returncode or len(starts) != nights:
+        raise RuntimeError("The backfill failed:\n" + "".join(log[-20:]))
+    return np.diff(starts)
 
 
-def _ratio(cost: np.ndarray, base: np.ndarray, most: float) -> Row:
-    ratio = float(cost[1] / base[1])
-    return f"{ratio:.2f}× the line above", f"at most {most}×", ratio <= most
+def _nightly(monitor: Path, stored: int) -> float:
+    """The best of three, each on the same store."""
+    times, kept = [], monitor.with_name(f"results-{stored}")
+    shutil.copytree(monitor / "results", kept)
+    for _ in range(3):
+        forget(monitor)
+        shutil.copytree(kept, monitor / "results")
+        started = time.perf_counter()
+        with redirect_stdout(io.StringIO()) as log, redirect_stderr(log):
+            if main(["run", str(monitor), "--date", str(NIGHT + dt.timedelta(stored)), "--direct"]):
+                raise RuntimeError(log.getvalue())
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def _manifest_bytes(monitor: Path) -> int:
+    return max((monitor / "results/manifests").glob("*.json")).stat().st_size
+
+
+def _beside(seconds: float, name: str, other: float) -> tuple[str, str, str]:
+    return f"{seconds:.2f} s", f"{name}: {other:.2f} s", f"{seconds / other:.2f}"

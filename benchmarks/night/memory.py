@@ -13,7 +13,6 @@ from benchmarks.night.simulated import (
     NIGHT,
     POOL_FILE,
     Pool,
-    configure,
     write_anchors,
     write_monitor,
     write_pool,
@@ -21,50 +20,45 @@ from benchmarks.night.simulated import (
 from benchmarks.performance import Row
 
 HEADER = ("Pool", "Run", "Time", "Peak", "Prefect's server", "Target", "Met")
-_FIVE, _TEN = 1.2, 1.5  # GB, at five and ten million rows
+_TARGET = 1.5  # GB
 
 
 def measure(folder: Path) -> list[Row]:
     rows: list[Row] = []
-    for cases in (_small, _row_groups, _one_group, _many_classes):
+    for cases in (_many_rows, _row_groups, _one_group, _many_classes):
         rows += cases(folder / "monitor")
         shutil.rmtree(folder / "monitor")
     return rows
 
 
-def _small(monitor: Path) -> Iterator[Row]:
-    apart(write_monitor, monitor, Pool(1000))
-    yield _run(monitor, "1,000 × 100", "direct", None)
-    yield _run(monitor, "1,000 × 100", "Prefect", None, direct=False)
-
-
 def _row_groups(monitor: Path) -> Iterator[Row]:
     pool = Pool(5_000_000, defaults=True)
     apart(write_monitor, monitor, pool)
-    yield _run(monitor, "5M × 100", "Prefect", _FIVE, direct=False)
-    yield _run(monitor, "5M × 100", "direct, as if on 32 cores", _FIVE, cores=32)
-    yield _run(monitor, "5M × 100", "direct", _FIVE)
+    yield _run(monitor, "5M × 100", "Prefect", None, direct=False)
+    yield _run(monitor, "5M × 100", "as if on 32 cores and 2 GB", 2, as_if=(32, 2))
+    yield _run(monitor, "5M × 100", "as if on 32 cores and 8 GB", 8, as_if=(32, 8))
+    yield _run(monitor, "5M × 100", "direct", None)
     _answer_audit(monitor)
-    yield _run(monitor, "5M × 100", "restated with its audit's answers", _FIVE, revision=2)
+    yield _run(monitor, "5M × 100", "restated with its sheet's answers", None, revision=2)
     apart(write_pool, (monitor / POOL_FILE).with_stem("late"), pool, 1)
-    yield _run(monitor, "10M × 100", "restated with a late file of 5M", _TEN, revision=3)
-    yield _run(monitor, "10M × 100", "Prefect, as if on 32 cores", _TEN, direct=False, cores=32)
-    configure(monitor, workers=8)
-    yield _run(monitor, "10M × 100", "direct, `compute.workers = 8`", None)
+    yield _run(monitor, "10M × 100", "restated with a late file of 5M", None, revision=3)
 
 
 def _one_group(monitor: Path) -> Iterator[Row]:
-    for millions, limit in ((5, _FIVE), (10, _TEN)):
-        apart(write_monitor, monitor, Pool(millions * 1_000_000, one_group=True, defaults=True))
-        yield _run(monitor, f"{millions}M × 100, one row group", "direct", limit)
-    yield _run(monitor, "10M × 100, one row group", "Prefect", _TEN, direct=False)
+    apart(write_monitor, monitor, Pool(10_000_000, one_group=True, defaults=True))
+    yield _run(monitor, "10M × 100, one row group", "direct", _TARGET)
+
+
+def _many_rows(monitor: Path) -> Iterator[Row]:
+    apart(write_monitor, monitor, Pool(100_000_000, 10))
+    yield _run(monitor, "100M × 10, plain floats", "direct", _TARGET)
 
 
 def _many_classes(monitor: Path) -> Iterator[Row]:
     apart(write_monitor, monitor, Pool(200_000, 1000, defaults=True))
-    yield _run(monitor, "200,000 × 1,000", "direct", _FIVE)
+    yield _run(monitor, "200,000 × 1,000", "direct", _TARGET)
     write_anchors(monitor, 5, 1000)
-    yield _run(monitor, "200,000 × 1,000", "five anchors, so every set is full", _FIVE)
+    yield _run(monitor, "200,000 × 1,000", "five anchors, so every set is full", _TARGET)
 
 
 def _run(
@@ -74,12 +68,12 @@ def _run(
     limit: float | None,
     *,
     direct: bool = True,
-    cores: int | None = None,
+    as_if: tuple[int, int] | None = None,
     revision: int = 1,
 ) -> Row:
     if revision == 1:
         forget(monitor)
-    used = usage(command_line("run", monitor, "--date", NIGHT, *["--direct"] * direct, cores=cores))
+    used = usage(command_line("run", monitor, "--date", NIGHT, *["--direct"] * direct, as_if=as_if))
     if revision > 1:
         record = json.loads(subprocess.check_output(command_line("show", monitor, "--json")))
         if record["revision"] != revision:

@@ -16,8 +16,9 @@ from typing import Any, TypeVar
 import psutil
 
 Result = TypeVar("Result")
-_AS_IF_CORES = (
-    "import os, runpy; os.cpu_count = lambda: {}; runpy.run_module('flows.cli', run_name='__main__')"
+_AS_IF = (
+    "import runpy; from cppol import machine as m; m.cores = lambda: {}; m.memory = lambda: {} * 10**9; "
+    "runpy.run_module('flows.cli', run_name='__main__')"
 )
 _POLL_SECONDS = 0.1
 
@@ -25,8 +26,8 @@ _POLL_SECONDS = 0.1
 @dataclass(frozen=True)
 class Usage:
     seconds: float
-    command_bytes: int
-    server_bytes: int  # of the processes that the command started: Prefect's temporary server
+    command_bytes: int  # with its helper for Great Expectations
+    server_bytes: int  # of the other processes that it started: Prefect's temporary server
     printed: str
 
 
@@ -40,13 +41,15 @@ def forget(monitor: Path) -> None:
         shutil.rmtree(monitor / name, ignore_errors=True)
 
 
-def command_line(*args: object, cores: int | None = None) -> list[str]:
-    start = ["-c", _AS_IF_CORES.format(cores)] if cores else ["-m", "flows.cli"]
+def command_line(*args: object, as_if: tuple[int, int] | None = None) -> list[str]:
+    """`as_if` is the cores and gigabytes that the command is told it has."""
+    start = ["-c", _AS_IF.format(*as_if)] if as_if else ["-m", "flows.cli"]
     return [sys.executable, *start, *map(str, args)]
 
 
 def usage(command: list[str]) -> Usage:
     started, peaks = time.perf_counter(), dict[int, int]()
+    own = set[int]()
     with tempfile.TemporaryFile("w+") as log:
         process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT)
         while process.poll() is None:
@@ -55,12 +58,15 @@ def usage(command: list[str]) -> Usage:
                     # A child shows its parent's memory until it has started its own program.
                     if one is process or one.cmdline() != process.cmdline():
                         peaks[one.pid] = max(peaks.get(one.pid, 0), _peak(one))
+                    if one is process or "cppol.quality.helper" in " ".join(one.cmdline()):
+                        own.add(one.pid)
             time.sleep(_POLL_SECONDS)
         log.seek(0)
         printed = log.read()
     if process.returncode:
         raise RuntimeError(f"{' '.join(command)} failed:\n{printed}")
-    return Usage(time.perf_counter() - started, peaks.pop(process.pid), sum(peaks.values()), printed)
+    command_bytes = sum(peaks.pop(pid, 0) for pid in own)
+    return Usage(time.perf_counter() - started, command_bytes, sum(peaks.values()), printed)
 
 
 def _peak(process: psutil.Process) -> int:

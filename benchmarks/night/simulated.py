@@ -73,8 +73,8 @@ def write_anchors(monitor: Path, rows: int, classes: int, night: dt.date = NIGHT
     pq.write_table(table(probabilities, id=ids, label=labels), path)
 
 
-def configure(monitor: Path, **compute: int) -> None:
-    """With known-only anchors no night is ok without labels, so each draws an audit."""
+def configure(monitor: Path, **compute: int | str) -> None:
+    """With known-only anchors no night is ok without labels, so each draws a sample."""
     settings = {
         "name": "benchmark",
         "data": {"anchor_sampling": "known-only", "show": ["text"]},

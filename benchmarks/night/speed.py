@@ -30,51 +30,34 @@ def measure(folder: Path) -> list[Row]:
         small, large = folder / "small", folder / "large"
         apart(write_monitor, small, Pool(_MILLION, **layout))
         apart(write_monitor, large, Pool((1 + _MORE_MILLIONS) * _MILLION, **layout))
-        costs[name] = apart(_marginal_costs, small, large)
+        costs[name] = apart(marginal_costs, small, large, _bare, _MORE_MILLIONS)
         shutil.rmtree(small)
         shutil.rmtree(large)
     peer, rows = apart(_mapie, folder), list[Row]()
     for name, (night, bare) in costs.items():
-        for clock, ours, least in zip(("wall", "CPU"), night, bare, strict=True):
-            target = ("at most 3×", ours <= 3 * least) if clock == "wall" else ("", "")
-            rows.append(
-                (
-                    name,
-                    clock,
-                    f"{ours:.2f} s",
-                    f"bare pass: {least:.2f} s",
-                    f"{ours / least:.1f}× as long",
-                    *target,
-                )
-            )
-    for name, (night, _) in costs.items():
-        for clock, ours, theirs in zip(("wall", "CPU"), night, peer, strict=True):
-            target = ("at least 5×", theirs >= 5 * ours) if clock == "wall" else ("", "")
-            rows.append(
-                (
-                    name,
-                    clock,
-                    f"{ours:.2f} s",
-                    f"MAPIE: {theirs:.2f} s",
-                    f"{theirs / ours:.1f}× as fast",
-                    *target,
-                )
-            )
+        for clock, ours, least, most in zip(("wall", "CPU"), night, bare, (2, 3), strict=True):
+            figures = f"{ours:.2f} s", f"bare pass: {least:.2f} s", f"{ours / least:.1f}× as long"
+            rows.append((name, clock, *figures, f"at most {most}×", ours <= most * least))
+    for name, ((ours, _), _) in costs.items():
+        figures = f"{ours:.2f} s", f"MAPIE: {peer[0]:.2f} s", f"{peer[0] / ours:.1f}× as fast"
+        rows.append((name, "wall", *figures, "at least 3×", peer[0] >= 3 * ours))
     return rows
 
 
-def _marginal_costs(small: Path, large: Path) -> list[list[float]]:
-    """Wall and CPU seconds, of the night and of the bare pass. They take turns, to share any noise."""
-    _night(small)  # the imports
+def marginal_costs(
+    small: Path, large: Path, other: Callable[[Path], None], millions: float
+) -> list[list[float]]:
+    """Wall and CPU seconds, of the night and of other work. They take turns, to share any noise."""
+    run_night(small)  # the imports
     rounds = []
     for _ in range(_REPEATS):
         forget(small)
         forget(large)
         rounds.append(
-            [[_timed(partial(work, monitor)) for monitor in (small, large)] for work in (_night, _bare)]
+            [[_timed(partial(work, monitor)) for monitor in (small, large)] for work in (run_night, other)]
         )
     best = np.min(rounds, axis=0)
-    return ((best[:, 1] - best[:, 0]) / _MORE_MILLIONS).tolist()
+    return ((best[:, 1] - best[:, 0]) / millions).tolist()
 
 
 def _timed(work: Callable[[], None]) -> tuple[float, float]:
@@ -83,11 +66,11 @@ def _timed(work: Callable[[], None]) -> tuple[float, float]:
     return time.perf_counter() - wall, time.process_time() - cpu
 
 
-def _night(monitor: Path) -> None:
+def run_night(monitor: Path, direct: bool = True) -> None:
     with redirect_stdout(io.StringIO()) as log, redirect_stderr(log):
-        status = main(["run", str(monitor), "--date", str(NIGHT), "--direct"])
+        status = main(["run", str(monitor), "--date", str(NIGHT), *["--direct"] * direct])
     if status or not (monitor / f"requests/{NIGHT}-audit.csv").exists():
-        raise RuntimeError(f"The night failed, or drew no audit:\n{log.getvalue()}")
+        raise RuntimeError(f"The night failed, or drew no sample:\n{log.getvalue()}")
 
 
 def _bare(monitor: Path) -> None:

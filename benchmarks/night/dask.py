@@ -1,0 +1,53 @@
+"""The coordinator's share of the work, when Dask's workers scan the pool."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from distributed import LocalCluster
+
+from benchmarks.night.processes import apart, forget
+from benchmarks.night.simulated import Pool, configure, write_monitor
+from benchmarks.night.speed import run_night
+from benchmarks.performance import Row
+
+HEADER = ("Each further 1M rows × 100 classes", "Coordinator", "Workers", "Its share", "Target", "Met")
+_MILLIONS, _REPEATS = (1, 9), 3
+
+
+def measure(folder: Path) -> list[Row]:
+    monitors = [folder / str(millions) for millions in _MILLIONS]
+    for monitor, millions in zip(monitors, _MILLIONS, strict=True):
+        apart(write_monitor, monitor, Pool(millions * 10**6))
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **loopback) as cluster:
+        for monitor in monitors:
+            configure(monitor, dask_address=cluster.scheduler_address)
+        workers = [nanny.pid for nanny in cluster.workers.values()]
+        few, many = apart(_costs, monitors, workers)
+    ours, theirs = (many - few) / (_MILLIONS[1] - _MILLIONS[0])
+    share = ours / (ours + theirs)
+    return [("CPU time", f"{ours:.3f} s", f"{theirs:.2f} s", f"{share:.0%}", "under 10%", bool(share < 0.1))]
+
+
+def _costs(monitors: list[Path], workers: list[int]) -> np.ndarray:
+    """For each monitor, the least CPU time of this process and of the workers."""
+
+    def used() -> np.ndarray:
+        return np.array(
+            [time.process_time(), sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in workers)]
+        )
+
+    def cost(monitor: Path) -> np.ndarray:
+        forget(monitor)
+        before = used()
+        run_night(monitor, direct=False)
+        return used() - before
+
+    cost(monitors[0])  # the imports
+    return np.min([[cost(monitor) for monitor in monitors] for _ in range(_REPEATS)], axis=0)
