@@ -25,7 +25,8 @@ test-long: $(VENV)/.developing
 
 test-services: $(VENV)/.developing
 	.ci/label-studio
-	$(BIN)/pytest -m label_studio
+	.ci/storage
+	$(BIN)/pytest -m services
 
 # The demo's nights on the lowest versions that pyproject.toml allows, directly and through Prefect.
 LOWEST := .venv-lowest/bin/cppol

@@ -18,7 +18,7 @@ def backfill(
     redo: bool = False,
 ) -> Backfill:
     """Run the missing and stale nights from `first` to `last`. The flow fails at its end if any night did."""
-    with locked(monitor) as opened:
+    with locked(monitor, f"{first}-to-{last}") as opened:
         result = run_backfill(opened, backfill_scope(first, last, requests, redo), TASKS, notify)
     log_problems(result.problems)
     return result

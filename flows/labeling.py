@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable
+from typing import Any
 
 from cppol.config import Config
 from cppol.pipeline.runs import run_labeling
@@ -9,13 +10,15 @@ from cppol.report.outcome import Outcome
 from cppol.store.store import Store
 from flows.crashes import notify_of_crash
 from flows.steps import TASKS, locked, log_problems
+from tasks import graph
+from tasks.publish import slug
 from tasks.runtime import flow
 
 
 @flow(name="labeling", persist_result=False, on_crashed=[notify_of_crash])
 def labeling(monitor: str, date: dt.date | None = None) -> Outcome:
     """Take answers in now, and open what a stored night then calls for; the newest by default."""
-    with locked(monitor) as opened:
+    with locked(monitor, f"labels-{date}" if date else "labels") as opened:
         result = run_labeling(opened, TASKS, date).outcome(date)
     log_problems(result.problems)
     return result
@@ -23,10 +26,20 @@ def labeling(monitor: str, date: dt.date | None = None) -> Outcome:
 
 @flow(name="labeling", persist_result=False, validate_parameters=False)
 def _labeling_within_a_night(date: dt.date, request: Callable[[], tuple[Store, str]]) -> tuple[Store, str]:
-    return request()
+    with graph.new_graph():
+        return request()
 
 
 def as_subflow(store: Store, config: Config, date: dt.date, today: dt.date) -> tuple[Store, str]:
     """The night's requests are part of its commit, so the subflow works on the uncommitted store."""
     # Prefect sends a flow's parameters to its server. Behind a function, the config's secrets stay here.
-    return _labeling_within_a_night(date, lambda: TASKS.request_labels(store, config, date, today))
+    subflow: Any = _labeling_within_a_night.with_options(flow_run_name=f"{slug(config.name)}-labels-{date}")
+    state = subflow(
+        date,
+        lambda: TASKS.request_labels(store, config, date, today),
+        wait_for=graph.upstream(),
+        return_state=True,
+    )
+    graph.finished([state])
+    result: tuple[Store, str] = state.result()
+    return result

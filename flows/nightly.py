@@ -8,10 +8,10 @@ from cppol.pipeline.schedule import nights_behind, wait_for_pool
 from cppol.report.outcome import Outcome
 from flows.crashes import notify_of_crash
 from flows.labeling import as_subflow
-from flows.steps import TASKS, locked, log_problems
+from flows.steps import TASKS, locked, log_problems, name_run
+from tasks.graph import as_step
 from tasks.night import open_monitor
 from tasks.publish import leave_artifact
-from tasks.retries import without_dependency_scan
 from tasks.runtime import deployment, flow, flow_run
 
 
@@ -29,14 +29,15 @@ def nightly(monitor: str, date: dt.date | None = None, report: bool = True, redo
     if date is None:
         opened, due = open_monitor(monitor), flow_run.scheduled_start_time
         date = opened.config.night_before(due)
+        name_run(opened.config.name, str(date))
         if scheduled:
             deadline = due + dt.timedelta(minutes=opened.config.schedule.wait_minutes)
             wait_for_pool(
                 opened.folder, opened.config, date, (deadline - dt.datetime.now(dt.UTC)).total_seconds()
             )
-    with locked(monitor) as opened:
+    with locked(monitor, str(date)) as opened:
         behind = nights_behind(opened.store, opened.config, date) if scheduled else []
         result = run_night(opened, date, steps, behind, redo).outcome(date)
-    log_problems(result.problems)
-    without_dependency_scan(leave_artifact)(opened.config.name, result)
+        log_problems(result.problems)
+        as_step(leave_artifact)(opened, result)
     return result

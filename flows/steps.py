@@ -1,34 +1,48 @@
 """The steps of a night, as Prefect tasks."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from cppol.pipeline import monitor
 from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.steps import Steps
+from flows.turns import turn
 from tasks import night, publish, scan
-from tasks.retries import without_dependency_scan
-from tasks.runtime import deployment, get_run_logger
+from tasks.graph import as_step, new_graph
+from tasks.publish import slug
+from tasks.runtime import FlowRunContext, deployment, get_run_logger
 
 _LOCK_WAIT_SECONDS = 6 * 3600
 
 TASKS = Steps(
-    take_answers=without_dependency_scan(night.take_answers),
-    find_inputs=without_dependency_scan(night.find_inputs),
-    calibrate=without_dependency_scan(night.calibrate),
+    take_answers=as_step(night.take_answers),
+    find_inputs=as_step(night.find_inputs),
+    calibrate=as_step(night.calibrate),
     scan=scan.scan_pool,
-    validate=without_dependency_scan(night.validate_night),
-    judge=without_dependency_scan(night.judge),
-    request_labels=without_dependency_scan(night.request_labels),
-    commit=without_dependency_scan(night.commit),
-    deliver=without_dependency_scan(publish.deliver),
-    draw_report=without_dependency_scan(publish.draw_report),
+    validate=as_step(night.validate_night),
+    judge=as_step(night.judge),
+    request_labels=as_step(night.request_labels),
+    commit=as_step(night.commit),
+    deliver=as_step(publish.deliver),
+    draw_report=as_step(publish.draw_report),
 )
 
 
-def locked(location: str) -> AbstractContextManager[Monitor]:
+@contextmanager
+def locked(location: str, about: str) -> Iterator[Monitor]:
     """Deployed runs queue up, since overdue ones all start at once. A person is told straight away."""
-    return monitor.locked(location, _LOCK_WAIT_SECONDS if deployment.id else 0, night.open_monitor)
+    wait = _LOCK_WAIT_SECONDS if deployment.id else 0
+    with new_graph(), monitor.locked(location, wait, as_step(night.open_monitor)) as opened:
+        name_run(opened.config.name, about)
+        with turn():
+            yield opened
+
+
+def name_run(monitor_name: str, about: str) -> None:
+    """Its parameters hold neither the monitor's name nor, on a schedule, its night."""
+    if (context := FlowRunContext.get()) and context.flow_run:
+        context.flow_run.name = f"{slug(monitor_name)}-{about}"
+        context.client.update_flow_run(context.flow_run.id, name=context.flow_run.name)
 
 
 def log_problems(problems: Sequence[str]) -> None:

@@ -2,12 +2,13 @@
 
 import re
 import textwrap
+from urllib.parse import quote
 
 from cppol.pipeline import deliver as delivery
 from cppol.pipeline.monitor import Monitor
 from cppol.records.base import digest
 from cppol.report import overview
-from cppol.report.outcome import Outcome
+from cppol.report.outcome import Outcome, rule_rows
 from tasks.retries import retried
 from tasks.runtime import create_markdown_artifact, emit_event
 
@@ -19,15 +20,22 @@ def deliver(monitor: Monitor) -> Monitor:
     delivered, name = delivery.deliver(monitor), monitor.config.name
     resource = {"prefect.resource.id": f"cppol.monitor.{slug(name)}", "prefect.resource.name": name}
     for notice in monitor.events:
-        emit_event(f"cppol.{notice.kind}", resource, payload={"title": notice.title, "body": notice.body})
+        payload = {"title": notice.title, "body": notice.body, "monitor": monitor.folder.location()}
+        payload |= {"night": str(notice.night), "verdict": notice.verdict} if notice.verdict else {}
+        for kind in (notice.kind, *["breach"] * (notice.verdict == "breach")):
+            emit_event(f"cppol.{kind}", resource, payload=payload)
     return delivered
 
 
 @retried("leave-artifact")
-def leave_artifact(name: str, outcome: Outcome) -> None:
-    # An indented block shows users' text as text, whatever it holds.
-    block = textwrap.indent(outcome.text, "    ")
-    create_markdown_artifact(f"# {outcome.record.date}\n\n{block}\n", key=f"cppol-{slug(name)}")
+def leave_artifact(monitor: Monitor, outcome: Outcome) -> None:
+    record, report = outcome.record, monitor.folder.location(overview.REPORT_FILE)
+    link = quote(monitor.config.report.url or (report if "://" in report else f"file://{report}"), ":/?=&%#")
+    lines = [("Rule", "Verdict", "Limit", "Interval", "Nights", "Labels"), ("---",) * 6, *rule_rows(record)]
+    table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    block = textwrap.indent(outcome.text, "    ")  # so that users' text shows as text, whatever it holds
+    page = f"# {record.date}: {record.verdict}\n\n{table}\n\n[The report]({link})\n\n{block}\n"
+    create_markdown_artifact(page, key=f"cppol-{slug(monitor.config.name)}")
 
 
 def slug(name: str) -> str:

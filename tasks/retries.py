@@ -4,13 +4,15 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from cppol.errors import TransientError
+from tasks.blocks import allow_blocks
 from tasks.progress import log_progress_to_prefect
-from tasks.runtime import NO_CACHE, State, Task, quote, task
+from tasks.runtime import NO_CACHE, State, Task, task
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 log_progress_to_prefect()  # in every process that runs a task, so on workers too
+allow_blocks()
 
 
 def _may_pass(task: Task[..., Any], run: object, state: State[Any]) -> bool:
@@ -27,9 +29,3 @@ def retried(name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
         cache_policy=NO_CACHE,
         persist_result=False,
     )
-
-
-def without_dependency_scan(step: Task[P, R]) -> Callable[P, R]:
-    """Call a task without Prefect searching every value in its arguments for futures."""
-    call: Callable[..., R] = step
-    return lambda *args, **kwargs: call(*map(quote, args), **kwargs)

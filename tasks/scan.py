@@ -11,6 +11,7 @@ from cppol.errors import CppolError, InputError
 from cppol.scan.jobs import Scanned, scan_job
 from cppol.scan.prepare import Job
 from cppol.scan.workers import workers
+from tasks import graph
 from tasks.retries import retried
 from tasks.runtime import (
     PREFECT_API_URL,
@@ -62,11 +63,12 @@ def _on_dask(jobs: Sequence[Job], address: str) -> list[Scanned]:
 
 def _submit(runner: TaskRunner[Any], jobs: Sequence[Job]) -> list[PrefectFuture[Scanned]]:
     # Behind a function, a job is not searched for futures. Dask would turn Prefect's `quote` into a tuple.
-    return [runner.submit(scan_part, {"scan": partial(scan_job, job)}) for job in jobs]
+    return [runner.submit(scan_part, {"scan": partial(scan_job, job)}, graph.upstream()) for job in jobs]
 
 
 def _results(futures: list[PrefectFuture[Scanned]]) -> list[Scanned]:
     # All must end before a failure is raised, or one could write after the clean-up.
     for future in futures:
         future.wait()
+    graph.finished([future.state for future in futures])
     return [future.result() for future in futures]

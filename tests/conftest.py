@@ -11,7 +11,7 @@ import pytest
 
 from cppol import environment
 
-_THEIRS = ("PREFECT_", "AWS_", "DASK_", "LABEL_STUDIO_")
+_THEIRS = ("PREFECT_", "AWS_", "AZURE_", "DASK_", "LABEL_STUDIO_")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 # Each worker takes a whole file at a time, so a long file that started late would leave the others idle.
 _LONGEST_FIRST = (
@@ -62,9 +62,9 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def cheap_nights():
     """Many nights have the same rows, which Great Expectations checks once. No test cuts the power."""
-    from cppol.scan import merge
+    from cppol.scan import checks
 
-    check_night, checked = merge.check_night, {}
+    check_night, checked = checks.check_night, {}
 
     def check_once(*frames):
         key = hashlib.sha256(pickle.dumps(frames)).digest()
@@ -73,7 +73,7 @@ def cheap_nights():
         return checked[key]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(merge, "check_night", check_once)
+        patch.setattr(checks, "check_night", check_once)
         patch.setattr(os, "fsync", lambda descriptor: None)
         patch.setattr("cppol.report.overview.render", lambda overview: "")
         yield

@@ -56,7 +56,7 @@ class KeptOpen:
 
     def __call__(self, location: str, night: dt.date) -> Record:
         monitor = self._monitor or open_monitor(location)
-        unchecked = patch("cppol.scan.merge.check_night", return_value=((), b"{}"))
+        unchecked = patch("cppol.scan.checks.check_night", return_value=((), {}))
         with unchecked if monitor.store.manifest.nights else nullcontext():
             self._monitor = runs.run_night(monitor, night, Steps(draw_report=lambda store, config: None))
         return self._monitor.store.record(night)

@@ -38,6 +38,7 @@ class CalibrationSet:
     float32: bool  # one file holds float32, so every value is compared at that precision
     logged: int | None  # of a partial log: anchors and pool are cut to so many classes a row
     tonight_key: str
+    tonight_files: list[CheckedFile]
     sample: bool  # tonight's anchors are a uniform sample of tonight's traffic
     unsampled: int  # pool rows that this sample cannot have been drawn from
     rejected: list[Rejected]  # of tonight's anchors
@@ -128,6 +129,7 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
         float32=float32,
         logged=logged,
         tonight_key=tonight.key,
+        tonight_files=checked_files.get(night, []),
         sample=random and night not in leaks.not_random,
         unsampled=tonight.unsampled if random else 0,
         rejected=tonight.rejected,

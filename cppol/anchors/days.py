@@ -19,7 +19,7 @@ from cppol.config import Config
 from cppol.config.patterns import has_date
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs import BadRow, Batch, CheckedFile, InputFile
-from cppol.inputs.night_files import NightFiles, files_key
+from cppol.inputs.night_files import NightFiles, earlier_pools, files_key
 from cppol.inputs.pool import PoolFiles, inspect_pool
 from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.quality import set_aside
@@ -64,13 +64,15 @@ class DayReader:
     ) -> None:
         self._store, self._config, self._night, self._redo = store, config, files.night, files.redo
         self._pool, self._float32, self._logged = pool, float32, logged
+        self._pools = files.pools
         self._index = config.class_index(pool.classes)
         self.copies = Copies(store, config, files.night, pool.model.key, self._index, logged)
 
     def read(self, day: dt.date, checked_files: Sequence[CheckedFile]) -> DayAnchors:
         config, found = self._config, DayAnchors(no_anchors(self._config))
         if not all(checked.classes for checked in checked_files):
-            found.pool_files = inputs.find_files(self._store.folder, config.data.pools, [day])[day]
+            pools = self._pools if day in self._pools else earlier_pools(self._store, config, [day])
+            found.pool_files = pools[day]
             settings = settings_key(config), config.labeling.aliases, self._pool.model.key, self._float32
             found.key = digest(settings, files_key([checked.file for checked in checked_files]))
             if self._looked_up_already(day, found):
@@ -85,7 +87,7 @@ class DayReader:
     ) -> list[pd.DataFrame]:
         """Returns the labels that still need their probabilities."""
         _refuse_too_many(
-            sum(checked.rows or 0 for checked in checked_files if not checked.has_timestamp), checked_files
+            sum(checked.rows or 0 for checked in checked_files if not checked.is_shared), checked_files
         )
         bare: list[pd.DataFrame] = []
         for checked in checked_files:

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from cppol.config.patterns import has_date, query_of
 from cppol.labeling_tools.label_studio import LabelStudio
 from cppol.labeling_tools.protocol import ToolSettings
 from cppol.limits import MAX_SHEET_ROWS
@@ -102,6 +103,7 @@ class Data(Section):
     anchor_sampling: Literal["random", "known-only"]
     anchors: Text = "anchors/{date}/*"
     pools: Text = "pools/{date}/*"
+    where: dict[Text, Annotated[tuple[bool | int | str, ...], Field(min_length=1)]] = {}
     calibration_days: Days = 28
     show: tuple[str, ...] = ()
     text: Text | None = None  # the column that topics are found in; by default the first of `show`
@@ -112,9 +114,46 @@ class Data(Section):
     columns: Columns = Columns()
     csv: Csv = Csv()
 
+    @field_validator("where", mode="before")
+    @classmethod
+    def _lists_of_values(cls, where: object) -> object:
+        if not isinstance(where, dict):
+            return where
+        lists = {key: value if isinstance(value, list | tuple) else [value] for key, value in where.items()}
+        if not all(isinstance(value, str | int) for values in lists.values() for value in values):
+            raise ValueError('takes text, whole numbers, true or false, as in { "meta.app" = "cards" }')
+        return lists
+
     @property
     def text_column(self) -> str | None:
         return self.text or next(iter(self.show), None)
+
+
+class Sql(Section):
+    """The database that answers `data.pools` or `data.anchors`, where they start with "sql:"."""
+
+    connection: SecretStr
+    driver: Annotated[str, Field(pattern=r"^[a-z0-9_]+$")] | None = None
+
+    @field_validator("connection")
+    @classmethod
+    def _no_password(cls, connection: SecretStr) -> SecretStr:
+        if re.search(r":[^/@]*@|password=", connection.get_secret_value(), re.IGNORECASE):
+            raise ValueError(
+                'holds a password; give it as "env:NAME", or as "block:NAME" for a Prefect secret'
+            )
+        return connection
+
+
+class Expectations(Section):
+    """The user's own Great Expectations suites, as JSON files."""
+
+    anchors: Text | None = None
+    pool: Text | None = None
+
+
+class Report(Section):
+    url: Annotated[str, Field(pattern=r"^https?://[^\s@]+$")] | None = None  # where people open it
 
 
 class Conformal(Section):
@@ -294,6 +333,8 @@ class Config(Section):
     name: Annotated[str, Field(min_length=1, max_length=100)]
     timezone: str = "UTC"
     data: Data
+    sql: Sql | None = None
+    expectations: Expectations = Expectations()
     conformal: Conformal = Conformal()
     score: Score = Score()
     novel_mass: NovelMass = NovelMass()
@@ -303,6 +344,7 @@ class Config(Section):
     labeling: Labeling = Labeling()
     label_studio: LabelStudio | None = None
     notify: Notify = Notify()
+    report: Report = Report()
     schedule: Schedule = Schedule()
     compute: Compute = Compute()
 
@@ -330,6 +372,14 @@ class Config(Section):
                 raise ValueError(
                     f"policy.accepted has {name!r}, which stands for any new topic; name the topics"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _queries(self) -> Self:
+        if not self.sql and (query_of(self.data.pools) or query_of(self.data.anchors)):
+            raise ValueError('a query needs [sql] with connection = "env:NAME"')
+        if query_of(self.data.pools) and not has_date(self.data.pools):
+            raise ValueError("the query in data.pools must pick one night's rows, as with WHERE day = {date}")
         return self
 
     @model_validator(mode="after")
@@ -374,4 +424,4 @@ TOOL_SECTIONS = tuple(
     for key, field in Config.model_fields.items()
     if set(get_args(field.annotation)) & set(ToolSettings.__subclasses__())
 )
-SECRET_SECTIONS = ("notify", *TOOL_SECTIONS)
+SECRET_SECTIONS = ("notify", "sql", *TOOL_SECTIONS)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from cppol.config import SECRET_SECTIONS, Config
-from cppol.config.patterns import Pattern
+from cppol.config.patterns import has_date
 from cppol.config.template import config_text
 from cppol.errors import InputError
 
@@ -48,7 +48,7 @@ def parse_config(data: bytes, location: str) -> Config:
         raise InputError(f"{location}: " + "\n  ".join(problems[:_MOST_PROBLEMS]))
     for key in ("anchors", "pools"):
         try:
-            Pattern.parse(getattr(config.data, key))
+            has_date(getattr(config.data, key))
         except InputError as error:
             raise InputError(f"{location}: data.{key}: {error}") from None
     return config
@@ -65,7 +65,7 @@ def _explain(error: ErrorDetails) -> str:
         return f"{key} is missing. Add it."
     problem = re.sub(r"^(Input|String|Tuple) |^Value error, ", "", error["msg"])
     problem = f"should be {_EXPECTED[kind]}" if kind in _EXPECTED else problem
-    if kind == "string_pattern_mismatch":
+    if kind == "string_pattern_mismatch" and place[-1] == "url":
         problem = "should be an http:// or https:// address, with no user name or password"
     if kind.startswith("less_than") and max(error["ctx"].values()) <= 1:
         problem += " (5% is 0.05)"
@@ -111,6 +111,8 @@ def _keys(model: type[BaseModel], place: list[str]) -> Iterator[list[str]]:
 
 def _misplaced_booleans(value: object, annotation: Any, key: str) -> Iterator[str]:
     """Pydantic would read true as the number 1."""
+    if key == "data.where":
+        return
     model = None if get_origin(annotation) is dict else _model_in(annotation)
     if isinstance(value, bool) and bool not in (annotation, *get_args(annotation)):
         yield key

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from cppol.errors import InputError
 
 _DATE = re.compile(r"\{date(?::([^{}]*))?\}", re.IGNORECASE)
+QUERY_DATES = re.compile(r"('?)\{(?P<next>next_)?date\}\1", re.IGNORECASE)
 _TOKEN = re.compile(r"(\*\*/|\*+|\?|\[[^\]/]+\]|%%|%-?\w)")
 _FIELDS = {"%Y": r"\d{4}", "%y": r"\d\d", "%m": r"\d\d", "%d": r"\d\d", "%-m": r"\d\d?", "%-d": r"\d\d?"}
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "?": "[^/]"}
@@ -73,8 +74,18 @@ class Pattern:
             return None
 
 
+def query_of(text: str) -> str | None:
+    """The query in a setting such as "sql: SELECT …", or None for a pattern of files."""
+    start, _, query = text.strip().partition(":")
+    return query.strip().rstrip(";") if start.lower() == "sql" else None
+
+
 def has_date(text: str) -> bool:
-    return Pattern.parse(text).dated
+    return bool(QUERY_DATES.search(text)) if query_of(text) else Pattern.parse(text).dated
+
+
+def is_daily(text: str) -> bool:
+    return has_date(text) if query_of(text) else Pattern.parse(text).daily
 
 
 def with_date(text: str, day: dt.date) -> str:

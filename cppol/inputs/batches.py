@@ -68,9 +68,10 @@ def read_batches(
 
     `float32` rounds the probabilities and a score column, so that a copy of a float32 file in a text
     format gives the same numbers. `logged` cuts each row of a partial log to its best so many classes.
+    `show` names more columns to bring along, if the file has them.
     """
     checked, seen, headers = shard.checked, 0, Headers(shard.checked.table) if show else None
-    shown = {name: headers.require(name, "data.show") for name in show} if headers else {}
+    shown = {name: found for name in show if (found := headers.find(name))} if headers else {}
     for chunk, undated in night_chunks(shard, config, day, _selection(checked, config, shown.values())):
         if checked.role == "anchors" and (seen := seen + len(undated)) > MAX_ANCHOR_ROWS:
             raise too_many_rows(checked.file, MAX_ANCHOR_ROWS)
@@ -89,7 +90,7 @@ def _selection(checked: CheckedFile, config: Config, shown: Collection[str]) -> 
         if len(layout.columns) > 1 or (layout.logged and config.data.columns.confidence)
         else []
     )
-    names = [checked.columns[key] for key in keys if key in checked.columns] + list(shown)
+    names = [checked.columns[key] for key in keys if key in checked.columns] + [*shown, *checked.table.where]
     width = len(layout.names) + checked.embedding_width + 1
     return Selection(
         columns=(*names, *numbers, *layout.sources),

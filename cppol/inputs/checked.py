@@ -7,7 +7,7 @@ from typing import Literal
 import pyarrow as pa
 
 from cppol.config import Columns, Config
-from cppol.config.patterns import Pattern
+from cppol.config.patterns import is_daily
 from cppol.errors import InputError
 from cppol.inputs.columns import nested, timestamps
 from cppol.inputs.columns.classes import ClassLayout, find_classes
@@ -63,6 +63,11 @@ class CheckedFile:
         return TIMESTAMP in self.columns
 
     @property
+    def is_shared(self) -> bool:
+        """Whether some of its rows may be of another night or monitor."""
+        return self.has_timestamp or bool(self.table.where)
+
+    @property
     def has_model(self) -> bool:
         return MODEL in self.columns
 
@@ -79,14 +84,28 @@ TIMESTAMP, SEGMENT = "data.columns.timestamp", "estimates.segment"
 SCORE, EMBEDDING = "score.column", "score.embedding"
 
 
+def own_rows(file: InputFile, config: Config, role: Role) -> Table:
+    """The file's table, with `data.where`. Anchors that lack one of its columns are this monitor's own."""
+    table = open_table(file, header_fit(config.data.columns), config.data.csv)
+    if not config.data.where:
+        return table
+    headers = Headers(table)
+    where = {
+        headers.require(name, "data.where"): values
+        for name, values in config.data.where.items()
+        if role == "pool" or headers.find(name)
+    }
+    return replace(table, where=where)
+
+
 def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
     """Reads the header and a few rows, and checks that the file has what the config asks of it."""
     settings = config.data.columns
-    table = open_table(file, header_fit(settings), config.data.csv)
+    table = own_rows(file, config, role)
     headers = Headers(table)
     named = _named(config)
     columns = {key: found for key, name in named.items() if (found := headers.find(name)) is not None}
-    shown = {found for name in config.data.show if (found := headers.find(name))}
+    shown = {found for name in (*config.data.show, *config.data.where) if (found := headers.find(name))}
     headers.require(settings.id, ID)
     if settings.partial:  # a pool's `label` may be the prediction, but never the anchors'
         layout = find_partial(table, headers, settings, [columns.get(LABEL, "")] * (role == "anchors"))
@@ -120,7 +139,7 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
         notes.append("it has no probabilities, so they are taken from the pool by id")
     checked = CheckedFile(file, role, tuple(filter(None, notes)), table, layout, columns, float_ids, width)
     limit = MAX_POOL_ROWS if role == "pool" else MAX_ANCHOR_ROWS
-    if (checked.rows or 0) > limit and TIMESTAMP not in columns:
+    if (checked.rows or 0) > limit and not checked.is_shared:
         raise too_many_rows(file, limit)
     return checked
 
@@ -158,7 +177,7 @@ def _required(config: Config, role: Role, has_probabilities: bool) -> list[str]:
 
 
 def _by_path(config: Config, role: Role) -> bool:
-    return Pattern.parse(config.data.pools if role == "pool" else config.data.anchors).daily
+    return is_daily(config.data.pools if role == "pool" else config.data.anchors)
 
 
 def _has_float_ids(file: InputFile, head: pa.Array) -> bool:

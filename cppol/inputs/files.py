@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 from urllib.parse import unquote
 
-from cppol.config.patterns import Pattern
+from cppol.config.patterns import Pattern, query_of
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs.markers import Markers, Matches
 from cppol.store.folders import Entry, Folder, open_folder
@@ -53,7 +53,7 @@ class InputFile:
 
 
 @dataclass(frozen=True)
-class _Refusal(InputFile):
+class Refusal(InputFile):
     """Stands first among a day's files if they must not be read, so that only a reader of that day fails."""
 
     error: InputError = field(compare=False)
@@ -103,7 +103,7 @@ class Search:
         locations = [self._base + file.path for file in files]
         refused = self._markers.refusals(locations, self._matches(day), self._matches(None))
         refusals = (
-            _Refusal(marker.removeprefix(self._home), type(error).__name__, 0, self._folder, "", error)
+            Refusal(marker.removeprefix(self._home), _kind(error), 0, self._folder, "", error)
             for marker, error in refused.items()
         )
         return (*refusals, *files)
@@ -129,6 +129,10 @@ class Search:
         return found
 
 
+def _kind(error: InputError) -> str:
+    return "MissingInputError" if isinstance(error, MissingInputError) else "InputError"
+
+
 def normalised(location: str) -> str:
     return location if "://" in location else posixpath.normpath(location)
 
@@ -140,7 +144,7 @@ def _start(monitor: Folder, pattern: str) -> tuple[Folder, str]:
     if not is_url and not rest.startswith(("/", "~/", "../")):
         return monitor, rest
     fixed = posixpath.dirname(re.split(r"[*?\[{]", rest)[0])
-    if scheme == "s3" and not fixed:
+    if scheme not in ("", "file") and not fixed:
         fixed = rest.partition("/")[0]
     below = rest[len(fixed) :].lstrip("/") or "*"
     if fixed.startswith("..") and not is_url:
@@ -152,6 +156,6 @@ def _start(monitor: Folder, pattern: str) -> tuple[Folder, str]:
 def is_input(monitor: Folder, pattern: str, location: str) -> bool:
     """Whether the pattern matches this existing file, on any day."""
     target = normalised(location)
-    return any(
+    return not query_of(pattern) and any(
         normalised(file.folder.location(file.path)) == target for file in Search(monitor, pattern).files(None)
     )

@@ -1,4 +1,4 @@
-"""Spark's `_temporary` and Delta's `_delta_log`, which show that a folder must not be read as it lies."""
+"""What shows that a folder must not be read as it lies: Spark's `_temporary`, or a table's own log."""
 
 import os
 import posixpath
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from cppol.errors import CppolError, InputError, MissingInputError, TransientError
-from cppol.inputs import delta
+from cppol.inputs import delta_log
 from cppol.store.folders import open_folder
 
 _TEMPORARY, _LOG = "_temporary", "_delta_log"
@@ -22,7 +22,7 @@ class Markers:
     def __init__(self) -> None:
         self._listed: list[str] = []  # prefixes
         self._found: dict[tuple[str, str], list[str] | None] = {}  # the files in each folder's marker
-        self._committed = cache(self._read_log)
+        self._committed, self._is_iceberg = cache(self._read_log), cache(_is_iceberg)
 
     def add_listing(self, prefix: str, locations: Sequence[str]) -> None:
         """Notes what a listing showed, which spares asking for it again."""
@@ -48,6 +48,13 @@ class Markers:
         for folder in sorted({folder for file in parquet for folder in _above(file)}):
             if self._inside(folder, _LOG) and (error := self._against_log(folder, parquet)):
                 refused[f"{folder}/{_LOG}"] = error
+            holds_data = any(file.startswith(f"{folder}/data/") for file in parquet)
+            if holds_data and self._is_iceberg(folder):
+                refused[f"{folder}/metadata"] = InputError(
+                    f"{folder} is an Iceberg table, so its folder can hold deleted and replaced rows. "
+                    f"{delta_log.EXPORT} With pyiceberg: "
+                    "pyarrow.parquet.write_table(table.scan().to_arrow(), FILE)."
+                )
         return refused
 
     def _unfinished(self, folder: str, has_files: bool, today: Matches, any_day: Matches) -> bool:
@@ -67,14 +74,15 @@ class Markers:
         below = (file[len(folder) + 1 :] for file in files if file.startswith(f"{folder}/"))
         if (stray := next((path for path in below if path not in committed), None)) is None:
             return None
-        return MissingInputError(
+        return delta_log.NotCommitted(
             f"{folder} is not complete yet: its Delta log does not list {stray}. Wait for the job that "
-            "writes it. If that job failed, or the file was removed long ago, VACUUM the table."
+            "writes it. If that job failed, or the file was removed long ago, install cppol[delta].",
+            folder,
         )
 
     def _read_log(self, folder: str) -> set[str] | InputError:
         try:
-            return delta.committed_files(open_folder(folder), self._inside(folder, _LOG) or ())
+            return delta_log.committed_files(open_folder(folder), self._inside(folder, _LOG) or ())
         except InputError as error:
             return error
 
@@ -97,6 +105,15 @@ class Markers:
             raise
         except CppolError:  # a role may be allowed to list the pattern's prefix only
             return None
+
+
+def _is_iceberg(folder: str) -> bool:
+    try:
+        return any(".metadata.json" in entry.path for entry in open_folder(folder).list("metadata/"))
+    except TransientError:
+        raise
+    except CppolError:  # a role may be allowed to list the pattern's prefix only
+        return False
 
 
 def _above(location: str) -> Iterator[str]:

@@ -31,7 +31,7 @@ def narrowed(checked: CheckedFile, config: Config, day: dt.date, model: str | No
         chunk = _first_rows(checked, config, day, model)
         logged = logged_in(chunk, layout, settings) if chunk else len(layout.names)
         return replace(checked, layout=replace(layout, logged=logged))
-    mixed = checked.has_model or checked.has_timestamp
+    mixed = checked.has_model or checked.is_shared
     if not mixed or not layout.names or layout.places or config.data.columns.logits:
         return checked
     if (chunk := _first_rows(checked, config, day, model)) is None:
@@ -56,7 +56,9 @@ def narrowed(checked: CheckedFile, config: Config, day: dt.date, model: str | No
 def _first_rows(checked: CheckedFile, config: Config, day: dt.date, model: str | None) -> Chunk | None:
     classes = checked.layout.columns
     columns = checked.layout.sources + ((checked.columns[MODEL],) if checked.has_model else ())
-    selection = Selection(columns, frozenset(classes if classes[1:] else ()), _ROWS, glance=True)
+    selection = Selection(
+        columns, frozenset(classes if classes[1:] else ()), _ROWS, glance=not checked.table.where
+    )
     for chunk, undated in night_chunks(Shard(checked, checked.rows), config, day, selection):
         if (ours := of_model(chunk, undated, checked, model)[0] & ~undated).any():
             return chunk.keep(ours)

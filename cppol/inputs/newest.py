@@ -5,17 +5,19 @@ import datetime as dt
 import numpy as np
 
 from cppol.config import Config
-from cppol.inputs.checked import TIMESTAMP
+from cppol.config.patterns import query_of
+from cppol.inputs.checked import TIMESTAMP, own_rows
 from cppol.inputs.columns import timestamps
-from cppol.inputs.columns.headers import Headers, header_fit
+from cppol.inputs.columns.headers import Headers
 from cppol.inputs.files import InputFile, Search
-from cppol.inputs.formats import open_table
 from cppol.inputs.formats.table import Selection
 from cppol.store.folders import Folder
 
 
 def newest_day(monitor: Folder, pattern: str, config: Config) -> dt.date | None:
-    """By the paths, or else by the timestamps. None if there is no file, or nothing gives a date."""
+    """By the paths, or else by the timestamps. None for a query, or if nothing gives a date."""
+    if query_of(pattern):
+        return None
     search = Search(monitor, pattern)
     files, newest = search.files(None), None
     if search.pattern.dated:
@@ -31,7 +33,7 @@ def newest_day(monitor: Folder, pattern: str, config: Config) -> dt.date | None:
 def last_day(file: InputFile, name: str, config: Config) -> dt.date | None:
     """None if no value of that column can be read as a time."""
     settings = config.data.columns
-    table = open_table(file, header_fit(settings), config.data.csv)
+    table = own_rows(file, config, "pool")
     headers = Headers(table)
     column = headers.require(name, TIMESTAMP)
     found: list[dt.date] = []

@@ -2,14 +2,17 @@
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cppol import inputs
 from cppol.config import Config
-from cppol.config.patterns import has_date, with_date
+from cppol.config.patterns import has_date, query_of, with_date
 from cppol.errors import DamagedStoreError, InputError, MissingInputError
 from cppol.inputs import InputFile
 from cppol.inputs.files import Search
+from cppol.inputs.sources import day_files
+from cppol.inputs.suites import Suite, read_suites
 from cppol.records.base import digest
 from cppol.records.keys import METHOD_VERSION, scan_settings_key
 from cppol.records.manifest import Fingerprint, Reach
@@ -24,6 +27,7 @@ class NightFiles:
     night: dt.date
     anchors: Files  # for each day that calibrates
     pools: Files  # tonight's, and those that the stored scan took anchors from
+    suites: Mapping[str, Suite]  # the user's, for "anchors" and "pool"
     redo: bool = False  # take these files as they are, whatever the stored scans read
     guess_model: bool = False  # from the first rows; a scan that finds it wrong raises InputError
 
@@ -41,6 +45,9 @@ class NightFiles:
             method=METHOD_VERSION,
             settings=scan_settings_key(config, reach),
             pool=files_key(self.pools[self.night]),
+            suites=digest({role: suite.expectations for role, suite in self.suites.items()})
+            if self.suites
+            else "",
             own_anchors=files_key(self.anchors[self.night]),
             anchors=digest(
                 [(day, files_key(files)) for day, files in sorted(self.anchors.items()) if files],
@@ -58,21 +65,35 @@ def list_files(store: Store, config: Config, night: dt.date) -> NightFiles:
     # One undated file with no timestamps would otherwise count once for each day.
     dated = has_date(data.anchors) or data.columns.timestamp
     days = [night - dt.timedelta(age) for age in range(data.calibration_days if dated else 1)]
-    anchors = inputs.find_files(store.folder, data.anchors, days)
+    anchors = day_files(store.folder, config, "anchors", days)
     if not any(anchors.values()):  # the newest anchors keep serving, however old
-        anchors |= _newest_before(Search(store.folder, data.anchors), night)
-    pool_days = sorted({night, *(stored.reach.pools if stored else ())})
-    return NightFiles(night, anchors, inputs.find_files(store.folder, data.pools, pool_days))
+        newest = None if query_of(data.anchors) else _newest_before(Search(store.folder, data.anchors), night)
+        anchors |= day_files(store.folder, config, "anchors", [newest]) if newest else {}
+    pools = earlier_pools(store, config, sorted(set(stored.reach.pools if stored else ()) - {night}))
+    pools |= day_files(store.folder, config, "pools", [night])
+    return NightFiles(night, anchors, pools, read_suites(store.folder, config.expectations))
 
 
-def _newest_before(search: Search, night: dt.date) -> Files:
+def earlier_pools(
+    store: Store, config: Config, days: Sequence[dt.date]
+) -> dict[dt.date, tuple[InputFile, ...]]:
+    """A source's pool counts as its stored night read it, since to ask again would cost a whole query."""
+
+    def recall(day: dt.date, name: str) -> str | None:
+        with suppress(KeyError, DamagedStoreError):
+            return store.read(Scan, f"{store.manifest.nights[day].scan}/scan.json").files["pool"][name]
+        return None
+
+    return day_files(store.folder, config, "pools", days, recall) if days else {}
+
+
+def _newest_before(search: Search, night: dt.date) -> dt.date | None:
     if not search.pattern.daily:
-        return {}
+        return None
     matches = filter(
         None, map(search.pattern.regex(None).fullmatch, (file.path for file in search.files(None)))
     )
-    days = [day for day in map(search.pattern.day_of, matches) if day and day < night]
-    return {max(days): search.files(max(days))} if days else {}
+    return max((day for day in map(search.pattern.day_of, matches) if day and day < night), default=None)
 
 
 def require_input(store: Store, config: Config, files: NightFiles) -> None:
@@ -81,10 +102,13 @@ def require_input(store: Store, config: Config, files: NightFiles) -> None:
     if night in store.manifest.nights and not files.redo:
         _refuse_less(store, config, files)
     if not files.pools[night]:
+        if query_of(pattern):
+            raise MissingInputError(f"There is no pool for {night}: the query in data.pools gives no row.")
         newest = inputs.newest_day(store.folder, pattern, config)
         raise MissingInputError(
             f"There is no pool for {night}: no file matches {with_date(pattern, night)} "
-            f"(data.pools) in {store.folder.location()}. Add the files"
+            f"(data.pools{' and data.where' * bool(config.data.where)}) in {store.folder.location()}. "
+            "Add the files"
             + (f", or give another --date: the newest pool is of {newest}." if newest else ".")
         )
     if (same := night_of_undated_pool(store, config)) not in (None, night):
@@ -133,5 +157,5 @@ def night_of_undated_pool(store: Store, config: Config) -> dt.date | None:
     data, nights = config.data, store.manifest.nights
     if has_date(data.pools) or data.columns.timestamp:
         return None
-    key = files_key(inputs.find_files(store.folder, data.pools, [dt.date.max])[dt.date.max])
+    key = files_key(day_files(store.folder, config, "pools", [dt.date.max])[dt.date.max])
     return next((date for date, night in nights.items() if night.fingerprint.pool == key), None)

@@ -10,8 +10,10 @@ from cppol.config import Config
 from cppol.config.patterns import has_date
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs import CheckedFile, InputFile, Shard
+from cppol.inputs.formats.header import listed
 from cppol.inputs.night_files import files_key
 from cppol.inputs.repeats import without_repeats
+from cppol.inputs.sources import day_files
 from cppol.limits import MAX_POOL_ROWS
 from cppol.records.base import digest
 from cppol.records.night import Model
@@ -71,7 +73,7 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config, guess
             f"The pool for {day} has {sum(sizes):,} rows; the limit is {MAX_POOL_ROWS:,}. Sample it."
         )
     counted = {
-        s: inputs.count_models(s, config, day, guess) for s in checked_files if s.has_model or s.has_timestamp
+        s: inputs.count_models(s, config, day, guess) for s in checked_files if s.has_model or s.is_shared
     }
     if not (tonight := [s for s in checked_files if s not in counted or counted[s].total()]):
         raise _no_rows_of(day, checked_files[-1].file, config)
@@ -119,7 +121,7 @@ def guess_was_right(files: Sequence[InputFile], day: dt.date, config: Config) ->
 
 def stored_night_shards(store: Store, config: Config, night: dt.date) -> list[Shard]:
     """Where a stored night's rows can be read again. Empty if its files are gone, or hold another day's."""
-    files = inputs.find_files(store.folder, config.data.pools, [night])[night]
+    files = day_files(store.folder, config, "pools", [night])[night]
     unchanged = files_key(files) == store.manifest.nights[night].fingerprint.pool
     if files and (unchanged or has_date(config.data.pools) or config.data.columns.timestamp):
         return inspect_pool(files, night, config).shards()
@@ -128,9 +130,17 @@ def stored_night_shards(store: Store, config: Config, night: dt.date) -> list[Sh
 
 def _no_rows_of(day: dt.date, file: InputFile, config: Config) -> InputError:
     column = config.data.columns.timestamp
+    newest = inputs.last_day(file, column, config) if column else None
+    if config.data.where and not newest:
+        wanted = " and ".join(
+            f"{key} = {listed(map(str, values))}" for key, values in config.data.where.items()
+        )
+        return MissingInputError(
+            f"There is no pool for {day}: no row of {file.name} has {wanted} (data.where)."
+        )
     if not column:
         return InputError(f"The pool is empty: {file.name} has no rows. Export that day again.")
-    if newest := inputs.last_day(file, column, config):
+    if newest:
         return MissingInputError(
             f"There is no pool for {day}: no row of {file.name} has that date in `{column}` "
             f"(data.columns.timestamp). Its newest rows are of {newest}; give that as --date."

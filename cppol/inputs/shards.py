@@ -108,7 +108,7 @@ def count_models(
 ) -> Counter[str | None]:
     """The night's rows, good or bad, by the model that they name. A glance counts only the first few."""
     counts: Counter[str | None] = Counter()
-    if checked.rows is not None and not checked.has_model and TIMESTAMP not in checked.columns:
+    if checked.rows is not None and not checked.has_model and not checked.is_shared:
         counts[None] = checked.rows
         return +counts
     column = checked.columns.get(MODEL)
@@ -117,7 +117,7 @@ def count_models(
     selection = Selection(
         (stored, column or stored),
         rows=2**11 if glance else 2**16,
-        glance=glance and TIMESTAMP not in checked.columns,
+        glance=glance and not checked.is_shared,
     )
     for chunk, undated in night_chunks(Shard(checked, checked.rows), config, day, selection):
         counts += of_model(chunk, undated, checked, None)[1]

@@ -104,6 +104,8 @@ def _verdict(record: Record, manifest: Manifest, config: Config) -> Notice:
         kind="verdict",
         title=f"night {record.date} is {phrases.verdict(record.verdict, record.earlier_end)}",
         body="\n".join(lines),
+        night=record.date,
+        verdict=record.verdict,
     )
 
 

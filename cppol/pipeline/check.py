@@ -14,6 +14,7 @@ from pathlib import Path
 from cppol import inputs, phrases
 from cppol.answers.intake import take_answers
 from cppol.config import Config
+from cppol.config.patterns import query_of
 from cppol.errors import CppolError, InputError, MissingInputError
 from cppol.inputs.night_files import list_files
 from cppol.names import looks_catch_all
@@ -30,7 +31,9 @@ from cppol.store.folders import Folder
 from cppol.store.folders.local import LocalFolder
 
 
-def check_monitor(monitor: Monitor, night: dt.date | None, send_notice: bool = False) -> Iterator[str]:
+def check_monitor(
+    monitor: Monitor, night: dt.date | None, send_notice: bool = False, docs: Path | None = None
+) -> Iterator[str]:
     config = monitor.config
     yield f"Config: {config.name}, with {config.data.anchor_sampling} anchors, in {config.timezone}."
     stored = phrases.plural(len(monitor.store.manifest.nights), "night")
@@ -46,7 +49,7 @@ def check_monitor(monitor: Monitor, night: dt.date | None, send_notice: bool = F
         yield from (f"Warning: {problem}" for problem in misfits(config))
     if not config.data.show:
         yield "Warning: data.show is empty, so a sheet gives the labeling team nothing but ids."
-    yield from check_night(monitor, night)
+    yield from check_night(monitor, night, docs)
     yield from (f"Warning: {problem}" for problem in take_answers(monitor.store, config)[1])
 
 
@@ -79,11 +82,13 @@ def _check_storage(folder: Folder) -> None:
         folder.delete(probe)
 
 
-def check_night(monitor: Monitor, night: dt.date | None = None) -> Iterator[str]:
+def check_night(monitor: Monitor, night: dt.date | None = None, docs: Path | None = None) -> Iterator[str]:
     """Reads a night, by default the newest, and says what it found."""
     config = monitor.config
     night = night or inputs.newest_day(monitor.folder, config.data.pools, config) or config.night_before()
     files = list_files(monitor.store, config, night)
+    if not files.pools[night] and query_of(config.data.pools):
+        raise MissingInputError(f"The query in data.pools gives no row for {night}. Try another --date.")
     if not files.pools[night]:
         raise MissingInputError(
             f"No pool file matches {config.data.pools} (data.pools) in {monitor.folder.location()}. "
@@ -92,7 +97,10 @@ def check_night(monitor: Monitor, night: dt.date | None = None) -> Iterator[str]
     with tempfile.TemporaryDirectory() as scratch:
         prepared = calibrate_night(monitor.store, config, files)
         prepared = replace(prepared, setup=replace(prepared.setup, folder=LocalFolder(Path(scratch))))
-        new = validate_night(prepared, scan_in_threads(prepared.jobs(), config.compute))
+        scanned = scan_in_threads(prepared.jobs(), config.compute)
+        if docs:  # said first, since a critical failure ends the command
+            yield f"Data Docs: {docs / 'index.html'}"
+        new = validate_night(prepared, scanned, docs)
     scan, tonight = new.scan, new.anchors[new.anchors["age"] == 0]
     novel = Counter(tonight["name"][tonight["label"] == NOVEL_LABEL])
     model = f" of the model {scan.model.name}" if scan.model.name else ""

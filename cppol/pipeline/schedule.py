@@ -8,10 +8,11 @@ from contextlib import suppress
 
 from cppol import inputs
 from cppol.config import Config
-from cppol.config.patterns import has_date
+from cppol.config.patterns import has_date, query_of
 from cppol.errors import CppolError, InputError
 from cppol.inputs import InputFile
-from cppol.inputs.night_files import list_files
+from cppol.inputs.night_files import files_key, list_files
+from cppol.inputs.sources import day_files
 from cppol.store.folders import Folder
 from cppol.store.store import Store
 
@@ -33,6 +34,8 @@ def nights_behind(store: Store, config: Config, night: dt.date) -> list[dt.date]
 
 def _has_late_files(store: Store, config: Config, night: dt.date) -> bool:
     data, stored = config.data, store.manifest.nights[night]
+    if query_of(data.pools):  # to look would cost a whole query for each night
+        return False
     try:
         files = list_files(store, config, night)
     except CppolError:
@@ -55,21 +58,22 @@ def wait_for_pool(
     while True:
         files: Sequence[InputFile] = ()
         with suppress(CppolError):  # if storage still fails when the time is up, the night reports it
-            files = inputs.find_files(folder, config.data.pools, [night])[night]
-            anchors = inputs.find_files(folder, config.data.anchors, [night])[night]
+            files = day_files(folder, config, "pools", [night])[night]
+            anchors = day_files(folder, config, "anchors", [night])[night]
             writing = any(file.awaited for file in (*files, *anchors))
-            if not writing and seen in (None, files) and _hold_rows(files, night, config):
+            if not writing and seen in (None, files_key(files)) and _hold_rows(files, night, config):
                 return
         if seconds <= 0:
             return
         log.info("Waiting for the pool of %s, for %.0f more minutes at most", night, seconds / 60)
-        seen, pause = files, min(_POLL_SECONDS, seconds / 2 + 0.5)
+        poll = _POLL_SECONDS * (10 if query_of(config.data.pools) else 1)  # each look is a whole query
+        seen, pause = files_key(files), min(poll, seconds / 2 + 0.5)
         sleep(pause)
         seconds -= pause
 
 
 def _hold_rows(files: Sequence[InputFile], night: dt.date, config: Config) -> bool:
-    if not config.data.columns.timestamp:
+    if not (config.data.columns.timestamp or config.data.where):
         return bool(files)
     with suppress(InputError):  # the night itself reports a bad file
         return any(

@@ -19,6 +19,7 @@ _SCAN_CHANGES = {
     "settings": "scan settings changed",
     "pool": "its pool changed",
     "anchors": "anchors that calibrate it changed",
+    "suites": "its expectations changed",
 }
 _BASIS_CHANGES = {
     "measuring": "measurement settings changed",

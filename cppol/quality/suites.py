@@ -25,7 +25,7 @@ CONFIDENCE_CHECKS = (_VARY, PRECISION_CHECK)  # they say nothing of a log with n
 
 _ENOUGH = 20  # with fewer rows, one class or one score alone is no surprise
 _MOST_GAPS = 0.1
-_BETWEEN, _MEAN = "ExpectColumnValuesToBeBetween", "ExpectColumnMeanToBeBetween"
+_BETWEEN, _MEAN = "expect_column_values_to_be_between", "expect_column_mean_to_be_between"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def of_pool(batches: pd.DataFrame) -> tuple[pd.DataFrame, list[Expectation]]:
     low, high = batches["min_top"].min(), batches["max_top"].max()
     varies = Expectation(
         _VARY,
-        "ExpectColumnMaxToBeBetween",
+        "expect_column_max_to_be_between",
         {"column": "spread", "min_value": 0, "strict_min": True},
         f"the top probability runs from {low:.4g} to {high:.4g}",
         "the log may hold a default or hard 0/1 predictions, from which no novelty can be seen",
@@ -126,7 +126,7 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
         found.append(
             Expectation(
                 PREDICTION_CHECK,
-                "ExpectColumnMaxToBeBetween",
+                "expect_column_max_to_be_between",
                 {"column": "wrong", "min_value": 1},
                 f"the top class is wrong on {plural(int(frame['wrong'].sum()), 'row')}{among}",
                 "data.columns.label may name the model's own prediction, which would make an ok worthless",
@@ -136,7 +136,7 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
         found.append(
             Expectation(
                 "anchors are of several classes",
-                "ExpectColumnUniqueValueCountToBeBetween",
+                "expect_column_unique_value_count_to_be_between",
                 {"column": "label", "min_value": 2},
                 plural(frame["label"].nunique(), "distinct label"),
                 "unless the traffic is so too, they may be the top of a sorted file and no fair sample",

@@ -88,6 +88,7 @@ class Overview(Frozen):
     name: str
     timezone: str
     drawn: dt.datetime  # with its zone
+    expires: dt.datetime  # when the next night is due to run
     due: dt.date  # the newest night that should exist by `drawn`
     nights: tuple[Brief, ...]  # oldest first; a date that is absent is a missing night
     newest: Record | None

@@ -24,12 +24,13 @@ def settings_key(config: Config) -> str:
 
 
 def outputs_key(config: Config) -> str:
-    """The settings that say what the model's outputs and the labels mean; "" at their defaults."""
+    """The settings that say which rows count, and what outputs and labels mean; "" at their defaults."""
     columns = config.data.columns
     given = columns.model_dump(
         include={"top_k", "predicted", "confidence", "catch_all"}, exclude_defaults=True
     )
     given |= config.policy.model_dump(include={"accepted"}, exclude_defaults=True)
+    given |= config.data.model_dump(include={"where"}, exclude_defaults=True)
     return digest(given) if given else ""
 
 

@@ -4,7 +4,7 @@ import datetime as dt
 from typing import Literal
 
 from cppol.labeling_tools.protocol import ProjectId
-from cppol.records.base import Frozen, Purpose
+from cppol.records.base import Frozen, Purpose, Verdict
 
 # settled: labels decided the night. answered: the team is done, and they did not.
 Status = Literal["open", "settled", "answered", "cancelled", "expired"]
@@ -80,4 +80,6 @@ class Notice(Frozen):
     kind: Literal["request", "verdict", "budget", "overdue", "failed"]
     title: str
     body: str
+    night: dt.date | None = None  # these two only for a verdict
+    verdict: Verdict | None = None
     received: tuple[str, ...] = ()  # receivers that have it, by a digest of their URL

@@ -19,6 +19,7 @@ class Fingerprint(Frozen):
     pool: str
     anchors: str  # of the whole window
     own_anchors: str
+    suites: str = ""  # the user's expectations
 
 
 class Reach(Frozen):

@@ -1,6 +1,7 @@
 """A night in about ten lines of plain words, for the terminal and the Prefect artifact."""
 
 import datetime as dt
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cppol import phrases
@@ -70,6 +71,19 @@ def outcome(
     head += ", and its last run failed" if record.failure else ""
     text = "\n".join([head, *(f"  {title + ':':<13}{line}" for title, line in lines.items() if line)])
     return Outcome(record, phrases.printable(text), problems)
+
+
+def rule_rows(record: Record) -> Iterator[tuple[str, ...]]:
+    """Each rule's name, verdict, limit, interval, nights and labels. None of it is users' text."""
+    for name, rule in record.rules.items():
+        found = rule.window or record.labeled().get(name)
+        nights = (rule.window.first, rule.window.last) if rule.window else (record.date, record.date)
+        figures = (
+            (phrases.span(found.lower, found.upper), phrases.dates(*nights), f"{found.labels:,}")
+            if found
+            else ("-",) * 3
+        )
+        yield name.replace("_", " "), rule.verdict, phrases.limit(rule.limit), *figures
 
 
 def _rows(store: Store, scan: str) -> str:

@@ -6,6 +6,7 @@ from collections import Counter
 from cppol.config import Config
 from cppol.records.history import Budget, Overview
 from cppol.report import render
+from cppol.report.expiry import next_night_due
 from cppol.report.failures import shown_briefs, shown_record
 from cppol.requests import budget
 from cppol.store.store import Store
@@ -22,6 +23,7 @@ def overview(store: Store, config: Config) -> Overview:
         name=config.name,
         timezone=config.timezone,
         drawn=now,
+        expires=next_night_due(config, now),
         due=config.night_before(now),
         nights=tuple(shown_briefs(manifest)),
         newest=shown_record(store.record(), manifest) if manifest.nights else None,

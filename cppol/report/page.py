@@ -1,8 +1,10 @@
 """Fills the templates from an overview."""
 
 import base64
+import datetime as dt
 import functools
 import hashlib
+from collections.abc import Sequence
 from importlib import resources
 
 import jinja2
@@ -12,18 +14,13 @@ from cppol import phrases
 from cppol.records.history import Overview
 from cppol.records.rules import RULES
 from cppol.report import evidence, wording
+from cppol.report.fleet import Line
 from cppol.report.timeline import Timeline
 
 
 def render(overview: Overview) -> str:
     """The whole page. It reads no clock and no store, so one overview always gives the same text."""
-    script = (resources.files("cppol.report") / "templates" / "stale.js").read_text(encoding="utf-8")
-    page: dict[str, object] = {
-        "overview": overview,
-        "record": overview.newest,
-        "script": Markup(script),
-        "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    }
+    page = {"overview": overview, "record": overview.newest} | _script()
     if record := overview.newest:
         from cppol.report.charts import draw_all
 
@@ -34,6 +31,20 @@ def render(overview: Overview) -> str:
             "charts": draw_all(record, timeline, overview.requests),
         }
     return _templates().get_template("page.html").render(page)
+
+
+def render_index(lines: Sequence[Line], folder: str, drawn: dt.datetime) -> str:
+    """The page of several monitors, to be saved in this folder."""
+    links = {line.location: line.link(folder) for line in lines}
+    expires = min((line.expires for line in lines if line.expires), default=drawn)
+    page = {"lines": lines, "links": links, "drawn": drawn, "expires": expires} | _script()
+    return _templates().get_template("index.html").render(page)
+
+
+def _script() -> dict[str, object]:
+    script = (resources.files("cppol.report") / "templates" / "page.js").read_text(encoding="utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return {"script": Markup(script), "script_digest": digest}
 
 
 @functools.cache

@@ -106,7 +106,7 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
             float32=setup.float32,
             model=setup.model,
             logged=setup.logged,
-            show=setup.config.data.show if setup.config.labeling.monthly_budget else (),
+            show=setup.show,
         )
         for batch in ahead(batches) if overlap else batches:
             scanned.models += batch.models

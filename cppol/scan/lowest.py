@@ -84,5 +84,5 @@ class Lowest:
 
 def lowest(tables: Sequence[pa.Table], count: int) -> pa.Table:
     """The lowest rows of them all, in order."""
-    table = pa.concat_tables(tables)
+    table = pa.concat_tables(tables, promote_options="default")  # a file may lack a column that a suite names
     return table.take(pc.sort_indices(table["key"])[:count])

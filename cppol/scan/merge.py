@@ -5,8 +5,9 @@ import operator
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,22 +18,22 @@ from cppol.anchors.new_classes import lacking_classes
 from cppol.anchors.rows import as_written, score_name
 from cppol.config import Config
 from cppol.errors import CppolError, InputError
-from cppol.inputs.night_files import NightFiles
 from cppol.inputs.pool import main_model
+from cppol.inputs.sources.snapshot import Snapshot
 from cppol.names import canonical
 from cppol.names.near_misses import NearMisses
 from cppol.quality import set_aside
-from cppol.quality.expectations import check_night
 from cppol.records import cells
 from cppol.records.base import digest
 from cppol.records.keys import outputs_key, score_key
 from cppol.records.manifest import Fingerprint, Reach
 from cppol.records.night import Conformal, Flagged, Rows, Scores
 from cppol.records.scan import Scan
+from cppol.scan.checks import run_checks
 from cppol.scan.duplicates import refuse_duplicates
 from cppol.scan.fit_rows import merge_fit_rows
 from cppol.scan.jobs import Scanned, refuse_many_segments
-from cppol.scan.lowest import lowest, rows_to_keep
+from cppol.scan.lowest import SHOWN, lowest, rows_to_keep
 from cppol.scan.prepare import Prepared, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary
 from cppol.stats.conformal.ranks import cells_up_to
@@ -49,9 +50,10 @@ class NewScan:
     fingerprint: Fingerprint
     reach: Reach
     redo: bool
+    copied: bool  # from a source, which has no files to show that rows are gone
 
 
-def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
+def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | None = None) -> NewScan:
     """Merge the jobs' results into one scan, or raise InputError if the night fails a check."""
     setup, anchors, config = prepared.setup, prepared.anchors, prepared.setup.config
     other_model = _other_model(prepared, jobs)
@@ -68,20 +70,11 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
     refuse_many_segments(len(summary.counts), setup)
     keys = [file for job in jobs for file in job.keys]
     refuse_duplicates(prepared, keys, parts)
-    written = as_written(tonight, config.class_index(setup.classes))["label"]
-    checks, expectations = check_night(
-        tonight[["total"]].assign(
-            label=tonight["name"],
-            top=tonight["confidence"],
-            known=tonight["label"] >= 0,
-            declared=(written != tonight["label"]) | (written == cells.ACCEPTED),
-            correct=written == tonight["predicted"],
-            gap=tonight["label"] == cells.GAP,
-        ),
-        pd.DataFrame([batch for job in jobs for batch in job.batches]),
-        setup.logged,
-    )
     kept = lowest([job.lowest for job in jobs if job.lowest], rows_to_keep(config))
+    batches = pd.DataFrame([batch for job in jobs for batch in job.batches])
+    checks, expectations = run_checks(prepared, batches, kept, docs)
+    shown = {SHOWN + name for name in config.data.show if config.labeling.monthly_budget}
+    kept = kept.select([name for name in kept.column_names if name in shown or not name.startswith(SHOWN)])
     calibration, unreadable = setup.calibration, set_aside.count(anchors.rejected)
     fit_rows, fit_rows_key = merge_fit_rows(job.fit_rows for job in jobs)
     lacking = lacking_classes(anchors.rows["label"], summary.cells, prepared.gained, setup.classes)
@@ -131,7 +124,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         fit_rows_key=fit_rows_key,
         above=tuple(zip(setup.epoch_thresholds, summary.above.tolist(), strict=True)),
     )
-    files = NightFiles(setup.night, prepared.files.anchors, {**prepared.files.pools, **anchors.pools})
+    files = replace(prepared.files, pools={**prepared.files.pools, **anchors.pools})
     inexact = sorted({canonical(name) for name in set(anchors.rows["name"]) - set(setup.classes)})
     reach = Reach(
         pools=tuple(sorted(anchors.pools)),
@@ -151,7 +144,8 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
         expectations,
         files.fingerprint(config, reach),
         reach,
-        prepared.files.redo,
+        files.redo,
+        any(isinstance(file, Snapshot) for file in (*files.pools[files.night], *files.anchors[files.night])),
     )
 
 

@@ -43,6 +43,7 @@ class ScanSetup:
     model: str | None
     float32: bool
     logged: int | None
+    show: tuple[str, ...]  # the columns that the sample keeps, for the team or the user's suite
     calibration: Calibration
     anchor_keys: Keys  # pool rows that are tonight's anchors too
     learned_scores: "pd.Series[float] | None"  # by id key
@@ -94,6 +95,8 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
     own_score = bool(config.score.column or config.score.embedding)
     calibration = calibrate(rows, len(pool.classes), config.conformal, own_score, catch_all)
     previous, own = store.manifest.previous(night), epoch_thresholds(calibration.scores)[1].tolist()
+    suite = files.suites.get("pool")
+    expected = suite.columns(pool.checked_files[0].table.columns) if suite else []
     setup = ScanSetup(
         folder=store.folder,
         workspace=store.workspace(night),
@@ -103,6 +106,7 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
         model=pool.model.name,
         float32=anchors.float32,
         logged=anchors.logged,
+        show=(*(config.data.show if config.labeling.monthly_budget else ()), *expected),
         calibration=calibration,
         anchor_keys=rows["id_key"][in_pool].to_numpy(),
         learned_scores=learned,
@@ -150,7 +154,10 @@ def _learn_scores(
         f"The adaptive score (score.embedding) takes {MAX_ADAPTIVE_ROWS:,} rows at most, anchors and pool "
         "together. Sample the pool, or bring your own score in score.column."
     )
-    if len(anchors) + (0 if config.data.columns.timestamp else pool.rows or 0) > MAX_ADAPTIVE_ROWS:
+    if (
+        len(anchors) + (0 if config.data.columns.timestamp or config.data.where else pool.rows or 0)
+        > MAX_ADAPTIVE_ROWS
+    ):
         raise too_many
     parts: list[pd.DataFrame] = []
     for shard in pool.shards():

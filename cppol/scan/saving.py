@@ -28,7 +28,9 @@ def save_scan(store: Store, night: dt.date, new: NewScan) -> tuple[Store, str]:
         _refuse_stale(store, night, scan)
     with suppress(DamagedStoreError):
         if stored and old:
-            if not new.redo:
+            same_settings = stored.fingerprint.settings == new.fingerprint.settings
+            # The first release kept no list of a scan's files, so there too only the counts show a loss.
+            if not new.redo and (not old.scan.files or (new.copied and same_settings)):
                 _refuse_fewer_rows(old.scan, scan)
             anchors = read_frame(store.folder, f"{old.path}/anchors.parquet")
             pool = StoredPool(store.put(night, "scan.json", scan)[0], store.workspace(night))
@@ -73,13 +75,8 @@ def _refuse_stale(store: Store, night: dt.date, scan: Scan) -> None:
 
 
 def _refuse_fewer_rows(old: Scan, new: Scan) -> None:
-    """The first release kept no list of a scan's files, so there only the counts show that some are gone."""
-    if (
-        not old.files
-        and old.model == new.model
-        and (new.rows.pool < old.rows.pool or new.rows.anchors < old.rows.anchors)
-    ):
-        raise MissingInputError("Its files hold fewer rows than they did.")
+    if old.model == new.model and (new.rows.pool < old.rows.pool or new.rows.anchors < old.rows.anchors):
+        raise MissingInputError("Its input holds fewer rows than it did.")
 
 
 def _unsampled(old: StoredPool, old_anchors: pd.DataFrame, new: StoredPool, anchors: pd.DataFrame) -> int:

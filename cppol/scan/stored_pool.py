@@ -19,10 +19,12 @@ from cppol.scan.fit_rows import FIT_ROWS_FILE
 from cppol.scan.key_slices import sorted_slices
 from cppol.scan.lowest import SAMPLE_FILE, lowest, sample_keys
 from cppol.scan.summary import count_above
+from cppol.stats.results import Ints
 from cppol.store.store import Store
 from cppol.store.tables import read_frame, read_parts, read_table, row_groups
 
 _ROW_COLUMNS = ["id", "decision", "prediction_set", "predicted", "confidence", "p_value", "segment"]
+_RANGES, _RANGE_BITS = 2**16, np.uint64(48)
 _KEPT_FIELDS = ["id", "confidence", "members", "segment", "predicted", "decision"]
 
 
@@ -86,20 +88,28 @@ class StoredPool:
         return (self._rows(best), best["score"].to_pylist()) if best else ([], [])
 
     def picked(self, picks: Sequence[tuple[int, int]], uniform: bool) -> list[Row]:
-        """The row at each place of each risk bin, counting in pool order."""
-        bins, places = np.array(picks).T
-        passed, found = np.zeros(cells.BINS, np.int64), dict[int, Row]()
+        """The row at each place of each risk bin, in the order of their keys, which no file's order changes.
+
+        One pass counts the rows in narrow ranges of keys, and the next reads the ranges that hold a pick.
+        """
+
+        def ranges(table: pa.Table) -> Ints:
+            bins = 0 if uniform else cells.risk_bins(table["p_value"].to_numpy()).astype(np.int64)
+            return np.asarray(bins * _RANGES + (table["id_key"].to_numpy() >> _RANGE_BITS).astype(np.int64))
+
+        sizes = np.zeros(cells.BINS * _RANGES, np.int64)
+        for table in self._tables(["p_value", "id_key"]):
+            np.add.at(sizes, ranges(table), 1)
+        (bins, places), ends = np.array(picks).T, np.cumsum(sizes)
+        places = places + (ends - sizes)[bins * _RANGES]
+        holders, wanted, found = np.searchsorted(ends, places, side="right"), np.zeros(len(sizes), bool), []
+        wanted[holders] = True
         for read in self._groups():
-            p_values = read(["p_value"])["p_value"].to_numpy()
-            here = np.zeros(len(p_values), np.uint8) if uniform else cells.risk_bins(p_values)
-            sizes = np.bincount(here, minlength=cells.BINS)
-            mine = np.flatnonzero((places >= passed[bins]) & (places < (passed + sizes)[bins]))
-            if len(mine):
-                at = (np.cumsum(sizes) - sizes - passed)[bins[mine]] + places[mine]
-                rows = self._rows(read(_ROW_COLUMNS).take(np.argsort(here, kind="stable")[at]))
-                found.update(zip(mine.tolist(), rows, strict=True))
-            passed += sizes
-        return [found[pick] for pick in range(len(picks))]
+            if (mine := wanted[ranges(read(["p_value", "id_key"]))]).any():
+                found.append(read([*_ROW_COLUMNS, "id_key"]).filter(mine))
+        table = pa.concat_tables(found)
+        order = np.lexsort((table["id_key"].to_numpy(), ranges(table)))
+        return self._rows(table.take(order[places - np.cumsum(sizes * ~wanted)[holders]]))
 
     def most_novel(self, count: int, other_than: Collection[str]) -> tuple[list[Row], float]:
         """The highest-scoring rows that no one has been asked about, and their largest p-value."""

@@ -16,6 +16,7 @@ from cppol.inputs import Shard
 from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.values import Reals
 from cppol.inputs.pool import stored_night_shards
+from cppol.inputs.sources import day_files
 from cppol.scan.lowest import SHOWN
 from cppol.store.store import Store
 
@@ -42,7 +43,7 @@ def read_anchor_texts(store: Store, config: Config, date: dt.date, ids: Collecti
     """Anchors need not have the column."""
     if column := config.data.text_column:
         with suppress(InputError):
-            files = inputs.find_files(store.folder, config.data.anchors, [date])[date]
+            files = day_files(store.folder, config, "anchors", [date])[date]
             checked = [inputs.inspect(file, config, "anchors") for file in files]
             return _look_up([Shard(one, one.rows) for one in checked], config, date, list(ids), column)
     return {}

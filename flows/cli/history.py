@@ -1,12 +1,18 @@
 """`show`, `status`, `export` and `report`: they read the store alone."""
 
+import datetime as dt
+from collections.abc import Sequence
+
 from cppol import phrases
+from cppol.errors import CppolError
 from cppol.pipeline.monitor import open_monitor
-from cppol.report import exports
+from cppol.report import exports, fleet
 from cppol.report.failures import failures_after
 from cppol.report.overview import REPORT_FILE, report_page
+from cppol.report.page import render_index
+from cppol.store.folders import split_location
 from flows.cli import output
-from flows.cli.options import Date, Dir, FailOn, RecordAsJson, Text, Whole
+from flows.cli.options import Date, Dir, FailOn, MoreDirs, RecordAsJson, Text, Whole
 
 _FAILURES_SHOWN = 5
 
@@ -38,7 +44,9 @@ def show(
     return output.night(found, json, fail_on, failed=bool(later))
 
 
-def status(location: Dir, /) -> None:
+def status(location: Dir, /, *more: MoreDirs) -> None:
+    if more:
+        return _status_of_several([location, *more])
     monitor = open_monitor(location)
     nights, due = exports.calendar(monitor.store.manifest), monitor.config.night_before()
     if not nights:
@@ -50,6 +58,26 @@ def status(location: Dir, /) -> None:
     if max(nights) < due:
         print(f"Missing since then: every night up to {due}.")
     return None
+
+
+def _status_of_several(locations: Sequence[str]) -> None:
+    lines = fleet.worst_first(_at_a_glance(location) for location in locations)
+    rows = [(one.name, one.state, str(one.night or "-"), one.novel_mass, one.due) for one in lines]
+    output.table([("monitor", "verdict", "night", "novel mass", "labels due"), *rows])
+    output.say(f"{one.name}: {one.note}" for one in lines if one.note)
+
+
+def _at_a_glance(location: str, draw: bool = False) -> fleet.Line:
+    """A monitor that cannot be read gets a line that says so, and stops no other."""
+    try:
+        monitor = open_monitor(location)
+        if draw:
+            monitor.folder.write(REPORT_FILE, report_page(monitor.store, monitor.config))
+        return fleet.line(
+            monitor.folder.location(), monitor.config, monitor.store.manifest, dt.datetime.now(dt.UTC)
+        )
+    except CppolError as error:
+        return fleet.Line(location, location, "unreadable", note=str(error))
 
 
 def export(location: Dir, /, *, out: Text = None) -> None:
@@ -66,12 +94,18 @@ def export(location: Dir, /, *, out: Text = None) -> None:
         print(exports.csv_text(table), end="")
 
 
-def report(location: Dir, /, *, out: Text = None) -> None:
+def report(location: Dir, /, *more: MoreDirs, out: Text = None) -> None:
     """
     Args:
-        out: a file; by default report.html in the monitor
+        out: a file; by default report.html in the monitor, or for several monitors index.html here
     """
+    if more:
+        folder, name = split_location(out or "index.html")
+        lines = fleet.worst_first(_at_a_glance(one, draw=True) for one in (location, *more))
+        folder.write(name, render_index(lines, folder.location(), dt.datetime.now(dt.UTC)).encode())
+        output.warn(one.note for one in lines if one.state == "unreadable")
+        return print(folder.location(name))
     monitor = open_monitor(location)
     file = out or monitor.folder.location(REPORT_FILE)
     exports.save(monitor.folder, monitor.config.data, report_page(monitor.store, monitor.config), file)
-    print(file)
+    return print(file)

@@ -12,6 +12,7 @@ from cppol import environment, machine, phrases
 from cppol.errors import CppolError
 from cppol.quality import helper
 from flows.cli.commands import parse
+from tasks.blocks import allow_blocks
 
 
 class _Progress(logging.Handler):
@@ -37,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("cppol").addHandler(_PROGRESS)
     logging.getLogger("cppol").setLevel(logging.INFO)
+    allow_blocks()
     try:
         with _own_process(sys.argv[1:]) if argv is None else nullcontext():
             status = parse(sys.argv[1:] if argv is None else argv)()

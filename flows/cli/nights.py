@@ -5,6 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from cppol.answers.intake import take_answers
+from cppol.errors import InputError
 from cppol.inputs.night_files import night_of_undated_pool
 from cppol.pipeline.monitor import locked, open_monitor
 from cppol.pipeline.runs import backfill_scope, run_backfill
@@ -12,7 +13,7 @@ from cppol.pipeline.staleness import plan
 from cppol.pipeline.steps import Steps
 from flows.cli import output
 from flows.cli.engine import run_one_night, through_prefect
-from flows.cli.options import Date, Dir, Direct, FailOn, RecordAsJson
+from flows.cli.options import Date, Dir, Direct, FailOn, MoreDirs, RecordAsJson, Whole
 
 _UP_TO_DATE = "Every night of that range is up to date."
 
@@ -80,7 +81,13 @@ def backfill(
     )
 
 
-def serve(location: Dir, /) -> None:
-    from flows.serve import serve_monitor
+def serve(location: Dir, /, *more: MoreDirs, at_once: Whole = 2) -> None:
+    """
+    Args:
+        at_once: how many monitors may work at the same time
+    """
+    if at_once < 1:
+        raise InputError(f"--at-once must be at least 1, not {at_once}.")
+    from flows.serve import serve_monitors
 
-    serve_monitor(location)
+    serve_monitors([location, *more], at_once)

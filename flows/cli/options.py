@@ -24,7 +24,10 @@ def _choice(kind: type, tokens: Sequence[Token]) -> str:
     return tokens[0].value
 
 
-Dir = Annotated[str, Parameter(name="DIR", help="the monitor: a folder or an s3:// prefix")]
+Dir = Annotated[
+    str, Parameter(name="DIR", help="the monitor: a folder, or a prefix such as s3://bucket/intents")
+]
+MoreDirs = Annotated[str, Parameter(name="MORE", help="further monitors")]
 Date = Annotated[dt.date, Parameter(converter=_date)]
 # Left to itself, cyclopts would round "1.6", and read the text "none" as no value.
 Whole = Annotated[int, Parameter(converter=lambda kind, tokens: int(tokens[0].value))]

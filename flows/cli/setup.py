@@ -3,6 +3,7 @@
 import posixpath
 import shlex
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -76,13 +77,19 @@ def _read_night(folder: Folder, settings: dict[str, Any]) -> list[str]:
         return [f"No night could be read yet: {error}"]
 
 
-def check(location: Dir, /, *, date: Date | None = None, notify: bool = False) -> None:
+def check(
+    location: Dir, /, *, date: Date | None = None, notify: bool = False, data_docs: Text = None
+) -> None:
     """
     Args:
         date: by default the newest pool's
         notify: send a test notice to each receiver
+        data_docs: write Great Expectations' Data Docs for the night to this new folder
     """
-    output.say(check_monitor(open_monitor(location), date, notify))
+    docs = Path(data_docs).expanduser().absolute() if data_docs else None
+    if docs and docs.exists() and (docs.is_file() or any(docs.iterdir())):
+        raise InputError(f"{docs} is not empty. Give --data-docs a new folder.")
+    output.say(check_monitor(open_monitor(location), date, notify, docs))
 
 
 def _ask_sampling() -> str | None:

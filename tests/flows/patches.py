@@ -46,6 +46,12 @@ def create_pool(name):
         client.create_work_pool(WorkPoolCreate(name=name, type="process", base_job_template=template))
 
 
+def save_secret(name, value):
+    from prefect.blocks.system import Secret
+
+    Secret(value=value).save(name)
+
+
 def run_scheduled(run_id):
     """Runs a deployment's run as a worker's process does, without the cost of starting one."""
     import pytest

@@ -8,6 +8,7 @@ import textwrap
 import tomllib
 from contextlib import ExitStack
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,6 +19,7 @@ import pytest
 
 from cppol.store.store import Store
 from tests.flows import patches
+from tests.inputs.warehouse import in_database
 from tests.monitors import Site, day, figures
 from tests.pipeline.story import litter, nightly_figures, run, six_days, stored_figures
 from tests.real_data import draw, real_table
@@ -61,14 +63,34 @@ def test_a_night_through_prefect(server, shell, tmp_path, receiver):
         assert [task["state_type"] for task in tasks_named(server, night, name)] == ["COMPLETED"]
     assert tasks_named(server, subflow, "size-and-draw-requests")
     artifact = server.call("GET", "/artifacts/cppol-intents-eu/latest")["data"]
-    assert artifact == "# 2026-03-01\n\n" + textwrap.indent(result.out, "    ")
-    eventually(lambda: len(server.events("cppol.monitor.intents-eu")) >= len(receiver.messages))
+    assert artifact.startswith("# 2026-03-01: breach\n\n| Rule |")
+    assert "\n| novel mass | breach | 5% |" in artifact
+    assert artifact.endswith(
+        f"[The report](file://{site.location}/report.html)\n\n" + textwrap.indent(result.out, "    ")
+    )
+    assert (night["name"], subflow["name"]) == ("intents-eu-2026-03-01", "intents-eu-labels-2026-03-01")
+    graph = dict(server.call("GET", f"/flow_runs/{night['id']}/graph-v2")["nodes"])
+    names = {key: node["label"].rpartition("-")[0] for key, node in graph.items()}
+    edges = {(names[one["id"]], names[key]) for key, node in graph.items() for one in node["parents"]}
+    steps = ("calibrate", "scan-pool", "validate", "measure-and-judge")
+    assert edges >= {*pairwise(steps), ("draw-report", "leave-artifact")}
+    assert [names[key] for key, node in graph.items() if not node["parents"]] == ["open-monitor"]
+    eventually(lambda: len(server.events("cppol.monitor.intents-eu")) > len(receiver.messages))
     events = server.events("cppol.monitor.intents-eu")
-    assert {event["event"] for event in events} == {"cppol.request", "cppol.verdict"}
+    assert {event["event"] for event in events} == {"cppol.request", "cppol.verdict", "cppol.breach"}
+    events = [event for event in events if event["event"] != "cppol.breach"]
     assert sorted(e["payload"]["title"] for e in events) == sorted(m["title"] for m in receiver.messages)
 
     run(direct.location, 1)
     assert site.show(1) == direct.show(1)
+
+
+def test_a_secret_block_gives_the_connection(shell, tmp_path):
+    site = in_database(tmp_path, tmp_path / "log.db", "block:warehouse")
+    assert "no Secret block named 'warehouse'" in shell.cppol("check", site.location).err
+    shell.call(patches.save_secret, "warehouse", "sqlite:///log.db")
+    result = shell.cppol("run", site.location, "--date", day(1), "--json", patched=patches.no_report)
+    assert json.loads(result.out)["rows"]["pool"] == 1500
 
 
 def test_clinc150_is_a_breach(shell, tmp_path):

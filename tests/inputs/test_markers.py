@@ -82,7 +82,7 @@ def test_a_delta_table_is_read_until_its_log_removes_a_file(tmp_path, pattern, n
     assert rows(tmp_path, pattern) == 60
     log(tmp_path, SECOND + name, add("a"), REMOVE)
     with pytest.raises(
-        InputError, match=r"Delta table whose log has removed a file.*Export a snapshot"
+        InputError, match=r"Delta table whose log has removed a file.*Install cppol.delta"
     ) as error:
         rows(tmp_path, pattern)
     assert error.type is InputError  # waiting would not help

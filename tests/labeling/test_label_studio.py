@@ -17,7 +17,7 @@ from tests.monitors import CLASSES as SITE_CLASSES
 from tests.monitors import Site
 from tests.services.label_studio import label_studio as label_studio
 
-pytestmark = pytest.mark.label_studio
+pytestmark = pytest.mark.services
 
 CLASSES = ["cat", "dog", "skip"]
 

@@ -25,7 +25,7 @@ def failed(anchors=ANCHORS, batches=BATCHES):
 def test_a_clean_night_passes_however_it_was_batched():
     checks, results = check_night(ANCHORS, BATCHES)
     assert all(check.passed for check in checks)
-    assert sum(len(suite["results"]) for suite in json.loads(results).values()) == len(checks)
+    assert sum(len(suite["results"]) for suite in json.loads(json.dumps(results)).values()) == len(checks)
     whole = pd.DataFrame({"rows": [49], "rejected": [1], "min_top": [1 / 3], "max_top": [1.00001]})
     assert check_night(ANCHORS, whole)[0] == checks
     assert check_night(ANCHORS, BATCHES)[1] == results

@@ -41,6 +41,7 @@ def overview(records, requests=(), late=0):
         name="support-intents",
         timezone="UTC",
         drawn=dt.datetime.combine(due + dt.timedelta(days=1), dt.time(2, 5), dt.UTC),
+        expires=dt.datetime.combine(due + dt.timedelta(days=2), dt.time(2), dt.UTC),
         due=due,
         nights=tuple(map(Brief.of, records)),
         newest=records[-1] if records else None,

@@ -71,17 +71,16 @@ def test_markup_that_got_in_would_be_blocked_and_noticed(visit):
 def test_a_page_opened_days_later_says_so_and_stops_looking_fine(visit):
     overview = overviews.story(1)
     html = render(overview)
-    fresh = visit(overview, html, now=overview.drawn + dt.timedelta(hours=25))
+    fresh = visit(overview, html, now=overview.drawn + dt.timedelta(hours=23))
     old = visit(overview, html, now=overview.drawn + dt.timedelta(days=3, hours=1))
     assert not fresh.is_visible("#stale")
-    assert "drawn 3 days ago" in old.inner_text("#stale")
+    assert "was due on 2026-03-03 at 02:00 UTC" in old.inner_text("#stale")
     assert old.locator("#stale").bounding_box()["y"] < old.locator("#verdict").bounding_box()["y"]
     assert old.title().startswith("out of date")
     colour = "getComputedStyle(document.querySelector('#verdict h2')).color"
     assert old.evaluate(colour) != fresh.evaluate(colour)
 
-    fresh.clock.fast_forward("06:00:00")  # left open on a wall
-    assert "drawn 31 hours ago" in fresh.inner_text("#stale")
+    fresh.clock.fast_forward("01:00:00")  # left open on a wall
     assert fresh.is_visible("#stale")
 
 

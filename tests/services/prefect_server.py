@@ -83,10 +83,10 @@ class Server:
 
 
 @contextmanager
-def prefect_server(folder):
+def prefect_server(folder, **settings):
     port, home = free_port(), folder / "home"
     url = f"http://127.0.0.1:{port}/api"
-    programs = Loopback(folder, PREFECT_HOME=str(home), PREFECT_API_URL=url, **_BRISK)
+    programs = Loopback(folder, PREFECT_HOME=str(home), PREFECT_API_URL=url, **_BRISK | settings)
     with programs.start(BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", port) as program:
         server = Server(url, home, programs)
         program.until(server.is_up)

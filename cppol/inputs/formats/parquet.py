@@ -15,6 +15,7 @@ from cppol.errors import InputError
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.slabs import by_name, is_too_wide, open_bytes, read_in_slabs
 from cppol.inputs.formats.table import Chunk, Selection, Table, cut_off
+from cppol.inputs.formats.where import may_hold
 
 _DISK_BUFFER, _REMOTE_BUFFER = 2**16, 2**20
 _FETCH_WHOLE = 2**26  # a remote row group up to this size comes in a few large requests
@@ -54,7 +55,7 @@ class ParquetTable(Table):
         groups = range(len(self.group_rows)) if selection.groups is None else selection.groups
         starts = np.cumsum([1, *self.group_rows])
         with _reader(self.file, groups) as reader:
-            for run in self._runs(groups, selection.rows):
+            for run in self._runs(self._with_own_rows(reader, groups), selection.rows):
                 start = starts[run[0]]
                 if len(run) == 1 and is_too_wide(reader.metadata.row_group(run[0]), selection):
                     batches = read_in_slabs(reader, run[0], selection)
@@ -65,6 +66,15 @@ class ParquetTable(Table):
                     end = start + len(columns[selection.columns[0]])
                     yield Chunk(columns, np.arange(start, end))
                     start = end
+
+    def _with_own_rows(self, reader: pq.ParquetFile, groups: Sequence[int]) -> Sequence[int]:
+        """The row groups whose statistics allow a row that `where` picks."""
+        paths = [leaf.path for leaf in reader.schema] if self.where else []
+        for name, values in self.where.items():
+            if name in paths:
+                columns = ((at, reader.metadata.row_group(at).column(paths.index(name))) for at in groups)
+                groups = [at for at, column in columns if may_hold(column.statistics, values)]
+        return groups
 
     def _runs(self, groups: Sequence[int], most: int) -> list[list[int]]:
         """Small neighbours go together, up to this many rows, or each would be a batch of its own."""

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.fields import reach, split
+from cppol.inputs.formats.where import Where, matches
 
 GZIP_MAGIC = b"\x1f\x8b"
 HEAD_ROWS = 200  # enough to tell how a file is written
@@ -58,11 +59,19 @@ class Table(ABC):
     headless: bool = False  # its first row seems to hold values, not names
     decimal_comma: bool = False
     float32_columns: frozenset[str] = field(default=frozenset(), repr=False)  # or of half precision
+    where: Where = field(default_factory=dict, repr=False, compare=False)  # by the file's own names
 
     @abstractmethod
     def chunks(self, selection: Selection) -> Iterator[Chunk]: ...
 
     def read(self, selection: Selection) -> Iterator[Chunk]:
+        """The rows that `where` picks."""
+        for chunk in self._filled_in(replace(selection, columns=(*selection.columns, *self.where))):
+            for name, values in self.where.items():
+                chunk = chunk.keep(matches(chunk.columns[name], values))
+            yield chunk
+
+    def _filled_in(self, selection: Selection) -> Iterator[Chunk]:
         """Chunks that also hold the selected fields of records, and the columns that folder names give."""
         own, wanted = set(self.columns), dict.fromkeys(selection.columns)
         given = {key: value for key, value in self.file.partitions.items() if key in wanted}
@@ -80,9 +89,10 @@ class Table(ABC):
         )
 
     def head(self, columns: Sequence[str], rows: int = HEAD_ROWS) -> dict[str, pa.Array]:
-        for chunk in self.read(Selection(tuple(columns), rows=rows, glance=True)):
+        far = Selection(tuple(columns), rows=2**13)  # the first row that `where` picks may be anywhere
+        for chunk in self.read(far if self.where else Selection(tuple(columns), rows=rows, glance=True)):
             if len(chunk.rows):
-                return chunk.columns
+                return {name: chunk.columns[name][:rows] for name in columns}
         return {name: pa.nulls(0) for name in columns}
 
 

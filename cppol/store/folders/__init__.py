@@ -1,20 +1,20 @@
-"""Folders of whole files, on a disk or on S3."""
+"""Folders of whole files, on a disk or in a cloud's bucket."""
 
 import posixpath
 from pathlib import Path
 
 from cppol.errors import InputError
-from cppol.store.folders import s3
+from cppol.store.folders import azure, gcs, s3
 from cppol.store.folders.folder import Entry, Folder
 from cppol.store.folders.local import LocalFolder
 from cppol.store.folders.objects import ObjectFolder
 
 __all__ = ["Entry", "Folder", "open_folder", "split_location"]
-_CLOUDS = {"s3": s3.connect}
+_CLOUDS = {"s3": s3.connect, "az": azure.connect, "gs": gcs.connect}
 
 
 def open_folder(location: str) -> Folder:
-    """The folder at a path, a `file://` URL or an `s3://` URL. It need not exist yet."""
+    """The folder at a path, or at a `file://`, `s3://`, `az://` or `gs://` URL. It need not exist yet."""
     scheme, is_url, rest = location.partition("://")
     if not is_url:
         return LocalFolder(Path(location).expanduser().absolute())
@@ -23,7 +23,7 @@ def open_folder(location: str) -> Folder:
     if scheme in _CLOUDS:
         bucket, _, prefix = rest.partition("/")
         return ObjectFolder(scheme, bucket, prefix.strip("/"), _CLOUDS[scheme])
-    raise InputError(f"cppol cannot read {scheme}:// locations. Use a path or an s3:// URL.")
+    raise InputError(f"cppol cannot read {scheme}:// locations. Use a path, or an s3://, az:// or gs:// URL.")
 
 
 def split_location(location: str) -> tuple[Folder, str]:

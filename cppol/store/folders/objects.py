@@ -21,6 +21,12 @@ if TYPE_CHECKING:
     from obstore.store import ObjectStore
 
 Result = TypeVar("Result")
+CLIENT_OPTIONS: Any = {"allow_http": True, "connect_timeout": "10s", "read_timeout": "2m", "timeout": "1h"}
+_CONTENT_TYPES = {
+    ".html": "text/html; charset=utf-8",
+    ".txt": "text/plain; charset=utf-8",
+    ".csv": "text/csv",
+}
 _READ_AHEAD = 2**20
 _BACKOFF_SECONDS = 0.5
 
@@ -62,7 +68,9 @@ class ObjectFolder(Folder):
         return self._get(path, {})
 
     def write(self, path: str, data: bytes | memoryview) -> None:
-        self._call("write", path, lambda bucket, key: bucket.store.put(key, data, use_multipart=False))
+        kind = _CONTENT_TYPES.get(posixpath.splitext(path)[1])  # so that a browser shows the report
+        options: Any = {"use_multipart": False, "attributes": {"Content-Type": kind} if kind else None}
+        self._call("write", path, lambda bucket, key: bucket.store.put(key, data, **options))
 
     def create(self, path: str, data: bytes) -> bool:
         try:
@@ -140,9 +148,9 @@ def _explained(error: Exception, action: str, location: str) -> Exception:
             return InputError(f"{failed}: a key there has an empty, '.' or '..' part, as in a//b. Rename it.")
         return TransientError(f"{failed}: the storage is out of reach.")
     status, code = int(reply[1]), reply[2] or reply[1]
-    if status == 404 and code != "NoSuchBucket":
+    if status == 404 and code not in ("NoSuchBucket", "ContainerNotFound"):
         return FileNotFoundError(location)
-    if status == 412:
+    if status == 412 or code == "BlobAlreadyExists":
         return _PreconditionError(f"{failed}: it changed while it was being read.")
     if status >= 500 or status in (408, 409, 429) or code == "RequestTimeout":  # S3 sends that as 400
         return TransientError(f"{failed}: the storage answered {status} {reply[2] or 'with no code'}.")

@@ -9,7 +9,7 @@ from typing import Any
 from obstore.store import S3Store
 
 from cppol.errors import CppolError, InputError, TransientError
-from cppol.store.folders.objects import Bucket
+from cppol.store.folders.objects import CLIENT_OPTIONS, Bucket
 
 # boto3 renews credentials ten minutes before they expire, so a copy must not be kept for longer.
 _CREDENTIALS_KEPT = dt.timedelta(minutes=9)
@@ -43,7 +43,7 @@ def _connect(name: str, environment: frozenset[tuple[str, str]]) -> Bucket:
     session = boto3.Session(botocore_session=settings)
     client = session.client("s3", config=Config(retries={"mode": "standard"}, connect_timeout=10))
     url, region = _locate(client, name)
-    options: Any = {"allow_http": True, "connect_timeout": "10s", "read_timeout": "2m", "timeout": "1h"}
+    options: Any = dict(CLIENT_OPTIONS)
     if bundle := settings.get_config_variable("ca_bundle"):
         options["root_certificate"] = Path(bundle).read_bytes()
     store = S3Store(

@@ -9,12 +9,24 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cppol.errors import InputError
+from cppol.errors import InputError, MissingInputError
 from cppol.store.folders import Folder
 
 _LOG_FILE = re.compile(r"_delta_log/(\d+)(?:\.json|(\.checkpoint)(?:\.[\w.-]+)?\.(?:parquet|json))")
-_FIELDS = ["add.path", "add.deletionVector", "remove.path", "sidecar.path"]
-_EXPORT = "Export a snapshot of the table as plain Parquet into another folder, and point the pattern there."
+_FIELDS = ["add.path", "add.deletionVector", "remove.path", "sidecar.path", "metaData.configuration"]
+EXPORT = "Export a snapshot of the table as plain Parquet into another folder, and point the pattern there."
+
+
+class NotPlain(InputError):
+    """The table's rows are not simply those of the files in its folder, so only deltalake can read it."""
+
+    def __init__(self, message: str, table: str = "") -> None:
+        super().__init__(message)
+        self.table = table
+
+
+class NotCommitted(NotPlain, MissingInputError):
+    """Its folder has a file that its log does not list, or not yet."""
 
 
 def committed_files(table: Folder, log: Sequence[str]) -> set[str]:
@@ -30,15 +42,19 @@ def committed_files(table: Folder, log: Sequence[str]) -> set[str]:
     try:
         for action in (action for path in current for action in _actions(table, path)):
             add = action.get("add") or {}
-            if action.get("remove") or add.get("deletionVector") or "://" in add.get("path", ""):
-                raise InputError(
-                    f"{table.location()} is a Delta table whose log has removed a file or rows, or takes "
-                    f"files from elsewhere, so its folder holds other rows than the table. {_EXPORT}"
+            settings = dict((action.get("metaData") or {}).get("configuration") or ())
+            renamed = settings.get("delta.columnMapping.mode", "none") != "none"
+            if renamed or action.get("remove") or add.get("deletionVector") or "://" in add.get("path", ""):
+                raise NotPlain(
+                    f"{table.location()} is a Delta table whose log has removed a file or rows, renames "
+                    "columns or takes files from elsewhere, so its folder holds other rows than the table. "
+                    "Install cppol[delta], and give the table a pattern of its own.",
+                    table.location(),
                 )
             if add:
                 added.add(unquote(add["path"]))
     except (ValueError, LookupError, AttributeError, OSError) as error:  # Arrow's errors are among these
-        raise InputError(f"The Delta log of {table.location()} is cut off or damaged. {_EXPORT}") from error
+        raise InputError(f"The Delta log of {table.location()} is cut off or damaged. {EXPORT}") from error
     return added
 
 

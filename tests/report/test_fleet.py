@@ -1,0 +1,54 @@
+"""`status` and `report` of several monitors."""
+
+import datetime as dt
+
+import pytest
+
+from tests.monitors import Site, cppol, day
+
+YESTERDAY = (dt.datetime.now(dt.UTC).date() - day(1)).days
+
+
+@pytest.fixture(scope="module")
+def monitors(tmp_path_factory):
+    root = tmp_path_factory.mktemp("fleet")
+    cases = {
+        "ok": (0, "random"),
+        "undecided": (0, "known-only"),
+        "<i>breach": (0.3, "random"),
+        "failed": (0, "random"),
+    }
+    for name, (novel, sampling) in (cases | {"missing": (0, "random")}).items():
+        site, night = Site(root / name, sampling, name=name), YESTERDAY - 3 * (name == "missing")
+        site.add_day(night, novel, pool=1000)
+        site.run(night)
+        if name == "failed":
+            site.folder.write(f"pools/{day(night)}/late.parquet", b"cut")
+            assert site.try_run(night).status == 2
+    return [root / name for name in (*cases, "missing", "unreadable")]
+
+
+def test_status_has_a_line_for_each_with_the_worst_first(monitors):
+    result = cppol("status", *monitors)
+    lines = [line.split() for line in result.out.splitlines()[1:7]]
+    assert [line[1] for line in lines] == ["breach", "unreadable", "failed", "missing", "undecided", "ok"]
+    waiting = sum(one["rows"] for one in Site(monitors[1], name="undecided").requests())
+    assert (result.status, lines[4][-1], waiting > 100) == (0, str(waiting), True)
+    assert "late.parquet is cut off" in result.out
+
+
+@pytest.mark.parametrize("report", [True], indirect=True)
+def test_the_index_leads_to_each_report(monitors, browser, report):
+    index = monitors[0].parent / "site/index.html"
+    assert cppol("report", *monitors, "--out", index).status == 0
+    page = browser.new_page(viewport={"width": 390, "height": 700})
+    page.goto(index.as_uri())
+    assert (page.title(), page.locator("a").count(), page.locator("i").count()) == (
+        "1 of 6 monitors ok",
+        5,
+        0,
+    )
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.click("text=<i>breach")
+    assert page.inner_text("#verdict h2") == "breach"
+    page.close()
