@@ -75,7 +75,8 @@ def cheap_nights():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(checks, "check_night", check_once)
         patch.setattr(os, "fsync", lambda descriptor: None)
-        patch.setattr("cppol.report.overview.render", lambda overview: "")
+        patch.setattr("cppol.report.overview.render", lambda *parts: "")
+        patch.setattr("cppol.report.overview.insights", lambda store, config: None)
         yield
 
 
@@ -83,6 +84,7 @@ def cheap_nights():
 def report(request, monkeypatch):
     """Charts cost more than a small night, so only tests that ask for them draw them."""
     if getattr(request, "param", False):
-        from cppol.report import render
+        from cppol.report import insights, render
 
         monkeypatch.setattr("cppol.report.overview.render", render)
+        monkeypatch.setattr("cppol.report.overview.insights", insights.insights)

@@ -154,6 +154,7 @@ class Expectations(Section):
 
 class Report(Section):
     url: Annotated[str, Field(pattern=r"^https?://[^\s@]+$")] | None = None  # where people open it
+    text: bool = True  # it may quote users' text
 
 
 class Conformal(Section):

@@ -33,6 +33,7 @@ class ForwardPass:
         self.done: list[Work] = []
         self.errors: dict[dt.date, Exception] = {}
         self._lacking_input: dict[dt.date, str] = {}  # stored nights that lack input, and what they lack
+        self._first_failures: dict[dt.date, Failure] = {}  # with no store yet, only the report tells of them
         self._config, self._scope, self._steps = monitor.config, scope, steps
 
     def run(self) -> Monitor:
@@ -145,6 +146,8 @@ class ForwardPass:
             self.monitor = self.monitor.with_store(
                 store.but(failures={**store.manifest.failures, night: failure})
             )
+        else:
+            self._first_failures[night] = failure
 
     def _commit(self, last: bool = False) -> None:
         """Commit the work so far, with its notices. Only the last commit tells of verdicts and failures."""
@@ -171,6 +174,8 @@ class ForwardPass:
             if self._scope.tonight not in self.errors:
                 raise
         monitor.store.sweep()
-        if monitor.store.manifest.nights:
+        if self._first_failures and not monitor.store.manifest.nights:
+            steps.draw_report(monitor.store.but(failures=self._first_failures), monitor.config)
+        elif monitor.store.manifest.nights or monitor.store.manifest.failures:
             steps.draw_report(monitor.store, monitor.config)
         return monitor

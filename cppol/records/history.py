@@ -34,6 +34,10 @@ class Brief(Frozen):
     scores_refuted_on: dt.date | None = None
     failure: str | None = None  # as in a record
     accepts: bool = False  # the policy has accepted labels
+    # These three are empty in a night of the first release.
+    reason: str = ""
+    verdicts: dict[RuleName, Verdict] = {}
+    bases: dict[RuleName, str] = {}
 
     @property
     def scores_include(self) -> str:
@@ -72,6 +76,9 @@ class Brief(Frozen):
             mean_set_size=members / record.rows.pool,
             windows={name: rule.window for name, rule in record.rules.items() if rule.window},
             scores_refuted_on=record.scores_refuted_on,
+            reason=record.reason,
+            verdicts={name: rule.verdict for name, rule in record.rules.items()},
+            bases={name: rule.basis for name, rule in record.rules.items()},
             accepts=bool(record.accepted_labels),
         )
 
@@ -96,4 +103,4 @@ class Overview(Frozen):
     budget: Budget
     failures: dict[dt.date, str] = {}  # the cause, for each night whose last run failed
     sheet_problems: tuple[str, ...] = ()  # with files in labels/
-    new_classes: dict[str, int]  # novel labels of all nights, with counts
+    breach_since: dt.date | None = None  # the first night of the run of breaches that the newest is in

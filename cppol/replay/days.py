@@ -48,6 +48,7 @@ class Day:
     title: str  # the day, week or month that its rows are of
     anchors: Rows
     pool: Rows
+    table: Table | None = None  # that its rows are of, where that is not the replay's first
 
     def ids(self, kind: str) -> list[str]:
         """A row's id is its night and its place, since one sheet may hold rows of several nights."""
@@ -55,4 +56,4 @@ class Day:
         return [f"{start}{place}" for place in range(len(self.pool if kind == "pools" else self.anchors))]
 
     def novel_rows(self, table: Table) -> int:
-        return int(np.count_nonzero(table.labels[self.pool.truth] == NOVEL_LABEL))
+        return int(np.count_nonzero((self.table or table).labels[self.pool.truth] == NOVEL_LABEL))

@@ -94,12 +94,13 @@ class Replay:
         return open_monitor(self.folder.location()).store
 
     def _write(self, day: Day) -> None:
+        table = day.table or self.table
         for kind, rows in (("anchors", day.anchors), ("pools", day.pool)):
             if len(rows):
-                frame = self.table.rows.drop(columns="label").iloc[rows.outputs]
+                frame = table.rows.drop(columns="label").iloc[rows.outputs]
                 frame["id"] = day.ids(kind)
                 if kind == "anchors":
-                    frame["label"] = self.table.rows["label"].iloc[rows.truth].to_numpy()
+                    frame["label"] = table.rows["label"].iloc[rows.truth].to_numpy()
                 self.folder.write(
                     f"{kind}/{day.night}/part-0.parquet", frame.to_parquet(index=False, use_dictionary=False)
                 )
@@ -110,8 +111,8 @@ class Replay:
         nights, places = lines["id"].str[1:9].to_numpy(), np.array(lines["id"].str[10:], np.int64)
         labels = np.empty(len(lines), object)
         for night in sorted(set(nights)):
-            pool, theirs = self.days[dt.date.fromisoformat(night)].pool.truth, nights == night
-            labels[theirs] = self.team.answer(self.table, pool, places[theirs], rng)[0]
+            day, theirs = self.days[dt.date.fromisoformat(night)], nights == night
+            labels[theirs] = self.team.answer(day.table or self.table, day.pool.truth, places[theirs], rng)[0]
         lines["label"] = labels
         self.folder.write(request.sheet.replace("requests/", "labels/"), lines.to_csv(index=False).encode())
         return len(lines)

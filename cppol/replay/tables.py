@@ -1,4 +1,4 @@
-"""The labeled table of a replay: the user's own, or the demo's simulated one."""
+"""The labeled table of a replay."""
 
 import datetime as dt
 from glob import escape
@@ -6,7 +6,6 @@ from glob import escape
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy.special import softmax
 
 from cppol import inputs
 from cppol.anchors.rows import label_codes
@@ -21,7 +20,7 @@ from cppol.inputs.guess.settings import EVENT_TIMES
 from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.names import folded
 from cppol.quality import set_aside
-from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.cells import GAP
 from cppol.replay.days import Table
 from cppol.stats.results import Ints
 from cppol.store.folders import split_location
@@ -30,17 +29,6 @@ _UNDATED = (
     "the timestamp in {!r} is blank or unreadable: write it as 2026-03-01T12:00:00Z, or set "
     "data.columns.timestamp_format in --config, such as %d/%m/%Y %H:%M"
 )
-_DEMO_MESSAGES = {
-    "balance": "How much is in my account?",
-    "card_delivery": "My new card has not come yet",
-    "card_lost": "I can't find my card",
-    "fees": "What is this charge for?",
-    "login": "I can't get into the app",
-    "refund": "I want my money back for this order",
-    "statement": "Send me last month's statement",
-    "transfer": "Move money to my savings",
-}
-_DEMO_NEW_CLASSES = {"crypto": "Can I buy bitcoin here?", "travel_insurance": "Am I covered abroad?"}
 
 
 def read_table(location: str, config: Config, timed: bool = False) -> Table:
@@ -129,21 +117,3 @@ def _dates(source: inputs.CheckedFile, column: str, rows: Ints, config: Config) 
     days = np.concatenate([timestamps.days(chunk.columns[column], config.zone, form) for chunk in chunks])
     places = pd.Index(np.concatenate([chunk.rows for chunk in chunks])).get_indexer(pd.Index(rows))
     return np.asarray(days[places])
-
-
-def demo_table(rows: int = 20_000) -> Table:
-    """A simulated intent classifier. It finds `fees` hard, and has never seen two of the classes."""
-    rng, classes = np.random.default_rng(0), tuple(_DEMO_MESSAGES)
-    names = np.array([*classes, *_DEMO_NEW_CLASSES])
-    truth = rng.choice(len(names), rows, p=[0.1] * len(classes) + [0.15, 0.05])
-    known = truth < len(classes)
-    logits = rng.normal(size=(rows, len(classes)))
-    logits[known, truth[known]] += rng.normal(np.where(names[truth[known]] == "fees", 3.8, 5.5), 1)
-    frame = pd.DataFrame(
-        softmax(logits, axis=1).astype(np.float32), columns=[f"p_{name}" for name in classes]
-    )
-    frame = frame.assign(
-        label=names[truth], channel=rng.choice(["app", "email", "phone"], rows, p=[0.6, 0.3, 0.1])
-    )
-    frame["text"] = frame["label"].map(_DEMO_MESSAGES | _DEMO_NEW_CLASSES)
-    return Table(frame, classes, np.where(known, truth, NOVEL_LABEL))

@@ -1,15 +1,18 @@
 """What each rule's verdict rests on, laid out against its limit."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from cppol import phrases
 from cppol.records.base import RuleName
 from cppol.records.estimates import Estimate
 from cppol.records.history import Brief
 from cppol.records.night import Record, Rule
 from cppol.records.rules import RULES
+from cppol.report import wording
 
 
 @dataclass(frozen=True)
@@ -94,3 +97,49 @@ def basis(record: Record) -> str:
         return "carried"
     bases = {rule.basis for rule in record.rules.values() if rule.verdict == record.verdict}
     return next((kind for kind in ("labels", "label-free") if kind in bases), "none")
+
+
+def source_note(record: Record, gauge: Gauge, bar: Bar) -> str:
+    """Where a bar's labels are from."""
+    labels = phrases.plural(bar.labels, "label")
+    if bar.source == "labels":
+        return f"From {labels}; {wording.guarantee(record.labeled()[gauge.name])}."
+    if window := gauge.rule.window:
+        return f"From {labels} among that window's {phrases.plural(window.rows, 'row')}."
+    return f"From that night's {labels}; no guarantee for {record.date}."
+
+
+def shared_note(record: Record, found: Sequence[Gauge]) -> list[str]:
+    """The notes and reasons that several rules have, which the page gives once."""
+    notes = Counter(
+        source_note(record, one, bar) for one in found for bar in one.bars if bar.source != "label-free"
+    )
+    notes += Counter(one.rule.reason for one in found if one.rule.reason not in record.reason)
+    return [note for note, count in notes.items() if count > 1]
+
+
+def deciding_rules(night: Brief) -> list[RuleName]:
+    """Those that kept a night from being ok."""
+    return [name for name, verdict in night.verdicts.items() if verdict == night.verdict != "ok"]
+
+
+def what_scores_count(night: Brief) -> str:
+    """So that a high bound beside an ok is not read as novel mass."""
+    if night.scores_include:
+        return f", which includes {night.scores_include}"
+    high = (policy_bound(night) or 0) > night.limits.get("novel_mass", 1)
+    return ", which may be drift or a surge" if high and night.verdicts.get("novel_mass") != "breach" else ""
+
+
+def tally(nights: Iterable[Brief | None]) -> str:
+    counts = Counter(
+        "missing" if not night else "failed" if night.failure else night.verdict for night in nights
+    )
+    return ", ".join(f"{count} {state}" for state, count in counts.most_common())
+
+
+def trend(shares: Sequence[Estimate]) -> str:
+    """From the oldest interval to the newest. Only intervals that lie apart show a change."""
+    if shares[-1].lower > shares[0].upper:
+        return "It has grown."
+    return "It has shrunk." if shares[-1].upper < shares[0].lower else "The intervals show no change."

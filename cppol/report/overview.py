@@ -1,13 +1,17 @@
 """The report, drawn from the store alone."""
 
 import datetime as dt
-from collections import Counter
+from contextlib import suppress
 
 from cppol.config import Config
-from cppol.records.history import Budget, Overview
+from cppol.errors import DamagedStoreError
+from cppol.records.base import digest
+from cppol.records.history import Brief, Budget, Overview
 from cppol.report import render
 from cppol.report.expiry import next_night_due
 from cppol.report.failures import shown_briefs, shown_record
+from cppol.report.insights import insights
+from cppol.report.timeline import MOST_NIGHTS
 from cppol.requests import budget
 from cppol.store.store import Store
 
@@ -18,15 +22,15 @@ def overview(store: Store, config: Config) -> Overview:
     manifest = store.manifest
     now = dt.datetime.now(config.zone)
     newest = max(manifest.nights, default=config.night_before(now))
-    new_classes = sum((Counter(night.new_classes) for night in manifest.nights.values()), Counter[str]())
+    record = shown_record(store.record(), manifest) if manifest.nights else None
     return Overview(
         name=config.name,
         timezone=config.timezone,
         drawn=now,
         expires=next_night_due(config, now),
         due=config.night_before(now),
-        nights=tuple(shown_briefs(manifest)),
-        newest=shown_record(store.record(), manifest) if manifest.nights else None,
+        nights=tuple(_with_reason(brief, store, newest) for brief in shown_briefs(manifest)),
+        newest=record,
         failures={date: failure.cause for date, failure in sorted(manifest.failures.items())},
         requests=manifest.requests,
         sheet_problems=manifest.sheet_problems(),
@@ -35,16 +39,27 @@ def overview(store: Store, config: Config) -> Overview:
             limit=config.labeling.monthly_budget,
             spent=budget.spent(manifest.requests, newest),
         ),
-        new_classes=dict(new_classes.most_common()),
+        breach_since=manifest.breaches_since(newest, record.model.key)
+        if record and record.verdict == "breach"
+        else None,
     )
 
 
+def _with_reason(brief: Brief, store: Store, newest: dt.date) -> Brief:
+    """The first release kept a night's reason only in its record."""
+    with suppress(DamagedStoreError):
+        if not brief.reason and (newest - brief.date).days < MOST_NIGHTS:
+            whole = Brief.of(store.record(brief.date))
+            return brief.but(reason=whole.reason, verdicts=whole.verdicts, bases=whole.bases)
+    return brief
+
+
 def report_page(store: Store, config: Config) -> bytes:
-    return render(overview(store, config)).encode() + _mark(store, config)
+    return render(overview(store, config), insights(store, config)).encode() + _mark(store, config)
 
 
 def draw_report(store: Store, config: Config) -> None:
-    """Refresh the monitor's report, unless it already shows this commit and what is due."""
+    """Refresh the monitor's report, unless it already shows this commit, these settings and what is due."""
     try:
         current = store.folder.read(REPORT_FILE).endswith(_mark(store, config))
     except FileNotFoundError:
@@ -54,5 +69,7 @@ def draw_report(store: Store, config: Config) -> None:
 
 
 def _mark(store: Store, config: Config) -> bytes:
-    due = config.night_before()
-    return f"\n<!-- commit {store.manifest.stamp}, due {due} -->\n".encode()
+    state = digest(
+        store.manifest.stamp, store.manifest.failures, config.without_secrets(), config.night_before()
+    )
+    return f"\n<!-- {state} -->\n".encode()

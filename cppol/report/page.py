@@ -15,19 +15,21 @@ from cppol.records.history import Overview
 from cppol.records.rules import RULES
 from cppol.report import evidence, wording
 from cppol.report.fleet import Line
+from cppol.report.insights import Insights
 from cppol.report.timeline import Timeline
 
 
-def render(overview: Overview) -> str:
+def render(overview: Overview, insights: Insights | None = None) -> str:
     """The whole page. It reads no clock and no store, so one overview always gives the same text."""
-    page = {"overview": overview, "record": overview.newest} | _script()
+    page = {"overview": overview, "record": overview.newest, "insights": insights or Insights()} | _script()
     if record := overview.newest:
         from cppol.report.charts import draw_all
 
         timeline = Timeline.of(overview.nights, record.date, overview.due)
         page |= {
             "timeline": timeline,
-            "gauges": evidence.gauges(record, overview.nights),
+            "gauges": (gauges := evidence.gauges(record, overview.nights)),
+            "shared": evidence.shared_note(record, gauges),
             "charts": draw_all(record, timeline, overview.requests),
         }
     return _templates().get_template("page.html").render(page)

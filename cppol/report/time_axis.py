@@ -37,6 +37,7 @@ def lanes(timeline: Timeline, audits: Collection[dt.date]) -> Lanes:
         for verdict in ("breach", "undecided", "ok")
     }
     marked["missing"] = [None if night else "full" for night in nights]
+    marked["drift"] = ["full" if night and night.scores_include == "drift" else None for night in nights]
     marked["audit"] = ["full" if date in audits else None for date in timeline.days]
     return {name: marks for name, marks in marked.items() if name in COLOURS or any(marks)}
 
@@ -44,7 +45,7 @@ def lanes(timeline: Timeline, audits: Collection[dt.date]) -> Lanes:
 def draw_lanes(axes: Axes, lanes: Lanes) -> None:
     """A verdict is told by its lane, so that it needs no colour."""
     for row, (name, marks) in enumerate(lanes.items()):
-        colour = COLOURS[{"missing": "muted", "audit": "labels"}.get(name, name)]
+        colour = COLOURS[{"missing": "muted", "audit": "labels", "drift": "bound"}.get(name, name)]
         for mark, height in ("full", 0.72), ("thin", 0.24):
             spans = runs([found == mark for found in marks])
             axes.broken_barh(

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from cppol import phrases
 from cppol.records.base import RuleName
 from cppol.records.history import Brief
+from cppol.records.night import Window
 from cppol.report import time_axis
 from cppol.report.evidence import policy_bound
 from cppol.report.svg import COLOURS, NARROW, canvas, panel
@@ -21,7 +22,7 @@ from cppol.stats.results import Floats
 LANE = 15  # the height of one
 
 
-def novel_mass(timeline: Timeline, audits: Collection[dt.date], width: int) -> Figure:
+def novel_mass(timeline: Timeline, audits: Collection[dt.date], window: Window | None, width: int) -> Figure:
     height, lanes = (190 if width == NARROW else 230), time_axis.lanes(timeline, audits)
     foot = 24 + LANE * len(lanes)
     figure = canvas(width, foot + 14 + height + 12)
@@ -40,6 +41,10 @@ def novel_mass(timeline: Timeline, audits: Collection[dt.date], width: int) -> F
     _steps(axes, robust, "robust", color=COLOURS["bound"], linewidth=1.3, linestyle=(0, (1, 1.3)))
     _steps(axes, bound, "bound", color=COLOURS["bound"], linewidth=2 if len(bound) < width / 4 else 1.2)
     _plot(axes, timeline, limit, estimate, lower, upper)
+    if window:
+        first, last = ((date - next(iter(timeline.days))).days for date in (window.first, window.last))
+        shade: dict[str, Any] = {"color": COLOURS["labels"], "alpha": 0.13, "linewidth": 0, "gid": "window"}
+        axes.axvspan(first - 0.5, last + 0.5, **shade)
     axes.set_xticks([])
     below = panel(figure, 70, 24, LANE * len(lanes))
     time_axis.draw_lanes(below, lanes)

@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from cppol.records.history import Brief
 
@@ -49,6 +49,11 @@ class Timeline:
     @property
     def nights(self) -> list[Brief]:
         return [night for night in self.days.values() if night]
+
+    def months(self) -> list[tuple[str, dict[dt.date, Brief | None]]]:
+        """The newest month first, and within it the newest night."""
+        newest_first = groupby(reversed(self.days.items()), lambda day: f"{day[0]:%B %Y}")
+        return [(month, dict(days)) for month, days in newest_first]
 
     @property
     def model_changes(self) -> list[dt.date]:

@@ -75,7 +75,7 @@ class PartWriter:
         if self._writer is not None:
             self._writer.close()
             part = f"predictions/part-{self._job:05d}-{len(self.parts):03d}.parquet"
-            self._folder.write(f"{self._scan}/{part}", memoryview(self._buffer.getvalue()))
+            self._folder.write(f"{self._scan}/{part}", memoryview(self._buffer.getvalue()).cast("B"))
             self.parts.append(part)
             self._buffer, self._writer = pa.BufferOutputStream(), None
 

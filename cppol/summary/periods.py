@@ -39,14 +39,17 @@ def summarise(
         return brief.date - dt.timedelta(days), brief.model.key
 
     runs = groupby(store.manifest.briefs(first, last), key)
-    return Summary(periods=tuple(_period(store, config, list(briefs), min_recall) for _, briefs in runs))
+    return Summary(periods=tuple(period_of(store, config, list(briefs), min_recall) for _, briefs in runs))
 
 
-def _period(store: Store, config: Config, briefs: Sequence[Brief], min_recall: float) -> Period:
+def period_of(
+    store: Store, config: Config, briefs: Sequence[Brief], min_recall: float = MIN_RECALL
+) -> Period:
+    """The nights are of one model, the oldest first."""
     first, last, notes, nights, spent = briefs[0].date, briefs[-1].date, [], [], 0
     for date in (brief.date for brief in briefs):
         try:
-            night = StoredNight(store, config, date)
+            night = StoredNight.of(store, config, date)
             spent += _returned(night)
             _ = night.lowest_keys, night.pool, night.anchors, night.audit_sample()
         except DamagedStoreError as error:

@@ -72,12 +72,16 @@ def find_topics(store: Store, config: Config, date: dt.date | None = None) -> To
 
 def named_topics(view: View, config: Config) -> tuple[dict[str, int], list[str]]:
     """The names that are still new, with their labels, the commonest first; and those that the model has."""
-    index = config.class_index(view.nights[-1].scan.classes)
-    counts = dict(Counter(name for name in view.rows["topic"] if name).most_common())
-    resolved = [name for name in counts if _is_class(name, index)]
-    return {
-        name: n for name, n in counts.items() if name not in resolved and not index.accepted(name)
-    }, resolved
+    counts = Counter(name for name in view.rows["topic"] if name)
+    return open_and_resolved(counts, config.class_index(view.nights[-1].scan.classes))
+
+
+def open_and_resolved(counts: Counter[str], index: ClassIndex) -> tuple[dict[str, int], list[str]]:
+    resolved = [name for name, _ in counts.most_common() if _is_class(name, index)]
+    still_new = (
+        pair for pair in counts.most_common() if pair[0] not in resolved and not index.accepted(pair[0])
+    )
+    return dict(still_new), resolved
 
 
 def _is_class(name: str, index: ClassIndex) -> bool:

@@ -8,15 +8,16 @@ from cyclopts import Parameter
 from pydantic_core import to_json
 
 from cppol import phrases
-from cppol.config import Config, Data, Estimates
+from cppol.config import Config, Data
 from cppol.config.file import parse_config
 from cppol.errors import InputError
 from cppol.pipeline.monitor import open_monitor
+from cppol.replay.demo import INTRO, run_demo
 from cppol.replay.periods import Periods, real_days
 from cppol.replay.run import Replay, RunNight, run_directly
 from cppol.replay.score import Score, Truth, night_by_night
 from cppol.replay.spreadsheet import NIGHTS, ROWS, spreadsheet
-from cppol.replay.tables import demo_table, read_table
+from cppol.replay.tables import read_table
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story, simulated_days
 from cppol.report.overview import REPORT_FILE, draw_report
@@ -25,17 +26,6 @@ from flows.cli import output
 from flows.cli.engine import start_prefect
 from flows.cli.options import Date, Direct, Period, Text, Whole
 
-_DEMO = Story(
-    nights=14,
-    pool=6000,
-    anchors=60,
-    first_anchors=3000,
-    novel_mass={1: 0.01, 10: 0.045, 11: 0.09, 12: 0.14},
-    surge={4: 0.3, 7: 0},
-)
-_DEMO_INTRO = """\
-14 simulated nights of an intent classifier, with a simulated labeling team. The limit is 5% novel traffic.
-Nights 1 to 3 are quiet. On nights 4 to 6 a hard known class surges. From night 10 new classes arrive."""
 _TITLES = {
     "labels": "labels",
     "ok": "nights ok",
@@ -56,11 +46,8 @@ def demo(out: Annotated[str, Parameter(name="DIR")] = "cppol-demo", /, *, direct
     Args:
         out: a new folder for the monitor
     """
-    data, table = Data(anchor_sampling="random", show=("text",)), demo_table()
-    config = Config(name="demo", data=data, estimates=Estimates(segment="channel"))
-    print(_DEMO_INTRO, file=sys.stderr)
-    days = simulated_days(table, _DEMO, True, config.night_before())
-    Replay(open_folder(out), table, Team(), run_night=_engine(direct)).start(config).run(days)
+    print(INTRO, file=sys.stderr)
+    run_demo(open_folder(out), _engine(direct))
     monitor = open_monitor(out)
     draw_report(monitor.store, monitor.config)
     print(monitor.outcome().text)

@@ -51,7 +51,7 @@ def test_a_late_sheet_narrows_later_nights_without_a_read_of_their_pools(tmp_pat
     before = site.run(4)["estimates"]["epoch"]["novel_mass"]
     assert before["gaps"] == first["rows"]
 
-    monkeypatch.delattr(StoredPool, "scores")
+    monkeypatch.delattr(StoredPool, "rows_above")
     site.answer(first)
     epoch = site.run(4)["estimates"]["epoch"]
     novel = epoch["novel_mass"]

@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.monitors import Site
 from tests.services.programs import BIN, PATIENCE, Loopback, eventually
 
 ROOT = Path(__file__).parents[2]
@@ -60,7 +61,7 @@ def test_the_wheel_holds_every_source_file_and_shadows_nothing(machine):
     paths = (
         path for top in ("cppol", "flows", "tasks") for path in (ROOT / top).rglob("*") if path.is_file()
     )
-    assert packed == {path.relative_to(ROOT).as_posix() for path in paths if path.suffix != ".pyc"}
+    assert packed == {path.relative_to(ROOT).as_posix() for path in paths if "__pycache__" not in path.parts}
     assert not packed & {"flows/__init__.py", "tasks/__init__.py"}
 
 
@@ -71,6 +72,20 @@ def test_help_loads_no_heavy_library(machine, project):
     for library in ("prefect", "great_expectations", "matplotlib", "pandas"):
         assert f"import '{library}'" not in output
     assert "import 'cyclopts'" in output
+
+
+def test_show_and_status_load_no_heavy_library(machine, project):
+    site = Site(project / "monitor")
+    site.add_day(1, anchors=100, pool=200)
+    site.run(1)
+    for command in ("show", "status"):
+        output = machine.run(machine.folder / "bin/cppol", command, "monitor", cwd=project, PYTHONVERBOSE="1")
+        loaded = [
+            name
+            for name in ("pandas", "prefect", "great_expectations", "matplotlib", "numba", "sklearn")
+            if f"import '{name}'" in output
+        ]
+        assert loaded == ["pandas"]
 
 
 def test_the_demo_runs_on_a_temporary_server_and_leaves_nothing_running(machine, project):

@@ -137,7 +137,7 @@ def test_the_check_finds_a_manifest_that_is_written_first(night, monkeypatch):
 
     def manifest_first(store):
         if store._pending:
-            commits.publish(store.folder, store.manifest.but(commit=store.manifest.commit + 1))
+            commits.publish(store.folder, store.manifest.but(commit=store.manifest.commit + 1), {})
         return commit(store)
 
     night.reset()

@@ -6,10 +6,12 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 
 from cppol.records.manifest import FORMAT
+from cppol.store import pages
 from tests.monitors import Site, cppol, day
 
 HERE = Path(__file__).parent
@@ -38,7 +40,7 @@ def contents(monitor):
 
 
 def write(folder):
-    """A night settled by an audit, a carried one, and a rise whose audit is half answered."""
+    """A night settled by its sample, a carried one, and a rise whose audit is half answered."""
     site = Site(folder / "monitor", labeling={"max_per_request": 150})
     site.configure(data={"show": ["text"]}, estimates={"segment": "region"}, policy={"min_accuracy": 0.8})
     for number, novel in ((1, 0.0), (2, 0.0), (3, 0.15)):
@@ -46,10 +48,10 @@ def write(folder):
         site.run(number)
         if number == 1:
             site.answer(site.requests("audit")[0])
-    sheet = site.filled(site.requests("audit")[1])
-    site.hand_in(sheet[:10])
+    sheet = site.filled([request for request in site.requests("audit") if not request["sample"]][-1])
+    site.hand_in(sheet[:40])
     site.command("labels")
-    sheet[10:].to_csv(folder / "other-answers.csv", index=False)
+    sheet[40:].to_csv(folder / "other-answers.csv", index=False)
     (folder / "contents.json").write_text(json.dumps(contents(folder / "monitor")))
     for litter in ("labels.csv", "monitor/report.html"):
         (folder / litter).unlink()
@@ -60,6 +62,6 @@ if __name__ == "__main__":
     archive = HERE / f"format-{FORMAT}"
     if archive.with_suffix(".zip").exists():
         sys.exit(f"{archive}.zip exists. A released store is never made again.")
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, patch.object(pages, "PAGE_ENTRIES", 2):
         write(Path(scratch))
         shutil.make_archive(str(archive), "zip", scratch)

@@ -35,6 +35,13 @@ def test_every_record_request_and_label_reads_as_it_did(monitor):
     assert "crypto" in (monitor / "report.html").read_text()
 
 
+def test_its_open_sheets_still_count(monitor):
+    shutil.copy(monitor.parent / "other-answers.csv", monitor / "labels")
+    assert cppol("labels", monitor).status == 0
+    assert json.loads(cppol("show", monitor, "--json").out)["verdict"] == "breach"
+
+
+@pytest.mark.parametrize("monitor", [1], indirect=True)
 def test_its_open_audit_still_settles_and_the_next_night_runs(monitor):
     config = (monitor / "cppol.toml").read_bytes()
     site = Site(monitor)
@@ -48,6 +55,7 @@ def test_its_open_audit_still_settles_and_the_next_night_runs(monitor):
     assert [request["charged"] for request in site.requests("audit") if not request["sample"]] == charged
 
 
+@pytest.mark.parametrize("monitor", [1], indirect=True)
 def test_its_nights_keep_their_records_as_the_standing_sample_begins(monitor):
     config = (monitor / "cppol.toml").read_bytes()
     site = Site(monitor)

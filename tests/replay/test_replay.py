@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from cppol.config import Config
+from cppol.replay.demo import demo_table
 from cppol.replay.run import Replay
 from cppol.replay.score import Claim, Truth
-from cppol.replay.tables import demo_table
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story, simulated_days
 from cppol.store.folders import open_folder
@@ -28,9 +28,10 @@ def replay(folder, story, team, table=None):
 def test_the_demo_tells_its_story(tmp_path):
     result = cppol("demo", tmp_path, "--direct")
     nights = [line.split(": ")[1] for line in result.err.splitlines() if "truly" in line]
-    assert [night.split()[0].rstrip(";") for night in nights[:3] + nights[-3:]] == ["ok"] * 3 + ["breach"] * 3
-    assert not any(night.startswith("breach") for night in nights[:10])
-    assert any("audit" in night for night in nights[9:])
+    verdicts = [night.split()[0].rstrip(";") for night in nights]
+    assert (verdicts[:3], verdicts[9:11], verdicts[-2:]) == (["ok"] * 3, ["breach"] * 2, ["ok"] * 2)
+    assert "breach" not in verdicts[:8]
+    assert "the model now has the class: crypto, travel_insurance" in cppol("topics", tmp_path).out
     assert str(tmp_path / "report.html") in result.out
     assert cppol("demo", tmp_path, "--direct").status == 2
 

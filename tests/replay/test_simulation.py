@@ -6,9 +6,9 @@ from scipy.stats import hypergeom
 
 from cppol.config import Config
 from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.replay.demo import demo_table
 from cppol.replay.score import Claim, Conduct, Truth
 from cppol.replay.spreadsheet import spreadsheet
-from cppol.replay.tables import demo_table
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story, simulated_days
 from tests.monitors import day

@@ -47,7 +47,6 @@ def overview(records, requests=(), late=0):
         newest=records[-1] if records else None,
         requests=tuple(requests),
         budget=Budget(month=f"{due:%Y-%m}", limit=5000, spent=400 * min(len(requests), 5)),
-        new_classes={name: 3 * count for name, count in records[-1].new_classes.items()} if records else {},
     )
 
 
@@ -115,8 +114,7 @@ def crowded(nights=365, name=lambda kind, number: f"{kind}/{'very_long_name_' * 
         warnings=tuple(texts),
     )
     requests = [request(n, ("open", "expired")[n % 2], why=texts[0], overdue=True) for n in range(nights)]
-    new_classes = {name("new", number): number + 1 for number in range(2000)}
-    return full.but(newest=night, requests=tuple(requests), new_classes=new_classes)
+    return full.but(newest=night, requests=tuple(requests))
 
 
 def named(text):
@@ -152,11 +150,10 @@ def named(text):
         newest=night,
         nights=(*full.nights[:-1], Brief.of(night)),
         requests=(request(1, "open", sheet=f"{text} sheet", why=f"{text} why"),),
-        new_classes={f"{text} new": 3},
     )
 
 
 PLACES = (
     "class model reason action rule metric about note segment segment-metric epoch predicted group "
-    "assumption score check detail file cause id warning monitor sheet why new"
+    "assumption score check detail file cause id warning monitor sheet why"
 )

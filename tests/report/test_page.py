@@ -117,7 +117,7 @@ def test_the_details_are_there_with_their_guarantees():
     assert "41.24 (38.01 to 44.51)" in estimates
     assert "95% confidence, time-uniform" in estimates
     assert re.search("at most 480.*at least 77.6%.*known rows do not drift", words(page, "bounds"))
-    assert re.search("card_arrival.*app.*crypto_wallet", words(page, "novelty"))
+    assert re.search("card_arrival.*app", words(page, "novelty"))
     assert "2,000 of 5,000 rows spent in 2026-03; 3,000 left" in words(page, "requests")
     assert "r17, r90" in words(page, "checks")
 
@@ -135,7 +135,7 @@ def test_a_night_with_no_anchors_and_no_optional_figures_draws():
             checks=(),
         )
     )
-    assert "no anchors yet" in words(page, "history")
+    assert "no anchors yet" in words(page, "tonight")
     assert "none with the score in use" in words(page, "bounds")
 
 

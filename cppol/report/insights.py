@@ -1,0 +1,157 @@
+"""What the report adds to the records: topics, periods, the last change of model, and rows to look at.
+
+It reads the store alone, and only recent nights, so that its cost does not grow with the history.
+"""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import TypeVar
+
+import pyarrow.compute as pc
+
+from cppol.config import Config
+from cppol.errors import DamagedStoreError
+from cppol.estimates.stored_night import StoredNight
+from cppol.records.estimates import Estimate
+from cppol.records.ledger import Hint
+from cppol.records.night import Record
+from cppol.scan.lowest import SHOWN
+from cppol.store.store import Store
+from cppol.summary.figures import Period
+from cppol.summary.periods import period_of, summarise
+from cppol.topics.labeled import Labeled, labeled_rows
+from cppol.topics.listing import open_and_resolved
+from cppol.topics.shares import topic_shares
+from cppol.verdict.advice import hints_of
+from cppol.windows.nights import recent_nights
+
+Value = TypeVar("Value")
+_TOPICS, _EXAMPLES, _SUSPECTS = 10, 3, 8
+_WEEKS, _TREND_WEEKS = 4, 3
+_MODEL_NIGHTS = 28  # of each model that are compared, and for how long after the change
+
+
+@dataclass(frozen=True)
+class TopicLine:
+    name: str
+    labels: int
+    first_seen: dt.date  # within the last three months
+    resolved: bool
+    shares: tuple[Estimate, ...]  # week by week, the newest last
+    examples: tuple[str, ...]  # texts, or else ids
+
+
+@dataclass(frozen=True)
+class Suspect:
+    id: str
+    predicted: str
+    score: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Insights:
+    topics: Sequence[TopicLine] = ()
+    hints: Sequence[Hint] = ()
+    suspects: Sequence[Suspect] = ()
+    predictions: str = ""  # where the newest night's rows are
+    periods: dict[str, Sequence[Period]] = field(default_factory=dict)  # the weeks, and the months
+    models: Sequence[Period] = ()  # the old one and the new
+
+
+def insights(store: Store, config: Config) -> Insights:
+    if not store.manifest.nights:
+        return Insights()
+    record = store.record()
+    scan, date = store.manifest.nights[record.date].scan, record.date
+    starts = {
+        "week": date - dt.timedelta(date.weekday() + 7 * (_WEEKS - 1)),
+        "month": (date.replace(day=1) - dt.timedelta(1)).replace(day=1),
+    }
+    hints = hints_of(record, store.manifest) if record.verdict == "breach" else ()
+    return Insights(
+        topics=_or_none(lambda: _topics(store, config, date)),
+        hints=[hint if config.report.text else hint.but(keywords=()) for hint in hints],
+        suspects=_or_none(lambda: _suspects(store, config, record)),
+        predictions="" if scan in store.manifest.pruned else store.folder.location(f"{scan}/predictions"),
+        periods={
+            "week": summarise(store, config, "week", starts["week"]).periods,
+            "month": summarise(store, config, "month", starts["month"]).periods,
+        },
+        models=_models(store, config, record),
+    )
+
+
+def _or_none(make: Callable[[], Sequence[Value]]) -> Sequence[Value]:
+    """A damaged file costs the page one part, and not its verdict."""
+    with suppress(DamagedStoreError):
+        return make()
+    return ()
+
+
+def _week_to(store: Store, config: Config, date: dt.date) -> list[StoredNight]:
+    nights = recent_nights(store, config, StoredNight.of(store, config, date))
+    return [night for night in nights if (date - night.date).days < config.policy.window_days]
+
+
+def _topics(store: Store, config: Config, date: dt.date) -> list[TopicLine]:
+    week = _week_to(store, config, date)
+    rows = [row for row in labeled_rows(store, config, week) if row.topic]
+    counts = Counter(str(row.topic) for row in rows)
+    still_new, resolved = open_and_resolved(counts, config.class_index(week[-1].scan.classes))
+    names = [*still_new, *resolved][:_TOPICS]
+    trend, nights = list[dict[str, Estimate]](), week
+    while names and len(trend) < _TREND_WEEKS:
+        new_then, _ = open_and_resolved(counts, config.class_index(nights[-1].scan.classes))
+        trend.insert(0, topic_shares(store, config, nights, [name for name in names if name in new_then]))
+        before = store.manifest.previous(nights[0].date)
+        if before is None or before.brief.date in store.manifest.failures:
+            break
+        nights = _week_to(store, config, before.brief.date)
+    return [
+        TopicLine(
+            name,
+            counts[name],
+            min(row.night for row in rows if row.topic == name),
+            name in resolved,
+            tuple(shares[name] for shares in trend if name in shares),
+            _examples([row for row in rows if row.topic == name], config),
+        )
+        for name in names
+    ]
+
+
+def _examples(rows: Sequence[Labeled], config: Config) -> tuple[str, ...]:
+    texts = [row.text for row in reversed(rows) if row.text and config.report.text]
+    return tuple(dict.fromkeys(texts or [row.id for row in reversed(rows)]))[:_EXAMPLES]
+
+
+def _suspects(store: Store, config: Config, record: Record) -> list[Suspect]:
+    """The highest scores among the rows that the night kept, while scores point to trouble."""
+    rule, night = record.rules["novel_mass"], StoredNight.of(store, config, record.date)
+    if config.scoreless or not night.scan.lowest_rows or not (rule.verdict == "breach" or rule.alarm):
+        return []
+    kept = night.stored.lowest
+    column = SHOWN + (config.data.text_column or "") if config.report.text else ""
+    best = kept.take(pc.sort_indices(kept, [("score", "descending")])[:_SUSPECTS]).to_pylist()
+    return [
+        Suspect(row["id"], night.scan.classes[row["predicted"]], row["score"], row.get(column) or "")
+        for row in best
+    ]
+
+
+def _models(store: Store, config: Config, record: Record) -> list[Period]:
+    """The last nights of the old model and all of the new one's, while the change is recent."""
+    briefs = store.manifest.briefs(record.date - dt.timedelta(2 * _MODEL_NIGHTS), record.date)[::-1]
+    new = list(takewhile(lambda brief: brief.model.key == record.model.key, briefs))
+    before = briefs[len(new) :]
+    if not before or len(new) > _MODEL_NIGHTS:
+        return []
+    old = list(takewhile(lambda brief: brief.model.key == before[0].model.key, before))
+    # As many nights as a window or the new model has, since the old one's earlier traffic may have differed.
+    old = old[: max(len(new), config.policy.window_days)]
+    return [period_of(store, config, nights[::-1]) for nights in (old, new)]
