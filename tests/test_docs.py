@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
+import pandas as pd
 import pytest
 from pydantic import BaseModel
 
@@ -15,10 +16,11 @@ from cppol import stats
 from cppol.config import Config, Data, LabelStudio
 from cppol.records.night import Record
 from flows.cli.commands import COMMANDS, flags, parse
-from tests.monitors import cppol, day, traffic
+from tests.monitors import CLASSES, cppol, day, traffic
+from tests.topics.simulated import NEW, messages
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", *sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))]
 
 
 def text(page):
@@ -34,16 +36,17 @@ def commands(block):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("cppol ")]
 
 
-def follow(page):
+def follow(page, after_each_block=lambda: None):
     """Run a page from top to bottom, in the current folder. The flows have tests of their own."""
     names, printed = {}, []
     for language, block in blocks(page):
         if language == "python":
             exec(block, names)
         for words in commands(block) if language == "sh" else ():
-            result = cppol(*words, *["--direct"] * (words[0] == "run"))
+            result = cppol(*words, *["--direct"] * (words[0] == "run" and "--direct" not in words))
             assert result.status == 0, result.err
             printed.append(result.out)
+        after_each_block()
     return names, printed
 
 
@@ -70,12 +73,44 @@ def test_the_worked_example_goes_from_ok_through_a_breach_and_a_new_model_to_ok(
     assert sum(request["charged"] for request in json.loads(cppol("requests", "digits", "--json").out)) < 1100
 
 
-def test_the_readme_turns_two_csv_files_into_a_verdict(rng):
-    traffic(rng, 500).to_csv("anchors.csv", index=False)
-    traffic(rng, 2000, 0.3).drop(columns="label").to_csv("pool.csv", index=False)
-    _, printed = follow("README.md")
-    assert len(printed) <= 3
-    assert printed[-1].splitlines()[0].endswith(": breach")
+def test_the_readme_goes_from_a_top_3_log_to_an_ok_and_from_a_breach_to_a_training_file(rng):
+    truth = {}
+    Path("logs").mkdir()
+    for file, rows, new in [
+        ("validation", 500, {}),
+        (f"logs/{day(1)}", 2000, {}),
+        (f"logs/{day(2)}", 2000, NEW),
+    ]:
+        frame = messages(rng, rows, new, prefix=file[-2:])
+        best = frame.filter(regex="^p_").rename(columns=lambda name: name[2:]).astype(float)
+        frame["top"] = [row.nlargest(3).to_json() for _, row in best.iterrows()]
+        frame[["id", "text", "top", *["label"] * (file == "validation")]].to_csv(f"{file}.csv", index=False)
+        truth |= dict(zip(frame["id"], frame["label"], strict=True))
+    Path("classes.txt").write_text("\n".join(CLASSES))
+
+    def team():
+        for path in Path("monitor/requests").glob("*.csv"):
+            sheet = pd.read_csv(path, dtype=str)
+            sheet.assign(label=sheet["id"].map(truth)).to_csv(Path("monitor/labels", path.name), index=False)
+
+    _, printed = follow("README.md", team)
+    verdicts = [
+        out.splitlines()[0].rpartition(": ")[2] for out in printed if out.startswith("monitor, night")
+    ]
+    assert verdicts[:2] == ["undecided", "ok"]
+    assert json.loads(cppol("show", "monitor", "--json").out)["verdict"] == "breach"
+    assert pd.read_csv("labels.csv")["label"].value_counts()[list(NEW)].min() >= 30
+
+
+def test_the_pages_that_set_up_and_run_a_monitor_stay_short():
+    pages = [
+        "README.md",
+        *(
+            f"docs/{name}.md"
+            for name in ("setup", "verdicts", "production", "retraining", "example", "labeling-team")
+        ),
+    ]
+    assert sum(len(text(page).split()) for page in pages) < 5000
 
 
 def test_the_page_on_your_data(rng):
@@ -83,15 +118,15 @@ def test_the_page_on_your_data(rng):
         Path(folder).mkdir(parents=True)
     traffic(rng, 100).drop(columns="label").to_parquet("logs/dt=2026-03-01/part-0.parquet")
     traffic(rng, 50).to_csv("labeled/2026-03-01.csv", index=False)
-    assert "Pool of 2026-03-01: 100 rows" in follow("docs/your-data.md")[1][-1]
+    assert "Pool of 2026-03-01: 100 rows" in follow("docs/setup.md")[1][-1]
 
 
 def test_the_replay_in_the_command_reference(rng):
     traffic(rng, 3000, 0.2).to_csv("labeled.csv", index=False)
-    assert "nights to detection" in follow("docs/commands.md")[1][-1]
+    assert "nights to detection" in follow("docs/reference/commands.md")[1][-1]
 
 
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/methods.md"])
+@pytest.mark.parametrize("page", ["docs/reference/python.md", "docs/methods.md"])
 def test_the_python_examples(page):
     assert follow(page)[0]
 
@@ -106,8 +141,11 @@ def test_every_command_parses_every_config_loads_and_every_link_leads_somewhere(
             assert Config.model_validate(
                 settings | {"data": {"anchor_sampling": "random"} | settings.get("data", {})}
             )
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", text(page))
-    assert [link for link in links if not (ROOT / page).parent.joinpath(link).exists()] == []
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text(page)):
+        target = (ROOT / page).parent / file if file else ROOT / page
+        assert target.exists(), file
+        titles = re.findall(r"^#+ (.+)", text(target), re.MULTILINE) if heading else [""]
+        assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], file
 
 
 def settings_of(section, prefix=""):
@@ -118,9 +156,14 @@ def settings_of(section, prefix=""):
 
 
 def test_the_config_reference_has_every_key_with_its_default():
-    documented = dict(re.findall(r"^\| `([\w.]+)` \| (?:`(.*?)` )?\|", text("docs/config.md"), re.MULTILINE))
+    documented = dict(
+        re.findall(r"^\| `([\w.]+)` \| (?:`(.*?)` )?\|", text("docs/reference/config.md"), re.MULTILINE)
+    )
     config = Config(
-        name="-", data=Data(anchor_sampling="random"), label_studio=LabelStudio(url="http://studio")
+        name="-",
+        data=Data(anchor_sampling="random"),
+        label_studio=LabelStudio(url="http://studio"),
+        sql={"connection": "env:NAME"},
     )
     actual = dict(settings_of(config))
     assert documented.keys() == actual.keys()
@@ -152,4 +195,4 @@ def test_the_references_name_every_command_flag_field_and_function():
         "store": Record.model_fields,
         "python": functions,
     }.items():
-        assert [name for name in names if f"`{name}" not in text(f"docs/{page}.md")] == []
+        assert [name for name in names if f"`{name}" not in text(f"docs/reference/{page}.md")] == []

@@ -17,7 +17,7 @@ _KEYS: dict[str, dict[str, str | tuple[str, object]]] = {
             'Required. "random": a uniform sample of the day\'s traffic. "known-only": any other choice',
             "",
         ),
-        "anchors": "Labeled rows. Relative to this folder, absolute, or an s3:// URL",
+        "anchors": "Labeled rows. Relative to this folder, absolute, or a bucket's URL",
         "pools": "Unlabeled rows",
         "calibration_days": "This many days of anchors calibrate, up to and with the night",
         "show": 'Pool columns that the labeling team sees, such as "text"',

@@ -1,4 +1,4 @@
-"""The verdict table of docs/verdicts.md: each rule takes the first case that fits; the worst rule decides."""
+"""The table in docs/reference/verdicts.md: a rule takes the first case that fits; the worst one decides."""
 
 import datetime as dt
 from collections.abc import Mapping, Sequence

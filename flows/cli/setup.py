@@ -33,6 +33,7 @@ def init(
     anchors: Text = None,
     anchor_sampling: Sampling = None,
     name: Text = None,
+    classes: Text = None,
 ) -> None:
     """
     Args:
@@ -40,11 +41,17 @@ def init(
         anchors: a real file of labeled rows
         anchor_sampling: random if anchors are a uniform sample of the day's traffic, otherwise known-only
         name: by default the folder's name
+        classes: a text file with each class of the model on a line, in the model's order
     """
     folder, settings = open_folder(location), dict[str, Any]()
     assumed = tuple[str, ...]()
+    listed = _read_classes(classes) if classes else []
     if pool or anchors:
         settings, assumed = guess_settings(folder, pool, anchors)
+    if listed:
+        settings.setdefault("data", {}).setdefault("columns", {})["classes"] = listed
+        assumed = tuple(line for line in assumed if "data.columns.classes" not in line)
+        assumed += (f"The model has the {len(listed):,} classes in {classes}.",) * bool(assumed)
     settings["name"] = name or posixpath.basename(posixpath.normpath(folder.location()))[:100]
     if sampling := anchor_sampling or _ask_sampling():
         settings.setdefault("data", {})["anchor_sampling"] = sampling
@@ -63,6 +70,20 @@ def init(
             f"{error}\nThe config cannot read these files yet. Mend that, then run: {next_step}"
         ) from None
     print(f"Next: {next_step}")
+
+
+def _read_classes(file: str) -> list[str]:
+    try:
+        lines = Path(file).expanduser().read_text(encoding="utf-8-sig").splitlines()
+    except FileNotFoundError:
+        raise InputError(
+            f"--classes names {file}, which is not there. Give a text file of the classes."
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    if len(classes := list(filter(None, map(str.strip, lines)))) < 2:
+        raise InputError(f"{file} must have each class of the model on a line of its own.")
+    return classes
 
 
 def _read_night(folder: Folder, settings: dict[str, Any]) -> list[str]:
