@@ -90,6 +90,7 @@ def test_the_readme_goes_from_a_top_3_log_to_an_ok_and_from_a_breach_to_a_traini
 
     def team():
         for path in Path("monitor/requests").glob("*.csv"):
+            Path("monitor/labels").mkdir(exist_ok=True)
             sheet = pd.read_csv(path, dtype=str)
             sheet.assign(label=sheet["id"].map(truth)).to_csv(Path("monitor/labels", path.name), index=False)
 

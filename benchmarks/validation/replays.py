@@ -275,8 +275,9 @@ def section(figures: Path) -> str:
     header = ("Case", "Table", "Target", "cppol", "Spreadsheet", "Met")
     return f"""## Whole monitors
 
-These are [replays](reference/commands.md#replay) with the default config and a simulated team. Each night goes
-through the files, the store and the sheets. To save time the monitor stays open between nights, and the Great
+These are [replays](reference/commands.md#replay) with the default config and a simulated team.
+Each night goes through the files, the store and the sheets.
+To save time the monitor stays open between nights, and the Great
 Expectations suites run on the first night only. The spreadsheet is 231 uniform rows every seven nights, from
 the same team. Labels count every line that the team fills in, second opinions too. A claim is a distinct
 window with a verdict, and it is false if it is wrong about that window's own traffic.

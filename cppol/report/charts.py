@@ -21,7 +21,7 @@ def draw_all(record: Record, timeline: Timeline, requests: Sequence[Request]) ->
     with house_style():
         # Twice, because text that is scaled from a desktop's width to a phone's cannot be read.
         for name, width in ("novel-narrow", NARROW), ("novel-wide", WIDE):
-            figure = time_charts.novel_mass(timeline, audits, record.window, width)
+            figure = time_charts.novel_mass(timeline, audits, width, record.window)
             charts[name] = inline(figure, name, "Novel mass, its limit and the verdict, night by night")
         for rule in _QUALITY:
             if any(rule in night.labeled for night in timeline.nights):
