@@ -29,7 +29,8 @@ def upstream() -> list[State[Any]]:
 def finished(states: Sequence[State[Any]]) -> None:
     """A failed step is left out, or Prefect would hold back the next night of a backfill."""
     if all(state.is_completed() for state in states):
-        _LAST.get([])[:] = [state.model_copy(update={"data": None}) for state in states]
+        # A result may be large or hold secrets, and these states travel to Dask's workers.
+        _LAST.get([])[:] = [state.model_copy(update={"data": True}) for state in states]
 
 
 def as_step(step: Task[P, R]) -> Callable[P, R]:

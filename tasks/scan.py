@@ -62,8 +62,9 @@ def _on_dask(jobs: Sequence[Job], address: str) -> list[Scanned]:
 
 
 def _submit(runner: TaskRunner[Any], jobs: Sequence[Job]) -> list[PrefectFuture[Scanned]]:
+    after: Any = graph.upstream()  # Prefect takes states too
     # Behind a function, a job is not searched for futures. Dask would turn Prefect's `quote` into a tuple.
-    return [runner.submit(scan_part, {"scan": partial(scan_job, job)}, graph.upstream()) for job in jobs]
+    return [runner.submit(scan_part, {"scan": partial(scan_job, job)}, after) for job in jobs]
 
 
 def _results(futures: list[PrefectFuture[Scanned]]) -> list[Scanned]:

@@ -95,7 +95,7 @@ def of_model(
 ) -> tuple[Mask, Counter[str | None]]:
     """The rows that do not name another model; and the dated rows, counted by the model that they name."""
     if not checked.has_model:
-        return np.ones(len(undated), np.bool_), +Counter({None: int((~undated).sum())})
+        return np.ones(len(undated), np.bool_), +Counter[str | None]({None: int((~undated).sum())})
     found = categories(chunk.columns[checked.columns[MODEL]])
     names, at = [name or None for name in found.dictionary.to_pylist()], found.indices.to_numpy()
     ours = np.array([model is None or name in (model, None) for name in names], np.bool_)

@@ -54,7 +54,7 @@ def _read(monitor: Folder, role: str, file: str) -> Suite:
     outside = "://" in file or posixpath.isabs(file) or file.startswith("~")
     folder, name = split_location(file) if outside else (monitor, file)
     try:
-        expectations = tuple(
+        expectations: tuple[dict[str, Any], ...] = tuple(
             {
                 "type": str(it["type"]),
                 "kwargs": dict(it["kwargs"]),

@@ -54,7 +54,7 @@ def validate(suites: Plans, docs: Path | None) -> dict[str, Any]:
 
 
 def _built(expectation: dict[str, Any], suite: str) -> Any:
-    from great_expectations.exceptions import GreatExpectationsError
+    from great_expectations.exceptions.exceptions import GreatExpectationsError
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
     try:

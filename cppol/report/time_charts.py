@@ -22,7 +22,9 @@ from cppol.stats.results import Floats
 LANE = 15  # the height of one
 
 
-def novel_mass(timeline: Timeline, audits: Collection[dt.date], width: int, window: Window | None = None) -> Figure:
+def novel_mass(
+    timeline: Timeline, audits: Collection[dt.date], width: int, window: Window | None = None
+) -> Figure:
     height, lanes = (190 if width == NARROW else 230), time_axis.lanes(timeline, audits)
     foot = 24 + LANE * len(lanes)
     figure = canvas(width, foot + 14 + height + 12)

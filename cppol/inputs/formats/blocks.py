@@ -1,7 +1,7 @@
 """A text file's rows in blocks for Arrow to parse, each row with its number."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TextIO
 
@@ -49,8 +49,8 @@ class Block:
         starts = range(0, max(len(chunk.rows), 1), most)
         for start in starts:
             columns = {name: column[start : start + most] for name, column in chunk.columns.items()}
-            last = start == starts[-1]
-            yield Chunk(columns, chunk.rows[start : start + most], *(chunk.broken, unfinished) * last)
+            piece = Chunk(columns, chunk.rows[start : start + most])
+            yield replace(piece, broken=chunk.broken, unfinished=unfinished) if start == starts[-1] else piece
 
 
 def gathered(lines: Iterable[tuple[int, str]], most: int) -> Iterator[Block]:

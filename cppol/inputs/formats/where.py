@@ -27,9 +27,8 @@ def _for_column(where: Where, name: str) -> Values | None:
 
 def matches(column: pa.Array, values: Values) -> Mask:
     found, wanted = categories(column), _spellings(values)
-    return np.array([name in wanted for name in found.dictionary.to_pylist()], np.bool_)[
-        found.indices.to_numpy()
-    ]
+    own = np.array([name in wanted for name in found.dictionary.to_pylist()], np.bool_)
+    return np.asarray(own[found.indices.to_numpy()])
 
 
 def in_partition(where: Where, partition: Mapping[str, str]) -> bool:

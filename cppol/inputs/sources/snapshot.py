@@ -120,7 +120,7 @@ def _keys(column: pa.Array) -> Keys:
         places = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
         items = scramble(scramble(_keys(column.flatten())) + places.astype(np.uint64))
         totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(items)])
-        return np.diff(totals[np.append(0, np.cumsum(sizes))])
+        return np.asarray(np.diff(totals[np.append(0, np.cumsum(sizes))]))
     if pa.types.is_floating(kind):
         return np.asarray(column.cast(pa.float64()).to_numpy(zero_copy_only=False)).view(np.uint64)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):  # far faster than their text

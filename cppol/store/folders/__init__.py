@@ -1,16 +1,17 @@
 """Folders of whole files, on a disk or in a cloud's bucket."""
 
 import posixpath
+from collections.abc import Callable
 from pathlib import Path
 
 from cppol.errors import InputError
 from cppol.store.folders import azure, gcs, s3
 from cppol.store.folders.folder import Entry, Folder
 from cppol.store.folders.local import LocalFolder
-from cppol.store.folders.objects import ObjectFolder
+from cppol.store.folders.objects import Bucket, ObjectFolder
 
 __all__ = ["Entry", "Folder", "open_folder", "split_location"]
-_CLOUDS = {"s3": s3.connect, "az": azure.connect, "gs": gcs.connect}
+_CLOUDS: dict[str, Callable[[str], Bucket]] = {"s3": s3.connect, "az": azure.connect, "gs": gcs.connect}
 
 
 def open_folder(location: str) -> Folder:
