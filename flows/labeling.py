@@ -12,7 +12,7 @@ from flows.crashes import notify_of_crash
 from flows.steps import TASKS, locked, log_problems
 from tasks import graph
 from tasks.publish import slug
-from tasks.runtime import flow, get_client
+from tasks.runtime import flow
 
 
 @flow(name="labeling", persist_result=False, on_crashed=[notify_of_crash])
@@ -40,10 +40,8 @@ def as_subflow(store: Store, config: Config, date: dt.date, today: dt.date) -> t
         wait_for=graph.upstream(),
         return_state=True,
     )
-    # In the night's graph the subflow is a task run, which its own state does not name.
-    details = state.state_details
-    with get_client(sync_client=True) as client:
-        details.task_run_id = client.read_flow_run(details.flow_run_id).parent_task_run_id
+    # Prefect draws an edge only from a task run's id, and knows a subflow by its own.
+    state.state_details.task_run_id = state.state_details.flow_run_id
     graph.finished([state])
     result: tuple[Store, str] = state.result()
     return result

@@ -1,6 +1,7 @@
 """Keeps every test away from the user's Prefect, cloud accounts and proxies, and keeps small nights cheap."""
 
 import hashlib
+import json
 import os
 import pickle
 import shutil
@@ -11,7 +12,7 @@ import pytest
 
 from cppol import environment
 
-_THEIRS = ("PREFECT_", "AWS_", "AZURE_", "DASK_", "LABEL_STUDIO_")
+_THEIRS = ("PREFECT_", "AWS_", "AZURE_", "GOOGLE_", "DASK_", "LABEL_STUDIO_")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 # Each worker takes a whole file at a time, so a long file that started late would leave the others idle.
 _LONGEST_FIRST = (
@@ -52,6 +53,11 @@ def pytest_configure(config):
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
         # Nothing can listen on port 0, so an s3:// URL fails unless its test has started a server.
         AWS_ENDPOINT_URL="http://127.0.0.1:0",
+        # The same for gs://, which would also ask a metadata server for credentials. az:// has no account.
+        GOOGLE_SERVICE_ACCOUNT_KEY=json.dumps(
+            dict.fromkeys(["client_email", "private_key", "private_key_id"], "")
+            | {"gcs_base_url": "http://127.0.0.1:0", "disable_oauth": True}
+        ),
     )
 
 

@@ -80,7 +80,7 @@ def test_other_days_are_not_listed(tmp_path):
     assert len(monitor.listed) == 2
 
 
-@pytest.mark.parametrize("pattern", ["pools/{day}/*", "pools/{date:%H}/*", "gs://bucket/{date}"])
+@pytest.mark.parametrize("pattern", ["pools/{day}/*", "pools/{date:%H}/*", "ftp://bucket/{date}"])
 def test_a_bad_pattern_is_refused(tmp_path, pattern):
     with pytest.raises(InputError, match=r"\{date\}|%Y|s3://"):
         names(make(tmp_path), pattern)

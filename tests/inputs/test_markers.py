@@ -85,7 +85,7 @@ def test_a_delta_table_is_read_until_its_log_removes_a_file(tmp_path, pattern, n
         InputError, match=r"Delta table whose log has removed a file.*Install cppol.delta"
     ) as error:
         rows(tmp_path, pattern)
-    assert error.type is InputError  # waiting would not help
+    assert not issubclass(error.type, MissingInputError)  # waiting would not help
 
 
 def test_deleted_rows_and_removals_in_a_sidecar_count(tmp_path):

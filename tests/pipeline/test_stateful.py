@@ -165,7 +165,7 @@ def live(folder, seed, steps):
     with pytest.MonkeyPatch.context() as patch:
         # Data checks take half of the time, and can only take evidence away. So most seeds go without.
         if seed % 5 != 4:
-            patch.setattr("cppol.scan.merge.check_night", lambda *frames: ((), b"{}"))
+            patch.setattr("cppol.scan.checks.check_night", lambda *frames: ((), {}))
         try:
             life.live(steps)
         except Exception as error:

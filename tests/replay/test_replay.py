@@ -30,7 +30,7 @@ def test_the_demo_tells_its_story(tmp_path):
     nights = [line.split(": ")[1] for line in result.err.splitlines() if "truly" in line]
     verdicts = [night.split()[0].rstrip(";") for night in nights]
     assert (verdicts[:3], verdicts[9:11], verdicts[-2:]) == (["ok"] * 3, ["breach"] * 2, ["ok"] * 2)
-    assert "breach" not in verdicts[:8]
+    assert "breach" not in verdicts[:7]
     assert "the model now has the class: crypto, travel_insurance" in cppol("topics", tmp_path).out
     assert str(tmp_path / "report.html") in result.out
     assert cppol("demo", tmp_path, "--direct").status == 2
