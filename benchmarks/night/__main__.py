@@ -1,6 +1,6 @@
 """Time and weigh whole nights on simulated pools, print the tables, and put them in docs/performance.md.
 
-    python -m benchmarks.night [speed] [text] [dask] [memory] [fixed] [backfill] [topics]
+    python -m benchmarks.night [speed] [text] [dask] [memory] [warehouse] [fixed] [backfill] [topics]
 
 It needs 16 GB in the temporary folder. `speed` needs the peers' environment that `make bench` sets up, and
 `backfill` the git history.
@@ -13,10 +13,11 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import performance
-from benchmarks.night import backfill, dask, fixed, memory, speed, text, topics
+from benchmarks.night import backfill, dask, fixed, memory, speed, text, topics, warehouse
 
 CASES = {
-    case.__name__.rpartition(".")[2]: case for case in (speed, text, dask, memory, fixed, backfill, topics)
+    case.__name__.rpartition(".")[2]: case
+    for case in (speed, text, dask, memory, warehouse, fixed, backfill, topics)
 }
 
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from cppol.errors import DamagedStoreError
 from cppol.store.folders import Folder
 
-_PART_BYTES = 32 * 2**20
+_PART_BYTES = 16 * 2**20
 _REPEATING = ["decision", "predicted", "segment", "prediction_set.list.element"]
 
 
@@ -63,7 +63,8 @@ class PartWriter:
                 schema,
                 use_dictionary=_REPEATING,
                 compression=dict.fromkeys(_REPEATING, "snappy"),
-                write_batch_size=2**15,
+                write_batch_size=2**12,
+                data_page_size=2**18,  # a page then stays in the processor's cache
                 write_statistics=False,
                 store_schema=False,
             )

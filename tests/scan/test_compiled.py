@@ -28,16 +28,17 @@ quick = settings(deadline=None, derandomize=True, max_examples=50)
 
 
 @pytest.mark.parametrize(("classes", "rows"), [(2, 5000), (257, 2100), (1000, 300)])
-@pytest.mark.parametrize("quantile", [0.6, 0.99, np.inf, "by class"])
+@pytest.mark.parametrize("quantile", [0.3, 0.52, 0.6, 0.99, np.inf, "by class", "by class, tight"])
 @pytest.mark.parametrize(("method", "kind"), [("lac", np.float32), ("lac", np.float64), ("aps", np.float32)])
 def test_the_scan_decides_as_the_library_does(classes, rows, quantile, method, kind):
     rng = np.random.default_rng(classes)
     table = rng.dirichlet(np.full(classes, 1.5 / classes), rows).round(2).astype(kind)  # with ties
-    quantile = rng.uniform(0.3, 1, classes) if quantile == "by class" else quantile
+    if isinstance(quantile, str):
+        quantile = rng.uniform(0.3, 0.55 if "tight" in quantile else 1, classes)
     best = extremes(table.T)
     scores = 1 - best.top.astype(np.float64)
     calibration = Calibration(np.sort(scores[:50]), method, quantile, 0.5, np.zeros(0), np.array([0.2, 0.6]))
-    found = decide(calibration, table.T, best.predicted, scores)
+    found = decide(calibration, table.T, best.predicted, scores, (best.top, best.second))
     expected = prediction_sets(table, quantile, 0.5, method=method)
     assert best.predicted.tolist() == table.argmax(axis=1).tolist()
     np.testing.assert_array_equal(found.members, np.nonzero(expected.sets)[1])
@@ -59,6 +60,7 @@ def test_extremes_keep_every_fault_in_sight(kind):
     found, numbers = extremes(table), ~np.isnan(table).any(axis=0)
     np.testing.assert_array_equal(found.top, table.max(axis=0))
     np.testing.assert_array_equal(found.low[numbers], table.min(axis=0)[numbers])
+    np.testing.assert_array_equal(found.second[numbers], np.sort(table, axis=0)[-2][numbers])
     with np.errstate(invalid="ignore"):
         np.testing.assert_array_equal(found.total, table.sum(axis=0))
 

@@ -1,5 +1,6 @@
-"""Each row's greatest and least probability, their sum and the top class, in one compiled pass."""
+"""Each row's greatest, second and least probability, their sum and the top class, in one compiled pass."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,36 +9,37 @@ from numpy.typing import NDArray
 from cppol.compiled import compiled
 from cppol.inputs.columns.values import Reals
 
-_TILE = 2048  # rows, whose running values stay in the processor's cache
-
 
 @dataclass(frozen=True, eq=False)
 class Extremes:
     top: Reals  # NaN if any class is
+    second: Reals
     low: Reals
     total: Reals
     predicted: NDArray[np.int32]  # the first class at the top
 
 
-def extremes(matrix: Reals) -> Extremes:
-    """The matrix has a line for each class."""
-    top, low, total = (matrix[0].copy() for _ in range(3))
-    predicted = np.zeros(len(top), np.int32)
-    _fold(np.ascontiguousarray(matrix), top, low, total, predicted)
-    return Extremes(top, low, total, predicted)
+def extremes(lines: Iterable[Reals]) -> Extremes:
+    """From a line for each class. Each is read as it comes, while the processor's cache may hold it."""
+    rest = iter(lines)
+    first = next(rest)
+    top, low, total = first.copy(), first.copy(), first.copy()
+    second, predicted = np.full_like(top, -np.inf), np.zeros(len(top), np.int32)
+    for place, line in enumerate(rest, 1):
+        _fold(np.ascontiguousarray(line), place, top, second, low, total, predicted)
+    return Extremes(top, second, low, total, predicted)
 
 
 @compiled
-def _fold(matrix: Reals, top: Reals, low: Reals, total: Reals, predicted: NDArray[np.int32]) -> None:
-    for start in range(0, len(top), _TILE):
-        end = start + _TILE
-        tops, lows, totals, best = top[start:end], low[start:end], total[start:end], predicted[start:end]
-        for place in range(1, len(matrix)):
-            line = matrix[place, start:end]
-            for row in range(len(line)):  # with no branch, so that it takes many rows at a time
-                value, most, least = line[row], tops[row], lows[row]
-                higher = (value > most) | (value != value)
-                tops[row] = value if higher else most
-                best[row] = np.int32(place) if higher else best[row]
-                lows[row] = value if value < least else least
-                totals[row] += value
+def _fold(
+    line: Reals, place: int, top: Reals, second: Reals, low: Reals, total: Reals, predicted: NDArray[np.int32]
+) -> None:
+    for row in range(len(line)):  # with no branch, so that it takes many rows at a time
+        value, most, next_most, least = line[row], top[row], second[row], low[row]
+        higher = (value > most) | (value != value)
+        beaten = most if higher else value
+        top[row] = value if higher else most
+        second[row] = beaten if beaten > next_most else next_most
+        predicted[row] = np.int32(place) if higher else predicted[row]
+        low[row] = value if value < least else least
+        total[row] += value

@@ -39,10 +39,12 @@ def read_probabilities(
 ) -> tuple[Reals, Extremes]:
     """A line for each class and a column for each row of the file."""
     with np.errstate(over="ignore", invalid="ignore"):  # the rows that this hides are rejected
-        matrix = _matrix(
-            chunk, checked, rejects, np.float32 if float32 or checked.layout.float32 else np.float64
-        )
-        found = extremes(matrix)
+        dtype = np.float32 if float32 or checked.layout.float32 else np.float64
+        if len(checked.layout.columns) > 1:
+            matrix: Reals = np.empty((len(checked.classes), len(chunk.rows)), dtype)
+            found = extremes(_filling(matrix, chunk, checked))
+        else:
+            found = extremes(matrix := _from_one_column(chunk, checked, rejects, dtype))
         top, low, total = found.top, found.low, found.total
         for rows, reason in _not_numbers(matrix, ~np.isfinite(top), checked):
             rejects.add(rows, reason)
@@ -70,13 +72,16 @@ def read_probabilities(
     return matrix, found
 
 
-def _matrix(chunk: Chunk, checked: CheckedFile, rejects: Rejects, dtype: Any) -> Reals:
+def _filling(matrix: Reals, chunk: Chunk, checked: CheckedFile) -> Iterator[Reals]:
+    """Each line of the matrix, once it is filled from its column."""
+    for line, name in zip(matrix, checked.layout.columns, strict=True):
+        line[:] = numbers(chunk.columns[name], checked.table.decimal_comma)
+        yield line
+
+
+def _from_one_column(chunk: Chunk, checked: CheckedFile, rejects: Rejects, dtype: Any) -> Reals:
     layout = checked.layout
     matrix = np.empty((len(layout.names), len(chunk.rows)), dtype)
-    if len(layout.columns) > 1:
-        for row, name in zip(matrix, layout.columns, strict=True):
-            row[:] = numbers(chunk.columns[name], checked.table.decimal_comma)
-        return matrix
     name = layout.columns[0]
     column = layout.unwrapped(chunk.columns)
     if layout.places is None:
