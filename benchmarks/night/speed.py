@@ -2,20 +2,26 @@
 
 import io
 import json
+import os
 import shutil
 import subprocess
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 
 from benchmarks.night.bare import bare_pass
 from benchmarks.night.processes import apart, forget
 from benchmarks.night.simulated import ANCHORS, NIGHT, NOVEL_SHARE, POOL_FILE, Pool, outputs, write_monitor
 from benchmarks.performance import Row
+from cppol import environment
+from cppol.store.folders import open_folder
+from cppol.store.tables import PartWriter, row_groups
 from flows.cli.main import main
 
 HEADER = ("Each further 1M rows × 100 classes", "Clock", "Night", "Beside", "Ratio", "Target", "Met")
@@ -25,12 +31,13 @@ _LAYOUTS = {"Plain floats": {}, "Writer's defaults, one row group": {"one_group"
 
 
 def measure(folder: Path) -> list[Row]:
-    costs = {}
+    costs, alone = {}, {}
     for name, layout in _LAYOUTS.items():
         small, large = folder / "small", folder / "large"
         apart(write_monitor, small, Pool(_MILLION, **layout))
         apart(write_monitor, large, Pool((1 + _MORE_MILLIONS) * _MILLION, **layout))
         costs[name] = apart(marginal_costs, small, large, _bare, _MORE_MILLIONS)
+        alone[name] = apart(_on_one_core, small, large)
         shutil.rmtree(small)
         shutil.rmtree(large)
     peer, rows = apart(_mapie, folder), list[Row]()
@@ -38,6 +45,18 @@ def measure(folder: Path) -> list[Row]:
         for clock, ours, least, most in zip(("wall", "CPU"), night, bare, (2, 3), strict=True):
             figures = f"{ours:.2f} s", f"bare pass: {least:.2f} s", f"{ours / least:.1f}× as long"
             rows.append((name, clock, *figures, f"at most {most}×", ours <= most * least))
+        for what, cpu in zip(("CPU, on one core", "Of that, reading and writing"), alone[name], strict=True):
+            rows.append(
+                (
+                    name,
+                    what,
+                    f"{cpu:.2f} s",
+                    f"bare pass: {bare[1]:.2f} s",
+                    f"{cpu / bare[1]:.1f}× as long",
+                    "",
+                    "",
+                )
+            )
     for name, ((ours, _), _) in costs.items():
         figures = f"{ours:.2f} s", f"MAPIE: {peer[0]:.2f} s", f"{peer[0] / ours:.1f}× as fast"
         rows.append((name, "wall", *figures, "at least 3×", peer[0] >= 3 * ours))
@@ -48,6 +67,7 @@ def marginal_costs(
     small: Path, large: Path, other: Callable[[Path], None], millions: float
 ) -> list[list[float]]:
     """Wall and CPU seconds, of the night and of other work. They take turns, to share any noise."""
+    environment.collect_garbage_rarely()  # as the command does
     run_night(small)  # the imports
     rounds = []
     for _ in range(_REPEATS):
@@ -58,6 +78,25 @@ def marginal_costs(
         )
     best = np.min(rounds, axis=0)
     return ((best[:, 1] - best[:, 0]) / millions).tolist()
+
+
+def _on_one_core(small: Path, large: Path) -> list[float]:
+    """CPU seconds of the night, and of its input and output alone. Two busy cores can slow each other."""
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    return [cpu for _, cpu in marginal_costs(small, large, _input_and_output, _MORE_MILLIONS)]
+
+
+def _input_and_output(monitor: Path) -> None:
+    """Decodes the pool's columns, and writes a group of the night's predictions over and over."""
+    pool = pq.ParquetFile(monitor / POOL_FILE, pre_buffer=False, buffer_size=2**16)
+    deque(pool.iter_batches(2**22 // 101, use_threads=False), 0)
+    part, folder = min(monitor.glob("results/nights/*/*/predictions/*")), open_folder(str(monitor))
+    groups = row_groups(folder, str(part.parent), [part.name])
+    group = next(groups)(None).combine_chunks().to_batches()[0]
+    writer = PartWriter(folder, "results/again", 0)
+    for start in range(0, pool.metadata.num_rows, len(group)):
+        writer.write(group[: pool.metadata.num_rows - start])
+    writer.flush()
 
 
 def _timed(work: Callable[[], None]) -> tuple[float, float]:

@@ -39,7 +39,6 @@ class Batch:
     rows: Ints  # their numbers in the file
     probabilities: Reals | None  # classes × rows, in the order of the file's classes
     top: Reals  # each row's greatest probability; NaN without probabilities
-    second: Reals  # the next greatest
     predicted: NDArray[np.int32]  # the first class at the top
     top_known: Reals  # the same, leaving out catch-all classes
     labels: pa.StringArray | None
@@ -129,7 +128,6 @@ def _batch(
         logits = config.data.columns.logits
         probabilities, found = read_probabilities(chunk, checked, rejects, logits=logits, float32=float32)
     top: Reals = found.top if found else np.full(len(ids), np.nan)
-    second = found.second if found else top
     predicted = found.predicted if found else np.full(len(ids), -1, np.int32)
     if (totals := _totals(ids, probabilities, rejects)).any():
         return _batch(chunk.keep(~totals), undated[~totals], checked, config, float32, logged, shown)
@@ -141,7 +139,7 @@ def _batch(
         good = rejects.good
         columns = {key: column.filter(good) for key, column in columns.items()}
         visible = {name: column.filter(good) for name, column in visible.items()}
-        ids, top, second, predicted = ids.filter(good), top[good], second[good], predicted[good]
+        ids, top, predicted = ids.filter(good), top[good], predicted[good]
         numbers = {name: values[good] for name, values in numbers.items()}
         probabilities = None if probabilities is None else probabilities.compress(good, axis=1)
         embeddings = None if embeddings is None else embeddings[good]
@@ -150,7 +148,6 @@ def _batch(
         rows=chunk.rows[rejects.good],
         probabilities=probabilities,
         top=top,
-        second=second,
         predicted=predicted,
         top_known=_top_known(probabilities, top, checked, config),
         labels=read_labels(columns[LABEL], checked.file.name) if checked.role == "anchors" else None,

@@ -135,7 +135,11 @@ def _settings(config: Config) -> dict[str, Any]:
         raise InputError(
             "A replay does not take the adaptive score. Leave score.embedding out of its config."
         )
-    exclude: Mapping[str, Any] = {"compute": True, "data": {"anchors", "pools", "columns"}}
+    exclude: Mapping[str, Any] = {
+        "compute": True,
+        "expectations": True,
+        "data": {"anchors", "pools", "columns", "where"},
+    }
     settings = config.without_secrets().model_dump(mode="json", exclude=exclude, exclude_defaults=True)
     columns = config.data.columns
     settings["data"]["columns"] = {"catch_all": list(columns.catch_all)}

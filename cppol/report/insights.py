@@ -14,7 +14,7 @@ from typing import TypeVar
 import pyarrow.compute as pc
 
 from cppol.config import Config
-from cppol.errors import DamagedStoreError
+from cppol.errors import DamagedStoreError, InputError
 from cppol.estimates.stored_night import StoredNight
 from cppol.records.estimates import Estimate
 from cppol.records.ledger import Hint
@@ -68,10 +68,8 @@ def insights(store: Store, config: Config) -> Insights:
         return Insights()
     record = store.record()
     scan, date = store.manifest.nights[record.date].scan, record.date
-    starts = {
-        "week": date - dt.timedelta(date.weekday() + 7 * (_WEEKS - 1)),
-        "month": (date.replace(day=1) - dt.timedelta(1)).replace(day=1),
-    }
+    monday = date - dt.timedelta(date.weekday() + 7 * (_WEEKS - 1))
+    last_month = (date.replace(day=1) - dt.timedelta(1)).replace(day=1)
     hints = hints_of(record, store.manifest) if record.verdict == "breach" else ()
     return Insights(
         topics=_or_none(lambda: _topics(store, config, date)),
@@ -79,16 +77,16 @@ def insights(store: Store, config: Config) -> Insights:
         suspects=_or_none(lambda: _suspects(store, config, record)),
         predictions="" if scan in store.manifest.pruned else store.folder.location(f"{scan}/predictions"),
         periods={
-            "week": summarise(store, config, "week", starts["week"]).periods,
-            "month": summarise(store, config, "month", starts["month"]).periods,
+            "week": _or_none(lambda: summarise(store, config, "week", monday).periods),
+            "month": _or_none(lambda: summarise(store, config, "month", last_month).periods),
         },
-        models=_models(store, config, record),
+        models=_or_none(lambda: _models(store, config, record)),
     )
 
 
 def _or_none(make: Callable[[], Sequence[Value]]) -> Sequence[Value]:
-    """A damaged file costs the page one part, and not its verdict."""
-    with suppress(DamagedStoreError):
+    """A damaged file or an ambiguous alias costs the page one part, and not its verdict."""
+    with suppress(DamagedStoreError, InputError):
         return make()
     return ()
 

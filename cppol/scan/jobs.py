@@ -139,7 +139,7 @@ def _predictions(batch: Batch, setup: ScanSetup, classes: pa.Array) -> pa.Record
     if segments is None:
         segments = pa.DictionaryArray.from_arrays(np.zeros(len(keys), np.int32), [""], safe=False)
     refuse_many_segments(len(pc.unique(segments.indices)) if len(segments.dictionary) > 1 else 1, setup)
-    decided = decide(setup.calibration, batch.probabilities, predicted, scores, (batch.top, batch.second))
+    decided = decide(setup.calibration, batch.probabilities, predicted, scores)
     members = pa.DictionaryArray.from_arrays(decided.members, classes, safe=False)
     columns = {
         "id": batch.ids,

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+from cppol.records.base import digest
 from cppol.records.manifest import Manifest
 from cppol.store.folders import Folder
 
@@ -46,10 +47,10 @@ def split(manifest: Manifest, before: Pages) -> tuple[Manifest, Pages, dict[str,
             if number < len(old) and old[number].entries == own:
                 pages[field].append(old[number])
                 continue
-            pages[field].append(page := Page(f"{manifest.stamp}-{field}-{number}.json", own))
-            files[PREFIX + page.name] = (
-                _with(manifest, {field: own}).model_dump_json(include={field}).encode()
-            )
+            content = _with(manifest, {field: own}).model_dump_json(include={field})
+            # Named for its content too, so that a second try at a commit cannot change the first one's page.
+            pages[field].append(page := Page(f"{manifest.stamp}-{field}-{digest(content)}.json", own))
+            files[PREFIX + page.name] = content.encode()
         rest[field] = entries[full * PAGE_ENTRIES :]
     names = {field: tuple(page.name for page in found) for field, found in pages.items() if found}
     return _with(manifest, rest).but(pages=names), pages, files

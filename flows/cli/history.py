@@ -2,9 +2,10 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from contextlib import suppress
 
 from cppol import phrases
-from cppol.errors import CppolError
+from cppol.errors import CppolError, InputError
 from cppol.pipeline.monitor import open_monitor
 from cppol.report import exports, fleet
 from cppol.report.failures import failures_after
@@ -101,6 +102,9 @@ def report(location: Dir, /, *more: MoreDirs, out: Text = None) -> None:
     """
     if more:
         folder, name = split_location(out or "index.html")
+        with suppress(FileNotFoundError):
+            if not out and b"<code>cppol report</code>" not in folder.read(name):
+                raise InputError(f"{folder.location(name)} is not cppol's. Name another file with --out.")
         lines = fleet.worst_first(_at_a_glance(one, draw=True) for one in (location, *more))
         folder.write(name, render_index(lines, folder.location(), dt.datetime.now(dt.UTC)).encode())
         output.warn(one.note for one in lines if one.state == "unreadable")

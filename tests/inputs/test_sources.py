@@ -36,6 +36,8 @@ def test_delta(tmp_path, expected, partitions):
     DeltaTable(tmp_path / "pools").delete("app = 'loans'")
     DeltaTable(tmp_path / "pools").optimize.compact()
     assert "up to date" in site.backfill(1, 2, "--dry-run").out
+    site.configure(data={"where": {"app": "none"}})
+    assert "There is no pool" in site.try_run(2, "--redo").err
 
 
 def test_delta_without_its_library_names_the_extra(tmp_path, monkeypatch):

@@ -52,3 +52,10 @@ def test_the_index_leads_to_each_report(monitors, browser, report):
     page.click("text=<i>breach")
     assert page.inner_text("#verdict h2") == "breach"
     page.close()
+
+
+def test_another_index_is_not_replaced(monitors, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert [cppol("report", *monitors[:2]).status for _ in range(2)] == [0, 0]
+    (tmp_path / "index.html").write_text("mine")
+    assert (cppol("report", *monitors[:2]).status, (tmp_path / "index.html").read_text()) == (2, "mine")

@@ -38,7 +38,7 @@ def test_the_scan_decides_as_the_library_does(classes, rows, quantile, method, k
     best = extremes(table.T)
     scores = 1 - best.top.astype(np.float64)
     calibration = Calibration(np.sort(scores[:50]), method, quantile, 0.5, np.zeros(0), np.array([0.2, 0.6]))
-    found = decide(calibration, table.T, best.predicted, scores, (best.top, best.second))
+    found = decide(calibration, table.T, best.predicted, scores)
     expected = prediction_sets(table, quantile, 0.5, method=method)
     assert best.predicted.tolist() == table.argmax(axis=1).tolist()
     np.testing.assert_array_equal(found.members, np.nonzero(expected.sets)[1])
@@ -60,7 +60,6 @@ def test_extremes_keep_every_fault_in_sight(kind):
     found, numbers = extremes(table), ~np.isnan(table).any(axis=0)
     np.testing.assert_array_equal(found.top, table.max(axis=0))
     np.testing.assert_array_equal(found.low[numbers], table.min(axis=0)[numbers])
-    np.testing.assert_array_equal(found.second[numbers], np.sort(table, axis=0)[-2][numbers])
     with np.errstate(invalid="ignore"):
         np.testing.assert_array_equal(found.total, table.sum(axis=0))
 

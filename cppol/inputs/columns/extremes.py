@@ -1,4 +1,4 @@
-"""Each row's greatest, second and least probability, their sum and the top class, in one compiled pass."""
+"""Each row's greatest and least probability, their sum and the top class, in one compiled pass."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,7 +13,6 @@ from cppol.inputs.columns.values import Reals
 @dataclass(frozen=True, eq=False)
 class Extremes:
     top: Reals  # NaN if any class is
-    second: Reals
     low: Reals
     total: Reals
     predicted: NDArray[np.int32]  # the first class at the top
@@ -24,22 +23,20 @@ def extremes(lines: Iterable[Reals]) -> Extremes:
     rest = iter(lines)
     first = next(rest)
     top, low, total = first.copy(), first.copy(), first.copy()
-    second, predicted = np.full_like(top, -np.inf), np.zeros(len(top), np.int32)
+    predicted = np.zeros(len(top), np.int32)
     for place, line in enumerate(rest, 1):
-        _fold(np.ascontiguousarray(line), place, top, second, low, total, predicted)
-    return Extremes(top, second, low, total, predicted)
+        _fold(np.ascontiguousarray(line), place, top, low, total, predicted)
+    return Extremes(top, low, total, predicted)
 
 
 @compiled
 def _fold(
-    line: Reals, place: int, top: Reals, second: Reals, low: Reals, total: Reals, predicted: NDArray[np.int32]
+    line: Reals, place: int, top: Reals, low: Reals, total: Reals, predicted: NDArray[np.int32]
 ) -> None:
     for row in range(len(line)):  # with no branch, so that it takes many rows at a time
-        value, most, next_most, least = line[row], top[row], second[row], low[row]
+        value, most, least = line[row], top[row], low[row]
         higher = (value > most) | (value != value)
-        beaten = most if higher else value
         top[row] = value if higher else most
-        second[row] = beaten if beaten > next_most else next_most
         predicted[row] = np.int32(place) if higher else predicted[row]
         low[row] = value if value < least else least
         total[row] += value

@@ -32,7 +32,8 @@ def day_files(
         )
         source = SqlSource(setting, config, monitor) if query_of(given) else _delta_table(files, config)
         if source is None:
-            found[day] = files
+            # A refusal alone stands for nothing, if `where` has left out all of its files.
+            found[day] = files if any(file.path for file in files) or files == listed[day] else ()
         elif recall and (version := recall(day, source.name)):
             found[day] = (snapshot.remembered(source, day, version),)
         elif found and query_of(given) and not has_date(given):
@@ -48,6 +49,8 @@ def _delta_table(files: Sequence[InputFile], config: Config) -> Source | None:
     if len(refusals) != 1 or not isinstance(error := refusals[0].error, NotPlain):
         return None
     name, rest = refusals[0].name.removesuffix("/_delta_log"), files[1:]
+    if not rest:
+        return None
     if not importlib.util.find_spec("deltalake") or not all(
         file.name.startswith(f"{name}/") for file in rest
     ):

@@ -41,17 +41,12 @@ class DeltaSource:
             ) from None
 
     def _partitions(self, columns: Sequence[str]) -> Iterator[str]:
-        """A test for the matched partitions, unless a file's path names none."""
-        choices = {
-            " AND ".join(
-                f"{_name(key)} = {_literal(value)}" if value else f"{_name(key)} IS NULL"
-                for key, value in partition.items()
-                if key in columns
-            )
-            for partition in self.partitions
-        }
-        if all(choices):
-            yield f"({' OR '.join(f'({choice})' for choice in sorted(choices))})"
+        """For each column that every matched path names, a test for their values."""
+        for column in columns:
+            if all(column in partition for partition in self.partitions):
+                values = sorted({partition[column] for partition in self.partitions})
+                listed = ", ".join(_literal(value) if value else "NULL" for value in values)
+                yield f"({_name(column)} IN ({listed}){f' OR {_name(column)} IS NULL' * ('' in values)})"
 
     def _near(self, day: dt.date, schema: pa.Schema) -> Iterator[str]:
         """A test for the rows that may be of this day in some zone. The scan then cuts them exactly."""
