@@ -20,7 +20,7 @@ from benchmarks.night.simulated import (
 from benchmarks.performance import Row
 
 HEADER = ("Pool", "Run", "Time", "Peak", "Prefect's server", "Target", "Met")
-_TARGET = 1.5  # GB
+_FIVE, _TEN = 1.2, 1.5  # GB, at five million rows, and at ten million or more
 
 
 def measure(folder: Path) -> list[Row]:
@@ -34,31 +34,31 @@ def measure(folder: Path) -> list[Row]:
 def _row_groups(monitor: Path) -> Iterator[Row]:
     pool = Pool(5_000_000, defaults=True)
     apart(write_monitor, monitor, pool)
-    yield _run(monitor, "5M × 100", "Prefect", None, direct=False)
+    yield _run(monitor, "5M × 100", "Prefect", _FIVE, direct=False)
     yield _run(monitor, "5M × 100", "as if on 32 cores and 2 GB", 2, as_if=(32, 2))
     yield _run(monitor, "5M × 100", "as if on 32 cores and 8 GB", 8, as_if=(32, 8))
-    yield _run(monitor, "5M × 100", "direct", None)
+    yield _run(monitor, "5M × 100", "direct", _FIVE)
     _answer_audit(monitor)
-    yield _run(monitor, "5M × 100", "restated with its sheet's answers", None, revision=2)
+    yield _run(monitor, "5M × 100", "restated with its sheet's answers", _FIVE, revision=2)
     apart(write_pool, (monitor / POOL_FILE).with_stem("late"), pool, 1)
-    yield _run(monitor, "10M × 100", "restated with a late file of 5M", None, revision=3)
+    yield _run(monitor, "10M × 100", "restated with a late file of 5M", _TEN, revision=3)
 
 
 def _one_group(monitor: Path) -> Iterator[Row]:
     apart(write_monitor, monitor, Pool(10_000_000, one_group=True, defaults=True))
-    yield _run(monitor, "10M × 100, one row group", "direct", _TARGET)
+    yield _run(monitor, "10M × 100, one row group", "direct", _TEN)
 
 
 def _many_rows(monitor: Path) -> Iterator[Row]:
     apart(write_monitor, monitor, Pool(100_000_000, 10))
-    yield _run(monitor, "100M × 10, plain floats", "direct", _TARGET)
+    yield _run(monitor, "100M × 10, plain floats", "direct", _TEN)
 
 
 def _many_classes(monitor: Path) -> Iterator[Row]:
     apart(write_monitor, monitor, Pool(200_000, 1000, defaults=True))
-    yield _run(monitor, "200,000 × 1,000", "direct", _TARGET)
+    yield _run(monitor, "200,000 × 1,000", "direct", _FIVE)
     write_anchors(monitor, 5, 1000)
-    yield _run(monitor, "200,000 × 1,000", "five anchors, so every set is full", _TARGET)
+    yield _run(monitor, "200,000 × 1,000", "five anchors, so every set is full", _FIVE)
 
 
 def _run(

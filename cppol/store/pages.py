@@ -49,7 +49,7 @@ def split(manifest: Manifest, before: Pages) -> tuple[Manifest, Pages, dict[str,
                 continue
             content = _with(manifest, {field: own}).model_dump_json(include={field})
             # Named for its content too, so that a second try at a commit cannot change the first one's page.
-            pages[field].append(page := Page(f"{manifest.stamp}-{field}-{digest(content)}.json", own))
+            pages[field].append(page := Page(f"{manifest.stamp}-{field}-{digest(content)[:8]}.json", own))
             files[PREFIX + page.name] = content.encode()
         rest[field] = entries[full * PAGE_ENTRIES :]
     names = {field: tuple(page.name for page in found) for field, found in pages.items() if found}
