@@ -125,7 +125,7 @@ def _topics(store: Store, config: Config, date: dt.date) -> list[TopicLine]:
 
 def _examples(rows: Sequence[Labeled], config: Config) -> tuple[str, ...]:
     texts = [row.text for row in reversed(rows) if row.text and config.report.text]
-    return tuple(dict.fromkeys(texts or [row.id for row in reversed(rows)]))[:_EXAMPLES]
+    return tuple(dict.fromkeys(texts or [f"id {row.id}" for row in reversed(rows)]))[:_EXAMPLES]
 
 
 def _suspects(store: Store, config: Config, record: Record) -> list[Suspect]:
