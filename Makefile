@@ -33,7 +33,7 @@ LOWEST := .venv-lowest/bin/cppol
 test-lowest: .venv-lowest/.installed
 	rm -rf build/lowest && mkdir -p build/lowest
 	$(LOWEST) demo build/lowest/direct --direct
-	PREFECT_HOME=$(CURDIR)/build/lowest PREFECT_API_URL= $(LOWEST) demo build/lowest/prefect \
+	env -u PREFECT_API_URL PREFECT_HOME=$(CURDIR)/build/lowest $(LOWEST) demo build/lowest/prefect \
 		2>build/lowest/log || { cat build/lowest/log; false; }
 	! grep -E 'ERROR|DeprecationWarning' build/lowest/log
 	$(LOWEST) export build/lowest/direct --out $(CURDIR)/build/lowest/direct.csv

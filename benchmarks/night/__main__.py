@@ -28,7 +28,8 @@ def main(names: list[str]) -> int:
     for name in names or CASES:
         with tempfile.TemporaryDirectory(prefix="cppol-benchmark-") as folder:
             # A temporary Prefect server of its own, never the one in the user's profile.
-            os.environ.update(PREFECT_HOME=f"{folder}/prefect", PREFECT_API_URL="")
+            os.environ["PREFECT_HOME"] = f"{folder}/prefect"
+            os.environ.pop("PREFECT_API_URL", None)
             rows = CASES[name].measure(Path(folder))
         table = performance.table(CASES[name].HEADER, rows)
         performance.publish(name, table, performance.machine("numpy", "numba", "pyarrow", "prefect"))
