@@ -170,7 +170,8 @@ def test_a_request_is_answered_in_label_studio_and_settles_its_night(label_studi
 
     night = site.show(1)
     assert (night["verdict"], night["revision"]) == ("breach", 2)
-    assert night["novel_mass"]["labeled"]["lower"] < 0.4 < night["novel_mass"]["labeled"]["upper"]
+    true = list(site.truth[1].values()).count("crypto") / len(site.truth[1])  # the interval is of this pool
+    assert night["novel_mass"]["labeled"]["lower"] < true < night["novel_mass"]["labeled"]["upper"]
     settled = site.requests("audit")[0]
     assert (settled["status"], settled["answered"], settled["gaps"]) == ("settled", len(tasks) - 1, 1)
     assert len(label_studio.tasks(audit["project"])) == len(tasks)
