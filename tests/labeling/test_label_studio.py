@@ -174,7 +174,8 @@ def test_a_request_is_answered_in_label_studio_and_settles_its_night(label_studi
     assert night["novel_mass"]["labeled"]["lower"] < true < night["novel_mass"]["labeled"]["upper"]
     settled = site.requests("audit")[0]
     assert (settled["status"], settled["answered"], settled["gaps"]) == ("settled", len(tasks) - 1, 1)
-    assert len(label_studio.tasks(audit["project"])) == len(tasks)
+    shared = [one["rows"] for one in site.requests() if one["project"] == audit["project"]]
+    assert len(label_studio.tasks(audit["project"])) == sum(shared)  # the next sample joins it, once
     assert not any(label_studio.token.encode() in site.folder.read(path) for path in site.files())
 
 
