@@ -17,7 +17,7 @@ METHODS = ("lac", "aps")
 # Exported probabilities overshoot their range a little through rounding.
 _PROBABILITY_RANGE = (-0.001, 1.001)
 RULED_OUT = 2.0  # no class scores higher, by either method
-_APS_CELLS = 1 << 18
+_CELLS_AT_ONCE = 1 << 16  # of scores, which take eight times the memory of the answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +88,8 @@ def set_membership(
     """
     checks.choice("method", method, METHODS)
     limit = np.asarray(quantile, dtype=np.float64)
-    if method == "lac":
-        return class_scores(probabilities, method) <= limit
     members = np.empty_like(probabilities, dtype=np.bool_)
-    step = max(1, _APS_CELLS // probabilities.shape[1])
+    step = max(1, _CELLS_AT_ONCE // probabilities.shape[1])
     for start in range(0, len(probabilities), step):
         members[start : start + step] = class_scores(probabilities[start : start + step], method) <= limit
     return members
