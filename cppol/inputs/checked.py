@@ -85,7 +85,7 @@ SCORE, EMBEDDING = "score.column", "score.embedding"
 
 
 def own_rows(file: InputFile, config: Config, role: Role) -> Table:
-    """The file's table, with `data.where`. Anchors that lack one of its columns are this monitor's own."""
+    """The file's table, with `data.where`. Anchors are filtered by those of its columns that they have."""
     table = open_table(file, header_fit(config.data.columns), config.data.csv)
     if not config.data.where:
         return table
@@ -117,6 +117,14 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
         raise InputError(_no_probabilities(table, settings))
     for key in _required(config, role, bool(layout.columns)):
         headers.require(named[key], key)
+    # Anchors without probabilities are looked up in the monitor's own rows, so they cannot be another's.
+    if role == "anchors" and layout.columns and config.data.anchor_sampling == "random":
+        for name in config.data.where:
+            if headers.find(name) is None:
+                raise InputError(
+                    f"{file.name} has no column {name!r} (data.where), so its rows may be a sample of "
+                    "other traffic. Add that column, or keep only the ids and labels."
+                )
     for name in config.data.show if role == "pool" else ():
         headers.require(name, "data.show")
     if isinstance(table, JsonLinesTable):

@@ -83,3 +83,20 @@ def test_an_ok_of_other_rows_does_not_carry_over_a_change_of_where(tmp_path):
     assert site.run(1)["verdict"] == "ok"
     site.configure(data={"where": {"app": "loans"}})
     assert site.run(2)["verdict"] == "undecided"
+
+
+def test_a_sample_of_the_whole_table_does_not_clear_one_monitor(tmp_path):
+    site, rng = Site(tmp_path, "random", data={"where": {"app": "loans"}}), np.random.default_rng(0)
+    table = pd.concat(
+        traffic(rng, rows, novel, visible=False, prefix=app).assign(app=app)
+        for app, rows, novel in (("cards", 30_000, 0), ("loans", 1000, 0.3))
+    )
+    sample = table.sample(1500, random_state=0)
+    site.write_pool(1, table)
+    site.write_anchors(1, sample.drop(columns="app"))
+    refused = site.try_run(1)
+    assert (refused.status, "has no column 'app' (data.where)" in refused.err) == (2, True)
+    site.write_anchors(1, sample)
+    assert site.run(1)["verdict"] == "breach"
+    site.write_anchors(1, sample.query("app == 'loans'")[["id", "label"]])  # found in the monitor's own rows
+    assert site.run(1)["verdict"] == "breach"
