@@ -40,7 +40,7 @@ class Batch:
     probabilities: Reals | None  # classes × rows, in the order of the file's classes
     top: Reals  # each row's greatest probability; NaN without probabilities
     predicted: NDArray[np.int32]  # the first class at the top
-    top_known: Reals  # the same, leaving out catch-all classes
+    top_known: Reals  # as `top`, leaving out catch-all classes
     labels: pa.StringArray | None
     segments: pa.DictionaryArray | None
     numbers: dict[str, Floats]  # by the column's name in the config

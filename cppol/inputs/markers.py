@@ -99,21 +99,21 @@ class Markers:
             return [entry.path for entry in open_folder(folder).list(f"{marker}/")] if there else None
         if place.startswith(tuple(self._listed)):
             return None
-        try:
-            return [entry.path for entry in open_folder(folder).list(f"{marker}/")] or None
-        except TransientError:
-            raise
-        except CppolError:  # a role may be allowed to list the pattern's prefix only
-            return None
+        return _visible(folder, marker) or None
 
 
 def _is_iceberg(folder: str) -> bool:
+    return any(".metadata.json" in path for path in _visible(folder, "metadata"))
+
+
+def _visible(folder: str, marker: str) -> list[str]:
+    """The files in a folder's marker; none if listing it is refused."""
     try:
-        return any(".metadata.json" in entry.path for entry in open_folder(folder).list("metadata/"))
+        return [entry.path for entry in open_folder(folder).list(f"{marker}/")]
     except TransientError:
         raise
     except CppolError:  # a role may be allowed to list the pattern's prefix only
-        return False
+        return []
 
 
 def _above(location: str) -> Iterator[str]:

@@ -9,9 +9,8 @@ import pandas as pd
 from cppol import environment
 from cppol.errors import InputError
 
-Plans = dict[
-    str, tuple[pd.DataFrame, list[dict[str, Any]]]
-]  # each suite's rows and expectations, by its name
+# Each suite's rows and expectations, by its name.
+Plans = dict[str, tuple[pd.DataFrame, list[dict[str, Any]]]]
 _LOCK = threading.Lock()  # Great Expectations keeps its current context in a global
 
 

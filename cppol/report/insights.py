@@ -27,7 +27,7 @@ from cppol.topics.labeled import Labeled, labeled_rows
 from cppol.topics.listing import open_and_resolved
 from cppol.topics.shares import topic_shares
 from cppol.verdict.advice import hints_of
-from cppol.windows.nights import recent_nights
+from cppol.windows.nights import week_to
 
 Value = TypeVar("Value")
 _TOPICS, _EXAMPLES, _SUSPECTS = 10, 3, 8
@@ -91,13 +91,8 @@ def _or_none(make: Callable[[], Sequence[Value]]) -> Sequence[Value]:
     return ()
 
 
-def _week_to(store: Store, config: Config, date: dt.date) -> list[StoredNight]:
-    nights = recent_nights(store, config, StoredNight.of(store, config, date))
-    return [night for night in nights if (date - night.date).days < config.policy.window_days]
-
-
 def _topics(store: Store, config: Config, date: dt.date) -> list[TopicLine]:
-    week = _week_to(store, config, date)
+    week = week_to(store, config, date)
     rows = [row for row in labeled_rows(store, config, week) if row.topic]
     counts = Counter(str(row.topic) for row in rows)
     still_new, resolved = open_and_resolved(counts, config.class_index(week[-1].scan.classes))
@@ -109,7 +104,7 @@ def _topics(store: Store, config: Config, date: dt.date) -> list[TopicLine]:
         before = store.manifest.previous(nights[0].date)
         if before is None or before.brief.date in store.manifest.failures:
             break
-        nights = _week_to(store, config, before.brief.date)
+        nights = week_to(store, config, before.brief.date)
     return [
         TopicLine(
             name,

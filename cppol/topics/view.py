@@ -20,7 +20,7 @@ from cppol.store.store import Store
 from cppol.topics import sources, vectors
 from cppol.topics.figures import Source
 from cppol.topics.labeled import Labeled, labeled_rows
-from cppol.windows.nights import recent_nights
+from cppol.windows.nights import week_to
 
 MOST_ROWS = 20_000
 _MOST_NIGHTS_READ = 14  # for the labeled rows that are outside the sample
@@ -58,8 +58,7 @@ class View:
 
 
 def look_at(store: Store, config: Config, date: dt.date) -> View:
-    nights = recent_nights(store, config, StoredNight.of(store, config, date))
-    nights = [night for night in nights if (date - night.date).days < config.policy.window_days]
+    nights = week_to(store, config, date)
     reader = _Reader(store, config, nights, labeled_rows(store, config, nights))
     if not (config.embedding_column or config.data.text_column):
         return reader.view("outputs", [])

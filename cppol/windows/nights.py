@@ -39,6 +39,12 @@ def recent_nights(store: Store, config: Config, tonight: StoredNight) -> list[St
     return found[::-1]
 
 
+def week_to(store: Store, config: Config, date: dt.date) -> list[StoredNight]:
+    """The recent nights of the last `policy.window_days` days, ending with `date`."""
+    nights = recent_nights(store, config, StoredNight.of(store, config, date))
+    return [night for night in nights if (date - night.date).days < config.policy.window_days]
+
+
 def window_to(
     last: dt.date, nights: Sequence[StoredNight], rule: RuleName, config: Config
 ) -> list[StoredNight]:
