@@ -1,10 +1,16 @@
 """Expected failures. Each message names the cause and the remedy, and needs no traceback."""
 
+from cppol.cell_text import with_cells, without_cells
+
 
 class CppolError(Exception):
     """A failure that the command line reports in one message, with this exit status."""
 
     exit_status = 1
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_cells(message))
+        self.for_terminal = with_cells(message)
 
 
 class InputError(CppolError):

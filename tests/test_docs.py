@@ -13,7 +13,8 @@ import pytest
 from pydantic import BaseModel
 
 from cppol import stats
-from cppol.config import Config, Data, LabelStudio
+from cppol.config import Config, LabelStudio
+from cppol.config.data import Data
 from cppol.records.night import Record
 from flows.cli.commands import COMMANDS, flags, parse
 from tests.monitors import CLASSES, cppol, day, traffic

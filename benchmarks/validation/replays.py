@@ -16,7 +16,8 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.validation.page import real_file, table
-from cppol.config import Config, Data
+from cppol.config import Config
+from cppol.config.data import Data
 from cppol.pipeline import runs
 from cppol.pipeline.monitor import Monitor, open_monitor
 from cppol.pipeline.steps import Steps

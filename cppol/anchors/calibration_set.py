@@ -24,7 +24,7 @@ from cppol.quality import set_aside
 from cppol.quality.trust import KNOWN_CHECK
 from cppol.records.base import digest
 from cppol.records.cells import GAP, NOVEL_LABEL
-from cppol.records.night import Rejected
+from cppol.records.rows import Rejected
 from cppol.store.store import Store, Value
 
 _BATCHES_TRIED = 5

@@ -25,7 +25,7 @@ from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.quality import set_aside
 from cppol.records.base import digest
 from cppol.records.keys import settings_key
-from cppol.records.night import Rejected
+from cppol.records.rows import Rejected
 from cppol.records.scan import Scan
 from cppol.store.store import Store
 

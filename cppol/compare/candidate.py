@@ -10,7 +10,8 @@ import pandas as pd
 
 from cppol import inputs
 from cppol.anchors.rows import raw_scores
-from cppol.config import Config, Data, Score
+from cppol.config import Config, Score
+from cppol.config.data import Data
 from cppol.errors import InputError
 from cppol.inputs import Batch, CheckedFile, InputFile
 from cppol.inputs.columns import timestamps

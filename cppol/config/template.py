@@ -7,7 +7,8 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Array
 
-from cppol.config import Config, Data
+from cppol.config import Config
+from cppol.config.data import Data
 
 # Each section's main keys, with their comments. One with no default is shown with an example.
 _KEYS: dict[str, dict[str, str | tuple[str, object]]] = {

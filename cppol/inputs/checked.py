@@ -6,7 +6,8 @@ from typing import Literal
 
 import pyarrow as pa
 
-from cppol.config import Columns, Config
+from cppol.config import Config
+from cppol.config.data import Columns
 from cppol.config.patterns import is_daily
 from cppol.errors import InputError
 from cppol.inputs.columns import nested, timestamps

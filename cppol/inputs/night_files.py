@@ -14,8 +14,8 @@ from cppol.inputs.files import Search
 from cppol.inputs.sources import day_files
 from cppol.inputs.suites import Suite, read_suites
 from cppol.records.base import digest
+from cppol.records.fingerprint import Fingerprint, Reach
 from cppol.records.keys import METHOD_VERSION, scan_settings_key
-from cppol.records.manifest import Fingerprint, Reach
 from cppol.records.scan import Scan
 from cppol.store.store import Store
 

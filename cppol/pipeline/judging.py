@@ -11,7 +11,8 @@ from cppol.estimates import epochs
 from cppol.estimates.epoch_sample import stage_counts, with_sample_epoch
 from cppol.estimates.measure import measure
 from cppol.estimates.stored_night import StoredNight
-from cppol.pipeline import staleness
+from cppol.pipeline.basis import basis as basis_of
+from cppol.pipeline.basis import changes
 from cppol.records.history import Brief
 from cppol.records.manifest import Night
 from cppol.records.night import Measures
@@ -41,8 +42,8 @@ def judge_night(store: Store, config: Config, night: dt.date, new: NewScan | Non
         entry["sampled"] = store.read(Scan, f"{path}/scan.json").lowest_rows > 0
     if stored:  # the basis reads the new fingerprint
         store = store.but(nights={**store.manifest.nights, night: Night.model_validate(entry)})
-    basis = staleness.basis(night, store.manifest, config)
-    changed = staleness.changes(stored.basis, basis) if stored and stored.scan == entry["scan"] else None
+    basis = basis_of(night, store.manifest, config)
+    changed = changes(stored.basis, basis) if stored and stored.scan == entry["scan"] else None
     if changed == []:
         return store
 

@@ -9,7 +9,7 @@ from cppol.quality import helper
 from cppol.quality.engine import Plans, validate
 from cppol.quality.suites import CONFIDENCE_CHECKS, of_anchors, of_pool
 from cppol.quality.trust import SUM_CHECK
-from cppol.records.night import Check
+from cppol.records.rows import Check
 
 
 def check_night(

@@ -12,7 +12,7 @@ from cppol.inputs.suites import Suite, columns_of
 from cppol.missing import NULL_SPELLINGS
 from cppol.phrases import plural
 from cppol.quality.engine import Plans
-from cppol.records.night import Check
+from cppol.records.rows import Check
 
 
 def _typed(cells: pd.DataFrame, text: Collection[str]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from cppol import phrases
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import BadRow
-from cppol.records.night import Rejected
+from cppol.records.rows import Rejected
 
 _EXAMPLES = 5
 

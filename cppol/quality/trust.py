@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from cppol.records.cells import GAP
-from cppol.records.night import Check
+from cppol.records.rows import Check
 
 # labels: they are no true labels, and give no estimate. sample: their estimates decide nothing.
 # novel: the same, and in a window their novel labels are gaps. scores: the bounds give no breach.

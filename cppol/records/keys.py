@@ -5,7 +5,7 @@ import datetime as dt
 from cppol.config import Config
 from cppol.names import canonical
 from cppol.records.base import digest
-from cppol.records.manifest import Reach
+from cppol.records.fingerprint import Reach
 
 # Raise this when a change to the code alters the scan of an input, so that a backfill redoes it.
 METHOD_VERSION = 1

@@ -4,30 +4,12 @@ import datetime as dt
 from itertools import takewhile
 
 from cppol.records.base import Frozen, Verdict
+from cppol.records.fingerprint import Fingerprint, Reach
 from cppol.records.history import Brief
 from cppol.records.ledger import Notice, Request
 from cppol.records.tally import StageCounts, Tally
 
 FORMAT = 2
-
-
-class Fingerprint(Frozen):
-    """What a night's scan read. The same fingerprint means no scan."""
-
-    method: int
-    settings: str
-    pool: str
-    anchors: str  # of the whole window
-    own_anchors: str
-    suites: str = ""  # the user's expectations
-
-
-class Reach(Frozen):
-    """What a scan turned out to depend on, which its next fingerprint must therefore cover."""
-
-    pools: tuple[dt.date, ...] = ()  # days whose anchors took their probabilities from the pool
-    labels: tuple[str, ...] | None = ()  # anchors' labels that an alias could change; None: too many to list
-    outputs: str = ""  # the settings that say what the outputs and labels mean
 
 
 class Basis(Frozen):

@@ -6,6 +6,7 @@ from typing import Literal
 from cppol import phrases
 from cppol.records.base import Frozen, Purpose, RuleName, Verdict
 from cppol.records.estimates import Estimate, NightEstimates
+from cppol.records.rows import Check, Rejected, Rows
 from cppol.records.rules import RULES
 from cppol.stats.results import Guarantee
 
@@ -14,14 +15,6 @@ class Model(Frozen):
     name: str | None  # the value of the `model` column
     classes: int
     key: str  # changes with the name or the class list
-
-
-class Rows(Frozen):
-    pool: int  # measured rows
-    calibration: int
-    rejected: int  # rows of the pool and of tonight's anchors that were set aside
-    anchors: int = 0  # tonight's, with or without a usable label
-    other_model: int = 0  # pool rows left out because another model scored them
 
 
 class Flagged(Frozen):
@@ -150,22 +143,6 @@ class Scores(Frozen):
     edges: tuple[float, ...]
     calibration: tuple[int, ...]
     pool: tuple[int, ...]
-
-
-class Check(Frozen):
-    name: str
-    passed: bool
-    detail: str = ""
-    vouched: bool = False  # it failed, and data.vouch names it
-
-
-class Rejected(Frozen):
-    """Rows of one file that were set aside for one reason."""
-
-    file: str
-    reason: str
-    rows: int
-    examples: tuple[str, ...] = ()
 
 
 class RequestNote(Frozen):

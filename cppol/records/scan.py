@@ -1,7 +1,8 @@
 """What one pass over a night's input leaves behind: enough to measure it again without the input."""
 
 from cppol.records.base import Frozen
-from cppol.records.night import Check, Conformal, Model, Rejected, Rows, Scores
+from cppol.records.night import Conformal, Model, Scores
+from cppol.records.rows import Check, Rejected, Rows
 
 
 class Scan(Frozen):

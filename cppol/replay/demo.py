@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from cppol.config import Config, Data, Estimates, Labeling
+from cppol.config import Config, Estimates, Labeling
+from cppol.config.data import Data
 from cppol.records.cells import NOVEL_LABEL
 from cppol.replay.days import Table
 from cppol.replay.run import Replay, RunNight

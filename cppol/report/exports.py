@@ -7,7 +7,8 @@ import pandas as pd
 
 from cppol import inputs
 from cppol.answers.labels import agreed, opinions
-from cppol.config import Config, Data
+from cppol.config import Config
+from cppol.config.data import Data
 from cppol.errors import InputError
 from cppol.estimates.stored_night import asked
 from cppol.labeling.sheets import spreadsheet_safe

@@ -14,7 +14,7 @@ from cppol.inputs.suites import Suite
 from cppol.quality.expectations import check_night
 from cppol.quality.own_suites import own_checks, plan
 from cppol.records import cells
-from cppol.records.night import Check
+from cppol.records.rows import Check
 from cppol.scan.lowest import SHOWN
 from cppol.scan.prepare import Prepared
 

@@ -20,11 +20,11 @@ from cppol.inputs.ahead import ahead
 from cppol.limits import MAX_SEGMENTS
 from cppol.quality import set_aside
 from cppol.records.cells import DECISIONS
-from cppol.records.night import Rejected
 from cppol.records.row_keys import id_keys
+from cppol.records.rows import Rejected
 from cppol.scan.duplicates import KeyFile, KeyWriter
 from cppol.scan.fit_rows import FitRows
-from cppol.scan.lowest import Lowest
+from cppol.scan.lowest import Candidates
 from cppol.scan.prepare import Job, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary, summarise
 from cppol.scan.workers import has_spare_core, workers
@@ -38,7 +38,7 @@ _PROGRESS_ROWS = 500_000
 @dataclass(eq=False)
 class Scanned:
     summary: Summary | None = None  # None: no good row
-    lowest: pa.Table | None = None  # its rows for the standing sample
+    candidates: Candidates | None = None  # its rows for the sample
     fit_rows: pa.Table | None = None
     parts: list[str] = field(default_factory=list)
     keys: list[KeyFile] = field(default_factory=list)
@@ -96,7 +96,7 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
     """Predictions in groups large enough that counting and writing them costs little."""
     setup, classes = job.setup, pa.array(job.setup.classes, pa.string())
     waiting: list[pa.RecordBatch] = []
-    size, lowest = 0, Lowest(setup.config, setup.night)
+    size, candidates = 0, Candidates(setup.config, setup.night)
     fit_rows = FitRows(setup.config, setup.night)
     for shard in job.shards:
         batches = inputs.read_batches(
@@ -120,13 +120,13 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
             extremes = {"min_top": float(batch.top.min()), "max_top": float(batch.top.max())}
             scanned.batches.append({"rows": len(batch.ids), **extremes})
             waiting.append(_predictions(batch, setup, classes))
-            lowest.add(waiting[-1], batch)
+            candidates.add(waiting[-1], batch)
             fit_rows.add(batch, waiting[-1]["id_key"].to_numpy())
             size += waiting[-1].nbytes - 2 * classes.nbytes
             if size >= _GROUP_BYTES:
                 yield pa.concat_batches(waiting)
                 waiting, size = [], 0
-    scanned.lowest, scanned.fit_rows = lowest.rows(), fit_rows.rows
+    scanned.candidates, scanned.fit_rows = candidates, fit_rows.rows
     if waiting:
         yield pa.concat_batches(waiting)
 

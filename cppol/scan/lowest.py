@@ -35,7 +35,7 @@ def sample_keys(id_keys: Keys, monitor_name: str, night: dt.date, kind: str = "p
     return scramble(id_keys ^ np.uint64(seed(monitor_name, night, kind)))
 
 
-class Lowest:
+class Candidates:
     """Collects a job's lowest rows, a batch at a time.
 
     They keep the columns that the team sees, since one may be asked for after the pool's files are gone.
@@ -80,6 +80,10 @@ class Lowest:
 
     def rows(self) -> pa.Table | None:
         return lowest(self._found, self._count) if self._found else None
+
+
+def merge_candidates(jobs: Sequence[Candidates], config: Config) -> pa.Table:
+    return lowest(list(filter(None, (job.rows() for job in jobs))), rows_to_keep(config))
 
 
 def lowest(tables: Sequence[pa.Table], count: int) -> pa.Table:

@@ -25,15 +25,16 @@ from cppol.names.near_misses import NearMisses
 from cppol.quality import set_aside
 from cppol.records import cells
 from cppol.records.base import digest
+from cppol.records.fingerprint import Fingerprint, Reach
 from cppol.records.keys import outputs_key, score_key
-from cppol.records.manifest import Fingerprint, Reach
-from cppol.records.night import Conformal, Flagged, Rows, Scores
+from cppol.records.night import Conformal, Flagged, Scores
+from cppol.records.rows import Rows
 from cppol.records.scan import Scan
 from cppol.scan.checks import run_checks
 from cppol.scan.duplicates import refuse_duplicates
 from cppol.scan.fit_rows import merge_fit_rows
 from cppol.scan.jobs import Scanned, refuse_many_segments
-from cppol.scan.lowest import SHOWN, lowest, rows_to_keep
+from cppol.scan.lowest import SHOWN, merge_candidates
 from cppol.scan.prepare import Prepared, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary
 from cppol.stats.conformal.ranks import cells_up_to
@@ -70,7 +71,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | Non
     refuse_many_segments(len(summary.counts), setup)
     keys = [file for job in jobs for file in job.keys]
     refuse_duplicates(prepared, keys, parts)
-    kept = lowest([job.lowest for job in jobs if job.lowest], rows_to_keep(config))
+    kept = merge_candidates([job.candidates for job in jobs if job.candidates], config)
     batches = pd.DataFrame([batch for job in jobs for batch in job.batches])
     checks, expectations = run_checks(prepared, batches, kept, docs)
     shown = {SHOWN + name for name in config.data.show if config.labeling.monthly_budget}

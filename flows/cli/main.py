@@ -47,7 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (CppolError, OSError) as error:
-        print(f"cppol: {phrases.printable(str(error))}", file=sys.stderr)
+        message = error.for_terminal if isinstance(error, CppolError) else str(error)
+        print(f"cppol: {phrases.printable(message)}", file=sys.stderr)
         return error.exit_status if isinstance(error, CppolError) else 1
     except KeyboardInterrupt:
         return 130

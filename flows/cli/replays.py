@@ -8,7 +8,8 @@ from cyclopts import Parameter
 from pydantic_core import to_json
 
 from cppol import phrases
-from cppol.config import Config, Data
+from cppol.config import Config
+from cppol.config.data import Data
 from cppol.config.file import parse_config
 from cppol.errors import InputError
 from cppol.pipeline.monitor import open_monitor

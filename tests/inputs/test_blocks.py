@@ -7,7 +7,7 @@ from unittest.mock import patch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cppol.config import Csv
+from cppol.config.data import Csv
 from cppol.errors import InputError
 from cppol.inputs import find_files
 from cppol.inputs.columns.values import texts

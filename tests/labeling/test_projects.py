@@ -3,7 +3,8 @@
 import pytest
 
 from cppol.answers.intake import take_answers
-from cppol.config import Config, Data
+from cppol.config import Config
+from cppol.config.data import Data
 from cppol.labeling.projects import push_requests
 from cppol.labeling_tools import label_studio
 from cppol.records.ledger import Item

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cppol.config import Config, Data
+from cppol.config import Config
+from cppol.config.data import Data
 from cppol.errors import TransientError
 from cppol.pipeline.monitor import open_monitor
 from cppol.pipeline.runs import run_night

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cppol.config import Config, Data
+from cppol.config import Config
+from cppol.config.data import Data
 from cppol.estimates.curves import confidence_curve
 from cppol.records.cells import BINS, GAP, NOVEL_LABEL
 from cppol.summary.choice import POOLED_SHARE, usual_sizes

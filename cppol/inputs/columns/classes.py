@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from cppol.config import Columns
+from cppol.config.data import Columns
 from cppol.errors import InputError
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.headers import Headers, class_keys, class_order

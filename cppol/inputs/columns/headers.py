@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 import pyarrow as pa
 
-from cppol.config import Columns
+from cppol.config.data import Columns
 from cppol.errors import InputError
 from cppol.inputs.formats.fields import field_names
 from cppol.inputs.formats.header import Fit, listed

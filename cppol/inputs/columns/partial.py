@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cppol.config import Columns
+from cppol.config.data import Columns
 from cppol.errors import InputError
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.classes import ClassLayout, sorted_classes

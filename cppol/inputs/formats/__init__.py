@@ -1,6 +1,6 @@
 """Each file format, as a table that yields chunks of Arrow columns."""
 
-from cppol.config import Csv
+from cppol.config.data import Csv
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.delimited import DelimitedTable

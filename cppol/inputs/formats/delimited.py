@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from cppol.config import Csv
+from cppol.config.data import Csv
 from cppol.errors import InputError
 from cppol.inputs.ahead import ahead
 from cppol.inputs.files import InputFile

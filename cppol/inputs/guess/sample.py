@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from cppol.config import Csv
+from cppol.config.data import Csv
 from cppol.errors import InputError
 from cppol.inputs.columns.headers import Headers, is_index
 from cppol.inputs.columns.labels import read_labels
