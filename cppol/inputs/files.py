@@ -4,7 +4,7 @@ import datetime as dt
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 from urllib.parse import unquote
 
@@ -28,6 +28,7 @@ class InputFile:
     size: int
     folder: Folder = field(repr=False)
     path: str = field(repr=False)
+    day: dt.date | None = field(default=None, kw_only=True, compare=False)  # the day that its path names
 
     def open(self) -> BinaryIO:
         return self.folder.open(self.path)
@@ -95,7 +96,8 @@ class Search:
             entries = self._folder.list(prefix)
             self._markers.add_listing(self._base + prefix, [self._base + entry.path for entry in entries])
             self._listings[prefix] = self._with_data(entries)
-        return tuple(file for file in self._listings[prefix] if regex.fullmatch(file.path))
+        found = (file for file in self._listings[prefix] if regex.fullmatch(file.path))
+        return tuple(replace(file, day=day) for file in found) if self.pattern.daily else tuple(found)
 
     def guarded(self, day: dt.date | None) -> tuple[InputFile, ...]:
         """The day's files, after a refusal if a marker shows that they are incomplete or outdated."""

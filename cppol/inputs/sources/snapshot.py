@@ -47,7 +47,7 @@ class Remembered(InputFile):
     """The snapshot that a stored night read. The source is asked again only if a reader opens it."""
 
     source: Source = field(repr=False, compare=False)
-    day: dt.date
+    night: dt.date
     taken: list[InputFile] = field(default_factory=list, repr=False, compare=False)
 
     @property
@@ -56,9 +56,9 @@ class Remembered(InputFile):
 
     def open(self) -> BinaryIO:
         if not self.taken:
-            self.taken.extend(take(self.source, self.day))
+            self.taken.extend(take(self.source, self.night))
         if not self.taken:
-            raise MissingInputError(f"{self.name} has no rows of {self.day} any more.")
+            raise MissingInputError(f"{self.name} has no rows of {self.night} any more.")
         return self.taken[0].open()
 
 
