@@ -23,6 +23,11 @@ _NO_ANSWER = re.compile(
 )
 
 
+def looks_null(key: str) -> bool:
+    """Whether a cell, in lower case, is a program's word for an empty one. "na" may be a region."""
+    return key in ("null", "nan", "none", "<na>", "n/a", "#n/a", "\\n")
+
+
 def looks_unanswered(key: str) -> bool:
     """Whether a label, in canonical form, is a mark for no answer. "na" and "none" may be classes."""
     return bool(_NO_ANSWER.fullmatch(key))

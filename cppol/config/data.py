@@ -55,6 +55,11 @@ class Columns(Section):
         return self.top_k or bool(self.predicted)
 
     @property
+    def catch_all_is_set(self) -> bool:
+        """Whether the user has said which classes are catch-alls, if only with `[]`."""
+        return "catch_all" in self.model_fields_set
+
+    @property
     def outputs(self) -> str | None:
         """The column that shows a file to have the model's outputs, unless each class has its own."""
         return self.probabilities or self.predicted

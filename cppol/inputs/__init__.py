@@ -3,10 +3,11 @@
 from cppol.inputs.batches import Batch, read_batches
 from cppol.inputs.checked import CheckedFile, inspect
 from cppol.inputs.files import InputFile, find_files, is_input
+from cppol.inputs.formats.table import LeftOut
 from cppol.inputs.narrow import narrowed
 from cppol.inputs.newest import last_day, newest_day
 from cppol.inputs.rejects import BadRow, Cause
-from cppol.inputs.shards import Shard, count_models, look_up, split
+from cppol.inputs.shards import RowCounts, Shard, count_models, count_rows, look_up, rows_in, split
 
 __all__ = [
     "BadRow",
@@ -14,8 +15,11 @@ __all__ = [
     "Cause",
     "CheckedFile",
     "InputFile",
+    "LeftOut",
+    "RowCounts",
     "Shard",
     "count_models",
+    "count_rows",
     "find_files",
     "inspect",
     "is_input",
@@ -24,5 +28,6 @@ __all__ = [
     "narrowed",
     "newest_day",
     "read_batches",
+    "rows_in",
     "split",
 ]

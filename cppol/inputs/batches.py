@@ -20,7 +20,7 @@ from cppol.inputs.columns.labels import read_labels
 from cppol.inputs.columns.partial import read_partial
 from cppol.inputs.columns.probabilities import read_probabilities
 from cppol.inputs.columns.values import Mask, Reals, categories, mask
-from cppol.inputs.formats.table import Chunk, Selection
+from cppol.inputs.formats.table import Chunk, LeftOut, Selection
 from cppol.inputs.rejects import BadRow, Rejects
 from cppol.inputs.shards import Shard, night_chunks, of_model, read_ids
 from cppol.limits import MAX_ANCHOR_ROWS
@@ -47,8 +47,12 @@ class Batch:
     embeddings: Reals | None  # rows × width, in float32
     shown: dict[str, pa.Array]  # as the file has them, by the column's name in the config
     models: Counter[str | None]  # its rows and those that were left out, by the model that they name
-    other_model: int
     rejected: list[BadRow]
+    left_out: Counter[LeftOut]  # with `ids` and `rejected`, every row of this part of the file
+
+    @property
+    def other_model(self) -> int:
+        return self.left_out[LeftOut.OTHER_MODEL]
 
     def numbers_or_blanks(self, name: str) -> Floats:
         return self.numbers[name] if name in self.numbers else np.full(len(self.ids), np.nan)
@@ -76,8 +80,9 @@ def read_batches(
         if checked.role == "anchors" and (seen := seen + len(undated)) > MAX_ANCHOR_ROWS:
             raise too_many_rows(checked.file, MAX_ANCHOR_ROWS)
         ours, models = of_model(chunk, undated, checked, model)
-        batch = _batch(chunk.keep(ours), undated[ours], checked, config, float32, logged, shown)
-        yield replace(batch, models=models, other_model=int((~ours & ~undated).sum()))
+        chunk = chunk.keep(ours | undated, LeftOut.OTHER_MODEL)
+        batch = _batch(chunk, undated[ours | undated], checked, config, float32, logged, shown)
+        yield replace(batch, models=models)
 
 
 def _selection(checked: CheckedFile, config: Config, shown: Collection[str]) -> Selection:
@@ -130,7 +135,9 @@ def _batch(
     top: Reals = found.top if found else np.full(len(ids), np.nan)
     predicted = found.predicted if found else np.full(len(ids), -1, np.int32)
     if (totals := _totals(ids, probabilities, rejects)).any():
-        return _batch(chunk.keep(~totals), undated[~totals], checked, config, float32, logged, shown)
+        return _batch(
+            chunk.keep(~totals, LeftOut.TOTALS), undated[~totals], checked, config, float32, logged, shown
+        )
     numbers = read_numbers(chunk, checked, config, rejects, float32)
     embeddings = read_embeddings(columns[EMBEDDING], checked, rejects) if EMBEDDING in columns else None
     _refuse_cut_off(chunk, checked, rejects)
@@ -156,7 +163,7 @@ def _batch(
         embeddings=embeddings,
         shown=visible,
         models=Counter(),
-        other_model=0,
+        left_out=chunk.left_out,
         rejected=sorted(rejects.rows, key=lambda bad: bad.row),
     )
 

@@ -41,6 +41,7 @@ class CheckedFile:
     columns: dict[str, str] = field(repr=False, hash=False)
     float_ids: bool = field(repr=False)  # the ids are written 1.0, 2.0, …
     embedding_width: int = field(repr=False)
+    is_shared: bool = field(repr=False)  # some of its rows may be of another night or monitor
     # The numbers of the rows that repeat an earlier one of the night, and are left out.
     repeats: Ints | None = field(default=None, repr=False, compare=False)
 
@@ -62,11 +63,6 @@ class CheckedFile:
     @property
     def has_timestamp(self) -> bool:
         return TIMESTAMP in self.columns
-
-    @property
-    def is_shared(self) -> bool:
-        """Whether some of its rows may be of another night or monitor."""
-        return self.has_timestamp or bool(self.table.where)
 
     @property
     def has_model(self) -> bool:
@@ -142,11 +138,11 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
                 head[columns[TIMESTAMP]], columns[TIMESTAMP], config.zone, settings.timestamp_format
             )
         )
-    if TIMESTAMP in columns and _by_path(config, role):
-        notes.append("rows whose timestamp is not on the path's date belong to no night")
     if not layout.columns:
         notes.append("it has no probabilities, so they are taken from the pool by id")
-    checked = CheckedFile(file, role, tuple(filter(None, notes)), table, layout, columns, float_ids, width)
+    shared = bool(settings.timestamp or table.where)
+    said = tuple(filter(None, notes))
+    checked = CheckedFile(file, role, said, table, layout, columns, float_ids, width, shared)
     limit = MAX_POOL_ROWS if role == "pool" else MAX_ANCHOR_ROWS
     if (checked.rows or 0) > limit and not checked.is_shared:
         raise too_many_rows(file, limit)

@@ -1,4 +1,4 @@
-"""Pool rows that were delivered more than once, for `data.drop_repeats`."""
+"""Pool rows that were delivered more than once."""
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
@@ -22,19 +22,23 @@ from cppol.stats.results import Ints
 def without_repeats(
     files: Sequence[CheckedFile], config: Config, day: dt.date, model: str | None
 ) -> list[CheckedFile]:
-    """The files, each with the rows marked whose id and values an earlier row has."""
-    if not len(suspects := _repeated_keys(files, config, day)):
+    """The files, each with the rows marked whose id and values an earlier row has.
+
+    Without `data.drop_repeats`, only a row that another day's file delivered too is a repeat.
+    """
+    overlap = len({checked.file.day for checked in files}) > 1
+    if not (config.data.drop_repeats or overlap) or not len(suspects := _repeated_keys(files, config, day)):
         return list(files)
-    float32, seen, marked = any(checked.float32 for checked in files), set[bytes](), []
+    float32, seen, marked = any(checked.float32 for checked in files), dict[bytes, dt.date | None](), []
     for checked in files:
         repeats = []
         for batch in read_batches(Shard(checked, checked.rows), config, day, float32=float32, model=model):
             keys = id_keys(batch.ids)
             at = np.flatnonzero(suspects[np.searchsorted(suspects, keys) % len(suspects)] == keys)
             for row, digest in zip(batch.rows[at].tolist(), _digests(batch, at), strict=True):
-                if digest in seen:
+                if digest in seen and (config.data.drop_repeats or seen[digest] != checked.file.day):
                     repeats.append(row)
-                seen.add(digest)
+                seen.setdefault(digest, checked.file.day)
         notes = (*checked.notes, f"left out {plural(len(repeats), 'repeated row')}")
         marked.append(replace(checked, repeats=np.array(repeats), notes=notes) if repeats else checked)
     return marked
@@ -48,6 +52,8 @@ def _repeated_keys(files: Sequence[CheckedFile], config: Config, day: dt.date) -
         for chunk, _ in night_chunks(Shard(checked, checked.rows), config, day, selection):
             parts.append(id_keys(read_ids(chunk, checked)))
             if (rows := rows + len(chunk.rows)) > MAX_DEDUPLICATED_ROWS:
+                if not config.data.drop_repeats:  # the scan refuses any id that repeats
+                    return parts[0]
                 raise InputError(
                     f"data.drop_repeats takes {MAX_DEDUPLICATED_ROWS:,} rows in a night at most. "
                     "Remove the repeats where the pool is exported."

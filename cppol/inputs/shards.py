@@ -4,20 +4,26 @@ import datetime as dt
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol.config import Config
+from cppol.errors import InputError
 from cppol.inputs.ahead import ahead
 from cppol.inputs.checked import ID, MODEL, TIMESTAMP, CheckedFile
 from cppol.inputs.columns import timestamps
-from cppol.inputs.columns.headers import Headers
+from cppol.inputs.columns.headers import Headers, header_fit
 from cppol.inputs.columns.values import Mask, categories, mask, texts, whole_numbers
+from cppol.inputs.files import InputFile
+from cppol.inputs.formats import open_table
 from cppol.inputs.formats.parquet import ParquetTable
-from cppol.inputs.formats.table import Chunk, Selection
+from cppol.inputs.formats.table import Chunk, LeftOut, Selection
+from cppol.stats.results import Ints
 
 _LOOK_UP_THREADS = 4
 
@@ -46,43 +52,73 @@ def split(checked: CheckedFile, rows: int) -> list[Shard]:
 def night_chunks(
     shard: Shard, config: Config, day: dt.date, selection: Selection
 ) -> Iterator[tuple[Chunk, Mask]]:
-    """The rows that may belong to the night, and which of them have no readable timestamp."""
-    repeats = shard.checked.repeats
-    for chunk, undated in _dated_chunks(shard, config, day, selection):
-        first = np.ones_like(undated) if repeats is None else ~np.isin(chunk.rows, repeats)
-        yield chunk.keep(first), undated[first]
+    """The rows that may belong to the night, and which of them have no readable timestamp.
+
+    A row is of its timestamp's night, or else of its path's. Each of the others is counted in some chunk.
+    """
+    checked, form = shard.checked, config.data.columns.timestamp_format
+    column, is_neighbour = checked.columns.get(TIMESTAMP), checked.file.day not in (None, day)
+    groups, skipped = _groups_to_read(shard, config, day)
+    selection = replace(selection, columns=(*selection.columns, *filter(None, [column])), groups=groups)
+    if skipped:
+        nothing = dict.fromkeys(selection.columns, pa.nulls(0))
+        yield Chunk(nothing, np.zeros(0, np.int64), left_out=skipped), np.zeros(0, np.bool_)
+    for chunk, blank in checked.table.candidates(selection):
+        undated, causes = np.zeros_like(blank), {}
+        if column:
+            days = timestamps.days(chunk.columns[column], config.zone, form)
+            undated, away = np.isnat(days), np.abs(_days_away(days, checked, day))
+            causes = {
+                LeftOut.OTHER_NIGHT: (away == 1) | (undated & is_neighbour),
+                LeftOut.NO_NIGHT: away == 2,
+            }
+        elif is_neighbour:
+            causes = {LeftOut.OTHER_NIGHT: np.ones_like(blank)}
+        if is_neighbour:  # its own night rejects them
+            chunk = replace(
+                chunk, broken=(), left_out=chunk.left_out + Counter({LeftOut.OTHER_NIGHT: len(chunk.broken)})
+            )
+        causes[LeftOut.WHERE_BLANK] = blank
+        if checked.repeats is not None:
+            causes[LeftOut.REPEAT] = np.isin(chunk.rows, checked.repeats)
+        kept = np.ones_like(blank)
+        for cause, gone in causes.items():
+            chunk, kept = chunk.keep(~gone[kept], cause), kept & ~gone
+        yield chunk, undated[kept]
 
 
-def _dated_chunks(
-    shard: Shard, config: Config, day: dt.date, selection: Selection
-) -> Iterator[tuple[Chunk, Mask]]:
-    table, column = shard.checked.table, shard.checked.columns.get(TIMESTAMP)
-    if column is None:
-        for chunk in table.read(replace(selection, groups=shard.groups)):
-            yield chunk, np.zeros(len(chunk.rows), np.bool_)
-        return
-    night, form = np.datetime64(day), config.data.columns.timestamp_format
-    groups = shard.groups
-    if isinstance(table, ParquetTable):
-        candidates = range(len(table.group_rows)) if groups is None else groups
-        extremes = zip(candidates, table.extremes(column, candidates), strict=True)
-        groups = tuple(group for group, ends in extremes if _may_hold(ends, night, config))
-    for chunk in table.read(replace(selection, columns=(*selection.columns, column), groups=groups)):
-        days = timestamps.days(chunk.columns[column], config.zone, form)
-        keep = (days == night) | np.isnat(days)
-        if keep.any() or chunk.broken:
-            yield chunk.keep(keep), np.isnat(days[keep])
+def _days_away(days: timestamps.Days, checked: CheckedFile, night: dt.date) -> Ints:
+    """0 on the night and for NaT, ±1 on another, and ±2 on one that does not read this file."""
+    reach = 2 if checked.file.day == night else 1
+    return np.where(np.isnat(days), 0, (days - np.datetime64(night)).astype(np.int64).clip(-reach, reach))
 
 
-def _may_hold(extremes: pa.Array | None, night: np.datetime64, config: Config) -> bool:
-    if extremes is None:
+def _groups_to_read(
+    shard: Shard, config: Config, day: dt.date
+) -> tuple[tuple[int, ...] | None, Counter[LeftOut]]:
+    """The Parquet row groups whose statistics allow a row of the night, and the rows of the others."""
+    checked, table, skipped = shard.checked, shard.checked.table, Counter[LeftOut]()
+    if not isinstance(table, ParquetTable):
+        return None, skipped
+    groups = range(len(table.group_rows)) if shard.groups is None else shard.groups
+    own = table.own_groups(groups)
+    causes = dict.fromkeys(set(groups).difference(own), LeftOut.WHERE)
+    if column := checked.columns.get(TIMESTAMP):
+        for group, ends in zip(own, table.extremes(column, own), strict=True):
+            if ends is not None and _in_one_unit(ends, config):
+                first, last = _days_away(timestamps.days(ends, config.zone, None), checked, day)
+                if first == last != 0:
+                    causes[group] = LeftOut.OTHER_NIGHT if abs(first) == 1 else LeftOut.NO_NIGHT
+    for group, cause in causes.items():
+        skipped[cause] += table.group_rows[group]
+    return tuple(group for group in groups if group not in causes), +skipped
+
+
+def _in_one_unit(extremes: pa.Array, config: Config) -> bool:
+    if not pa.types.is_integer(extremes.type):
         return True
-    if pa.types.is_integer(extremes.type):
-        low, high = extremes.to_pylist()
-        if config.data.columns.timestamp_format or high > 2 * low:  # the units may differ
-            return True
-    first, last = timestamps.days(extremes, config.zone, None)
-    return not (night < first or night > last) or bool(np.isnat(first) or np.isnat(last))
+    low, high = extremes.to_pylist()
+    return not config.data.columns.timestamp_format and high <= 2 * low
 
 
 def read_ids(chunk: Chunk, checked: CheckedFile) -> pa.StringArray:
@@ -103,14 +139,23 @@ def of_model(
     return ours[at], +Counter(dict(zip(names, counts, strict=True)))
 
 
+class RowCounts(NamedTuple):
+    models: Counter[str | None]  # the night's rows, good or bad, by the model that they name
+    left_out: Counter[LeftOut]
+    unplaced: int = 0  # broken rows and those with no readable timestamp, which a scan rejects
+
+
 def count_models(
     checked: CheckedFile, config: Config, day: dt.date, glance: bool = False
 ) -> Counter[str | None]:
-    """The night's rows, good or bad, by the model that they name. A glance counts only the first few."""
-    counts: Counter[str | None] = Counter()
+    return count_rows(checked, config, day, glance).models
+
+
+def count_rows(checked: CheckedFile, config: Config, day: dt.date, glance: bool = False) -> RowCounts:
+    """A glance stops at the night's first few rows."""
+    counts, left_out, unplaced = Counter[str | None](), Counter[LeftOut](), 0
     if checked.rows is not None and not checked.has_model and not checked.is_shared:
-        counts[None] = checked.rows
-        return +counts
+        return RowCounts(+Counter[str | None]({None: checked.rows}), left_out)
     column = checked.columns.get(MODEL)
     # A column that only a folder's name gives needs a stored one beside it, to count the rows.
     stored = column if column in checked.table.columns else checked.columns[ID]
@@ -121,9 +166,21 @@ def count_models(
     )
     for chunk, undated in night_chunks(Shard(checked, checked.rows), config, day, selection):
         counts += of_model(chunk, undated, checked, None)[1]
+        left_out += chunk.left_out
+        unplaced += len(chunk.broken) + int(undated.sum())
         if glance and counts:
             break
-    return counts
+    return RowCounts(counts, left_out, unplaced)
+
+
+def rows_in(file: InputFile, config: Config) -> int:
+    """All the rows of another monitor's file; 0 if it cannot be read, which is no fault of this one's."""
+    with suppress(InputError):
+        table = open_table(file, header_fit(config.data.columns), config.data.csv)
+        if isinstance(table, ParquetTable):
+            return sum(table.group_rows)
+        return sum(len(chunk.rows) + len(chunk.broken) for chunk in table.read(Selection(table.columns[:1])))
+    return 0
 
 
 def look_up(

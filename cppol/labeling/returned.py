@@ -71,9 +71,7 @@ def read_answers(name: str, data: bytes, blanks: bool = False) -> tuple[list[Ans
         if key:
             answers.append(Answer(item=key, label=label, source=name, row=row, id=row_id.strip()))
         else:
-            problems.append(
-                f"{name}, {row_name(row)}: the label {label[:60]!r} has no item, so it does not count"
-            )
+            problems.append(f"{name}, {row_name(row)}: the label has no item, so it does not count")
     if len(problems) > _MOST_PROBLEMS:
         problems[_MOST_PROBLEMS:] = [f"{name}: {len(problems) - _MOST_PROBLEMS:,} more rows do not count"]
     return answers, problems
@@ -155,10 +153,8 @@ def _places(name: str, header: tuple[str, ...], also: tuple[str, ...]) -> dict[s
     if not set(keys).intersection(_COLUMNS):
         if any("\ufffd" in cell or "\0" in cell for cell in header):
             raise InputError(f'{name} is not UTF-8 text. Save it as "CSV UTF-8" or as .xlsx.')
-        raise InputError(
-            f"{name} has no header row with a column 'item' or 'label'; it has {listed(header)}. "
-            "Put the header back."
-        )
+        # Its first row may be anyone's text, and a problem is stored, so that row is not named.
+        raise InputError(f"{name} has no header row with a column 'item' or 'label'. Put the header back.")
     if len(keys) > MAX_COLUMNS:
         raise InputError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns. Delete some.")
     if twice := [key for key in _COLUMNS if keys.count(key) > 1]:

@@ -55,7 +55,7 @@ def canonical(text: str) -> str:
     return whole[1] if (whole := _WHOLE.fullmatch(key)) else key
 
 
-def _loose(text: str) -> str:
+def loose(text: str) -> str:
     """Forgets leading zeros, a spreadsheet's text mark, and how the words are joined."""
     key = _JOINER.sub(" ", canonical(text).replace("’", "'").removeprefix("'"))
     return key[zeros.end() :] if (zeros := _PADDED.match(key)) else key
@@ -76,7 +76,7 @@ def _by_key(classes: Sequence[str], key: Callable[[str], str]) -> dict[str, list
 
 def places_of(name: str, classes: Sequence[str]) -> list[int]:
     """The classes that a name in the config means: the one so spelt, or else any that is nearly so."""
-    return [classes.index(name)] if name in classes else _by_key(classes, _loose).get(_loose(name), [])
+    return [classes.index(name)] if name in classes else _by_key(classes, loose).get(loose(name), [])
 
 
 def looks_catch_all(name: str) -> bool:
@@ -85,7 +85,7 @@ def looks_catch_all(name: str) -> bool:
     >>> [looks_catch_all(name) for name in ("Out-of-scope", "AMAZON.FallbackIntent", "other_fees")]
     [True, True, False]
     """
-    return bool(_CATCH_ALL.fullmatch(_loose(name)))
+    return bool(_CATCH_ALL.fullmatch(loose(name)))
 
 
 class ClassIndex:
@@ -106,11 +106,11 @@ class ClassIndex:
         self.classes = tuple(classes)
         # The places of the classes whose rows are novel.
         self.catch_all = tuple(sorted({at for name in catch_all for at in places_of(name, classes)}))
-        self._accepted = {_loose(name): name for name in accepted}
+        self._accepted = {loose(name): name for name in accepted}
         self._exact = {name: position for position, name in enumerate(classes)}
         self.aliases = {canonical(alias): name for alias, name in aliases.items()} | dict(aliases)
         self._tiers: list[tuple[Callable[[str], str], dict[str, list[int]]]] = [
-            (key, _by_key(classes, key)) for key in (trimmed, folded, canonical, _loose)
+            (key, _by_key(classes, key)) for key in (trimmed, folded, canonical, loose)
         ]
         # One way only: the class 1.10 comes back as 1.1, but the label 1.10 may be a new class beside 1.1.
         self._tiers.append((canonical, _by_key(classes, _as_retyped)))
@@ -132,7 +132,7 @@ class ClassIndex:
 
     def accepted(self, label: str) -> str | None:
         """The accepted label that this one means. Ask only of a label that names no class."""
-        return self._accepted.get(_loose(self._meant(label)))
+        return self._accepted.get(loose(self._meant(label)))
 
     def is_unnamed(self, label: str) -> bool:
         """Whether a novel label says only that the row is novel, as a catch-all class does."""

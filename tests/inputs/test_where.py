@@ -29,7 +29,7 @@ def in_form(frame, columns):
 )
 @pytest.mark.parametrize(
     ("where", "mine", "theirs"),
-    [("cards", " cards", "loans"), (7, 7, 70), (["a", "b"], "b", None), (True, True, False), (7, "7", "70")],
+    [("cards", " Cards", "loans"), (7, 7, 70), (["a", ""], None, "b"), (True, True, False), (7, "7", "70")],
 )
 def test_a_shared_table_gives_the_night_of_the_monitors_own_rows(
     tmp_path, form, columns, where, mine, theirs
@@ -44,7 +44,9 @@ def test_a_shared_table_gives_the_night_of_the_monitors_own_rows(
     table = pd.concat([other.assign(app=theirs), own.assign(app=mine)]).drop(columns="label")
     data = table.to_csv(index=False).encode() if form == "csv" else table.to_parquet(row_group_size=400)
     site.folder.write(f"pools/{day(1)}/all.{form}", data)
-    assert figures(site.run(1)) == figures(alone.run(1))
+    shared, own = figures(site.run(1)), figures(alone.run(1))
+    assert shared.pop("rows")["pool"] == own.pop("rows")["pool"]
+    assert shared == own
 
 
 def test_row_groups_and_folders_of_other_monitors_are_not_read(tmp_path, monkeypatch):

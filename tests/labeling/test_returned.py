@@ -98,7 +98,7 @@ def test_sheets_pasted_together_count_in_full():
 def test_a_label_with_no_item_is_reported_and_the_rest_count():
     answers, (problem,) = read("a.csv", "item,label\n,cat\nr1-b,dog\n")
     assert answers == [(3, "r1-b", "dog")]
-    assert problem.startswith("a.csv, row 2: the label 'cat' has no item")
+    assert problem.startswith("a.csv, row 2: the label has no item")
     assert read("a.csv", "item,label\n" + ",cat\n" * 500)[1][20:] == ["a.csv: 480 more rows do not count"]
 
 

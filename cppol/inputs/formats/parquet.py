@@ -44,18 +44,13 @@ class ParquetTable(Table):
                 utc_columns=frozenset(leaf.path for leaf in reader.schema if leaf.physical_type == "INT96"),
             )
 
-    def read(self, selection: Selection) -> Iterator[Chunk]:
-        for chunk in super().read(selection):
-            columns = chunk.columns
-            for name in self.utc_columns.intersection(columns):
-                columns[name] = columns[name].cast(pa.timestamp(columns[name].type.unit, "UTC"))
-            yield chunk
-
     def chunks(self, selection: Selection) -> Iterator[Chunk]:
-        groups = range(len(self.group_rows)) if selection.groups is None else selection.groups
+        groups = (
+            self.own_groups(range(len(self.group_rows))) if selection.groups is None else selection.groups
+        )
         starts = np.cumsum([1, *self.group_rows])
         with _reader(self.file, groups) as reader:
-            for run in self._runs(self._with_own_rows(reader, groups), selection.rows):
+            for run in self._runs(groups, selection.rows):
                 start = starts[run[0]]
                 if len(run) == 1 and is_too_wide(reader.metadata.row_group(run[0]), selection):
                     batches = read_in_slabs(reader, run[0], selection)
@@ -63,17 +58,17 @@ class ParquetTable(Table):
                     read = reader.iter_batches(selection.rows, run, selection.columns, use_threads=False)
                     batches = map(by_name, read)
                 for columns in batches:
+                    for name in self.utc_columns.intersection(columns):
+                        columns[name] = columns[name].cast(pa.timestamp(columns[name].type.unit, "UTC"))
                     end = start + len(columns[selection.columns[0]])
                     yield Chunk(columns, np.arange(start, end))
                     start = end
 
-    def _with_own_rows(self, reader: pq.ParquetFile, groups: Sequence[int]) -> Sequence[int]:
-        """The row groups whose statistics allow a row that `where` picks."""
-        paths = [leaf.path for leaf in reader.schema] if self.where else []
+    def own_groups(self, groups: Sequence[int]) -> Sequence[int]:
+        """The row groups whose statistics allow a row that `where` does not rule out."""
         for name, values in self.where.items():
-            if name in paths:
-                columns = ((at, reader.metadata.row_group(at).column(paths.index(name))) for at in groups)
-                groups = [at for at, column in columns if may_hold(column.statistics, values)]
+            found = zip(groups, self._statistics(name, groups)[0], strict=True)
+            groups = [group for group, statistics in found if may_hold(statistics, values)]
         return groups
 
     def _runs(self, groups: Sequence[int], most: int) -> list[list[int]]:
@@ -91,12 +86,18 @@ class ParquetTable(Table):
 
     def extremes(self, column: str, groups: Sequence[int]) -> list[pa.Array | None]:
         """Each row group's least and greatest value; None where that is unknown or a value is null."""
+        found, kind = self._statistics(column, groups)
+        return [_ends(statistics, kind) for statistics in found]
+
+    def _statistics(self, column: str, groups: Sequence[int]) -> tuple[list[Any], pa.DataType]:
         with _reader(self.file) as reader:
             paths = [leaf.path for leaf in reader.schema]
-            if column not in paths or column not in self.columns:
-                return [None] * len(groups)
-            place, kind = paths.index(column), reader.schema_arrow.field(column).type
-            return [_ends(reader.metadata.row_group(at).column(place).statistics, kind) for at in groups]
+            kind = reader.schema_arrow.field(column).type if column in self.columns else pa.null()
+            if column not in paths:
+                return [None] * len(groups), kind
+            return [
+                reader.metadata.row_group(at).column(paths.index(column)).statistics for at in groups
+            ], kind
 
 
 def _is_float32(kind: pa.DataType) -> bool:

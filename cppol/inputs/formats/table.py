@@ -4,9 +4,11 @@ import gzip
 import io
 import zlib
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from enum import StrEnum, auto
 from typing import TextIO
 
 import numpy as np
@@ -16,10 +18,22 @@ from numpy.typing import NDArray
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.fields import reach, split
-from cppol.inputs.formats.where import Where, matches
+from cppol.inputs.formats.where import Where, claims
 
 GZIP_MAGIC = b"\x1f\x8b"
 HEAD_ROWS = 200  # enough to tell how a file is written
+
+
+class LeftOut(StrEnum):
+    """Why a row of a file is neither measured nor rejected."""
+
+    WHERE = auto()  # `data.where` gives it to another monitor
+    OTHER_NIGHT = auto()
+    NO_NIGHT = auto()  # its timestamp is over a day from its path's date, so no night reads it from there
+    WHERE_BLANK = auto()  # it may be this monitor's
+    REPEAT = auto()
+    OTHER_MODEL = auto()
+    TOTALS = auto()  # a spreadsheet's row of totals
 
 
 @dataclass(frozen=True)
@@ -30,13 +44,16 @@ class Chunk:
     rows: NDArray[np.int64]  # their numbers in the file, from 1
     broken: Sequence[tuple[int, str]] = ()  # rows with no usable cells: number and reason
     unfinished: int | None = None  # the number of the file's last row, if no line end follows it
+    left_out: Counter[LeftOut] = field(default_factory=Counter)  # the rows that lay among these
 
-    def keep(self, mask: NDArray[np.bool_]) -> "Chunk":
+    def keep(self, mask: NDArray[np.bool_], cause: LeftOut | None = None) -> "Chunk":
+        """These rows. The others are counted under the cause."""
         if mask.all():
             return self
         kept = pa.array(np.flatnonzero(mask))
         columns = {name: column.take(kept) for name, column in self.columns.items()}
-        return replace(self, columns=columns, rows=self.rows[mask])
+        left_out = self.left_out + Counter({cause: len(mask) - len(kept)} if cause else {})
+        return replace(self, columns=columns, rows=self.rows[mask], left_out=left_out)
 
 
 @dataclass(frozen=True)
@@ -66,10 +83,16 @@ class Table(ABC):
 
     def read(self, selection: Selection) -> Iterator[Chunk]:
         """The rows that `where` picks."""
+        return (chunk.keep(~blank, LeftOut.WHERE_BLANK) for chunk, blank in self.candidates(selection))
+
+    def candidates(self, selection: Selection) -> Iterator[tuple[Chunk, NDArray[np.bool_]]]:
+        """The rows that `where` does not rule out, and which of them are blank in one of its columns."""
         for chunk in self._filled_in(replace(selection, columns=(*selection.columns, *self.where))):
+            blank = np.zeros(len(chunk.rows), np.bool_)
             for name, values in self.where.items():
-                chunk = chunk.keep(matches(chunk.columns[name], values))
-            yield chunk
+                own, empty = claims(chunk.columns[name], values)
+                chunk, blank = chunk.keep(own | empty, LeftOut.WHERE), (blank | empty)[own | empty]
+            yield chunk, blank
 
     def _filled_in(self, selection: Selection) -> Iterator[Chunk]:
         """Chunks that also hold the selected fields of records, and the columns that folder names give."""

@@ -7,45 +7,51 @@ import numpy as np
 import pyarrow as pa
 
 from cppol.inputs.columns.values import Mask, categories, is_text
-from cppol.names import folded
+from cppol.missing import looks_null
+from cppol.names import folded, loose
 
 Values = Sequence[str | int | bool]
 Where = Mapping[str, Values]
 
 
-def _spellings(values: Values) -> set[str]:
-    """As `categories` gives them. A database or a spreadsheet may write true as 1 or TRUE."""
-    texts = [str(value) for value in values]
-    for value in values:
-        texts += [str(int(value)), str(value).lower(), str(value).upper()] if isinstance(value, bool) else []
-    return set(categories(pa.array(texts)).to_pylist())
+def _keys(values: Values) -> set[str]:
+    """A database may write true as 1."""
+    return {
+        loose(str(it)) for value in values for it in (value, int(value) if isinstance(value, bool) else value)
+    }
 
 
 def _for_column(where: Where, name: str) -> Values | None:
     return next((values for key, values in where.items() if folded(key) == folded(name)), None)
 
 
-def matches(column: pa.Array, values: Values) -> Mask:
-    found, wanted = categories(column), _spellings(values)
-    own = np.array([name in wanted for name in found.dictionary.to_pylist()], np.bool_)
-    return np.asarray(own[found.indices.to_numpy()])
+def claims(column: pa.Array, values: Values) -> tuple[Mask, Mask]:
+    """Which cells match as a label matches a class, and which of the others are blank."""
+    found, wanted = categories(column), _keys(values)
+    keys, at = list(map(loose, found.dictionary.to_pylist())), found.indices.to_numpy()
+    blank = np.array([not key or looks_null(key) for key in keys], np.bool_)
+    own = np.array([key in wanted for key in keys], np.bool_) | (blank & ("" in wanted))
+    return own[at], (blank & ~own)[at]
+
+
+def may_be_ours(column: pa.Array, values: Values) -> Mask:
+    own, blank = claims(column, values)
+    return own | blank
 
 
 def in_partition(where: Where, partition: Mapping[str, str]) -> bool:
     tests = ((_for_column(where, name), value) for name, value in partition.items())
-    return all(values is None or matches(pa.array([value]), values)[0] for values, value in tests)
+    return all(values is None or may_be_ours(pa.array([value]), values)[0] for values, value in tests)
 
 
 def may_hold(statistics: Any, values: Values) -> bool:
-    """By a Parquet row group's least and greatest value. Text may have spaces around it."""
-    if not (statistics and statistics.has_min_max):
+    """By a Parquet row group's least and greatest value. Between two texts lies any spelling of a third."""
+    if not (statistics and statistics.has_min_max and statistics.null_count == 0):
         return True
-    low, high, texts = statistics.min, statistics.max, _spellings(values)
-    if isinstance(low, str):
-        return low[:1].isspace() or any(low[: len(text)] <= text <= high for text in texts)
+    low, high = statistics.min, statistics.max
     if type(low) is int:
-        return any(text.removeprefix("-").isdecimal() and low <= int(text) <= high for text in texts)
-    return True
+        return any(key.removeprefix("-").isdecimal() and low <= int(key) <= high for key in _keys(values))
+    return not isinstance(low, str) or low != high or bool(may_be_ours(pa.array([low]), values)[0])
 
 
 def pushed_down(where: Where, schema: pa.Schema) -> dict[str, Values]:
