@@ -27,6 +27,15 @@ def plain(column: pa.Array) -> pa.Array:
     return column.storage if isinstance(column, pa.ExtensionArray) else column
 
 
+def taken(column: pa.Array, places: pa.Array) -> pa.Array:
+    try:
+        return column.take(places)
+    except pa.ArrowNotImplementedError:  # Arrow cannot take from a view, such as deltalake's text
+        if is_text(column.type):
+            return column.cast(pa.string()).take(places)
+        return pa.concat_arrays([column[:0], *(column.slice(at, 1) for at in places.to_pylist())])
+
+
 def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 

@@ -16,6 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cppol.errors import InputError
+from cppol.inputs.columns.values import taken
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.fields import reach, split
 from cppol.inputs.formats.where import Where, claims
@@ -51,7 +52,7 @@ class Chunk:
         if mask.all():
             return self
         kept = pa.array(np.flatnonzero(mask))
-        columns = {name: column.take(kept) for name, column in self.columns.items()}
+        columns = {name: taken(column, kept) for name, column in self.columns.items()}
         left_out = self.left_out + Counter({cause: len(mask) - len(kept)} if cause else {})
         return replace(self, columns=columns, rows=self.rows[mask], left_out=left_out)
 
