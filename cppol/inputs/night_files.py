@@ -12,10 +12,10 @@ from cppol.errors import DamagedStoreError, InputError, MissingInputError
 from cppol.inputs import InputFile
 from cppol.inputs.files import Search
 from cppol.inputs.sources import day_files
-from cppol.inputs.suites import Suite, read_suites
+from cppol.inputs.suites import Suite, read_suites, suites_key
 from cppol.records.base import digest
 from cppol.records.fingerprint import Fingerprint, Reach
-from cppol.records.keys import METHOD_VERSION, scan_settings_key
+from cppol.records.keys import METHOD_VERSION, scan_settings_key, source_key
 from cppol.records.scan import Scan
 from cppol.store.store import Store
 
@@ -28,6 +28,7 @@ class NightFiles:
     anchors: Files  # for each day that calibrates
     pools: Files  # tonight's, and those that the stored scan took anchors from
     suites: Mapping[str, Suite]  # the user's, for "anchors" and "pool"
+    source: str  # the key of the settings that found these files
     redo: bool = False  # take these files as they are, whatever the stored scans read
     guess_model: bool = False  # from the first rows; a scan that finds it wrong raises InputError
 
@@ -45,9 +46,8 @@ class NightFiles:
             method=METHOD_VERSION,
             settings=scan_settings_key(config, reach),
             pool=files_key(self.pools[self.night]),
-            suites=digest({role: suite.expectations for role, suite in self.suites.items()})
-            if self.suites
-            else "",
+            suites=suites_key(self.suites),
+            source=self.source,
             own_anchors=files_key(self.anchors[self.night]),
             anchors=digest(
                 [(day, files_key(files)) for day, files in sorted(self.anchors.items()) if files],
@@ -71,7 +71,9 @@ def list_files(store: Store, config: Config, night: dt.date) -> NightFiles:
         anchors |= day_files(store.folder, config, "anchors", [newest]) if newest else {}
     pools = earlier_pools(store, config, sorted(set(stored.reach.pools if stored else ()) - {night}))
     pools |= day_files(store.folder, config, "pools", [night])
-    return NightFiles(night, anchors, pools, read_suites(store.folder, config.expectations))
+    return NightFiles(
+        night, anchors, pools, read_suites(store.folder, config.expectations), source_key(config)
+    )
 
 
 def earlier_pools(

@@ -3,12 +3,13 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from cppol.config import Expectations
 from cppol.errors import InputError
+from cppol.records.base import digest
 from cppol.store.folders import Folder, split_location
 
 _OF_TEXT = re.compile("regex|length|like_pattern|strftime|dateutil|json")
@@ -48,6 +49,10 @@ def columns_of(expectation: dict[str, Any]) -> Iterator[str]:
 
 def read_suites(monitor: Folder, settings: Expectations) -> dict[str, Suite]:
     return {role: _read(monitor, role, file) for role, file in settings.model_dump(exclude_none=True).items()}
+
+
+def suites_key(suites: Mapping[str, Suite]) -> str:
+    return digest({role: suite.expectations for role, suite in suites.items()}) if suites else ""
 
 
 def _read(monitor: Folder, role: str, file: str) -> Suite:

@@ -15,10 +15,15 @@ from cppol.pipeline.deliver import send_notices
 from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.staleness import Scope, Work
 from cppol.pipeline.steps import Steps
+from cppol.records.history import Brief
 from cppol.records.manifest import Failure
+from cppol.records.scan import Scan
 from cppol.requests.asking import age_requests
+from cppol.scan.merge import NewScan
+from cppol.scan.whole import holds
 from cppol.store.store import Store
 from cppol.verdict.advice import advise
+from cppol.verdict.judge import held_back
 
 log = logging.getLogger(__name__)
 _REDO = "With --redo, a night is made again from the files that are there."
@@ -84,7 +89,7 @@ class ForwardPass:
                 self._lacking_input[night], store = str(error), self.monitor.store
                 work = staleness.work(night, None, scope, store, config)
         if work and work.action != "scan":
-            store = steps.judge(store, config, night, None, self._today(night))
+            store = self._judge(store, night)
         # Judging from the store again cannot mend a night whose input failed.
         if (failure := store.manifest.failures.get(night)) and (files or (work and not failure.of_input)):
             store = store.but(failures={d: f for d, f in store.manifest.failures.items() if d != night})
@@ -111,16 +116,24 @@ class ForwardPass:
         prepared = steps.calibrate(store, config, files)
         try:
             new = steps.validate(prepared, steps.scan(prepared.jobs(), config.compute))
-            return steps.judge(store, config, files.night, new, self._today(files.night))
+            return self._judge(store, files.night, new)
         except BaseException:
             store.discard(files.night)
             raise
+
+    def _judge(self, store: Store, night: dt.date, new: NewScan | None = None) -> Store:
+        store = self._steps.judge(store, self._config, night, new, self._today(night))
+        stored = store.manifest.nights[night]
+        if why := holds(store, self._config, night, store.read(Scan, f"{stored.scan}/scan.json")):
+            record = held_back(store.record(night), why)
+            store = advise(store.with_night(record, stored.but(brief=Brief.of(record))), night)
+        return store
 
     def _ask(self, store: Store, night: dt.date) -> Store:
         config, today = self._config, self._today(night)
         store, held = self._steps.request_labels(age_requests(store, config, today), config, night, today)
         if staleness.work(night, None, self._scope, store, config):  # it drew rows that have answers
-            store = self._steps.judge(store, config, night, None, today)
+            store = self._judge(store, night)
         return advise(store, night, held)
 
     def _today(self, night: dt.date) -> dt.date:

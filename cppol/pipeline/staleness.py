@@ -21,6 +21,7 @@ _SCAN_CHANGES = {
     "anchors": "anchors that calibrate it changed",
     "suites": "its expectations changed",
 }
+_MOVED = "its pool now comes from elsewhere"
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,10 @@ def work(night: dt.date, files: NightFiles | None, scope: Scope, store: Store, c
         causes = [
             field for field in _SCAN_CHANGES if getattr(now, field) != getattr(stored.fingerprint, field)
         ]
+        if not stored.fingerprint.is_of(now.source):
+            causes.insert(0, "source")
         if causes and (night in scope.read or "anchors" in causes):
-            return Work(night, "scan", ", ".join(_SCAN_CHANGES[cause] for cause in causes))
+            return Work(night, "scan", ", ".join(_SCAN_CHANGES.get(cause, _MOVED) for cause in causes))
     changed = changes(stored.basis, basis(night, store.manifest, config))
     if night not in scope.read | scope.ask:
         # Labels that tonight may carry must hold under tonight's settings. Older nights await a backfill.

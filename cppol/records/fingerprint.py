@@ -14,6 +14,10 @@ class Fingerprint(Frozen):
     anchors: str  # of the whole window
     own_anchors: str
     suites: str = ""  # the user's expectations
+    source: str = ""  # where the pool comes from; "" if that is not known
+
+    def is_of(self, source: str) -> bool:
+        return self.source in (source, "")
 
 
 class Reach(Frozen):

@@ -3,6 +3,7 @@
 import datetime as dt
 
 from cppol.config import Config
+from cppol.config.patterns import query_of
 from cppol.names import canonical
 from cppol.records.base import digest
 from cppol.records.fingerprint import Reach
@@ -34,10 +35,21 @@ def outputs_key(config: Config) -> str:
     return digest(given) if given else ""
 
 
+def source_key(config: Config) -> str:
+    """The settings that say which traffic a night is."""
+    data, query = config.data, query_of(config.data.pools)
+    database = config.sql.connection.get_secret_value() if query and config.sql else ""  # it has no password
+    cut = [data.columns.timestamp, config.timezone] if data.columns.timestamp else []
+    return digest(data.pools, database, sorted(data.where.items()), cut)
+
+
 def scan_settings_key(config: Config, reach: Reach) -> str:
     """The settings, and those aliases that touch this scan's anchors."""
     aliases = sorted(config.labeling.aliases.items())
     used = [pair for pair in aliases if reach.labels is None or canonical(pair[0]) in reach.labels]
+    columns = config.data.columns
+    if columns.catch_all_is_set and not columns.catch_all:
+        used.append(("catch_all", "none"))  # it equals the default, and yet lets a night be ok
     return digest(settings_key(config), used)
 
 

@@ -1,14 +1,24 @@
 """What became of a night's rows, and the checks on them."""
 
+from pydantic import computed_field
+
 from cppol.records.base import Frozen
 
 
 class Rows(Frozen):
     pool: int  # measured rows
     calibration: int
-    rejected: int  # rows of the pool and of tonight's anchors that were set aside
+    rejected: int  # pool rows that were set aside
     anchors: int = 0  # tonight's, with or without a usable label
     other_model: int = 0  # pool rows left out because another model scored them
+    left_out: dict[str, int] = {}  # all pool rows that were left out, by their `inputs.LeftOut`
+    rejected_anchors: int = 0  # of tonight's
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def read(self) -> int:
+        """Every row of the night's pool files."""
+        return self.pool + self.rejected + sum(self.left_out.values())
 
 
 class Check(Frozen):

@@ -85,9 +85,11 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | Non
         rows=Rows(
             pool=pool_rows,
             calibration=int((anchors.rows["label"] >= 0).sum()),
-            rejected=set_aside.count(rejected),
+            rejected=set_aside.count(from_pool),
             anchors=len(tonight),
             other_model=other_model,
+            left_out={"other_model": other_model} if other_model else {},
+            rejected_anchors=unreadable,
         ),
         rejected_from_pool=set_aside.count(from_pool),
         rows_key=f"{summary.rows_key:016x}",

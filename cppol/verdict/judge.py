@@ -55,6 +55,18 @@ def judge(
     )
 
 
+def held_back(record: Record, holds: Sequence[str]) -> Record:
+    """The record with no ok in it, and with these reasons. A breach stands."""
+    why = " ".join(holds)
+    undecided = {"verdict": "undecided", "basis": "none", "carried_from": None, "window": None, "reason": why}
+    rules = {
+        name: rule.but(**undecided) if rule.verdict == "ok" else rule for name, rule in record.rules.items()
+    }
+    if record.verdict == "ok":
+        return record.but(verdict="undecided", carried_from=None, rules=rules, reason=why)
+    return record.but(rules=rules, reason=record.reason if why in record.reason else f"{record.reason} {why}")
+
+
 def _carried_from(verdict: Verdict, deciding: Sequence[Rule]) -> dt.date | None:
     """An ok needs all its rules, so one carried rule makes it carried. A breach needs only one."""
     dates = [rule.carried_from for rule in deciding if rule.carried_from]

@@ -13,6 +13,7 @@ from cppol.quality.trust import PREDICTION_CHECK, are_predictions
 from cppol.records.base import RuleName
 from cppol.records.rules import RULES
 from cppol.scan.lowest import sample_keys
+from cppol.scan.whole import is_current
 from cppol.store.store import Store
 from cppol.windows.order import ANCHOR, EVERY_KEY, Order, merged
 
@@ -20,7 +21,7 @@ from cppol.windows.order import ANCHOR, EVERY_KEY, Order, merged
 def recent_nights(store: Store, config: Config, tonight: StoredNight) -> list[StoredNight]:
     """The nights whose labels tonight's verdict may rest on, oldest first and ending with tonight.
 
-    They are of one model. One whose last run failed, or whose files in the store are gone, is left out.
+    They are of one model. One that is not current, or whose files in the store are gone, is left out.
     """
     manifest, found = store.manifest, [tonight]
     for age in range(1, (tonight.date - config.policy.first_night(tonight.date)).days + 1):
@@ -29,7 +30,7 @@ def recent_nights(store: Store, config: Config, tonight: StoredNight) -> list[St
             continue
         if stored.brief.model.key != tonight.scan.model.key:
             break
-        if date not in manifest.failures:
+        if is_current(store, config, date):
             try:
                 night = StoredNight.of(store, config, date)
                 _ = night.lowest_keys, night.labels, night.usable_anchors
