@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cppol.anchors.thresholds import set_method
+from cppol.cell_text import quoted
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import Batch, CheckedFile
@@ -74,7 +75,10 @@ def label_codes(names: Sequence[str], index: ClassIndex, file: str) -> Ints:
     try:
         found = {name: GAP if _is_gap(name, index, file) else index.find(name) for name in set(names)}
     except AmbiguousLabel as error:
-        raise InputError(f"{file}: {error}. Write it as the model does.") from None
+        raise InputError(
+            f"{file}: the label {quoted(repr(error.label))} could be the class "
+            f"{' or '.join(map(repr, error.classes))}. Write it as the model does."
+        ) from None
     codes = {name: NOVEL_LABEL if at is None or at in index.catch_all else at for name, at in found.items()}
     codes |= {name: ACCEPTED for name, at in found.items() if at is None and index.accepted(name)}
     return np.array([codes[name] for name in names], dtype=np.int64)
@@ -90,18 +94,22 @@ def as_written(rows: pd.DataFrame, index: ClassIndex) -> pd.DataFrame:
 
 
 def _is_gap(label: str, index: ClassIndex, file: str) -> bool:
-    """Also a mark for no answer, and several classes in one cell. An alias or a class's name overrules."""
+    """Also a mark for no answer, several classes in one cell, and a class after words that may deny it.
+
+    An alias or a class's name overrules.
+    """
     if index.is_gap(label):
         return True
     if index.find(label) is not None or index.is_declared(label):
         return False
-    if (key := canonical(label)) in DOUBTFUL_LABELS:
+    if (key := canonical(index.meant(label))) in DOUBTFUL_LABELS:
         raise InputError(
             f'{file}: the label "{key}" could mean a row with no label, or one of no known class. '
             f'In labeling.aliases, add "{key}" = "?" for the first, or "{key}" = "NOVEL" for the second.'
         )
-    parts = [index.find(part) for part in re.split("[#|;,]", label.strip("[]{}"))]
-    return looks_unanswered(key) or (len(parts) > 1 and None not in parts)
+    parts = [index.find(part) for part in re.split("[#|;,\n]", label.strip("[]{}")) if part.strip()]
+    led_in = ": " in label and index.find(label.rpartition(": ")[2]) is not None
+    return looks_unanswered(key) or led_in or (len(parts) > 1 and None not in parts)
 
 
 def relabeled(rows: pd.DataFrame, names: Sequence[str], index: ClassIndex) -> pd.DataFrame:

@@ -21,6 +21,19 @@ _CATCH_ALL = re.compile(
     r"(others?|unknown|none|misc|miscellaneous|unclassified|uncategori[sz]ed)( ?(intent|class|topic))?|oo[sd]"
     r"|none of the above|out ?of ?(scope|domain)|off ?topic|no ?(match|intent)|catch ?all|.*fallback.*"
 )
+# What a language model writes around its answer. Only these words, since `not: refund` is no refund.
+_ANSWER = (
+    r"(?:(?:the|my|final|predicted|correct|best|most likely|true)[ _])*"
+    r"(?:label|class|classification|category|intent|topic|tag|sentiment|answer|prediction|output|result|response)"
+)
+_DECORATION = re.compile(
+    rf"^{_ANSWER}(?:[*_`\"']*\s*(?:[:=：]|->)|\s+is\b:?|\s+-\s)"
+    r"|^(?:```\w*\n|<think>.*?</think>|<\w+>(?=.+</)|[-•>#]+\s)|</\w+>$|<\|\w+\|>$"
+    r"|(?<=\w)[^\w\n?]*\n\W*(?:explanation|reason|reasoning|rationale)\W*?:.*"
+    r"|^[\s*_`\"'“”‘’«»「\[{]+|[\s*_`\"'“”‘’«»」\]}.!。]+$",
+    re.IGNORECASE | re.DOTALL,
+)
+_LONGEST_DECORATED = 2000
 
 
 class AmbiguousLabel(ValueError):
@@ -53,6 +66,19 @@ def canonical(text: str) -> str:
     """
     key = folded(text)
     return whole[1] if (whole := _WHOLE.fullmatch(key)) else key
+
+
+@lru_cache(maxsize=2**12)
+def undecorated(label: str) -> str:
+    """The label without the quotes, Markdown and lead-in that a language model puts around it.
+
+    >>> [undecorated(label) for label in ("Label: refund", '**"Refund."**', "not: refund", "...")]
+    ['refund', 'Refund', 'not: refund', '...']
+    """
+    bare = label.strip()
+    while len(bare) <= _LONGEST_DECORATED and (shorter := _DECORATION.sub("", bare)) != bare:
+        bare = shorter
+    return bare or label
 
 
 def loose(text: str) -> str:
@@ -89,10 +115,10 @@ def looks_catch_all(name: str) -> bool:
 
 
 class ClassIndex:
-    """Finds a label's class: by its exact name, then by an alias, then ever more loosely.
+    """Finds a label's class: through an alias, which applies once; by its exact name; then ever more loosely.
 
     >>> index = ClassIndex(["01", "1", "Refund"], {"money back": "refund"})
-    >>> [index.find(label) for label in ("01", "1.0", "refund ", "Money back", "other")]
+    >>> [index.find(label) for label in ("01", "1.0", "refund ", "**Money back**", "other")]
     [0, 1, 2, 2, None]
     """
 
@@ -109,6 +135,10 @@ class ClassIndex:
         self._accepted = {loose(name): name for name in accepted}
         self._exact = {name: position for position, name in enumerate(classes)}
         self.aliases = {canonical(alias): name for alias, name in aliases.items()} | dict(aliases)
+        # An alias renames a class only if its key names that class alone.
+        renamed = ((places_of(alias, classes), name) for alias, name in aliases.items())
+        self._renamed = {classes[at[0]]: name for at, name in renamed if len(at) == 1}
+        self._renamed |= {alias: name for alias, name in aliases.items() if alias in self._exact}
         self._tiers: list[tuple[Callable[[str], str], dict[str, list[int]]]] = [
             (key, _by_key(classes, key)) for key in (trimmed, folded, canonical, loose)
         ]
@@ -121,28 +151,42 @@ class ClassIndex:
 
     def find(self, label: str) -> int | None:
         """The position of the label's class, or None for a novel label or a gap."""
-        name = self._meant(label)
-        if name in self._exact:
-            return self._exact[name]
-        matches = (positions.get(key(name)) for key, positions in self._tiers)
-        found = next(filter(None, matches), None) or self._retyped(label)
+        name = self.meant(label)
+        aliased = canonical(undecorated(label)) in self.aliases or canonical(label) in self.aliases
+        found = self._places(name) or ([] if aliased else self._retyped(label))
         if len(found) > 1:
             raise AmbiguousLabel(label, [self.classes[position] for position in found])
         return found[0] if found else None
 
+    def find_own(self, name: str) -> int | None:
+        """As `find`, for a prediction or a label that is resolved already: no alias renames a class here."""
+        places = self._places(name) or self._places(undecorated(name))
+        return places[0] if len(places) == 1 else self.find(name)
+
+    def meant(self, label: str) -> str:
+        """The label after its alias, and without its decoration unless that is part of a class's name."""
+        for text in (label, undecorated(label)):
+            if text in self._exact:
+                return self._renamed.get(text, text)
+            if (name := self.aliases.get(text, self.aliases.get(canonical(text)))) is not None:
+                return name
+            if places := self._places(text):
+                return self._renamed.get(self.classes[places[0]], text) if len(places) == 1 else text
+        return text
+
     def accepted(self, label: str) -> str | None:
         """The accepted label that this one means. Ask only of a label that names no class."""
-        return self._accepted.get(loose(self._meant(label)))
+        return self._accepted.get(loose(self.meant(label)))
 
     def is_unnamed(self, label: str) -> bool:
         """Whether a novel label says only that the row is novel, as a catch-all class does."""
         if self.catch_all and self.find(label) in self.catch_all:
             return True
-        return canonical(self._meant(label)) == UNNAMED and UNNAMED not in self.aliases
+        return canonical(self.meant(label)) == UNNAMED and UNNAMED not in self.aliases
 
     def is_gap(self, label: str) -> bool:
         """Whether the label says that nobody knows the row's class."""
-        if canonical(self._meant(label)) not in GAP_LABELS:
+        if canonical(self.meant(label)) not in GAP_LABELS:
             return False
         try:
             return self.find(label) is None
@@ -151,21 +195,19 @@ class ClassIndex:
 
     def is_declared(self, label: str) -> bool:
         """Whether an alias says what the label means, or has it for its meaning; or it is accepted."""
-        key = canonical(label)
-        return (
-            key in self.aliases or key in map(canonical, self.aliases.values()) or bool(self.accepted(label))
-        )
+        keys = {canonical(label), canonical(undecorated(label))}
+        named = {*self.aliases, *map(canonical, self.aliases.values())}
+        return bool(keys & named or self.accepted(label))
+
+    def _places(self, name: str) -> list[int]:
+        if name in self._exact:
+            return [self._exact[name]]
+        return next(filter(None, (positions.get(key(name)) for key, positions in self._tiers)), [])
 
     def _retyped(self, label: str) -> list[int]:
-        """The classes that a spreadsheet may have turned into this label. An alias overrules them."""
-        if not self._by_value or canonical(label) in self.aliases:
-            return []
-        return sorted({at for value in shown_values(folded(label)) for at in self._by_value.get(value, ())})
-
-    def _meant(self, label: str) -> str:
-        if label in self._exact:
-            return label
-        return self.aliases.get(label, self.aliases.get(canonical(label), label))
+        """The classes that a spreadsheet may have turned into this label."""
+        values = shown_values(folded(label)) if self._by_value else ()
+        return sorted({at for value in values for at in self._by_value.get(value, ())})
 
 
 def class_index(

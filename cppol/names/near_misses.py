@@ -19,7 +19,7 @@ _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _KEYS = {key: (row, n + row / 2) for row, keys in enumerate(_KEYBOARD) for n, key in enumerate(keys)}
 _DIGITS = re.compile(r"\d+")
 _NUMBER = re.compile(r"[-+−]?\d+([.,]\d+)*")
-_ASIDES = re.compile(r"[,;/|()?\n]| or | and | - ")  # "refund or cancel", "refund (I think)"
+_ASIDES = re.compile(r"[,;:/|()?\n]| or | and | - ")  # "refund or cancel", "refund (I think)"
 
 
 class _Name(NamedTuple):

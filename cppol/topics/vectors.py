@@ -1,7 +1,9 @@
 """Rows as unit vectors, so that rows about the same thing lie close. Nothing is downloaded."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ _WIDTH = 128
 _MOST_TERMS = 30_000
 _KEYWORDS = 6
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Chinese and Japanese put no space between words
+# In Thai, Lao, Tibetan, Burmese and Khmer only a dictionary finds the words, so they give no keywords.
+_UNBROKEN = re.compile("[\u0e00-\u109f\u1780-\u17ff]+")
 
 
 def of_texts(texts: Sequence[str]) -> Reals:
@@ -64,9 +68,7 @@ def keywords(texts: Sequence[str], groups: Sequence[Ints]) -> list[tuple[str, ..
     """For each group of rows, the words that are common in it and rare in the other rows."""
     from sklearn.feature_extraction.text import CountVectorizer
 
-    words = CountVectorizer(
-        token_pattern=rf"[^\W\d_]{{2,}}|{_UNSPACED.pattern}", stop_words="english", binary=True
-    )
+    words = CountVectorizer(tokenizer=_words, token_pattern=None, stop_words="english", binary=True)
     try:
         table = words.fit_transform(map(_plain, texts))
     except ValueError:  # no text has a word
@@ -78,6 +80,17 @@ def keywords(texts: Sequence[str], groups: Sequence[Ints]) -> list[tuple[str, ..
         gain = within * np.log(np.maximum(within, 1e-9) / overall) * (counts >= min(2, len(rows)))
         found.append(tuple(names[at] for at in np.argsort(-gain, kind="stable")[:_KEYWORDS] if gain[at] > 0))
     return found
+
+
+def _words(text: str) -> list[str]:
+    """Runs of letters with their marks. A regular expression would end a Hindi word at each vowel sign."""
+    runs = groupby(_UNBROKEN.sub(" ", text), _is_in_word)
+    words = ("".join(letters) for inside, letters in runs if inside)
+    return [word for word in words if word[0].isalpha() and (len(word) > 1 or _UNSPACED.match(word))]
+
+
+def _is_in_word(character: str) -> bool:
+    return character.isalpha() or character in "\u200c\u200d" or unicodedata.category(character)[0] == "M"
 
 
 def _plain(text: str) -> str:

@@ -50,9 +50,40 @@ def test_gaps_unless_the_model_has_such_a_class():
     assert [index.is_gap(label) for label in ("", " \u200b", "?", "Unsure", "Skip")] == [True] * 4 + [False]
 
 
-def test_aliases_come_after_exact_names_and_before_loose_ones():
-    index = ClassIndex(["a", "b"], {"a": "b", "A.": "b", "B": "a", "dunno": "?", "typo": "new"})
-    assert [index.find(label) for label in ("a", "a.", "B", "b", "typo")] == [0, 1, 0, 1, None]
+def test_an_alias_applies_once_as_written_and_renames_no_prediction():
+    index = ClassIndex(["0", "1", "2"], {"1": "0", "2": "1", "3": "2"})
+    assert [index.find(label) for label in ("1", "2", "3", "2.0", "Label: 2", "4")] == [0, 1, 2, 1, 1, None]
+    assert [index.find_own(name) for name in ("0", "1", "**2**", "3")] == [0, 1, 2, 2]
+    twins = ClassIndex(["Refund", "refund"], {"REFUND": "Refund"})
+    assert [twins.find(label) for label in ("REFUND", "refund")] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("Label: {}", "{}.", "**{}**", '"{}"', "`{}`", "**Intent:** {}", "- {}", "[{}]", "“{}”", "{}!"),
+        *("The category is '{}'.", "<label>{}</label>", "```text\n{}\n```", "Final answer: **{}**."),
+        *("{}\n\nExplanation: they paid twice.", "<think>cancel?</think>\n{}", "{}</s>", '{{"label": "{}"}}'),
+    ],
+)
+def test_a_language_models_decoration_is_no_part_of_a_label(form):
+    index = ClassIndex(["cancel", "card_lost"], {"money back": "cancel"}, accepted=["chat"])
+    assert [index.find(form.format(name)) for name in ("Card lost", "money back", "crypto")] == [1, 0, None]
+    assert index.is_unnamed(form.format("NOVEL"))
+    assert index.is_gap(form.format("unsure"))
+    assert index.accepted(form.format("chat"))
+
+
+def test_marks_that_carry_meaning_stay():
+    index = ClassIndex(["refund", "etc.", "etc", "*", "C"])
+    assert [index.find(label) for label in ("etc.", "ETC.", "*")] == [1, 1, 3]
+    assert {index.find(label) for label in ("not: refund", "refund?", "new: refund", "C#", "~refund")} == {
+        None
+    }
+
+
+def test_an_alias_may_name_a_gap():
+    index = ClassIndex(["a", "b"], {"dunno": "?", "typo": "new"})
     assert index.is_gap("Dunno")
     assert not index.is_gap("typo")
 

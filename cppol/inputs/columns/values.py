@@ -5,6 +5,7 @@ import unicodedata
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -58,7 +59,7 @@ def python_values(column: pa.Array) -> list[Any]:
 
 
 def texts(column: pa.Array) -> pa.StringArray:
-    """Trimmed text, with "" for a blank. The numbers 7 and 7.0 both give "7"."""
+    """Trimmed text, with "" for a blank. The numbers 7 and 7.0 both give "7", and 16 bytes give a UUID."""
     if pa.types.is_dictionary(column.type):
         return texts(column.dictionary).take(column.indices).fill_null("")
     if pa.types.is_integer(column.type):
@@ -85,10 +86,10 @@ def _may_have_spaces(column: pa.StringArray) -> bool:
 
 def _text(value: object) -> str:
     if isinstance(value, bytes):
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            return value.hex()
+        with suppress(UnicodeDecodeError):
+            if (text := value.decode()).isprintable() or len(value) != 16:
+                return text
+        return str(UUID(bytes=value)) if len(value) == 16 else value.hex()
     if isinstance(value, Decimal) and value == int(value):
         return str(int(value))
     return "" if value is None else str(value)

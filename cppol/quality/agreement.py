@@ -1,0 +1,67 @@
+"""Stops a night whose labels agree with the model no better than chance.
+
+Such labels most likely number or order the classes in another way, and every figure would be wrong.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from scipy.stats import binom
+
+from cppol.config import Config
+from cppol.errors import InputError
+from cppol.stats.results import Ints
+
+AGREEMENT_CHECK = "labels agree with the model better than chance"
+
+_LEVEL = 1e-3
+_MOST_AGREEING = 0.6  # a model that always names the one common class is right only by chance, and often
+
+
+def refuse_chance_agreement(anchors: pd.DataFrame, classes: Sequence[str], config: Config) -> None:
+    """Of the anchors of known classes: chance explains their agreement, and the model claims far more."""
+    known = anchors[(anchors["label"] >= 0) & (anchors["predicted"] >= 0)]
+    if AGREEMENT_CHECK in config.data.vouch or not (rows := len(known)):
+        return
+    labels, predicted = known["label"].to_numpy(), known["predicted"].to_numpy()
+    agreeing = int((labels == predicted).sum())
+    chance = (
+        np.bincount(labels, minlength=len(classes)) @ np.bincount(predicted, minlength=len(classes)) / rows**2
+    )
+    halfway = (chance + min(known["confidence"].mean(), 1)) / 2
+    by_chance = binom.sf(agreeing - 1, rows, chance) > _LEVEL and agreeing <= _MOST_AGREEING * rows
+    if by_chance and binom.cdf(agreeing, rows, halfway) < _LEVEL:
+        raise InputError(
+            f"The anchors' labels agree with the model on {agreeing:,} of {rows:,} rows of known classes, "
+            f"which is no better than chance. {_likely_cause(labels, predicted, classes)} "
+            f'If the model is truly that wrong, add "{AGREEMENT_CHECK}" to data.vouch.'
+        )
+
+
+def _likely_cause(labels: Ints, predicted: Ints, classes: Sequence[str]) -> str:
+    if all(name.isdecimal() for name in classes):
+        numbers = np.array([int(name) for name in classes])
+        for shift in (1, -1):
+            if np.mean(numbers[labels] == numbers[predicted] + shift) > 0.5:
+                aliases = [f'"{int(name) + shift}" = "{name}"' for name in classes]
+                return (
+                    f"They seem to count from {numbers.min() + shift}, and the model's classes from "
+                    f"{numbers.min()}. Renumber them, or give each class a line in labeling.aliases: "
+                    f"{_some(aliases)}."
+                )
+    table = pd.crosstab(labels, predicted)
+    written, meant = linear_sum_assignment(table, maximize=True)
+    if table.to_numpy()[written, meant].sum() > 0.7 * len(labels):
+        pairs = zip(np.unique(labels)[written], np.unique(predicted)[meant], strict=True)
+        swaps = [f"{classes[label]!r} where it says {classes[top]!r}" for label, top in pairs if label != top]
+        return (
+            f"The classes seem to be in another order: the labels say {_some(swaps)}. "
+            "Correct data.columns.classes, or map the labels in labeling.aliases."
+        )
+    return "Check that data.columns.label names the true class, and that each label is beside its own row."
+
+
+def _some(texts: Sequence[str]) -> str:
+    return ", ".join(texts[:10]) + (" and so on" if len(texts) > 10 else "")
