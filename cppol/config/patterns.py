@@ -5,10 +5,11 @@ import fnmatch
 import re
 from dataclasses import dataclass
 
+from cppol.config.queries import names_day
+from cppol.config.queries import query_of as query_of
 from cppol.errors import InputError
 
 _DATE = re.compile(r"\{date(?::([^{}]*))?\}", re.IGNORECASE)
-QUERY_DATES = re.compile(r"('?)\{(?P<next>next_)?date\}\1", re.IGNORECASE)
 _TOKEN = re.compile(r"(\*\*/|\*+|\?|\[[^\]/]+\]|%%|%-?\w)")
 _FIELDS = {"%Y": r"\d{4}", "%y": r"\d\d", "%m": r"\d\d", "%d": r"\d\d", "%-m": r"\d\d?", "%-d": r"\d\d?"}
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "?": "[^/]"}
@@ -57,6 +58,36 @@ class Pattern:
                 break
         return text
 
+    def filled(self, day: dt.date) -> str:
+        """Its text, with this day's date."""
+        return "".join(
+            _field(part, day) if part in _FIELDS else part.replace("%%", "%") for part in self.parts
+        )
+
+    def under(self, folder: str) -> "Pattern":
+        """With this text before it, whose every character stands for itself."""
+        return Pattern((folder + self.parts[0], *self.parts[1:]))
+
+    def starts_in(self, folder: str, day: dt.date | None) -> bool:
+        """Whether its first folders match this one."""
+        return bool(self._split(folder)[0].regex(day).fullmatch(folder))
+
+    def below(self, path: str) -> "Pattern":
+        """What it asks of the paths inside a folder, of which it matches the start."""
+        return self._split(path)[1]
+
+    def _split(self, folder: str) -> tuple["Pattern", "Pattern"]:
+        """At the folder's depth. From `**/` on, it is all below."""
+        left = folder.count("/") + 1
+        for place, part in enumerate(self.parts):
+            if part == "**/":
+                return Pattern((*self.parts[:place], "*", "")), Pattern(("", *self.parts[place:]))
+            if (names := part.split("/"))[left:]:
+                above, below = "/".join(names[:left]), "/".join(names[left:])
+                return Pattern((*self.parts[:place], above)), Pattern((below, *self.parts[place + 1 :]))
+            left -= len(names) - 1
+        return self, Pattern(("",))
+
     def regex(self, day: dt.date | None) -> re.Pattern[str]:
         """Matches a file, or one below a matching folder. Without a day, it captures the date."""
         text = re.escape(self.parts[0])
@@ -74,14 +105,8 @@ class Pattern:
             return None
 
 
-def query_of(text: str) -> str | None:
-    """The query in a setting such as "sql: SELECT …", or None for a pattern of files."""
-    start, _, query = text.strip().partition(":")
-    return query.strip().rstrip(";") if start.lower() == "sql" else None
-
-
 def has_date(text: str) -> bool:
-    return bool(QUERY_DATES.search(text)) if query_of(text) else Pattern.parse(text).dated
+    return names_day(query) if (query := query_of(text)) else Pattern.parse(text).dated
 
 
 def is_daily(text: str) -> bool:

@@ -7,12 +7,16 @@ from pydantic import Field, SecretStr, field_validator
 
 from cppol.section import Section
 
+PASSWORD = re.compile(r"(?<=:)[^:/@]+(?=@)|(?<=password=)[^&\s]+", re.IGNORECASE)  # in an address
+
 
 class Sql(Section):
     """The database that answers `data.pools` or `data.anchors`, where they start with "sql:"."""
 
     connection: SecretStr
     driver: Annotated[str, Field(pattern=r"^[a-z0-9_]+$")] | None = None
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = 900
+    limit_drops_no_row: bool = False
 
     @field_validator("connection")
     @classmethod

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 from urllib.parse import unquote
 
-from cppol.config.patterns import Pattern, query_of
+from cppol.config.patterns import Pattern
+from cppol.config.queries import query_of
 from cppol.errors import InputError, MissingInputError
-from cppol.inputs.markers import Markers, Matches
+from cppol.inputs.markers import EXPORT, Markers, Matches
 from cppol.store.folders import Entry, Folder, open_folder
 
 _NO_DATA = re.compile(
@@ -29,6 +30,9 @@ class InputFile:
     folder: Folder = field(repr=False)
     path: str = field(repr=False)
     day: dt.date | None = field(default=None, kw_only=True, compare=False)  # the day that its path names
+    skipped: int = field(
+        default=0, kw_only=True, compare=False
+    )  # rows that its source kept back, for `where`
 
     def open(self) -> BinaryIO:
         return self.folder.open(self.path)
@@ -67,6 +71,14 @@ class Refusal(InputFile):
         return isinstance(self.error, MissingInputError)
 
 
+@dataclass(frozen=True)
+class DeltaLog(Refusal):
+    """Stands for the files of a Delta table, which only its log can tell."""
+
+    table: str  # its path or URL
+    below: Pattern  # the rest of the pattern
+
+
 def find_files(
     monitor: Folder, pattern: str, days: Sequence[dt.date]
 ) -> dict[dt.date, tuple[InputFile, ...]]:
@@ -87,6 +99,7 @@ class Search:
         self._named = set(rest.split("/"))
         self._listings: dict[str, list[InputFile]] = {}
         self._base = normalised(self._folder.location()).rstrip("/") + "/"
+        self._whole = self.pattern.under(self._base)
         self._markers = Markers()
 
     def files(self, day: dt.date | None) -> tuple[InputFile, ...]:
@@ -101,14 +114,25 @@ class Search:
 
     def guarded(self, day: dt.date | None) -> tuple[InputFile, ...]:
         """The day's files, after a refusal if a marker shows that they are incomplete or outdated."""
-        files = self.files(day)
-        locations = [self._base + file.path for file in files]
-        refused = self._markers.refusals(locations, self._matches(day), self._matches(None))
+        files = {self._base + file.path: file for file in self.files(day)}
+        tables = self._markers.tables(self._base + self.pattern.prefix(day), list(files), self._may_hold(day))
+        files = {
+            at: file for at, file in files.items() if not at.startswith(tuple(f"{it}/" for it in tables))
+        }
+        refused = self._markers.refusals(list(files), self._matches(day), self._matches(None))
         refusals = (
             Refusal(marker.removeprefix(self._home), _kind(error), 0, self._folder, "", error)
             for marker, error in refused.items()
         )
-        return (*refusals, *files)
+        return (*refusals, *map(self._log_of, tables), *files.values())
+
+    def _log_of(self, table: str) -> DeltaLog:
+        error = InputError(f"{table} is a Delta table, so its folder holds other rows than it does. {EXPORT}")
+        name = f"{table}/_delta_log".removeprefix(self._home)
+        return DeltaLog(name, "", 0, self._folder, "", error, table, self._whole.below(table))
+
+    def _may_hold(self, day: dt.date | None) -> Matches:
+        return lambda folder: self._whole.starts_in(folder, day)
 
     def _matches(self, day: dt.date | None) -> Matches:
         regex, base = self.pattern.regex(day), self._base

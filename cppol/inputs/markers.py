@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from cppol.errors import CppolError, InputError, MissingInputError, TransientError
-from cppol.inputs import delta_log
 from cppol.store.folders import open_folder
 
 _TEMPORARY, _LOG = "_temporary", "_delta_log"
 _INSIDE = re.compile(rf"(.*?)/({_TEMPORARY}|{_LOG})/.*")
+_HUDI = re.compile(r".*_\d+-\d+-\d+_\d{14,17}\.parquet")  # a file's group, its writer and its commit's time
+EXPORT = "Export a snapshot of the table as plain Parquet into another folder, and point the pattern there."
 
 Matches = Callable[[str], bool]  # whether the pattern matches a location
 
@@ -22,7 +23,7 @@ class Markers:
     def __init__(self) -> None:
         self._listed: list[str] = []  # prefixes
         self._found: dict[tuple[str, str], list[str] | None] = {}  # the files in each folder's marker
-        self._committed, self._is_iceberg = cache(self._read_log), cache(_is_iceberg)
+        self._is_iceberg = cache(_is_iceberg)
 
     def add_listing(self, prefix: str, locations: Sequence[str]) -> None:
         """Notes what a listing showed, which spares asking for it again."""
@@ -31,6 +32,13 @@ class Markers:
         for match in filter(None, map(_INSIDE.fullmatch, locations)):
             found.setdefault((match[1], match[2]), []).append(match[0][len(match[1]) + 1 :])
         self._found |= found
+
+    def tables(self, prefix: str, files: Sequence[str], may_hold: Matches) -> list[str]:
+        """The Delta tables that a pattern reaches into, even if it matches none of their files."""
+        parquet = [file for file in files if file.endswith(".parquet")]
+        folders = {folder for folder, marker in self._found if marker == _LOG and may_hold(folder)}
+        folders.update(*map(_above, parquet if files else [prefix]))
+        return sorted(folder for folder in folders if self._inside(folder, _LOG))
 
     def refusals(self, files: Sequence[str], today: Matches, any_day: Matches) -> dict[str, InputError]:
         """Why a day's files cannot be read, by the marker that shows it."""
@@ -46,15 +54,17 @@ class Markers:
                 )
         parquet = [file for file in files if file.endswith(".parquet")]
         for folder in sorted({folder for file in parquet for folder in _above(file)}):
-            if self._inside(folder, _LOG) and (error := self._against_log(folder, parquet)):
-                refused[f"{folder}/{_LOG}"] = error
             holds_data = any(file.startswith(f"{folder}/data/") for file in parquet)
             if holds_data and self._is_iceberg(folder):
                 refused[f"{folder}/metadata"] = InputError(
                     f"{folder} is an Iceberg table, so its folder can hold deleted and replaced rows. "
-                    f"{delta_log.EXPORT} With pyiceberg: "
+                    f"{EXPORT} With pyiceberg: "
                     "pyarrow.parquet.write_table(table.scan().to_arrow(), FILE)."
                 )
+        if hudi := next(filter(_HUDI.fullmatch, parquet), None):
+            refused[posixpath.dirname(hudi)] = InputError(
+                f"{hudi} is of a Hudi table, so its folder can hold deleted and replaced rows. {EXPORT}"
+            )
         return refused
 
     def _unfinished(self, folder: str, has_files: bool, today: Matches, any_day: Matches) -> bool:
@@ -67,24 +77,6 @@ class Markers:
             if not has_files or (elsewhere and all(elsewhere)):
                 return False
         return not any(entry.path == "_SUCCESS" for entry in open_folder(folder).list("_SUCCESS"))
-
-    def _against_log(self, folder: str, files: Sequence[str]) -> InputError | None:
-        if isinstance(committed := self._committed(folder), InputError):
-            return committed
-        below = (file[len(folder) + 1 :] for file in files if file.startswith(f"{folder}/"))
-        if (stray := next((path for path in below if path not in committed), None)) is None:
-            return None
-        return delta_log.NotCommitted(
-            f"{folder} is not complete yet: its Delta log does not list {stray}. Wait for the job that "
-            "writes it. If that job failed, or the file was removed long ago, install cppol[delta].",
-            folder,
-        )
-
-    def _read_log(self, folder: str) -> set[str] | InputError:
-        try:
-            return delta_log.committed_files(open_folder(folder), self._inside(folder, _LOG) or ())
-        except InputError as error:
-            return error
 
     def _inside(self, folder: str, marker: str) -> list[str] | None:
         """The files in a folder's marker; None if it has no such marker."""

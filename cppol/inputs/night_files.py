@@ -2,7 +2,6 @@
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from cppol import inputs
@@ -79,14 +78,7 @@ def list_files(store: Store, config: Config, night: dt.date) -> NightFiles:
 def earlier_pools(
     store: Store, config: Config, days: Sequence[dt.date]
 ) -> dict[dt.date, tuple[InputFile, ...]]:
-    """A source's pool counts as its stored night read it, since to ask again would cost a whole query."""
-
-    def recall(day: dt.date, name: str) -> str | None:
-        with suppress(KeyError, DamagedStoreError):
-            return store.read(Scan, f"{store.manifest.nights[day].scan}/scan.json").files["pool"][name]
-        return None
-
-    return day_files(store.folder, config, "pools", days, recall) if days else {}
+    return day_files(store.folder, config, "pools", days) if days else {}
 
 
 def _newest_before(search: Search, night: dt.date) -> dt.date | None:

@@ -1,13 +1,12 @@
-"""The same nights from PostgreSQL, and with the monitor and its input on MinIO and Azurite."""
+"""The same nights with the monitor and its input on MinIO and Azurite."""
 
 import pytest
 
 from cppol.errors import BusyError, CppolError
 from cppol.store.folders import open_folder
 from cppol.store.store import Store
-from tests.inputs.warehouse import QUERY, execute, in_database, in_delta, in_parquet, story
-from tests.services.receivers import SECRET, free_port
-from tests.services.storage import azurite, minio, postgresql
+from tests.inputs.warehouse import in_delta, in_parquet, story
+from tests.services.storage import azurite, minio
 
 pytestmark = pytest.mark.services
 
@@ -21,18 +20,6 @@ def expected(tmp_path_factory):
 def bucket(request, tmp_path_factory):
     with request.param(tmp_path_factory.mktemp("bucket")) as url:
         yield url
-
-
-@pytest.fixture(scope="module")
-def address():
-    with postgresql() as address:
-        yield address
-
-
-@pytest.fixture
-def site(address, tmp_path, monkeypatch):
-    monkeypatch.setenv("WAREHOUSE", address)
-    return in_database(tmp_path, address, "env:WAREHOUSE")
 
 
 def test_a_monitor_in_a_bucket(bucket, expected):
@@ -54,38 +41,3 @@ def test_only_one_of_two_runs_commits_and_a_missing_bucket_is_named(bucket):
         other.but(announced=("other",)).commit()
     with pytest.raises(CppolError, match="Check the bucket"):
         open_folder(f"{bucket}-none").read("cppol.toml")
-
-
-def test_postgresql(site, expected):
-    assert story(site) == expected
-    assert not [path for path in site.files() if SECRET.encode() in site.folder.read(path)]
-
-
-def test_a_connection_that_is_cut_half_way_stores_nothing(site, monkeypatch):
-    monkeypatch.setattr("cppol.inputs.sources.sql._FETCHED_VALUES", 1)
-    cut = "CASE WHEN id = 'row700' THEN pg_terminate_backend(pg_backend_pid()) END AS cut"
-    site.configure(data={"pools": QUERY.format("pools").replace("*", f"*, {cut}")})
-    result = site.try_run(1)
-    assert (result.status, site.files("results/")) == (1, {})
-    assert "was cut off" in result.err
-
-
-def test_a_query_cannot_write(site, address):
-    execute(address, "CREATE SEQUENCE counter")
-    site.configure(data={"pools": QUERY.format("pools").replace("*", "*, nextval('counter') AS n")})
-    assert "read-only" in site.try_run(1).err
-
-
-@pytest.mark.parametrize(
-    ("spoil", "status", "words"),
-    [
-        ((SECRET, SECRET + "x"), 2, "refused the user"),
-        ((SECRET, SECRET + "%zz"), 2, "no valid address"),
-        (("/postgres", "/postgres?port=1"), 1, "out of reach"),
-    ],
-)
-def test_a_bad_connection_shows_no_secret(site, address, monkeypatch, spoil, status, words):
-    start, _, end = address.rpartition(spoil[0])
-    monkeypatch.setenv("WAREHOUSE", start + spoil[1].replace("port=1", f"port={free_port()}") + end)
-    result = site.try_run(1)
-    assert (result.status, words in result.err, SECRET in result.err) == (status, True, False), result.err

@@ -3,19 +3,29 @@
 import gc
 import tempfile
 
-import pyarrow as pa
 import pytest
-from deltalake import DeltaTable
 
 from cppol.inputs.sources import snapshot
-from cppol.inputs.sources.sql import SqlSource
-from tests.inputs.warehouse import QUERY, execute, in_database, in_delta, in_parquet, story, tables
+from tests.inputs.warehouse import (
+    QUERY,
+    count_copies,
+    execute,
+    in_database,
+    in_parquet,
+    story,
+    tables,
+)
 from tests.monitors import cppol, day, figures
 
 
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     return story(in_parquet(tmp_path_factory.mktemp("parquet")))
+
+
+@pytest.fixture
+def copies(monkeypatch):
+    return count_copies(monkeypatch)
 
 
 @pytest.fixture
@@ -29,64 +39,35 @@ def test_shuffled_parquet(tmp_path, expected):
     assert story(in_parquet(tmp_path, seed=7)) == expected
 
 
-@pytest.mark.parametrize("partitions", [None, ["day", "app"]])
-def test_delta(tmp_path, expected, partitions):
-    site = in_delta(tmp_path, partitions)
-    assert story(site) == expected
-    DeltaTable(tmp_path / "pools").delete("app = 'loans'")
-    DeltaTable(tmp_path / "pools").optimize.compact()
-    assert "up to date" in site.backfill(1, 2, "--dry-run").out
-    site.configure(data={"where": {"app": "none"}})
-    assert "There is no pool" in site.try_run(2, "--redo").err
-
-
-def test_delta_without_its_library_names_the_extra(tmp_path, monkeypatch):
-    site = in_delta(tmp_path)
-    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    refused = site.try_run(1)
-    assert (refused.status, "Install cppol[delta]" in refused.err) == (2, True)
-
-
-def test_sqlite(sqlite, expected):
-    assert story(sqlite) == expected
-
-
-def test_a_night_is_stale_when_a_value_changes_and_stands_when_rows_only_go(sqlite):
+def test_a_night_stands_when_rows_only_go(sqlite):
     before = sqlite.run(2)
-    sqlite.execute("UPDATE pools SET p_login = 0.5 WHERE app = 'loans'")
-    sqlite.configure(data={"pools": QUERY.format("pools") + " ORDER BY text DESC;"})
-    assert "up to date" in sqlite.backfill(2, 2, "--dry-run").out
-    sqlite.execute("UPDATE pools SET p_login = p_refund, p_refund = p_login WHERE id = 'row7'")
-    assert "its pool changed" in sqlite.backfill(2, 2, "--dry-run").out
     for gone in ("p_login < 0.5", "1"):
         sqlite.execute(f"DELETE FROM pools WHERE {gone}")
         assert "stands as it was stored" in sqlite.backfill(2, 2).err
         assert figures(sqlite.show(2)) == figures(before)
 
 
-def test_anchors_by_id_do_not_query_the_pools_of_earlier_nights(sqlite, monkeypatch):
+def test_anchors_by_id_do_not_copy_the_pools_of_earlier_nights(sqlite, copies):
     known = tables()["pools"].query("app == 'cards' and label != 'crypto'").groupby("day").head(200)
     for number in (1, 2):
         sqlite.write_anchors(number, known[known["day"] == day(number)][["id", "label"]])
     sqlite.configure(data={"anchors": "anchors/{date}/*"}, labeling={"monthly_budget": 0})
     sqlite.run(1)
-    asked, batches = [], SqlSource.batches
-    monkeypatch.setattr(SqlSource, "batches", lambda self, date: asked.append(date) or batches(self, date))
-    assert (sqlite.run(2)["rows"]["calibration"], asked) == (400, [day(2)])
+    assert (sqlite.run(2)["rows"]["calibration"], len(copies)) == (400, 2)
 
 
 def test_a_query_that_dies_half_way_stores_nothing_and_leaves_no_copy(sqlite, tmp_path, monkeypatch):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     monkeypatch.setattr(snapshot, "_GROUP_BYTES", 1)
-    rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 400000) "
+    rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 400000) "
     rows += "SELECT i AS id, 'cards' AS app, 'x' AS text, 0.5 AS p_a, 0.5 AS p_b, "
     sqlite.configure(
         data={"pools": f"sql: {rows} json(iif(i < 300000, '1', 'broken')) AS j, {{date}} AS d FROM n"}
     )
     result = sqlite.try_run(1)
     gc.collect()
-    assert (result.status, sqlite.files("results/"), list(scratch.glob("cppol-snapshot-*"))) == (2, {}, [])
+    assert (result.status, sqlite.files("results/"), list(scratch.glob("cppol-scratch-*"))) == (2, {}, [])
     assert "The query in data.pools failed" in result.err
 
 
@@ -116,38 +97,6 @@ def test_check_reads_a_query_and_a_quoted_date_is_bound_too(sqlite):
         data={"pools": "SQL: SELECT * FROM pools WHERE day >= '{date}' AND day < {next_date} -- a day"}
     )
     assert "1,500 rows" in cppol("check", sqlite.location, "--date", day(1)).out
-
-
-class Rows:
-    name = "rows"
-
-    def __init__(self, rows):
-        self.table = pa.Table.from_pylist(rows, SCHEMA)
-
-    def batches(self, day):
-        return iter(self.table.to_batches(2))
-
-
-ROW = {"id": "a", "list": [0.1, 0.9], "map": [("x", 1.0)], "record": {"n": 1, "flag": True}, "day": day(1)}
-KINDS = [
-    pa.string(),
-    pa.list_(pa.float32()),
-    pa.map_(pa.string(), pa.float64()),
-    pa.array([ROW["record"]]).type,
-    pa.date32(),
-]
-SCHEMA = pa.schema(zip(ROW, KINDS, strict=True))
-
-
-def test_a_version_ignores_the_order_of_rows_and_nothing_else():
-    def version(*rows):
-        return snapshot.take(Rows(rows), day(1))[0].version
-
-    changes = [{"id": "b"}, {"list": [0.9, 0.1]}, {"list": None}, {"map": [("y", 1.0)]}, {"day": day(2)}, {}]
-    rows = [ROW | change for change in (*changes, {"record": {"n": 1, "flag": False}})]
-    assert len({version(row) for row in rows}) == len(rows)
-    assert version(*rows) == version(*reversed(rows))
-    assert version(rows[0], rows[4]) != version(ROW, ROW | changes[0] | changes[4])
 
 
 def test_an_iceberg_folder_is_refused_with_the_way_out(tmp_path):

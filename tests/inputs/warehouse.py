@@ -6,8 +6,11 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from deltalake import DeltaTable, write_deltalake
 
+from cppol.config.file import parse_config
+from cppol.inputs.sources import day_files, snapshot
 from tests.monitors import Site, day, figures, traffic
 
 QUERY = "sql: SELECT * FROM {} WHERE day = {{date}}"
@@ -62,7 +65,7 @@ def in_delta(location, partitions=None, **options):
 
 
 def database(address):
-    driver = "postgresql" if "://" in str(address) else "sqlite"
+    driver = "postgresql" if "://" in str(address) else {".duckdb": "duckdb"}.get(address.suffix, "sqlite")
     return importlib.import_module(f"adbc_driver_{driver}.dbapi").connect(str(address), autocommit=True)
 
 
@@ -89,3 +92,38 @@ def story(site):
     records = [figures(site.show(number)) for number in (1, 2)]
     assert [(one["verdict"], one["rows"]["pool"]) for one in records] == [("ok", 1500), ("breach", 1500)]
     return records, [site.folder.read(one["sheet"]) for one in site.requests()]
+
+
+def count_copies(monkeypatch):
+    """A list that grows each time that a source's rows are fetched."""
+    copies, groups = [], snapshot._groups
+    monkeypatch.setattr(snapshot, "_groups", lambda batches: copies.append(1) or groups(batches))
+    return copies
+
+
+def pool_files(site, number=1):
+    config = parse_config(site.folder.read("cppol.toml"), site.location)
+    return day_files(site.folder, config, "pools", [day(number)])[day(number)]
+
+
+def version(site, number=1):
+    (file,) = pool_files(site, number)
+    return file.version
+
+
+def fetched(site, number=1):
+    (file,) = pool_files(site, number)
+    with file.open() as stream:
+        return pq.read_table(stream)
+
+
+def around_the_clock(rows=1200):
+    """Three UTC days with a row every 72 seconds, so that any zone's second day has 1,200."""
+    times = pd.date_range(str(day(1)), periods=3 * rows, freq=pd.Timedelta(days=1) / rows, tz="UTC")
+    frame = traffic(np.random.default_rng(1), len(times)).drop(columns="label")
+    return frame.assign(at=times, day=times.strftime("%Y-%m-%d"))
+
+
+def with_anchors(site, number=2):
+    site.write_anchors(number, traffic(np.random.default_rng(2), 300, prefix="anchor"))
+    return site

@@ -1,4 +1,4 @@
-"""Real PostgreSQL, MinIO and Azurite servers on loopback. `.ci/storage` installs them."""
+"""Real servers on loopback: Debian's PostgreSQL, and MinIO and Azurite, which `.ci/storage` installs."""
 
 import base64
 import hashlib
@@ -28,6 +28,9 @@ def _listens(port):
 @contextmanager
 def postgresql():
     """Yields its address, whose password is SECRET."""
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    assert found, "These tests need PostgreSQL's server: apt-get install postgresql"
+    initdb = Path(found).resolve()
     with tempfile.TemporaryDirectory() as scratch:
         folder, port, user = Path(scratch), free_port(), ()
         programs = Loopback(folder)
@@ -36,9 +39,9 @@ def postgresql():
             shutil.chown(folder, "nobody")
             user = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
         data = ("--pgdata", folder / "data", "--username=cppol", "--auth=scram-sha-256", "--encoding=UTF8")
-        programs.run(*user, BIN / "initdb", *data, "--pwfile", folder / "password", "--no-sync")
+        programs.run(*user, initdb, *data, "--pwfile", folder / "password", "--no-sync")
         options = ("-h", "127.0.0.1", "-p", port, "-k", "", "-F", "-D", folder / "data")
-        with programs.start(*user, BIN / "postgres", *options) as server:
+        with programs.start(*user, initdb.with_name("postgres"), *options) as server:
             server.until(lambda: "ready to accept connections" in server.output())
             yield f"postgresql://cppol:{SECRET}@127.0.0.1:{port}/postgres"
             server.process.send_signal(2)  # each connection has a session of its own, which a kill would miss

@@ -22,7 +22,7 @@ def server():
 
 @pytest.fixture
 def s3(server, monkeypatch):
-    monkeypatch.setattr("cppol.store.folders.objects._BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr("cppol.outside._BACKOFF_SECONDS", 0.001)
     yield server
     server.heal()
 

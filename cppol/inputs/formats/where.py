@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cppol.inputs.columns.values import Mask, categories, is_text
+from cppol.inputs.columns.values import Mask, categories
 from cppol.missing import looks_null
 from cppol.names import folded, loose
 
@@ -52,13 +52,3 @@ def may_hold(statistics: Any, values: Values) -> bool:
     if type(low) is int:
         return any(key.removeprefix("-").isdecimal() and low <= int(key) <= high for key in _keys(values))
     return not isinstance(low, str) or low != high or bool(may_be_ours(pa.array([low]), values)[0])
-
-
-def pushed_down(where: Where, schema: pa.Schema) -> dict[str, Values]:
-    """The tests that an engine can make as they stand: those whose values have their column's type."""
-    found = {}
-    for column in schema:
-        kind = str if is_text(column.type) else int if pa.types.is_integer(column.type) else None
-        if (values := _for_column(where, column.name)) and all(type(value) is kind for value in values):
-            found[column.name] = values
-    return found

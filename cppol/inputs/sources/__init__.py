@@ -1,58 +1,76 @@
 """A day's pool or anchors as files, whether they come from files, a query or a Delta table."""
 
 import datetime as dt
-import importlib.util
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from cppol.config import Config
-from cppol.config.patterns import has_date, query_of
-from cppol.inputs.delta_log import NotPlain
-from cppol.inputs.files import InputFile, Refusal, find_files
+from cppol.config.patterns import is_daily
+from cppol.config.queries import query_of
+from cppol.inputs.files import DeltaLog, InputFile, Refusal, find_files
 from cppol.inputs.formats.where import in_partition
-from cppol.inputs.sources import snapshot
+from cppol.inputs.sources.databases import database
 from cppol.inputs.sources.delta import DeltaSource
-from cppol.inputs.sources.protocol import Source
-from cppol.inputs.sources.sql import SqlSource
+from cppol.inputs.sources.snapshot import Snapshot, snapshots
 from cppol.store.folders import Folder
 
 Setting = Literal["pools", "anchors"]
-Recall = Callable[[dt.date, str], str | None]  # the version that a stored night read, by its day and name
+Files = dict[dt.date, tuple[InputFile, ...]]
 
 
-def day_files(
-    monitor: Folder, config: Config, setting: Setting, days: Sequence[dt.date], recall: Recall | None = None
-) -> dict[dt.date, tuple[InputFile, ...]]:
-    """A source is not asked for a day whose version `recall` gives, until its rows are read."""
-    given, found = getattr(config.data, setting), dict[dt.date, tuple[InputFile, ...]]()
-    listed = {} if query_of(given) else find_files(monitor, given, days)
-    for day in days:
-        files = tuple(
-            file for file in listed.get(day, ()) if in_partition(config.data.where, file.partitions)
+def day_files(monitor: Folder, config: Config, setting: Setting, days: Sequence[dt.date]) -> Files:
+    """A query or a table is only probed here. Its rows are fetched when its file is opened.
+
+    If rows have timestamps, a day's own files are followed by those of the days before and after it. Their
+    days may have been cut in another zone.
+    """
+    given = getattr(config.data, setting)
+    steps = (-1, 1) if config.data.columns.timestamp and is_daily(given) else ()
+    wanted = sorted({day + dt.timedelta(step) for day in days for step in (0, *steps)})
+    if query := query_of(given):
+        found = snapshots(database(setting, query, config, monitor.location()), wanted, is_daily(given))
+    else:
+        found = _with_tables(find_files(monitor, given, wanted), config, is_daily(given))
+    return {
+        day: (*found[day], *(file for step in steps for file in _next_to(day, step, found, config)))
+        if found[day]
+        else ()
+        for day in days
+    }
+
+
+def _with_tables(listed: Files, config: Config, daily: bool) -> Files:
+    """Without other monitors' folders, and with a Delta table's rows in place of its log."""
+    own = {
+        day: [file for file in files if in_partition(config.data.where, file.partitions)]
+        for day, files in listed.items()
+    }
+    tables = {}
+    for log in {file for files in own.values() for file in files if isinstance(file, DeltaLog)}:
+        source = DeltaSource(log.name.removesuffix("/_delta_log"), config, log.table, log.below)
+        tables[log] = snapshots(source, [day for day in own if log in own[day]], daily)
+    found = {}
+    for day, files in own.items():
+        # A refusal alone stands for nothing, if `where` has left out all of its files.
+        stands = len(files) == len(listed[day]) or any(
+            file.path or isinstance(file, DeltaLog) for file in files
         )
-        source = SqlSource(setting, config, monitor) if query_of(given) else _delta_table(files, config)
-        if source is None:
-            # A refusal alone stands for nothing, if `where` has left out all of its files.
-            found[day] = files if any(file.path for file in files) or files == listed[day] else ()
-        elif recall and (version := recall(day, source.name)):
-            found[day] = (snapshot.remembered(source, day, version),)
-        elif found and query_of(given) and not has_date(given):
-            found[day] = found[days[0]]
-        else:
-            found[day] = snapshot.take(source, day)
+        groups = (tables[file][day] if isinstance(file, DeltaLog) else [file] for file in files if stands)
+        found[day] = tuple(file for group in groups for file in group)
     return found
 
 
-def _delta_table(files: Sequence[InputFile], config: Config) -> Source | None:
-    """None for files that can be read as they lie, and for those that stay refused."""
-    refusals = [file for file in files if isinstance(file, Refusal)]
-    if len(refusals) != 1 or not isinstance(error := refusals[0].error, NotPlain):
-        return None
-    name, rest = refusals[0].name.removesuffix("/_delta_log"), files[1:]
-    if not rest:
-        return None
-    if not importlib.util.find_spec("deltalake") or not all(
-        file.name.startswith(f"{name}/") for file in rest
-    ):
-        return None
-    return DeltaSource(name, error.table, [file.partitions for file in rest], config)
+def _next_to(
+    day: dt.date, step: int, found: Mapping[dt.date, Sequence[InputFile]], config: Config
+) -> Iterator[InputFile]:
+    files = found[day + dt.timedelta(step)]
+    ahead = dt.datetime.combine(day, dt.time(12), config.zone).utcoffset() or dt.timedelta()
+    # A day that is still being written is waited for only if UTC's midnight puts it in this night.
+    if any(isinstance(file, Refusal) for file in files) and ahead * step >= dt.timedelta():
+        return
+    for file in files:
+        if not isinstance(file, Snapshot):
+            yield file
+        elif file.nights and file.nights[0] <= day <= file.nights[1]:
+            yield replace(file, name=f"{file.name} for {file.day}")

@@ -1,65 +1,102 @@
-"""A Delta table through deltalake, for one whose folder holds other rows than the table does."""
+"""A Delta table, through deltalake. Its log says which rows it has, and its folders say nothing."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
-from cppol.config import Config
-from cppol.errors import InputError
-from cppol.inputs.formats.where import pushed_down
-from cppol.names import folded
+from cppol.cell_text import quoted
+from cppol.config.patterns import Pattern
+from cppol.errors import InputError, TransientError
+from cppol.inputs.sources.source import Result, Run, Source, column_of, literal
+from cppol.outside import retried
+from cppol.store.folders import open_folder
+
+_OUTAGE = re.compile(r"status code: (5\d\d|408|429)|RequestTimeout|HTTP error|error sending request")
+_ANY_FILE = re.compile(r"(part-)?\*+(\.[\w.]*parquet|\.\*)?|")
 
 
 @dataclass(frozen=True)
-class DeltaSource:
-    name: str
+class DeltaSource(Source):
     location: str
-    partitions: Sequence[Mapping[str, str]]  # those that the pattern matches
-    config: Config = field(repr=False)
+    below: Pattern  # the rest of the pattern, in which `day={date}` picks rows by their column `day`
 
-    def batches(self, day: dt.date) -> Iterator[pa.RecordBatch]:
-        from deltalake import DeltaTable
-        from deltalake.exceptions import DeltaError
+    def query(self, day: dt.date) -> str:
+        return f"SELECT * FROM delta WHERE {' AND '.join(self._tests(day))}"
 
+    def origin(self, day: dt.date) -> object:
+        """With the files that may hold the day's rows. A file never changes."""
+        exact = " AND ".join(test for test in self._tests(day) if not test.startswith("regexp_like"))
+        files = self._table.file_uris(file_pruning_predicate=exact)
+        return self._table.metadata().id, sorted(file.rpartition("/")[2] for file in files)
+
+    def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
+        return None  # the files say it all, but for deleted rows, which the count shows
+
+    def ask(self, work: Callable[[Run], Result]) -> Result:
+        return retried(lambda: self._once(work))
+
+    def _once(self, work: Callable[[Run], Result]) -> Result:
         try:
-            options = {"allow_http": "true"} if "://" in self.location else None
-            table = DeltaTable(self.location, storage_options=options)
-            schema = pa.schema(table.schema().to_arrow())
-            tests = [*self._partitions(table.metadata().partition_columns), *self._near(day, schema)]
-            tests += [
-                f"{_name(name)} IN ({', '.join(map(_literal, values))})"
-                for name, values in pushed_down(self.config.data.where, schema).items()
-            ]
-            yield from pa.RecordBatchReader.from_stream(table.scan(predicate=" AND ".join(tests) or None))
+            from deltalake import QueryBuilder
+            from deltalake.exceptions import DeltaError
+        except ImportError:
+            raise InputError(f"{self.name} is a Delta table. Install cppol[delta] to read it.") from None
+        try:
+            engine = QueryBuilder().register("delta", self._table)
+            return work(lambda query: pa.RecordBatchReader.from_stream(engine.execute(query)))
         except (DeltaError, OSError, pa.ArrowException) as error:
-            # Its words can hold a signed URL.
+            failed = f"The Delta table {self.name} cannot be read"
+            if _OUTAGE.search(str(error)):
+                raise TransientError(f"{failed}: the storage is out of reach.") from None
+            words = re.sub(r"(?s)\?\S+|<.*", "", str(error))  # a URL's signature, or a reply with a key's id
             raise InputError(
-                f"The Delta table {self.name} cannot be read ({type(error).__name__}). Its log or a file is "
-                "missing, damaged or out of reach, or it uses a feature that deltalake lacks."
+                f"{failed} ({quoted(' '.join(words.split())[:300])}). Its log, or a file that it lists, is "
+                "missing, damaged or forbidden, or it uses a feature that deltalake lacks."
             ) from None
 
-    def _partitions(self, columns: Sequence[str]) -> Iterator[str]:
-        """For each column that every matched path names, a test for their values."""
-        for column in columns:
-            if all(column in partition for partition in self.partitions):
-                values = sorted({partition[column] for partition in self.partitions})
-                listed = ", ".join(_literal(value) if value else "NULL" for value in values)
-                yield f"({_name(column)} IN ({listed}){f' OR {_name(column)} IS NULL' * ('' in values)})"
+    @cached_property
+    def _table(self) -> Any:
+        from deltalake import DeltaTable
 
-    def _near(self, day: dt.date, schema: pa.Schema) -> Iterator[str]:
-        """A test for the rows that may be of this day in some zone. The scan then cuts them exactly."""
-        for column in schema:
-            is_time = pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
-            if is_time and folded(column.name) == folded(self.config.data.columns.timestamp or ""):
-                name, first, end = _name(column.name), day - dt.timedelta(1), day + dt.timedelta(2)
-                yield f"({name} IS NULL OR ({name} >= '{first}' AND {name} < '{end}'))"
+        return DeltaTable(self.location, storage_options=open_folder(self.location).storage_options())
+
+    def _tests(self, day: dt.date) -> Iterator[str]:
+        yield "TRUE"
+        schema = pa.schema(self._table.schema().to_arrow())
+        for part in self.below.filled(day).split("/"):
+            key, equals, value = map(unquote, part.partition("="))
+            if equals and (column := column_of(schema, key)):
+                yield _has_value(self.quoted(column.name), column.type, value)
+            elif not _ANY_FILE.fullmatch(part):
+                raise InputError(
+                    f"{self.name} is a Delta table, and {part!r} in the pattern names none of its columns. "
+                    f"End the pattern at the table, or pick rows as in {self.name}/COLUMN={{date}}."
+                )
+        time = column_of(schema, self.config.data.columns.timestamp or "")
+        if time and not self.below.daily and pa.types.is_temporal(time.type):
+            ends, name = [day, day + dt.timedelta(1)], self.quoted(time.name)
+            if getattr(time.type, "tz", None):
+                ends = [dt.datetime.combine(end, dt.time(), self.config.zone) for end in ends]
+            first, end = (literal(end.isoformat()) for end in ends)
+            yield f"({name} IS NULL OR ({name} >= {first} AND {name} < {end}))"
 
 
-def _name(column: str) -> str:
-    return '"' + column.replace('"', '""') + '"'
-
-
-def _literal(value: object) -> str:
-    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
+def _has_value(name: str, kind: pa.DataType, value: str) -> str:
+    """A test for the value as a folder's name would spell it, wildcards and all."""
+    if value == "__HIVE_DEFAULT_PARTITION__":
+        return f"{name} IS NULL"
+    if pa.types.is_boolean(kind) and value.lower() in ("true", "false"):
+        return f"{name} = {value}"
+    if not re.search(r"[*?\[]", value):
+        return f"{name} = {literal(value)}"
+    regex = re.escape(value).replace(r"\*", ".*").replace(r"\?", ".")
+    regex = re.sub(
+        r"\\\[(!?)(.+?)\\\]", lambda at: f"[{'^' if at[1] else ''}{at[2].replace(chr(92), '')}]", regex
+    )
+    return f"regexp_like(coalesce(CAST({name} AS VARCHAR), ''), {literal(f'^{regex}$')})"

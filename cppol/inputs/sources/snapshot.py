@@ -1,99 +1,104 @@
-"""A source's rows for one day, copied to a temporary Parquet file. From there they are read like any file.
+"""A source's rows for one day, as a file. They are copied to temporary Parquet when it is first opened.
 
 So every step sees the same rows, however the source changes meanwhile.
 """
 
 import datetime as dt
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from cppol.errors import CppolError, MissingInputError
 from cppol.inputs.columns.values import plain, texts
 from cppol.inputs.files import InputFile
-from cppol.inputs.sources.protocol import Source
-from cppol.records.base import digest, seed
-from cppol.records.row_keys import Keys, id_keys, scramble
+from cppol.inputs.sources.source import Probe, Run, Source
 from cppol.store.folders.local import LocalFolder
+from cppol.store.folders.scratch import Scratch, sweep
 
 _FILE = "rows.parquet"
 _GROUP_BYTES = 48 * 2**20
 
 
+class Copy:
+    """The file goes when this object does."""
+
+    def __init__(self, source: Source, query: str) -> None:
+        self._source, self._query, self._lock = source, query, threading.Lock()
+        self._scratch: Scratch | None = None
+
+    def path(self) -> Path:
+        with self._lock:
+            self._scratch = self._scratch or self._source.ask(self._written)
+        return self._scratch.path / _FILE
+
+    def _written(self, run: Run) -> Scratch:
+        groups = _groups(self._source.batches(run, self._query))
+        if (first := next(groups, None)) is None:
+            raise MissingInputError(f"{self._source.name} lost the day's rows while they were being read.")
+        try:
+            path = (scratch := Scratch()).path / _FILE
+            with pq.ParquetWriter(path, first.schema, use_dictionary=False, compression="lz4") as writer:
+                for group in chain([first], groups):
+                    writer.write_table(group, row_group_size=len(group))
+        except OSError as error:
+            if not error.errno:  # the engine's, and not the disk's
+                raise
+            raise CppolError(
+                f"Cannot copy the rows of {self._source.name} to {tempfile.gettempdir()}: {error.strerror}. "
+                "Make room, or set TMPDIR."
+            ) from None
+        return scratch
+
+
 @dataclass(frozen=True)
 class Snapshot(InputFile):
-    """Its version is a digest of its rows, whatever their order. The file goes when this object does."""
+    """Its version is the probe's. If the rows change before they are copied, the next probe shows it."""
 
-    owner: object = field(default=None, repr=False, compare=False)
-
-    @property
-    def partitions(self) -> dict[str, str]:
-        return {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"owner": None}  # a Dask worker reads the file, and leaves it
-
-
-@dataclass(frozen=True)
-class Remembered(InputFile):
-    """The snapshot that a stored night read. The source is asked again only if a reader opens it."""
-
-    source: Source = field(repr=False, compare=False)
-    night: dt.date
-    taken: list[InputFile] = field(default_factory=list, repr=False, compare=False)
-
-    @property
-    def partitions(self) -> dict[str, str]:
-        return {}
+    copy: Copy = field(repr=False, compare=False)
+    nights: tuple[dt.date, dt.date] | None  # the first and last that its timestamps may name
 
     def open(self) -> BinaryIO:
-        if not self.taken:
-            self.taken.extend(take(self.source, self.night))
-        if not self.taken:
-            raise MissingInputError(f"{self.name} has no rows of {self.night} any more.")
-        return self.taken[0].open()
+        return self.copy.path().open("rb")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A Dask worker gets a plain file, which it reads and leaves."""
+        plain_file = partial(InputFile, day=self.day, skipped=self.skipped)
+        return plain_file, (self.name, self.version, self.size, LocalFolder(self.copy.path().parent), _FILE)
 
 
-def remembered(source: Source, day: dt.date, version: str) -> InputFile:
-    return Remembered(source.name, version, 0, LocalFolder(Path()), _FILE, source, day)
+def snapshots(source: Source, days: Sequence[dt.date], daily: bool) -> dict[dt.date, tuple[InputFile, ...]]:
+    """One file for each day, or none if it has no rows. Days with the same query share theirs."""
+
+    def look(run: Run) -> dict[dt.date, tuple[InputFile, ...]]:
+        queries = {day: source.query(day) for day in days}
+        distinct = {query: day for day, query in queries.items()}
+        found = {query: files(source.probe(run, day), day) for query, day in distinct.items()}
+        return {day: found[query] for day, query in queries.items()}
+
+    def files(probe: Probe | None, day: dt.date) -> tuple[InputFile, ...]:
+        if probe is None:
+            return ()
+        where = source.name, probe.version, 8 * probe.cells, LocalFolder(Path()), _FILE
+        copy = Copy(source, probe.query)
+        return (Snapshot(*where, copy, probe.nights, day=day if daily else None, skipped=probe.skipped),)
+
+    sweep()
+    return source.ask(look) if days else {}
 
 
-def take(source: Source, day: dt.date) -> tuple[InputFile, ...]:
-    """One file, or none if there are no rows."""
-    groups = _groups(source.batches(day))
-    if (first := next(groups, None)) is None:
-        return ()
-    try:
-        owner = tempfile.TemporaryDirectory(prefix="cppol-snapshot-")
-        path, rows, total = Path(owner.name, _FILE), 0, 0
-        with pq.ParquetWriter(path, first.schema, use_dictionary=False, compression="lz4") as writer:
-            for group in chain([first], groups):
-                writer.write_table(group, row_group_size=len(group))
-                rows += len(group)
-                total += sum(int(_row_keys(batch).sum()) for batch in group.to_batches())
-    except OSError as error:
-        raise CppolError(
-            f"Cannot copy the rows of {source.name} to {tempfile.gettempdir()}: {error.strerror}. "
-            "Make room, or set TMPDIR."
-        ) from None
-    version = digest(rows, total % 2**64)
-    return (Snapshot(source.name, version, path.stat().st_size, LocalFolder(path.parent), _FILE, owner),)
-
-
-def _groups(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+def _groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     waiting, size = [], 0
     for batch in filter(len, batches):
-        columns = [plain(column) for column in batch.columns]
-        columns = [one.cast(pa.string()) if one.type == pa.string_view() else one for one in columns]
-        waiting.append(pa.record_batch(columns, batch.schema.names))
+        waiting.append(pa.record_batch(list(map(_storable, batch.columns)), batch.schema.names))
         if (size := size + waiting[-1].nbytes) >= _GROUP_BYTES:
             yield pa.Table.from_batches(waiting)
             waiting, size = [], 0
@@ -101,28 +106,17 @@ def _groups(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(waiting)
 
 
-def _row_keys(rows: pa.RecordBatch) -> Keys:
-    keys = np.zeros(len(rows), np.uint64)
-    for name, column in zip(rows.schema.names, rows.columns, strict=True):
-        keys += scramble(_keys(column) ^ np.uint64(seed(name)))
-    return scramble(keys)
+def _storable(column: pa.Array) -> pa.Array:
+    """A type that Parquet lacks, such as an interval, becomes text."""
+    column = plain(column)
+    if column.type == pa.string_view():
+        return column.cast(pa.string())
+    return column if _fits_parquet(column.type) else texts(column)
 
 
-def _keys(column: pa.Array) -> Keys:
-    """A key for each cell, which changes with its value."""
-    kind = column.type
-    if pa.types.is_struct(kind):
-        return _row_keys(pa.record_batch(column.flatten(), [part.name for part in kind]))
-    if pa.types.is_map(kind):
-        return _keys(column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
-    if kind.num_fields:
-        sizes = pc.list_value_length(column).fill_null(0).to_numpy().astype(np.int64)
-        places = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        items = scramble(scramble(_keys(column.flatten())) + places.astype(np.uint64))
-        totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(items)])
-        return np.asarray(np.diff(totals[np.append(0, np.cumsum(sizes))]))
-    if pa.types.is_floating(kind):
-        return np.asarray(column.cast(pa.float64()).to_numpy(zero_copy_only=False)).view(np.uint64)
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):  # far faster than their text
-        return np.asarray(column.to_numpy(zero_copy_only=False)).view(np.uint64)
-    return id_keys(texts(column))
+@cache
+def _fits_parquet(kind: pa.DataType) -> bool:
+    with suppress(pa.ArrowException):
+        pq.ParquetWriter(pa.MockOutputStream(), pa.schema([("column", kind)])).close()
+        return True
+    return False

@@ -23,6 +23,10 @@ class Folder(ABC):
     def location(self, path: str = "") -> str:
         """The absolute path or URL, to show to people or to give to `open_folder`."""
 
+    def storage_options(self) -> dict[str, str]:
+        """What deltalake needs to reach the same storage in the same way. It may hold secrets."""
+        return {}
+
     @abstractmethod
     def list(self, prefix: str = "") -> list[Entry]:
         """Every file, at any depth, whose path starts with this text; sorted by path."""

@@ -2,9 +2,7 @@
 
 import io
 import posixpath
-import random
 import re
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 from obstore.exceptions import BaseError, InvalidPathError
 
 from cppol.errors import CppolError, InputError, TransientError
+from cppol.outside import ATTEMPTS, retried
 from cppol.store.folders.folder import Entry, Folder
 
 if TYPE_CHECKING:
@@ -28,14 +27,14 @@ _CONTENT_TYPES = {
     ".csv": "text/csv",
 }
 _READ_AHEAD = 2**20
-_BACKOFF_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
 class Bucket:
     store: "ObjectStore"  # with its own retries off
-    attempts: int = 3
+    attempts: int = ATTEMPTS
     ordered: bool = True  # it lists keys in order, and can start after any key
+    options: Callable[[], dict[str, str]] = dict  # those of the store that the environment does not give
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,10 @@ class ObjectFolder(Folder):
 
     def location(self, path: str = "") -> str:
         return f"{self.scheme}://{self.bucket}/{self._key(path)}".rstrip("/")
+
+    def storage_options(self) -> dict[str, str]:
+        client = {key: str(value).lower() for key, value in CLIENT_OPTIONS.items()}
+        return client | {"max_retries": "0"} | self.connect(self.bucket).options()
 
     def list(self, prefix: str = "") -> list[Entry]:
         found = self._call("list", prefix, _files)
@@ -93,16 +96,16 @@ class ObjectFolder(Folder):
 
     def _call(self, action: str, path: str, request: Callable[[Bucket, str], Result]) -> Result:
         """Makes a request, and repeats it whole after a failure that may pass."""
-        bucket, attempt = self.connect(self.bucket), 1
-        while True:
+        bucket = self.connect(self.bucket)
+
+        def once() -> Result:
             try:
                 return request(bucket, self._key(path))
             except (BaseError, OSError, ValueError) as cause:
                 error = _explained(cause, action, self.location(path))
-            if type(error) is not TransientError or attempt >= bucket.attempts:
-                raise error
-            time.sleep(random.SystemRandom().uniform(0, _BACKOFF_SECONDS * 2**attempt))
-            attempt += 1
+            raise error
+
+        return retried(once, bucket.attempts)
 
 
 def _files(bucket: Bucket, start: str) -> "list[ObjectMeta]":

@@ -46,6 +46,7 @@ def _connect(name: str, environment: frozenset[tuple[str, str]]) -> Bucket:
     options: Any = dict(CLIENT_OPTIONS)
     if bundle := settings.get_config_variable("ca_bundle"):
         options["root_certificate"] = Path(bundle).read_bytes()
+    credentials = Boto3CredentialProvider(session, ttl=_CREDENTIALS_KEPT)
     store = S3Store(
         name,
         aws_endpoint_url_s3=url,  # or the variable of this name would win over `endpoint`
@@ -54,12 +55,26 @@ def _connect(name: str, environment: frozenset[tuple[str, str]]) -> Bucket:
         region=region,
         disable_bulk_delete=True,
         s3_express=".s3express-" in url,
-        credential_provider=Boto3CredentialProvider(session, ttl=_CREDENTIALS_KEPT),
+        credential_provider=credentials,
         client_options=options,
         retry_config={"max_retries": 0},
     )
+
+    def same() -> dict[str, str]:
+        keys = credentials()
+        found = {
+            "endpoint_url": url,
+            "endpoint_url_s3": url,
+            "region": region,
+            "session_token": keys["token"],
+        }
+        found |= {"access_key_id": keys["access_key_id"], "secret_access_key": keys["secret_access_key"]}
+        found |= {"virtual_hosted_style_request": "true", "s3_express": str(".s3express-" in url).lower()}
+        named = {f"aws_{key}": value for key, value in found.items()} | {"certificate_path": bundle}
+        return {key: value for key, value in named.items() if value}
+
     attempts = settings.get_config_variable("max_attempts") or Bucket.attempts
-    return Bucket(store, attempts, ordered=not name.endswith("--x-s3"))  # a directory bucket
+    return Bucket(store, attempts, ordered=not name.endswith("--x-s3"), options=same)  # a directory bucket
 
 
 def _locate(client: Any, name: str) -> tuple[str, str]:

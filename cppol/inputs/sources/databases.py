@@ -1,0 +1,181 @@
+"""What differs between databases."""
+
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cppol.config import Config
+from cppol.config.queries import cut_in
+from cppol.errors import InputError
+from cppol.inputs.sources.source import Probe, Run, first_row, literal, select
+from cppol.inputs.sources.sql import SqlSource
+from cppol.records.row_keys import id_keys, scramble
+from cppol.secrets import reveal
+
+
+class PostgreSql(SqlSource):
+    PACKAGE = "cppol[{}]"
+
+    def session(self) -> Sequence[str]:
+        return (
+            "SET TRANSACTION READ ONLY",
+            f"SET LOCAL TIME ZONE {literal(self.config.timezone)}",  # where a date meets a timestamptz
+            f"SET LOCAL statement_timeout = {int(self.seconds + 1) * 1000}",  # so that the server stops too
+        )
+
+    def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
+        """Any type can be hashed as text, but printing reals is slow."""
+        reals, lists, others = list[str](), list[str](), list[str]()
+        for one in columns:
+            is_list = pa.types.is_list(one.type) and pa.types.is_floating(one.type.value_type)
+            (lists if is_list else reals if pa.types.is_floating(one.type) else others).append(
+                self.quoted(one.name)
+            )
+        arrays = [*lists, ", ".join(reals)] if reals else lists
+        hashes = [f"hash_array_extended(ARRAY[{array}], {seed})" for seed, array in enumerate(arrays)]
+        hashes.append(f"hashtextextended(ROW({', '.join(others)})::text, 0)")
+        return first_row(run, [f"sum(hashint8extended({' # '.join(hashes)}, 0))"], query)
+
+
+class Sqlite(SqlSource):
+    """Its values have types, and its columns have none."""
+
+    PACKAGE, DATE, FEW_ROWS = "cppol[{}]", "'{}'", "LIMIT 1"
+    COMPARED = "iif(typeof({0}) = 'blob', NULL, CAST({0} AS TEXT))"
+
+    def connect(self, module: Any) -> Any:
+        return module.connect(f"{_file(self, 'SQLite').as_uri()}?mode=ro")
+
+    def session(self) -> Sequence[str]:
+        return ("PRAGMA busy_timeout = 10000",)  # a writer's commit locks the file
+
+    def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
+        """It has no hash. So it folds a row's reals into one, which is hashed here with the other cells."""
+        terms = [
+            f"ifnull({self.quoted(one.name)}, -1) * {(place + 2) ** 0.5}"
+            for place, one in enumerate(columns)
+            if pa.types.is_floating(one.type)
+        ]
+        cells = [f"quote({self.quoted(one.name)})" for one in columns if not pa.types.is_floating(one.type)]
+        folded = [f"ifnull({_joined(terms, '+')}, 0.0)", f"hex({_joined(cells, '||')})"]
+        keys = (
+            scramble(id_keys(batch[1]) ^ batch[0].to_numpy().view(np.uint64))
+            for batch in run(select(folded, query))
+        )
+        return sum(int(part.sum()) for part in keys) % 2**64
+
+    def batches(self, run: Run, query: str) -> Iterator[pa.RecordBatch]:
+        """The driver types a column by its first rows. So each gets its widest type, from a row put first."""
+        names = list(map(self.quoted, run(select(["*"], query, "LIMIT 0")).read_all().schema.names))
+        kinds = first_row(run, [f"max(nullif(typeof({name}), 'null'))" for name in names], query)
+        first = [f"CAST(0 AS {kind or 'integer'}) AS {name}" for name, kind in zip(names, kinds, strict=True)]
+        exact = "iif(typeof({0}) = 'real', quote({0}), {0})"  # the driver would print seven digits
+        cells = [
+            exact.format(name) if kind == "text" else name for name, kind in zip(names, kinds, strict=True)
+        ]
+        for place, batch in enumerate(run(f"SELECT {', '.join(first)} UNION ALL {select(cells, query)}")):
+            yield batch if place else batch[1:]
+
+
+class DuckDb(SqlSource):
+    """With no file of its own, it queries others, by paths that start in the monitor's folder."""
+
+    PACKAGE = "cppol[{}]"
+
+    def connect(self, module: Any) -> Any:
+        import adbc_driver_duckdb
+        from adbc_driver_manager import dbapi
+
+        options = {"autoinstall_known_extensions": "false", "temp_directory": ""}
+        if self.address not in ("", ":memory:"):
+            options |= {"path": str(_file(self, "DuckDB")), "access_mode": "READ_ONLY"}
+        driver = adbc_driver_duckdb.driver_path()
+        return dbapi.connect(driver, entrypoint="duckdb_adbc_init", db_kwargs=options, autocommit=True)
+
+    def session(self) -> Sequence[str]:
+        return (
+            f"SET TimeZone = {literal(self.config.timezone)}",
+            f"SET file_search_path = {literal(self.home)}",
+        )
+
+    def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
+        return first_row(run, ["sum(hash(cppol_rows))"], query)
+
+    def probe(self, run: Run, day: dt.date) -> Probe | None:
+        from adbc_driver_manager import Error
+
+        try:
+            return super().probe(run, day)
+        except Error as error:
+            if "No files found that match the pattern" in str(error):
+                return None
+            raise
+
+
+class Snowflake(SqlSource):
+    def session(self) -> Sequence[str]:
+        return (f"ALTER SESSION SET TIMEZONE = {literal(self.config.timezone)}",)
+
+    def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
+        return first_row(run, ["HASH_AGG(*)"], query)
+
+
+class BigQuery(SqlSource):
+    QUOTE = "`"
+
+    def connect(self, module: Any) -> Any:
+        project = self.address.removeprefix("bigquery://").strip("/")
+        return module.connect({"adbc.bigquery.sql.project_id": project})
+
+    def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
+        return first_row(run, ["BIT_XOR(FARM_FINGERPRINT(TO_JSON_STRING(cppol_rows)))"], query)
+
+
+class MySql(SqlSource):
+    QUOTE = "`"
+
+
+_DATABASES = {
+    kind.__name__.lower(): kind for kind in (PostgreSql, Sqlite, DuckDb, Snowflake, BigQuery, MySql)
+}
+
+
+def database(setting: str, query: str, config: Config, home: str) -> SqlSource:
+    sql, name = config.sql, f"The query in data.{setting}"
+    assert sql is not None
+    stands_for_traffic = setting == "pools" or config.data.anchor_sampling == "random"
+    if stands_for_traffic and (cut := cut_in(query)) and not sql.limit_drops_no_row:
+        raise InputError(
+            f"{name} has {cut}, so its rows may be only a part of the day's. Remove that. If it drops no row "
+            "of the result, as in a subquery for a row's top scores, set sql.limit_drops_no_row = true."
+        )
+    try:
+        address = reveal(sql.connection)
+    except InputError as error:
+        raise InputError(f"sql.connection: {error}.") from None
+    scheme, _, rest = address.partition("://")
+    driver = sql.driver or {"postgres": "postgresql"}.get(scheme, scheme)
+    if not sql.driver and driver not in ("postgresql", "sqlite", "duckdb"):
+        raise InputError(
+            "sql.connection must start with postgresql://, sqlite:/// or duckdb://. For another database, "
+            "name its ADBC driver in sql.driver."
+        )
+    address = rest.removeprefix("/") if scheme in ("sqlite", "duckdb") else address
+    return _DATABASES.get(driver, SqlSource)(name, config, query, driver, address, home, sql.timeout_seconds)
+
+
+def _file(source: SqlSource, kind: str) -> Path:
+    if not (path := Path(source.home, source.address)).is_file():
+        raise InputError(f"sql.connection names no {kind} file: there is none at {path}.")
+    return path
+
+
+def _joined(terms: Sequence[str], sign: str) -> str:
+    """In halves, since SQLite limits an expression's depth."""
+    if len(terms) < 2:
+        return terms[0] if terms else "0.0"
+    return f"({_joined(terms[::2], sign)} {sign} {_joined(terms[1::2], sign)})"

@@ -1,0 +1,123 @@
+"""A table that an engine reads by SQL, and the probe that tells a day's rows apart without fetching them."""
+
+import datetime as dt
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any, ClassVar, TypeVar
+
+import pyarrow as pa
+
+from cppol.config import Config
+from cppol.inputs.columns import timestamps
+from cppol.inputs.columns.values import is_number, is_text
+from cppol.inputs.formats.where import may_be_ours
+from cppol.names import folded
+from cppol.records.base import digest
+
+Run = Callable[[str], pa.RecordBatchReader]  # a query's rows, on an open connection
+Result = TypeVar("Result")
+_NEEDS_ESCAPING = re.compile(r"['\\\x00-\x1f]")  # each dialect has its own way, so these are never written
+
+
+@dataclass(frozen=True)
+class Probe:
+    query: str  # for the rows that may be this monitor's
+    version: str
+    cells: int
+    skipped: int  # the rows that `data.where` gave to other monitors
+    nights: tuple[dt.date, dt.date] | None  # the first and last that its timestamps may name
+
+
+@dataclass(frozen=True)
+class Source(ABC):
+    name: str  # for messages and records, so with no secret
+    config: Config = field(repr=False)
+    QUOTE: ClassVar = '"'
+    FEW_ROWS: ClassVar = "WHERE 1 = 0"  # enough to show the columns' types
+    COMPARED: ClassVar = "{}"  # a column of `data.where`
+
+    @abstractmethod
+    def query(self, day: dt.date) -> str:
+        """For at least that day's rows, in any order."""
+
+    @abstractmethod
+    def origin(self, day: dt.date) -> object:
+        """What the query is put to, with no secret."""
+
+    @abstractmethod
+    def ask(self, work: Callable[[Run], Result]) -> Result:
+        """Does the work on a connection of its own, and again after an outage. Failures are CppolErrors."""
+
+    def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
+        """What changes with the rows, whatever their order. Standard SQL has no hash, but extremes."""
+        ordered = [self.quoted(one.name) for one in columns if is_text(one.type) or is_number(one.type)]
+        return first_row(run, [f"{end}({name})" for name in ordered for end in ("min", "max")], query)
+
+    def batches(self, run: Run, query: str) -> Iterable[pa.RecordBatch]:
+        return run(query)  # type: ignore[no-any-return]
+
+    def quoted(self, name: str) -> str:
+        return self.QUOTE + name.replace(self.QUOTE, self.QUOTE * 2) + self.QUOTE
+
+    def probe(self, run: Run, day: dt.date) -> Probe | None:
+        """None if no row may be this monitor's."""
+        whole = self.query(day)
+        schema = run(select(["*"], whole, self.FEW_ROWS)).read_all().schema
+        columns = [one for one in schema if schema.names.count(one.name) == 1]  # no other can be named
+        query, skipped = self._own(run, whole, columns)
+        settings = self.config.data.columns
+        time = column_of(columns, settings.timestamp or "")
+        ends = [f"{end}({self.quoted(time.name)}) AS {end}_time" for end in ("min", "max")] if time else []
+        found = run(select(["count(*)", *ends], query)).read_all()
+        if not (rows := int(found[0][0].as_py())):
+            return None
+        nights = (dt.date.min, dt.date.max) if time or "." in (settings.timestamp or "") else None
+        if time:
+            zone, form = self.config.zone, settings.timestamp_format
+            days = [timestamps.days(end.combine_chunks(), zone, form)[0].item() for end in found.columns[1:]]
+            nights = (min(days), max(days)) if all(isinstance(end, dt.date) for end in days) else nights
+        version = digest(self.origin(day), whole, schema.names, rows, str(self.checksum(run, query, columns)))
+        return Probe(query, version, rows * len(schema), skipped, nights)
+
+    def _own(self, run: Run, query: str, columns: Sequence[pa.Field]) -> tuple[str, int]:
+        """The query without other monitors' rows, and their number. cppol, not SQL, matches the values."""
+        skipped = 0
+        for key, wanted in self.config.data.where.items():
+            if not (column := column_of(columns, key)) or not _has_literals(column.type):
+                continue
+            name = self.COMPARED.format(self.quoted(column.name))
+            groups = run(select([name, "count(*)"], query, f"GROUP BY {name}")).read_all()
+            values = groups[0].combine_chunks()
+            own = may_be_ours(values, wanted)
+            kept = [value for value in compress(values.to_pylist(), own) if value is not None]
+            if not own.all() and not any(_NEEDS_ESCAPING.search(str(value)) for value in kept):
+                listed = "".join(f" OR {name} = {literal(value)}" for value in kept)
+                query = select(["*"], query, f"WHERE {name} IS NULL{listed}")
+                skipped += int(sum(compress(groups[1].to_pylist(), ~own)))
+        return query, skipped
+
+
+def select(columns: Iterable[str], query: str, rest: str = "") -> str:
+    return f"SELECT {', '.join(columns)} FROM (\n{query}\n) AS cppol_rows {rest}"
+
+
+def first_row(run: Run, columns: Sequence[str], query: str) -> list[Any]:
+    return [column[0].as_py() for column in run(select(columns or ["count(*)"], query)).read_all().columns]
+
+
+def literal(value: object) -> str:
+    return str(value) if isinstance(value, int) else "'" + str(value).replace("'", "''") + "'"
+
+
+def column_of(columns: Iterable[pa.Field], name: str) -> pa.Field | None:
+    """The one column that this name can mean."""
+    found = [one for one in columns if name and folded(one.name) == folded(name)]
+    return found[0] if len(found) == 1 else None
+
+
+def _has_literals(kind: pa.DataType) -> bool:
+    plain_kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return bool(is_text(plain_kind) or pa.types.is_integer(kind) or kind in (pa.bool_(), pa.uuid()))

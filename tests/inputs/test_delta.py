@@ -1,0 +1,137 @@
+"""Delta tables, as deltalake writes them. Their logs decide, and their folders do not."""
+
+import shutil
+import sys
+
+import pyarrow as pa
+import pytest
+from deltalake import DeltaTable, write_deltalake
+
+from tests.inputs.warehouse import (
+    around_the_clock,
+    count_copies,
+    fetched,
+    in_delta,
+    in_parquet,
+    pool_files,
+    story,
+    version,
+    with_anchors,
+)
+from tests.monitors import Site, day
+
+ROWS = around_the_clock(200).assign(
+    live=lambda rows: rows.index % 2 == 0, hour=lambda rows: rows["at"].dt.hour
+)
+
+
+def site_of(folder, pattern="scores/day={date}", partitions=("day",), **options):
+    for half in (ROWS[::2], ROWS[1::2]):
+        rows = pa.Table.from_pandas(half, preserve_index=False)
+        write_deltalake(f"{folder}/scores", rows, partition_by=list(partitions), mode="append", **options)
+    return with_anchors(Site(folder, data={"pools": pattern}))
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    return story(in_parquet(tmp_path_factory.mktemp("parquet")))
+
+
+@pytest.mark.parametrize("partitions", [None, ["day", "app"]])
+def test_a_table_gives_the_nights_that_files_do(tmp_path, expected, partitions):
+    site = in_delta(tmp_path, partitions)
+    assert story(site) == expected
+    before = site.show(2)
+    DeltaTable(tmp_path / "pools").delete("app = 'loans'")
+    DeltaTable(tmp_path / "pools").optimize.compact()
+    assert site.backfill(1, 2).status == 0
+    assert (site.show(2)["verdict"], site.show(2)["rows"]["pool"]) == (before["verdict"], 1500)
+    site.configure(data={"where": {"app": "none"}})
+    assert "There is no pool" in site.try_run(2, "--redo").err
+
+
+def test_without_its_library_it_names_the_extra(tmp_path, monkeypatch):
+    site = site_of(tmp_path)
+    monkeypatch.setitem(sys.modules, "deltalake", None)
+    refused = site.try_run(2)
+    assert (refused.status, "Install cppol[delta]" in refused.err) == (2, True)
+
+
+@pytest.mark.parametrize(("pattern", "columns"), [("scores/day={date}", {}), ("scores", {"timestamp": "at"})])
+def test_a_probe_copies_nothing_and_sees_only_its_own_day(tmp_path, monkeypatch, pattern, columns):
+    site, copies = site_of(tmp_path, pattern), count_copies(monkeypatch)
+    site.configure(data={"columns": columns})
+    before = version(site, 2)
+    DeltaTable(tmp_path / "scores").update({"text": "'edited'"}, predicate="id = 'row7'")
+    assert version(site, 2) == before
+    DeltaTable(tmp_path / "scores").update({"text": "'edited'"}, predicate="id = 'row207'")
+    assert (version(site, 2) != before, copies, pool_files(site, 4)) == (True, [], ())
+
+
+@pytest.mark.parametrize("damaged", ["day=2026-03-02/*.parquet", "_delta_log/*1.json"])
+def test_a_lost_file_or_a_damaged_log_fails_the_night(tmp_path, damaged):
+    site, file = site_of(tmp_path), min((tmp_path / "scores").glob(damaged))
+    file.unlink() if file.suffix == ".parquet" else file.write_bytes(file.read_bytes()[:-9])
+    result = site.try_run(2)
+    assert (result.status, "The Delta table scores cannot be read" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("moved", [1, 2])
+def test_files_under_a_random_prefix_count(tmp_path, moved):
+    site, table = site_of(tmp_path), tmp_path / "scores"
+    (table / "Xq").mkdir()
+    for file in sorted(table.glob("day=2026-03-02/*"))[:moved]:
+        shutil.move(file, table / "Xq")
+        for commit in table.glob("_delta_log/*.json"):
+            commit.write_text(commit.read_text().replace(f"day=2026-03-02/{file.name}", f"Xq/{file.name}"))
+    assert site.run(2)["rows"]["pool"] == 200
+
+
+@pytest.mark.parametrize("vacuumed", [False, True])
+def test_a_repartitioned_table_gives_the_nights_rows(tmp_path, vacuumed):
+    site, rows = site_of(tmp_path), pa.Table.from_pandas(ROWS)
+    write_deltalake(
+        tmp_path / "scores", rows, partition_by=["live"], mode="overwrite", schema_mode="overwrite"
+    )
+    if vacuumed:
+        DeltaTable(tmp_path / "scores").vacuum(0, dry_run=False, enforce_retention_duration=False)
+    assert site.run(2)["rows"]["pool"] == 200
+
+
+@pytest.mark.parametrize(
+    ("pattern", "rows"),
+    [
+        ("scores/day={date}", 199),
+        ("scores/day={date}/live=true/*.parquet", 99),
+        ("scores/day={date}/*/hour=1[0-1]/**/*", 16),
+        ("*/day={date}/live=*", 199),
+        ("**/day={date}", 199),
+        ("scores/*/live=false", 300),
+        ("{}/scores/day={date}/", 199),
+    ],
+)
+def test_a_pattern_picks_rows_by_their_columns(tmp_path, pattern, rows):
+    site = site_of(tmp_path, pattern.replace("{}", str(tmp_path)), ["day", "live"])
+    DeltaTable(tmp_path / "scores").delete("id = 'row202'")
+    assert len(fetched(site, 2)) == rows
+
+
+@pytest.mark.parametrize("pattern", ["scores/dt={date}", "scores/*{date}"])
+def test_a_pattern_that_names_no_column_is_refused(tmp_path, pattern):
+    assert "names none of its columns" in site_of(tmp_path, pattern).try_run(2).err
+
+
+def test_a_table_for_each_day(tmp_path):
+    for number in (1, 2):
+        site = site_of(tmp_path / str(day(number)), partitions=())
+    DeltaTable(f"{site.location}/scores").delete("live")
+    site = Site(tmp_path, data={"pools": "{date}/scores"})
+    assert [len(fetched(site, number)) for number in (1, 2)] == [600, 300]
+
+
+@pytest.mark.parametrize("pattern", ["scores/day={date}", "scores"])
+def test_the_monitors_zone_cuts_the_night(tmp_path, pattern):
+    site = site_of(tmp_path, pattern)
+    site.configure(timezone="Asia/Tokyo", data={"columns": {"timestamp": "at"}})
+    site.run(2)
+    assert set(site.predictions(2)["id"]) == {f"row{number}" for number in range(125, 325)}
