@@ -8,13 +8,15 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from cppol.config.kinds import Days, Text
+from cppol.names import looks_catch_all, places_of, trimmed
+from cppol.names.near_misses import NearMisses
 from cppol.section import Section
 
 
 class Columns(Section):
     """Where each thing is in the user's files."""
 
-    id: Text = "id"
+    id: str = "id"  # "": the rows have none, and go by their numbers
     label: str = "label"
     model: Text = "model"
     prefix: str = "p_"
@@ -27,6 +29,7 @@ class Columns(Section):
     top_k: bool = False  # the probabilities name only each row's best few classes
     predicted: Text | None = None  # the top class, in a log that has no more
     confidence: Text | None = None  # its probability
+    batched: bool = False  # a row may hold the outputs for several inputs
     catch_all: tuple[Text, ...] = ()  # classes of the model whose rows count as novel
     timestamp: Text | None = None  # cuts a table into nights
     timestamp_format: Text | None = None  # for strptime, where the order of day and month is not plain
@@ -42,6 +45,8 @@ class Columns(Section):
             raise ValueError("confidence needs predicted, the column of the top class")
         if self.predicted and self.probabilities:
             raise ValueError("predicted is for a log that has no probabilities; remove one of the two")
+        if self.batched and not self.outputs:
+            raise ValueError("batched needs probabilities or predicted, the column that lists the outputs")
         if self.partial and len(self.classes) < 2:
             raise ValueError(
                 "a log of the top classes does not show them all, so list every class of the model in "
@@ -53,6 +58,15 @@ class Columns(Section):
     def partial(self) -> bool:
         """Whether the log leaves classes out."""
         return self.top_k or bool(self.predicted)
+
+    @property
+    def all_classes(self) -> list[str]:
+        """Of a partial log. A catch-all need not be listed, unless it may be a slip for a class that is."""
+        near, has_one = NearMisses(self.classes), any(map(looks_catch_all, self.classes))
+        added = [name for name in self.catch_all if not (near.nearest(name) or places_of(name, self.classes))]
+        if has_one and added == list(self.catch_all):
+            added = []
+        return [trimmed(name) for name in (*self.classes, *added)]
 
     @property
     def catch_all_is_set(self) -> bool:

@@ -127,8 +127,8 @@ def _batch(
     )
     probabilities: Reals | None = None
     found: Extremes | None = None
-    if checked.classes and (settings := config.data.columns).partial:
-        probabilities, found = read_partial(chunk, checked.layout, settings, rejects, float32, logged)
+    if checked.classes and config.data.columns.partial:
+        probabilities, found = read_partial(chunk, checked.layout, config, rejects, float32, logged)
     elif checked.classes:
         logits = config.data.columns.logits
         probabilities, found = read_probabilities(chunk, checked, rejects, logits=logits, float32=float32)

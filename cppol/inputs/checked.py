@@ -6,6 +6,7 @@ from typing import Literal
 
 import pyarrow as pa
 
+from cppol.cell_text import quoted
 from cppol.config import Config
 from cppol.config.data import Columns
 from cppol.config.patterns import is_daily
@@ -20,8 +21,9 @@ from cppol.inputs.formats import open_table
 from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.json_lines import JsonLinesTable
 from cppol.inputs.formats.parquet import ParquetTable
-from cppol.inputs.formats.table import HEAD_ROWS, Table
-from cppol.inputs.guess.probabilities import find_probabilities
+from cppol.inputs.formats.requests import BATCHED, Requests
+from cppol.inputs.formats.table import HEAD_ROWS, ROW_NAME, Table
+from cppol.inputs.guess.probabilities import candidates
 from cppol.inputs.guess.sample import Sample
 from cppol.limits import MAX_ANCHOR_ROWS, MAX_POOL_ROWS
 from cppol.names import folded
@@ -71,7 +73,7 @@ class CheckedFile:
     @property
     def rows(self) -> int | None:
         """Of all days, bad ones too; None if only reading the file would tell."""
-        if isinstance(self.table, ParquetTable):
+        if isinstance(self.table, ParquetTable) and not self.table.requests:
             return sum(self.table.group_rows)
         return 0 if self.table.empty else None
 
@@ -103,7 +105,12 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
     named = _named(config)
     columns = {key: found for key, name in named.items() if (found := headers.find(name)) is not None}
     shown = {found for name in (*config.data.show, *config.data.where) if (found := headers.find(name))}
-    headers.require(settings.id, ID)
+    columns[ID] = headers.require(settings.id, ID) if settings.id else ROW_NAME
+    table = replace(table, row_prefix=_row_prefix(file, role, TIMESTAMP in columns))
+    if settings.batched and (outputs := headers.find(settings.outputs or "")):
+        width = None if settings.predicted else 0 if settings.top_k else len(settings.classes)
+        names = headers.find(settings.class_names) if settings.class_names else None
+        table = replace(table, requests=Requests(outputs, width, columns[ID], columns.get(LABEL), names))
     if settings.partial:  # a pool's `label` may be the prediction, but never the anchors'
         layout = find_partial(table, headers, settings, [columns.get(LABEL, "")] * (role == "anchors"))
     else:
@@ -112,6 +119,8 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
         headers.require(settings.predicted, "data.columns.predicted")
     if not layout.columns and role == "pool":
         raise InputError(_no_probabilities(table, settings))
+    if not layout.columns and not settings.id:
+        raise InputError(f"{file.name} has no probabilities, and no id to find them by. Set {ID}.")
     for key in _required(config, role, bool(layout.columns)):
         headers.require(named[key], key)
     # Anchors without probabilities are looked up in the monitor's own rows, so they cannot be another's.
@@ -147,6 +156,13 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
     if (checked.rows or 0) > limit and not checked.is_shared:
         raise too_many_rows(file, limit)
     return checked
+
+
+def _row_prefix(file: InputFile, role: Role, has_timestamp: bool) -> str:
+    """Without the day, so that a file that is delivered again shows by its ids."""
+    if role == "anchors" or has_timestamp or not (day := file.day):
+        return file.name if role == "pool" else "anchor"
+    return re.sub(rf"{day.year}\D{{0,7}}0?{day.month}\D{{0,5}}0?{day.day}", "DATE", file.name)
 
 
 def too_many_rows(file: InputFile, limit: int) -> InputError:
@@ -189,7 +205,7 @@ def _has_float_ids(file: InputFile, head: pa.Array) -> bool:
     if head.type.num_fields and not isinstance(head, pa.ExtensionArray):
         raise InputError(
             f"{file.name} has several values in one id. Write a record for each row; "
-            'in pandas, to_json(orient="records", lines=True).'
+            f'in pandas, to_json(orient="records", lines=True). Or, {BATCHED}.'
         )
     ids = [text for text in texts(head).to_pylist() if text]
     return bool(ids) and all(re.fullmatch(r"-?\d+[.,]0", text) for text in ids)
@@ -207,7 +223,7 @@ def _embedding_width(file: InputFile, head: pa.Array) -> int:
 def _refuse_overlooked(table: Table, settings: Columns, taken: set[str]) -> None:
     """Anchors that are taken for ids and labels alone would get other rows' numbers where ids repeat."""
     if set(table.columns) - taken:
-        found = find_probabilities(Sample(table, HEAD_ROWS), taken, set())
+        found = next(iter(candidates(Sample(table, HEAD_ROWS), taken, set())), None)
         if found and (found.sums_to_one or "logit" in folded(found.columns[0])):
             raise InputError(
                 f"{table.file.name} seems to hold probabilities in {listed(found.columns, 3)}, and the "
@@ -229,7 +245,7 @@ def _meaningful_keys(settings: Columns, named: list[str]) -> re.Pattern[str]:
 
 def _no_probabilities(table: Table, settings: Columns) -> str:
     return (
-        f"{table.file.name} has no probability column {_wanted(settings)}; it has {listed(table.columns)}. "
-        "Set data.columns.prefix, or data.columns.probabilities for one list, map or struct column. "
-        "`cppol init --from FILE` works these out."
+        f"{table.file.name} has no probability column {_wanted(settings)}; it has "
+        f"{quoted(listed(table.columns))}. Set data.columns.prefix, or data.columns.probabilities for one "
+        "list, map or struct column. `cppol init --from FILE` works these out."
     )

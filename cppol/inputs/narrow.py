@@ -41,8 +41,8 @@ def narrowed(checked: CheckedFile, config: Config, day: dt.date, model: str | No
         matrix = np.stack([numbers(chunk.columns[it], checked.table.decimal_comma) for it in layout.columns])
     else:
         column = layout.unwrapped(chunk.columns)
-        classes = nested.keys_of(column)
-        matrix = nested.by_class(column, classes, np.float64)[0]
+        classes = nested.keys_of(column, layout.ignored)
+        matrix = nested.by_class(column, classes, np.float64, layout.ignored)[0]
     filled = np.flatnonzero(~np.isnan(matrix).all(axis=1))
     if len(filled) < 2 or {classes[place] for place in filled} == set(layout.names):
         return checked

@@ -156,14 +156,8 @@ def count_rows(checked: CheckedFile, config: Config, day: dt.date, glance: bool 
     counts, left_out, unplaced = Counter[str | None](), Counter[LeftOut](), 0
     if checked.rows is not None and not checked.has_model and not checked.is_shared:
         return RowCounts(+Counter[str | None]({None: checked.rows}), left_out)
-    column = checked.columns.get(MODEL)
-    # A column that only a folder's name gives needs a stored one beside it, to count the rows.
-    stored = column if column in checked.table.columns else checked.columns[ID]
-    selection = Selection(
-        (stored, column or stored),
-        rows=2**11 if glance else 2**16,
-        glance=glance and not checked.is_shared,
-    )
+    columns = (checked.columns[MODEL],) if checked.has_model else ()
+    selection = Selection(columns, rows=2**11 if glance else 2**16, glance=glance and not checked.is_shared)
     for chunk, undated in night_chunks(Shard(checked, checked.rows), config, day, selection):
         counts += of_model(chunk, undated, checked, None)[1]
         left_out += chunk.left_out
@@ -179,7 +173,7 @@ def rows_in(file: InputFile, config: Config) -> int:
         table = open_table(file, header_fit(config.data.columns), config.data.csv)
         if isinstance(table, ParquetTable):
             return sum(table.group_rows)
-        return sum(len(chunk.rows) + len(chunk.broken) for chunk in table.read(Selection(table.columns[:1])))
+        return sum(len(chunk.rows) + len(chunk.broken) for chunk in table.read(Selection(())))
     return 0
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from cppol.cell_text import quoted
 from cppol.config.file import config_text, parse_config
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs.guess import guess_settings
@@ -67,7 +68,8 @@ def init(
         output.say(_read_night(folder, settings) if "pools" in settings.get("data", {}) else [])
     except InputError as error:
         raise InputError(
-            f"{error}\nThe config cannot read these files yet. Mend that, then run: {next_step}"
+            f"{quoted(error.for_terminal)}\nThe config cannot read these files yet. "
+            f"Mend that, then run: {next_step}"
         ) from None
     print(f"Next: {next_step}")
 

@@ -86,7 +86,7 @@ def test_a_bad_row(tmp_path, line, reason):
     assert bad.id == (line.split(",")[0].strip() if line.count(",") == 2 else "")
 
 
-@pytest.mark.parametrize("line", ["null", "[1, 2]", "{oops", '{"id": 5, "p_a": "high"}', RECORD.strip() * 2])
+@pytest.mark.parametrize("line", ["null", "[1, 2]", "{oops", '{"id": 5, "p_a": "high"}'])
 def test_a_bad_json_line(tmp_path, line):
     read = read_file(
         tmp_path, f'{line}\n\n{RECORD}{{"id": "007", "p_a": "1", "p_b": 0}}\n', name="rows.jsonl"

@@ -119,17 +119,27 @@ def test_columns(tmp_path, text, columns):
     assert guess(tmp_path, {"rows.txt": text})[0]["columns"] == {"id": "id"} | columns
 
 
+def test_what_cannot_be_guessed_is_said(tmp_path):
+    with pytest.raises(InputError, match="no file"):
+        guess(tmp_path, {}, "a.csv")
+    data, said = guess(tmp_path, {"a.csv": "id,x\n1,3\n"})
+    assert (data["columns"]["probabilities"], "No column looks like probabilities" in said) == ("", True)
+
+
 @pytest.mark.parametrize(
-    ("files", "cause"),
+    ("name", "cells", "is_id"),
     [
-        ({}, "no file"),
-        ({"a.csv": "p_a,p_b\n1,0\n"}, "like an id"),
-        ({"a.csv": "id,x\n1,3\n"}, "probabilities"),
+        ("identifier", ["r7", "r2", "r5"], True),
+        ("Ticket No", [101, 102, 107], True),
+        ("latency", [31, 12, 45], False),
+        ("user_id", ["u1", "u1", "u2"], False),
+        ("text", ["hello", "order 7", "refund"], False),
+        ("seen", ["2026-03-01T10:00", "2026-03-01T10:01", "2026-03-01T10:02"], False),
     ],
 )
-def test_what_cannot_be_guessed_is_said(tmp_path, files, cause):
-    with pytest.raises(InputError, match=cause):
-        guess(tmp_path, files, "a.csv")
+def test_an_id_is_found_by_its_values(tmp_path, name, cells, is_id):
+    text = pd.DataFrame({name: cells, "p_a": [0.1, 0.2, 0.3], "p_b": [0.9, 0.8, 0.7]}).to_csv(index=False)
+    assert guess(tmp_path, {"a.csv": text})[0]["columns"]["id"] == (name if is_id else "")
 
 
 def test_a_real_labeled_table_is_taken_for_anchors(tmp_path):

@@ -3,9 +3,11 @@
 import re
 from typing import Any
 
-from cppol.inputs.formats.fields import decoded
+from cppol.inputs.columns.fields import decoded
 
-Outputs = dict[str, str] | list[str] | None  # numbers by class, numbers in order, or neither
+Outputs = tuple[tuple[str, str], ...] | list[str] | None  # named numbers, numbers in order, or neither
+# Whole numbers name classes only under such a name. Elsewhere they may be a tensor's shape.
+CLASS_NUMBERS = re.compile(r"(?i)class|label|categor|intent|name|ind(ex|ices)|id[sx]?$")
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _IS_NUMBER = re.compile(_NUMBER).fullmatch
@@ -31,27 +33,32 @@ def _from_text(text: str) -> Outputs:
     bracketed = text.startswith(("[", "{", "(")) and text.endswith(("]", "}", ")"))
     inner = text[1:-1] if bracketed else text
     if bracketed and not re.search(r"[:(\[=>]", inner):  # as JSON, NumPy and PostgreSQL print a list
-        return inner.replace(",", " ").split()
+        return inner.replace(",", " ").replace('"', "").split()
     if not isinstance(value := decoded(text), str):
         return outputs(value)
     if bracketed and inner.startswith("["):
         return _from_text(inner)
-    entries, at = {}, 0
+    entries, at = [], 0
     while "{" not in inner and (entry := _ENTRY.match(inner, at)):  # a=0.1, b=0.9
-        entries[entry[1]], at = entry[2], entry.end()
-    return entries if entries and at == len(inner) else None
+        entries.append((entry[1], entry[2]))
+        at = entry.end()
+    return tuple(entries) if entries and at == len(inner) else None
 
 
 def _from_record(record: dict[Any, Any]) -> Outputs:
-    lists = [value for value in record.values() if isinstance(value, list)]
+    lists = sorted(
+        ((_rank(it), str(key), it) for key, it in record.items() if isinstance(it, list)),
+        key=lambda it: it[0],
+    )
     if "type" in record and isinstance(record.get("values"), list):  # Spark's vector
         return outputs(record["values"]) if record.get("indices") is None else None
-    if len(lists) == 2 and len(lists[0]) == len(lists[1]):
-        names, numbers = lists if _rank(lists[0]) <= _rank(lists[1]) else lists[::-1]
-        return dict(zip(map(str, names), map(str, numbers), strict=True)) if _rank(names) < 2 else None
+    if len(lists) == 2:
+        (rank, key, names), (_, _, numbers) = lists
+        if len(names) == len(numbers) and (rank == 0 or (rank == 1 and CLASS_NUMBERS.search(key))):
+            return tuple(zip(map(str, names), map(str, numbers), strict=True))
     if len(record) == 1 and (inner := outputs(*record.values())):
         return inner
-    return {str(key): str(number) for key, number in record.items()}
+    return tuple((str(key), str(number)) for key, number in record.items())
 
 
 def _from_list(items: Any) -> Outputs:
@@ -61,11 +68,11 @@ def _from_list(items: Any) -> Outputs:
         return outputs(items[0])  # a batch of one
     if all(isinstance(item, dict) and len(item) == 1 for item in items):
         if len({key for item in items for key in item}) > 1:
-            return {str(key): str(number) for item in items for key, number in item.items()}
+            return tuple((str(key), str(number)) for item in items for key, number in item.items())
         return outputs([value for item in items for value in item.values()])  # [{"element": 0.1}, …]
     pairs = [pair for item in items if (pair := _pair(item))]
     if len(pairs) == len(items):
-        return dict(pairs)
+        return tuple(pairs)
     return outputs(items[0]) if len(items) == 1 else None
 
 

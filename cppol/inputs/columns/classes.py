@@ -13,11 +13,13 @@ from cppol.inputs.columns import nested
 from cppol.inputs.columns.headers import Headers, class_keys, class_order
 from cppol.inputs.columns.values import Reals, numbers
 from cppol.inputs.formats.header import listed
+from cppol.inputs.formats.requests import BATCHED
 from cppol.inputs.formats.table import Table
 from cppol.limits import MAX_CLASSES
 from cppol.names import trimmed
 
 CLASS_LISTS = ("classes", "class_names", "labels", "class_labels", "label_names")
+_NAMES = "data.columns.class_names"
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,7 @@ class ClassLayout:
             second = _one_number(column, self.decimal_comma)
             return pa.FixedSizeListArray.from_arrays(np.stack([1 - second, second], 1).ravel(), 2)
         column = nested.unwrapped(column)
-        column = nested.paired(columns[self.class_names], column) if self.class_names else column
-        return nested.without(column, self.ignored)
+        return nested.paired(columns[self.class_names], column) if self.class_names else column
 
 
 def _one_number(column: pa.Array, decimal_comma: bool) -> Reals:
@@ -74,19 +75,24 @@ def find_classes(table: Table, headers: Headers, settings: Columns, taken: set[s
     return ClassLayout(names, keys, columns, None, any(map(table.is_float32, columns)))
 
 
-def _in_one_column(table: Table, headers: Headers, column: str, settings: Columns) -> ClassLayout:
-    key, where = "data.columns.class_names", f"{table.file.name}: the column {column!r}"
-    layout = ClassLayout(
+def of_one_column(table: Table, headers: Headers, column: str, settings: Columns) -> ClassLayout:
+    return ClassLayout(
         columns=(column,),
         float32=table.is_float32(column),
-        class_names=headers.require(settings.class_names, key) if settings.class_names else None,
+        class_names=headers.require(settings.class_names, _NAMES) if settings.class_names else None,
         ignored=tuple(map(trimmed, settings.ignore)),
         decimal_comma=table.decimal_comma,
     )
+
+
+def _in_one_column(table: Table, headers: Headers, column: str, settings: Columns) -> ClassLayout:
+    layout, where = (
+        of_one_column(table, headers, column, settings),
+        f"{table.file.name}: the column {column!r}",
+    )
     cells = table.head(layout.sources)
-    if not layout.class_names and 2 * np.isfinite(
-        _one_number(cells[column], table.decimal_comma)
-    ).sum() > len(cells[column]):
+    single = np.isfinite(_one_number(cells[column], table.decimal_comma))
+    if not layout.class_names and 2 * single.sum() > len(single):
         _check_binary(where, settings)
         layout = replace(layout, binary=True)
     head = layout.unwrapped(cells)
@@ -95,18 +101,22 @@ def _in_one_column(table: Table, headers: Headers, column: str, settings: Column
         raise InputError(
             f"{where} holds lists of {width:,} numbers, and data.columns.classes names "
             f"{len(settings.classes):,} classes. Name each class of the model there, in the lists' order. "
-            f"If another column lists each row's classes, name that in {key} instead."
+            f"If another column lists each row's classes, name that in {_NAMES} instead"
+            + (f"; {BATCHED}." if settings.classes else ".")
         )
     if width:
         _refuse_other_order(table, headers, column, settings)
-    classes = [trimmed(name) for name in settings.classes] if width else nested.keys_of(head)
-    classes = classes if len(head) else [trimmed(name) for name in settings.classes]
+    classes = (
+        list(map(trimmed, settings.classes))
+        if width or not len(head)
+        else nested.keys_of(head, layout.ignored)
+    )
     if not classes and not len(head):
         return ClassLayout(columns=(column,))
     if not classes:
         raise InputError(
             f"{where} holds no list, map or struct of numbers. Set data.columns.probabilities to one that "
-            "does, or remove that key and set data.columns.prefix."
+            f"does, or remove that key and set data.columns.prefix; {BATCHED}."
         )
     names, keys, order = sorted_classes(table, classes)
     return replace(layout, names=names, keys=keys, places=order if width else None)

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from cppol.cell_text import quoted
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs.checked import EMBEDDING, SCORE, CheckedFile, fit_key, metric_key
@@ -54,8 +55,9 @@ def _outcomes(
     low, high = np.array(bounds, values.dtype)  # in float32, 0.1 is above the bound 0.1
     bad = (values < low) | (values > high) | unreadable(column, values)
     if bad.any():
+        cell = texts(column.filter(bad))[0].as_py()
         raise InputError(
-            f"{checked.file.name}: {checked.columns[key]!r} is {texts(column.filter(bad))[0].as_py()[:40]!r} "
+            f"{checked.file.name}: {checked.columns[key]!r} is {quoted(repr(cell[:40]))} "
             f"in row {chunk.rows[bad][0]}, which is not a number from {bounds[0]:g} to {bounds[1]:g}. "
             f"Correct it, or widen {key.removesuffix('column')}bounds."
         )

@@ -7,9 +7,10 @@ from difflib import get_close_matches
 
 import pyarrow as pa
 
+from cppol.cell_text import quoted
 from cppol.config.data import Columns
 from cppol.errors import InputError
-from cppol.inputs.formats.fields import field_names
+from cppol.inputs.columns.fields import field_names
 from cppol.inputs.formats.header import Fit, listed
 from cppol.inputs.formats.table import Table
 from cppol.names import canonical, folded, trimmed
@@ -66,10 +67,12 @@ class Headers:
                 f"{self.file} has no field {wanted!r}; it has {listed(fields)}. Correct {setting}."
             )
         near = get_close_matches(_key(wanted), self._by_key, 1, 0.7)
-        hint = f"the nearest is {self._by_key[near[0]][0]!r}" if near else f"it has {listed(self.names)}"
+        has = quoted(listed(self.names))  # a first row that is no header holds cells
+        hint = f"the nearest is {self._by_key[near[0]][0]!r}" if near else f"it has {has}"
+        none = ', or to "" if the rows have no id' if setting == "data.columns.id" else ""
         raise InputError(
             f"{self.file} has no column {wanted!r} ({hint}). Add it, or set {setting} in cppol.toml "
-            "to the name that it has."
+            f"to the name that it has{none}."
         )
 
     def between(self, prefix: str, suffix: str, taken: set[str]) -> list[tuple[str, str]]:

@@ -1,17 +1,26 @@
 """Columns that hold a list, a map or a struct in each cell, or such a value written as text."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol.inputs.columns.cells import outputs
+from cppol.inputs.columns.fields import decoded
 from cppol.inputs.columns.values import Mask, Reals, is_text, numbers, plain, python_values, texts
-from cppol.inputs.formats.fields import decoded
 from cppol.names import trimmed
 from cppol.stats.results import Ints
+
+
+class Entries(NamedTuple):
+    """Named numbers, a few in each row."""
+
+    names: list[str]
+    codes: Ints  # each entry's place among the names
+    rows: Ints
+    values: Reals
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -66,19 +75,6 @@ def paired(names: pa.Array, column: pa.Array) -> pa.Array:
     )
 
 
-def without(column: pa.Array, keys: Collection[str]) -> pa.Array:
-    """An unwrapped column without these entries."""
-    if keys and pa.types.is_struct(column.type):
-        fields = zip(column.type.names, column.flatten(), strict=True)
-        kept = {name: field for name, field in fields if trimmed(name) not in keys}
-        return pa.StructArray.from_arrays(list(kept.values()), list(kept)) if kept else column
-    if not keys or not (pairs := _pairs(column)):
-        return column
-    keep = ~np.asarray(pc.is_in(pairs[0], pa.array(keys, pa.string())))
-    lengths = np.bincount(np.repeat(np.arange(len(column)), _lengths(column))[keep], minlength=len(column))
-    return _as_pairs(lengths, pairs[0].filter(keep), pairs[1].filter(keep))
-
-
 def _lengths(column: pa.Array) -> Any:
     return np.asarray(pc.list_value_length(column).fill_null(0))
 
@@ -98,12 +94,11 @@ def usual_width(column: pa.Array) -> int:
     return int(modes[0]["mode"]) if modes else 0
 
 
-def keys_of(column: pa.Array) -> list[str]:
+def keys_of(column: pa.Array, ignored: Collection[str] = ()) -> list[str]:
     """The classes that an unwrapped column names."""
     if pa.types.is_struct(column.type):
-        return [trimmed(name) for name in column.type.names]
-    pairs = _pairs(column)
-    return list(dict.fromkeys(map(trimmed, pairs[0].unique().to_pylist()))) if pairs else []
+        return [name for name in map(trimmed, column.type.names) if name not in ignored]
+    return [name for name in dict.fromkeys(entries(column).names) if name not in ignored]
 
 
 def vectors(column: pa.Array, width: int) -> tuple[Reals, Mask]:
@@ -118,53 +113,57 @@ def vectors(column: pa.Array, width: int) -> tuple[Reals, Mask]:
     return values, ~fits
 
 
-def by_class(column: pa.Array, classes: Sequence[str], dtype: Any) -> tuple[Reals, Mask]:
-    """A row of numbers for each class, NaN where a cell lacks it; and which cells name another class."""
+def by_class(
+    column: pa.Array, classes: Sequence[str], dtype: Any, ignored: Collection[str] = ()
+) -> tuple[Reals, Mask]:
+    """A line of numbers for each class, NaN for none; and which cells name another class, or one twice."""
     matrix = np.full((len(classes), len(column)), np.nan, dtype)
     strange = np.zeros(len(column), np.bool_)
     places = {name: place for place, name in enumerate(classes)}
     if pa.types.is_struct(column.type):
-        for name, field in zip(column.type.names, column.flatten(), strict=True):
-            if trimmed(name) in places:
-                matrix[places[trimmed(name)]] = numbers(field)
-            else:
+        for name, field in zip(map(trimmed, column.type.names), column.flatten(), strict=True):
+            if name in places:
+                matrix[places[name]] = numbers(field)
+            elif name not in ignored:
                 strange |= np.asarray(field.is_valid())
-    elif pairs := _pairs(column):
-        keys = pairs[0].dictionary_encode()
-        known = np.array([places.get(trimmed(key), -1) for key in keys.dictionary.to_pylist()], np.intp)
-        place = known[np.asarray(keys.indices)]
-        row = np.repeat(np.arange(len(column)), _lengths(column))
-        matrix[place, row] = numbers(pairs[1])
-        strange[row[place < 0]] = True
-    return matrix, strange
+        return matrix, strange
+    names, codes, rows, values = entries(column, ignored)
+    place = np.array([places.get(name, -1) for name in names], np.intp)[codes]
+    matrix[place, rows] = values
+    strange[rows[place < 0]] = True
+    return matrix, strange | (np.bincount(rows, minlength=len(column)) > (~np.isnan(matrix)).sum(axis=0))
 
 
-def entries(column: pa.Array) -> tuple[list[str], Ints, Ints, Reals]:
-    """The names in an unwrapped column; and for each entry its name's place, its row and its number."""
+def entries(column: pa.Array, ignored: Collection[str] = ()) -> Entries:
+    """Those of an unwrapped column that have a number."""
     if pa.types.is_struct(column.type):
-        names = keys_of(column)
-        matrix = by_class(column, names, np.float64)[0]
-        codes, rows = np.nonzero(~np.isnan(matrix))
-        return names, codes, rows, matrix[codes, rows]
-    if not (pairs := _pairs(column)):
-        return [], np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
-    keys, rows = pairs[0].dictionary_encode(), np.repeat(np.arange(len(column)), _lengths(column))
-    return keys.dictionary.to_pylist(), np.asarray(keys.indices), rows, numbers(pairs[1])
+        found = entries_of(keys_of(column), list(map(numbers, column.flatten())))
+    elif is_list(column.type) and not is_vector(column) and column.type.value_type.num_fields == 2:
+        key, value = column.flatten().flatten()
+        if pa.types.is_floating(key.type) or (is_text(value.type) and not is_text(key.type)):
+            key, value = value, key
+        keys, rows = texts(key).dictionary_encode(), np.repeat(np.arange(len(column)), _lengths(column))
+        found = Entries(
+            list(map(trimmed, keys.dictionary.to_pylist())), np.asarray(keys.indices), rows, numbers(value)
+        )
+    else:
+        return entries_of([], [])
+    kept = ~np.isnan(found.values) & ~np.isin(found.names, list(ignored))[found.codes]
+    return (
+        found if kept.all() else Entries(found.names, found.codes[kept], found.rows[kept], found.values[kept])
+    )
 
 
-def _pairs(column: pa.Array) -> tuple[pa.StringArray, pa.Array] | None:
-    if not is_list(column.type) or is_vector(column) or column.type.value_type.num_fields != 2:
-        return None
-    key, value = column.flatten().flatten()
-    if pa.types.is_floating(key.type) or (is_text(value.type) and not is_text(key.type)):
-        key, value = value, key
-    return texts(key), value
+def entries_of(names: list[str], lines: Sequence[Reals]) -> Entries:
+    """From a line of numbers for each name, with NaN where a row has none."""
+    matrix = np.array(lines, ndmin=2)
+    codes, rows = np.nonzero(~np.isnan(matrix))
+    return Entries(names, codes, rows, matrix[codes, rows])
 
 
 def _from_cells(cells: list[Any]) -> pa.Array:
     values = list(map(outputs, cells))
-    maps = sum(isinstance(value, dict) for value in values)
-    if maps > sum(isinstance(value, list) for value in values):
-        rows = [list(value.items()) if isinstance(value, dict) else None for value in values]
+    if sum(isinstance(it, tuple) for it in values) > sum(isinstance(it, list) for it in values):
+        rows = [list(value) if isinstance(value, tuple) else None for value in values]
         return pa.array(rows, pa.list_(pa.struct([("class", pa.string()), ("value", pa.string())])))
     return pa.array([value if isinstance(value, list) else None for value in values], pa.list_(pa.string()))

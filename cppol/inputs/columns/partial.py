@@ -6,88 +6,118 @@ from typing import Any
 
 import numpy as np
 
+from cppol.cell_text import quoted
+from cppol.config import Config
 from cppol.config.data import Columns
 from cppol.errors import InputError
 from cppol.inputs.columns import nested
-from cppol.inputs.columns.classes import ClassLayout, sorted_classes
+from cppol.inputs.columns.classes import ClassLayout, of_one_column, sorted_classes
 from cppol.inputs.columns.extremes import Extremes, extremes
 from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.labels import read_labels
-from cppol.inputs.columns.values import Mask, Reals, numbers, unreadable
+from cppol.inputs.columns.nested import Entries
+from cppol.inputs.columns.values import Mask, Reals, numbers, texts, unreadable
 from cppol.inputs.formats.header import listed
+from cppol.inputs.formats.requests import BATCHED
 from cppol.inputs.formats.table import Chunk, Table
 from cppol.inputs.rejects import Rejects
-from cppol.names import AmbiguousLabel, class_index, trimmed
+from cppol.names import AmbiguousLabel, ClassIndex
 
 _ROUNDING = 0.005  # of each probability, as two decimals give
 _WHOLE = 0.9999  # a row with this much logged has left nothing out
 _NOT_ZERO = 1e-4  # stands in for a top probability of 0, so that the row keeps its top class
-_NAMES_SHOWN = 3
+_UNLISTED, _UNCLEAR = -1, -2
+_SEVERAL = "\0"  # stands for a list of predictions in one cell
+_NOTHING = ("", "[]", "{}", "null", "None")
+_CATCH_ALL = 'set data.columns.catch_all = ["other"], which takes such rows'
 
 
 def find_partial(table: Table, headers: Headers, settings: Columns, taken: Collection[str]) -> ClassLayout:
     """The config gives the classes. An empty layout if the file has no outputs of the model."""
-    names, keys, _ = sorted_classes(table, [trimmed(name) for name in settings.classes])
-    layout = ClassLayout(names, keys, decimal_comma=table.decimal_comma)
-    if settings.predicted:
-        if (predicted := headers.find(settings.predicted)) is None or predicted in taken:
-            return ClassLayout()
-        if not settings.confidence:
-            return replace(layout, columns=(predicted,), logged=0)
-        columns = (headers.require(settings.confidence, "data.columns.confidence"),)
-        layout = replace(layout, columns=columns, class_names=predicted, logged=1)
+    names, keys, _ = sorted_classes(table, settings.all_classes)
+    found = [headers.find(settings.outputs or settings.prefix + name + settings.suffix) for name in names]
+    if not (columns := tuple(filter(None, found))) or (settings.predicted and columns[0] in taken):
+        return ClassLayout()
+    if settings.confidence:
+        confidence = headers.require(settings.confidence, "data.columns.confidence")
+        layout = ClassLayout(columns=(confidence,), class_names=columns[0], logged=1)
+    elif settings.predicted:
+        layout = ClassLayout(columns=columns[:1], logged=0)
     elif settings.probabilities:
-        if (column := headers.find(settings.probabilities)) is None:
-            return ClassLayout()
-        key, ignored = "data.columns.class_names", tuple(map(trimmed, settings.ignore))
-        class_names = headers.require(settings.class_names, key) if settings.class_names else None
-        layout = replace(layout, columns=(column,), class_names=class_names, ignored=ignored)
+        layout = of_one_column(table, headers, columns[0], settings)
         if nested.usual_width(layout.unwrapped(table.head(layout.sources))):
             raise InputError(
-                f"{table.file.name}: {column!r} holds lists of bare numbers, and with data.columns.top_k "
-                f"each needs its class. Name the column that lists each row's classes in {key}."
+                f"{table.file.name}: {columns[0]!r} holds lists of bare numbers, and with data.columns.top_k "
+                "each needs its class. Name the column that lists them in data.columns.class_names."
             )
-    else:
-        found = [headers.find(settings.prefix + name + settings.suffix) for name in names]
-        if not any(found):
-            return ClassLayout()
-        # An export may have no column for a class that was never among the best.
-        places = tuple(place for place, column in enumerate(found) if column)
-        layout = replace(layout, columns=tuple(filter(None, found)), places=places)
-    return replace(layout, float32=any(map(table.is_float32, layout.columns)))
+    else:  # an export may have no column for a class that was never among the best
+        layout = ClassLayout(columns=columns, places=tuple(at for at, column in enumerate(found) if column))
+    float32 = any(map(table.is_float32, layout.columns))
+    return replace(layout, names=names, keys=keys, float32=float32, decimal_comma=table.decimal_comma)
 
 
 def logged_in(chunk: Chunk, layout: ClassLayout, settings: Columns) -> int:
-    """How many classes all of these rows log. A row whose few classes add up to 1 lacks none."""
-    matrix = _matrix(chunk, layout, settings, np.float64)[0]
-    counts, total = np.isfinite(matrix).sum(axis=0), np.nansum(matrix, axis=0)
-    most = int(counts.max(initial=0)) or len(matrix)
-    return int(counts[(counts > 0) & (total < _WHOLE)].min(initial=most))
+    """How many entries all of these rows log. A row whose few add up to 1 lacks none."""
+    found = _entries(chunk, layout, settings, np.float64)
+    counts, total = np.bincount(found.rows, minlength=1), np.bincount(found.rows, found.values, 1)
+    return int(counts[(counts > 0) & (total < _WHOLE)].min(initial=counts.max() or len(layout.names)))
 
 
 def read_partial(
-    chunk: Chunk, layout: ClassLayout, settings: Columns, rejects: Rejects, float32: bool, keep: int | None
+    chunk: Chunk, layout: ClassLayout, config: Config, rejects: Rejects, float32: bool, keep: int | None
 ) -> tuple[Reals, Extremes]:
-    """As `read_probabilities`, with 0 for each class that is not among a row's best `keep`.
+    """As `read_probabilities`, from each row's best `keep` entries. Those that name one class add up.
 
-    A class that is logged with no confidence gets 1.
+    An answer that names no class is the catch-all's. A class that is logged with no confidence gets 1.
     """
-    matrix, faults = _matrix(chunk, layout, settings, np.float32 if float32 or layout.float32 else np.float64)
-    for rows, reason in faults:
-        rejects.add(rows, reason)
-    logged = ~np.isnan(matrix)
-    matrix[~logged] = 0
-    with np.errstate(over="ignore", invalid="ignore"):  # the rows that this hides are rejected
-        counts, total = logged.sum(axis=0), matrix.sum(axis=0, dtype=np.float64)
-    where = listed(layout.columns, _NAMES_SHOWN)
-    rejects.add(counts == 0, f"there is no probability in {where}: give every row its top class's")
+    settings, index, size = config.data.columns, config.class_index(layout.names), len(chunk.rows)
+    source, where = layout.class_names or layout.columns[0], listed(layout.columns, 3)
+    names, codes, rows, values = _entries(
+        chunk, layout, settings, np.float32 if float32 or layout.float32 else np.float64
+    )
+    places = np.array([_place(name, index) for name in names], np.intp)[codes]
+
+    def rows_with(entries: Mask) -> Mask:
+        return np.bincount(rows[entries], minlength=size) > 0
+
+    for name in layout.columns if layout.places or settings.confidence else ():
+        cells = chunk.columns[name]
+        rejects.add(
+            unreadable(cells, numbers(cells, layout.decimal_comma)),
+            f"the probability {name!r} is no number: {BATCHED}",
+        )
+    rejects.add(rows_with(places == _UNCLEAR), f"{source!r} could name several classes: {BATCHED}")
+    counts = np.bincount(rows, minlength=size)
+    silent = counts == 0
+    if layout.places is None:  # not a cell that holds something unreadable
+        silent[silent] = np.isin(texts(chunk.columns[source].filter(silent)).to_pylist(), _NOTHING)
+    if index.catch_all:
+        places[places == _UNLISTED] = index.catch_all[0]
+        values[np.isnan(values) & np.isin(places, index.catch_all)] = 1
+    else:
+        rejects.add(silent, f"{source!r} holds no answer: if the model abstained, {_CATCH_ALL}")
+        best = np.full(size, -np.inf)
+        np.fmax.at(best, rows[places >= 0], np.nan_to_num(values[places >= 0]))
+        strange = (places == _UNLISTED) & ~(values <= best[rows])  # a lesser entry may be any token
+        examples = quoted(listed((names[code] for code in np.unique(codes[strange])), 3))
+        rejects.add(
+            rows_with(strange),
+            f"{source!r} names a class that data.columns.classes lacks, such as {examples}: list all of the "
+            f"model's classes there, or, for a fallback or an answer outside the list, {_CATCH_ALL}",
+        )
+    rejects.add(
+        rows_with(np.isnan(values)) | ((counts == 0) & ~silent),
+        f"there is no probability in {where}: give every row its top class's, or name a fallback that has "
+        f"none in data.columns.catch_all; {BATCHED}",
+    )
     remedy = (
         "a few logits do not give probabilities, so log those or their logarithms"
         if settings.logits
         else "divide percentages by 100, and for log-probabilities set data.columns.logits = true"
     )
-    outside = np.logical_or.reduce((matrix < -1e-5) | (matrix > 1.001))
-    rejects.add(outside, f"a probability in {where} is outside [0, 1]: {remedy}")
+    outside = (values < -1e-5) | (values > 1.001)
+    rejects.add(rows_with(outside), f"a probability in {where} is outside [0, 1]: {remedy}")
+    total = np.bincount(rows, values, size) + silent
     rejects.add(
         total > 1 + _ROUNDING * counts,
         "the probabilities sum to more than 1: a model that scores each class by itself can be monitored "
@@ -97,47 +127,40 @@ def read_partial(
         (counts < (layout.logged or 0)) & (total < _WHOLE),
         f"it has fewer than the {layout.logged} classes of the night's first rows: log as many in each row",
     )
-    matrix[logged & (matrix.max(axis=0) <= 0)] = _NOT_ZERO
-    if keep and len(longer := np.flatnonzero(counts > keep)):
-        matrix[np.argsort(-matrix[:, longer], axis=0, kind="stable")[keep:], longer] = 0
+    kept = (places >= 0) & rejects.good[rows]
+    if keep and counts.max(initial=0) > keep:
+        order = np.lexsort((places, -values, rows))
+        kept[order] &= np.arange(len(rows)) - (counts.cumsum() - counts)[rows[order]] < keep
+    values[total[rows] <= 0] = _NOT_ZERO
+    matrix = np.zeros((len(layout.names), size), values.dtype)
+    np.add.at(matrix.ravel(), places[kept] * size + rows[kept], values[kept])
+    matrix[index.catch_all[0] if index.catch_all else 0, silent] = 1
     return matrix, extremes(matrix)
 
 
-def _matrix(
-    chunk: Chunk, layout: ClassLayout, settings: Columns, dtype: Any
-) -> tuple[Reals, list[tuple[Mask, str]]]:
-    """Classes × rows, with NaN for what was not logged; and the rows at fault, with their reasons."""
-    size, faults = len(chunk.rows), []
-    matrix = np.full((len(layout.names), size), np.nan, dtype)
-    if layout.places:
-        for place, name in zip(layout.places, layout.columns, strict=True):
-            matrix[place] = values = numbers(chunk.columns[name], layout.decimal_comma)
-            faults.append((unreadable(chunk.columns[name], values), f"the probability {name!r} is no number"))
+def _entries(chunk: Chunk, layout: ClassLayout, settings: Columns, dtype: Any) -> Entries:
+    """With probabilities for values. Only a prediction with no confidence has NaN."""
+    first = chunk.columns[layout.columns[0]]
+    if settings.predicted:
+        source = layout.sources[-1]
+        encoded = read_labels(chunk.columns[source], source, _SEVERAL).dictionary_encode()
+        names, codes = encoded.dictionary.to_pylist(), np.asarray(encoded.indices)
+        values = numbers(first, layout.decimal_comma) if layout.logged else np.ones(len(codes))
+        rows = np.flatnonzero(np.array(list(map(bool, names)), np.bool_)[codes])
+        found = Entries(names, codes[rows], rows, values[rows])
+    elif layout.places:
+        lines = [numbers(chunk.columns[name], layout.decimal_comma) for name in layout.columns]
+        found = nested.entries_of([layout.names[at] for at in layout.places], lines)
     else:
-        source = layout.class_names or layout.columns[0]
-        if settings.predicted:
-            encoded = read_labels(chunk.columns[source], source).dictionary_encode()
-            names, codes, rows = encoded.dictionary.to_pylist(), np.asarray(encoded.indices), np.arange(size)
-            confidence = chunk.columns[layout.columns[0]]
-            values = numbers(confidence, layout.decimal_comma) if layout.logged else np.ones(size)
-        else:
-            names, codes, rows, values = nested.entries(layout.unwrapped(chunk.columns))
-        known = np.array([_place(name, layout) for name in names], np.intp)
-        places = known[codes]
-        matrix[places[places >= 0], rows[places >= 0]] = values[places >= 0]
-        if strange := [names[code] for code in np.unique(codes[places < 0])]:
-            reason = (
-                f"{source!r} names a class that data.columns.classes lacks, such as "
-                f"{listed(strange, _NAMES_SHOWN)}: list all of the model's classes there"
-            )
-            faults.append((np.isin(np.arange(size), rows[places < 0]), reason))
+        found = nested.entries(layout.unwrapped(chunk.columns), layout.ignored)
     with np.errstate(over="ignore"):
-        return (np.exp(matrix) if settings.logits and layout.logged != 0 else matrix), faults
+        values = found.values.astype(dtype)
+        return found._replace(values=np.exp(values) if settings.logits and layout.logged != 0 else values)
 
 
-def _place(name: str, layout: ClassLayout) -> int:
+def _place(name: str, index: ClassIndex) -> int:
     try:
-        found = class_index(layout.names, {}).find(name)
+        found = index.find_own(name)
     except AmbiguousLabel:
-        return -1
-    return -1 if found is None else found
+        return _UNCLEAR
+    return found if found is not None else _UNCLEAR if name == _SEVERAL else _UNLISTED

@@ -10,6 +10,7 @@ from cppol.inputs.checked import CheckedFile
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.extremes import Extremes, extremes
 from cppol.inputs.columns.values import Mask, Reals, numbers
+from cppol.inputs.formats.requests import BATCHED
 from cppol.inputs.formats.table import Chunk
 from cppol.inputs.rejects import Cause, Rejects
 
@@ -85,15 +86,20 @@ def _from_one_column(chunk: Chunk, checked: CheckedFile, rejects: Rejects, dtype
     name = layout.columns[0]
     column = layout.unwrapped(chunk.columns)
     if layout.places is None:
-        matrix, strange = nested.by_class(column, layout.names, dtype)
+        matrix, strange = nested.by_class(column, layout.names, dtype, layout.ignored)
         rejects.add(
             strange,
-            f"{name!r} names a class that the first rows lack: give every class in each row, "
-            "or list an entry that is no class in data.columns.ignore",
+            f"{name!r} names a class that the first rows lack, or one twice: give every class once, "
+            "list an entry that is no class in data.columns.ignore, or set data.columns.top_k = true",
+        )
+        rejects.add(
+            np.logical_and.reduce(np.isnan(matrix)), f"{name!r} is blank, or names no class: {BATCHED}"
         )
         return matrix
     values, misfits = nested.vectors(column, len(layout.names))
-    rejects.add(misfits, f"{name!r} is not a list of {len(layout.names):,} numbers, one for each class")
+    rejects.add(
+        misfits, f"{name!r} is not a list of {len(layout.names):,} numbers, one for each class: {BATCHED}"
+    )
     step, places = max(_TILE // len(layout.names), 16), np.array(layout.places)
     for start in range(0, len(values), step):
         matrix[:, start : start + step] = values[start : start + step].T[places]

@@ -41,5 +41,5 @@ def _open(file: InputFile, fit: Fit, dialect: Csv) -> Table:
         raise InputError(f"{file.name} is empty, as after a failed export. Export it again, or remove it.")
     named_json = file.name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
     if named_json or start.lstrip("[ \n").startswith("{"):
-        return JsonLinesTable.open(file)
+        return JsonLinesTable.open(file, start)
     return DelimitedTable.open(file, fit, dialect)

@@ -1,5 +1,6 @@
 """Cuts CSV text into numbered rows. A row spans lines where a quoted cell does."""
 
+import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,7 @@ from cppol.errors import InputError
 from cppol.inputs.formats.blocks import Block, gathered, next_lines, places_of
 from cppol.stats.results import Ints
 
-ESCAPES = 'if a quote inside a cell is written \\", as Spark does, set data.csv.backslash = true'
+ESCAPES = 'if a backslash escapes a quote or a delimiter, as in \\" or \\, then set data.csv.backslash = true'
 _MAX_CELL = 2**24
 _QUOTED_REST = r'(?:[^"]++|"")*+"'
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
@@ -52,9 +53,23 @@ def _nothing(delimiter: str) -> str:
     return f'{delimiter} "\t\n'
 
 
-def unescaped(lines: Iterable[str]) -> Iterator[str]:
-    """With each escaped quote doubled, as plain CSV has it."""
-    return ("\\".join(part.replace('\\"', '""') for part in line.split("\\\\")) for line in lines)
+def unescaped(lines: Iterable[str], delimiter: str) -> Iterator[str]:
+    """In plain CSV. A backslash before another letter stays, as in `\\N`."""
+    escapes, mark = re.compile(r"\\(.)", re.DOTALL), re.escape(delimiter)
+    source = (re.sub(rf'(\\[\\"\n{mark}])|\\', lambda found: found[1] or "\\\\", line) for line in lines)
+    for line in source:
+        if {delimiter, "\n"}.isdisjoint(escapes.findall(line)):
+            yield escapes.sub(lambda found: found[1].replace('"', '""'), line)
+        else:  # a writer that escapes these quotes nothing
+            rows = csv.reader(
+                chain([line], source), delimiter=delimiter, escapechar="\\", quoting=csv.QUOTE_NONE
+            )
+            yield written(next(rows), delimiter)
+
+
+def written(cells: list[str], delimiter: str) -> str:
+    csv.writer(out := io.StringIO(), delimiter=delimiter, lineterminator="\n").writerow(cells)
+    return out.getvalue()
 
 
 def blocks_below(name: str, text: TextIO, delimiter: str, header_row: int, most: int) -> Iterator[Block]:

@@ -1,7 +1,6 @@
 """CSV and TSV. Arrow parses the cells; `csv_rows` cuts the rows, so that each keeps its number."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,7 +17,7 @@ from cppol.errors import InputError
 from cppol.inputs.ahead import ahead
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.blocks import PARSED_AT_ONCE, Block, gathered, places_of
-from cppol.inputs.formats.csv_rows import ESCAPES, blocks_below, filled, records, unescaped
+from cppol.inputs.formats.csv_rows import ESCAPES, blocks_below, filled, records, unescaped, written
 from cppol.inputs.formats.header import HEADER_ROWS, Fit, Header, best_header
 from cppol.inputs.formats.table import Chunk, Selection, Table, open_text
 from cppol.limits import MAX_SHEET_BYTES
@@ -43,7 +42,7 @@ class DelimitedTable(Table):
     def open(cls, file: InputFile, fit: Fit, dialect: Csv | None = None) -> "DelimitedTable":
         given, backslash = (dialect.header, dialect.backslash) if dialect else ((), False)
         with open_text(file) as text:
-            lines = list(islice(unescaped(text) if backslash else text, HEADER_ROWS))
+            lines = list(islice(text, HEADER_ROWS))
         header, delimiter = _given_header(lines, given) or _find_header(lines, fit)
         sample: list[str] = []
         empty = False
@@ -105,7 +104,7 @@ class DelimitedTable(Table):
         except pa.ArrowInvalid:  # a cell that is no plain number
             columns = self._parse(data, block, selection.columns, frozenset())
         broken = [
-            (int(block.numbers[at]), f"{_RAGGED}; {ESCAPES}" if '\\"' in block.lines[at] else _RAGGED)
+            (int(block.numbers[at]), f"{_RAGGED}; {ESCAPES}" if "\\" in block.lines[at] else _RAGGED)
             for at in np.flatnonzero(~whole)
         ]
         return Chunk(columns, block.numbers[whole], broken)
@@ -119,9 +118,7 @@ class DelimitedTable(Table):
         named = max(position for position, name in enumerate(self.columns, 1) if name.strip())
         if len(row) < named or "".join(row[width:]).strip():
             return ""
-        out = io.StringIO()
-        csv.writer(out, delimiter=self.delimiter).writerow((row + [""] * width)[:width])
-        return out.getvalue()
+        return written((row + [""] * width)[:width], self.delimiter)
 
     def _parse(
         self, data: bytes, block: Block, columns: tuple[str, ...], numbers: frozenset[str]
@@ -150,7 +147,7 @@ class DelimitedTable(Table):
 def _filled(file: InputFile, delimiter: str, header_row: int, backslash: bool) -> Iterator[tuple[int, str]]:
     """The number and text of each row below the header that holds something."""
     with open_text(file) as text:
-        rows = records(file.name, unescaped(text) if backslash else text, delimiter)
+        rows = records(file.name, unescaped(text, delimiter) if backslash else text, delimiter)
         yield from filled(islice(rows, header_row, None), delimiter)
 
 

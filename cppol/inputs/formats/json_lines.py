@@ -15,22 +15,15 @@ from numpy.typing import NDArray
 
 from cppol.errors import InputError
 from cppol.inputs.ahead import ahead
+from cppol.inputs.columns.fields import as_texts
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.blocks import PARSED_AT_ONCE, Block, gathered, next_lines, places_of
-from cppol.inputs.formats.fields import as_text
 from cppol.inputs.formats.header import listed
-from cppol.inputs.formats.table import (
-    HEAD_ROWS,
-    Chunk,
-    Selection,
-    Table,
-    cut_off,
-    open_text,
-)
+from cppol.inputs.formats.table import HEAD_ROWS, Chunk, Selection, Table, cut_off, open_text
 from cppol.names import folded
 
 _NOT_JSON = "the line is not one JSON object: it may be cut off"
-_NOT_BY_LINE = re.compile(r"\s*(\[\s*\{|\{ *\n)")  # an array, or indented records
+_NOT_BY_LINE = re.compile(r"\[\s*\{|\{ *\n")  # an array, or indented records
 _BETWEEN = re.compile(r"[\s,\[\]]*")
 _BLOCK, _LONGEST_RECORD = 2**20, 2**26
 
@@ -38,19 +31,23 @@ _BLOCK, _LONGEST_RECORD = 2**20, 2**26
 @dataclass(frozen=True, kw_only=True)
 class JsonLinesTable(Table):
     types: dict[str, pa.DataType] = field(repr=False, compare=False)  # as the first records have them
+    by_line: bool
     # Keys that those records lack, and that would change the reading if a later one had them.
     unexpected: re.Pattern[str] | None = None
 
     @classmethod
-    def open(cls, file: InputFile) -> "JsonLinesTable":
+    def open(cls, file: InputFile, start: str) -> "JsonLinesTable":
+        by_line = not _NOT_BY_LINE.match(start)
+        with suppress(ValueError, RecursionError):  # records may stand end to end
+            by_line &= not start[json.JSONDecoder().raw_decode(start)[1] :].lstrip(" ,").startswith("{")
         with open_text(file) as text:
-            lines = [line for _, line in islice(_filled(file, text), HEAD_ROWS)]
+            lines = [line for _, line in islice(_filled(file, text, by_line), HEAD_ROWS)]
         found = [record for record in map(_record, lines) if record is not None]
         if not found:
             raise InputError(f"{file.name} is not JSON Lines. Write one whole JSON object on each line.")
         columns = tuple({key: None for record in found for key in record})
         types = {key: _type_of([record.get(key) for record in found]) for key in columns}
-        return cls(file=file, columns=columns, types=types)
+        return cls(file=file, columns=columns, types=types, by_line=by_line)
 
     def chunks(self, selection: Selection) -> Iterator[Chunk]:
         types = {name: self.types[name] for name in selection.columns}
@@ -62,8 +59,8 @@ class JsonLinesTable(Table):
 
     def _blocks(self, selection: Selection) -> Iterator[Block]:
         with open_text(self.file) as text:
-            if selection.glance or not _is_by_line(text):
-                yield from gathered(_filled(self.file, text), selection.rows)
+            if selection.glance or not self.by_line:
+                yield from gathered(_filled(self.file, text, self.by_line), selection.rows)
                 return
             number = 1
             while data := next_lines(text):
@@ -95,10 +92,7 @@ class JsonLinesTable(Table):
         whole = np.array([record is not None for record in parsed])
         found = [record for record in parsed if record is not None]
         self._expect(set[str]().union(*found))
-        columns = {
-            name: pa.array([as_text(record.get(name)) for record in found], pa.binary()) for name in names
-        }
-        columns = {name: column.cast(pa.string()) for name, column in columns.items()}
+        columns = {name: as_texts(record.get(name) for record in found) for name in names}
         return Chunk(columns, numbers[whole], [(number, _NOT_JSON) for number in numbers[~whole].tolist()])
 
     def _expect(self, keys: Iterable[str]) -> None:
@@ -110,15 +104,9 @@ class JsonLinesTable(Table):
             )
 
 
-def _is_by_line(text: TextIO) -> bool:
-    start = text.read(1000)
-    text.seek(0)
-    return not _NOT_BY_LINE.match(start)
-
-
-def _filled(file: InputFile, text: TextIO) -> Iterator[tuple[int, str]]:
+def _filled(file: InputFile, text: TextIO, by_line: bool) -> Iterator[tuple[int, str]]:
     """Each record's number and text: the lines that hold something, or the items of an array."""
-    lines = text if _is_by_line(text) else _items(file, text)
+    lines = text if by_line else _items(file, text)
     return (row for row in enumerate(lines, 1) if row[1].strip())
 
 

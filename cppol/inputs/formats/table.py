@@ -1,8 +1,6 @@
 """What the formats have in common."""
 
-import gzip
 import io
-import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,15 +11,18 @@ from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from cppol.errors import InputError
-from cppol.inputs.columns.values import taken
+from cppol.inputs.columns.fields import reach, split
+from cppol.inputs.columns.values import taken, texts
 from cppol.inputs.files import InputFile
-from cppol.inputs.formats.fields import reach, split
+from cppol.inputs.formats.requests import Requests
 from cppol.inputs.formats.where import Where, claims
 
-GZIP_MAGIC = b"\x1f\x8b"
+_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bz2", b"\x04\x22\x4d\x18": "lz4"}
+ROW_NAME = "(row)"  # a column that names each row by its number
 HEAD_ROWS = 200  # enough to tell how a file is written
 
 
@@ -78,6 +79,8 @@ class Table(ABC):
     decimal_comma: bool = False
     float32_columns: frozenset[str] = field(default=frozenset(), repr=False)  # or of half precision
     where: Where = field(default_factory=dict, repr=False, compare=False)  # by the file's own names
+    requests: Requests | None = None  # how to split a row that holds several inputs
+    row_prefix: str = ""  # of ROW_NAME
 
     @abstractmethod
     def chunks(self, selection: Selection) -> Iterator[Chunk]: ...
@@ -97,15 +100,25 @@ class Table(ABC):
 
     def _filled_in(self, selection: Selection) -> Iterator[Chunk]:
         """Chunks that also hold the selected fields of records, and the columns that folder names give."""
-        own, wanted = set(self.columns), dict.fromkeys(selection.columns)
+        own = set(self.columns)
+        wanted = dict.fromkeys([*selection.columns, *([self.requests.outputs] if self.requests else [])])
         given = {key: value for key, value in self.file.partitions.items() if key in wanted}
         inside = (name for name in wanted if name not in own and name not in given)
         paths = {name: path for name in inside if (path := split(own, name))}
         stored = [*filter(own.__contains__, wanted), *(root for root, _ in paths.values())]
-        for chunk in self.chunks(replace(selection, columns=tuple(dict.fromkeys(stored)))):
-            constants = {key: pa.repeat(value, len(chunk.rows)) for key, value in given.items()}
-            fields = {name: reach(chunk.columns[root], rest) for name, (root, rest) in paths.items()}
-            yield replace(chunk, columns=constants | chunk.columns | fields)
+        for chunk in self.chunks(
+            replace(selection, columns=tuple(dict.fromkeys(stored or self.columns[:1])))
+        ):
+            columns = {key: pa.repeat(value, len(chunk.rows)) for key, value in given.items()} | chunk.columns
+            columns |= {name: reach(chunk.columns[root], rest) for name, (root, rest) in paths.items()}
+            if ROW_NAME in wanted:
+                columns[ROW_NAME] = pc.binary_join_element_wise(
+                    self.row_prefix, texts(pa.array(chunk.rows)), ":"
+                )
+            if self.requests:
+                columns, requests = self.requests.split({name: columns[name] for name in wanted})
+                chunk = replace(chunk, rows=chunk.rows[requests])
+            yield replace(chunk, columns=columns)
 
     def is_float32(self, name: str) -> bool:
         return name in self.float32_columns or (
@@ -122,20 +135,23 @@ class Table(ABC):
 
 @contextmanager
 def open_text(file: InputFile) -> Iterator[TextIO]:
-    """The file's lines, unzipped if need be, each ending in a plain newline."""
+    """The file's lines, unpacked if need be, each ending in a plain newline."""
     with file.open() as raw:
-        zipped = raw.read(2) == GZIP_MAGIC
+        magic = raw.read(4)
         raw.seek(0)
+        codec = next((name for start, name in _CODECS.items() if magic.startswith(start)), None)
         try:
-            with io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if zipped else raw, "utf-8-sig") as text:
+            with io.TextIOWrapper(
+                pa.CompressedInputStream(raw, codec) if codec else raw, "utf-8-sig"
+            ) as text:
                 yield text
         except UnicodeDecodeError:
             raise InputError(
                 f'{file.name} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8") or as Parquet; '
                 "if it holds no rows, narrow the pattern in the config to leave it out."
             ) from None
-        except (EOFError, gzip.BadGzipFile, zlib.error):
-            raise cut_off(file) from None
+        except OSError as error:
+            raise (cut_off(file) if codec and not error.errno else error) from None  # Arrow's have no number
 
 
 def cut_off(file: InputFile) -> InputError:

@@ -14,7 +14,7 @@ _DATE = re.compile(
     r"(?<![0-9])(20\d\d)(?:(/month=)(\d\d?)(/day=)(\d\d?)|([-_./]?)(\d\d)\6(\d\d))(?![0-9])", re.IGNORECASE
 )
 _PART = re.compile(r"(part|shard|chunk)[-_.]?\d.*|\d+_\d+", re.IGNORECASE)
-_TABLE = re.compile(r"\.(parquet|csv|tsv|jsonl?|ndjson|xlsx)(\.gz)?$", re.IGNORECASE)
+_TABLE = re.compile(r"\.(parquet|csv|tsv|jsonl?|ndjson|xlsx)(\.(gz|zstd?|bz2|lz4))?$", re.IGNORECASE)
 _ANCHOR_WORDS = ("anchors", "anchor", "labeled", "labelled", "labels", "calibration")
 _POOL_WORDS = ("pools", "pool", "unlabeled", "unlabelled", "predictions", "traffic")
 

@@ -9,18 +9,20 @@ import pyarrow as pa
 
 from cppol.config.data import Csv
 from cppol.errors import InputError
+from cppol.inputs.columns.cells import outputs
+from cppol.inputs.columns.fields import field_names, reach
 from cppol.inputs.columns.headers import Headers, is_index
 from cppol.inputs.columns.labels import read_labels
-from cppol.inputs.columns.values import Reals, numbers, plain, texts, unreadable
+from cppol.inputs.columns.values import Reals, is_text, numbers, plain, python_values, texts, unreadable
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats import open_table
 from cppol.inputs.formats.delimited import DelimitedTable
-from cppol.inputs.formats.fields import field_names, reach
+from cppol.inputs.formats.requests import Requests
 from cppol.inputs.formats.table import Selection, Table
 from cppol.names import folded
 
 _ROWS, _CELLS = 5000, 2**19
-_MOST_FIELDS, _DEEPEST = 30, 6  # a record with more fields is a map of classes
+_MOST_FIELDS, _DEEPEST = 30, 8  # a record with more fields is a map of classes
 _USUAL = re.compile(r"(.*[_ ])?(id|uuid|label|probs|probabilities|logits|text)|(p|prob|logit)_.+")
 
 
@@ -34,6 +36,18 @@ class Sample:
         self.columns: dict[str, pa.Array] = {name: plain(head[name]) for name in names}
         for name in names:
             self._add_fields(name, 1)
+        self.batched = next(filter(self._has_batches, self.columns), None)
+        if self.batched:
+            self.columns = Requests(self.batched).split(self.columns)[0]
+
+    def _has_batches(self, name: str) -> bool:
+        """Whether a cell holds several sets of probabilities."""
+        column = self.columns[name]
+        cells = python_values(column) if is_text(column.type) or column.type.num_fields else []
+        longest = max(cells, key=lambda cell: len(str(cell)), default=None)
+        found = [outputs(item) or [] for item in Requests(name).inputs(longest)]
+        lines = (pa.array([it if isinstance(it, str) else it[1] for it in one], pa.string()) for one in found)
+        return len(found) > 1 and all(len(line) > 1 and abs(numbers(line).sum() - 1) < 0.05 for line in lines)
 
     def _add_fields(self, parent: str, depth: int) -> None:
         """Each field of a nested record is a column too, under its dotted path."""
@@ -94,6 +108,6 @@ def _fit(row: set[str]) -> int:
 def _lines_up(table: Table) -> bool:
     """Whether the first rows have as many cells as the header."""
     with suppress(InputError):
-        for chunk in table.read(Selection(table.columns[:1], rows=_ROWS)) if table.columns else ():
+        for chunk in table.read(Selection((), rows=_ROWS)) if table.columns else ():
             return not chunk.broken
     return False

@@ -11,10 +11,10 @@ import numpy as np
 from cppol.config.patterns import has_date
 from cppol.errors import InputError
 from cppol.inputs.columns import timestamps
+from cppol.inputs.columns.fields import field_names
 from cppol.inputs.columns.headers import is_index
 from cppol.inputs.columns.values import Reals, is_text, texts
 from cppol.inputs.formats.delimited import DelimitedTable
-from cppol.inputs.formats.fields import field_names
 from cppol.inputs.formats.header import listed
 from cppol.inputs.guess.classes import is_prediction, list_order, named_classes
 from cppol.inputs.guess.partial import guess_partial
@@ -58,7 +58,7 @@ def guess_settings(
     samples = {key: found[key][0] for key in sorted(found, reverse=True)}  # the pool first
     if any(isinstance(it.table, DelimitedTable) and it.table.backslash for it in samples.values()):
         data["csv"] = {"backslash": True}
-        said.append('A quote inside a cell is read as Spark writes it, \\".')
+        said.append("A backslash escapes a quote or a delimiter inside a cell.")
     for key in [key for key, it in samples.items() if it.table.headless and not it.first(_IDS)]:
         said.append(f"{samples.pop(key).file.name} has no header row: name its columns in data.csv.header.")
     if not samples:
@@ -110,23 +110,36 @@ def _is_labeled(sample: Sample) -> bool:
 def _named_columns(samples: dict[str, Sample], said: list[str]) -> dict[str, str]:
     first = next(iter(samples.values()))
     shared = [name for name in first.columns if all(it.headers.find(name) for it in samples.values())]
-    likely = [name for wanted in _IDS for name in shared if last_name(name) == wanted]
-    likely += [name for name in shared if last_name(name).endswith("_id")]
-    likely += [name for name in shared if is_index(name) and first.words(name)]
-    # An id may come again on another day, but a user's id does so far more often.
-    distinct = {name: len(set(first.words(name))) for name in likely if name}
-    if not (row_id := first.headers.find("id") or max(distinct, key=distinct.__getitem__, default=None)):
-        raise InputError(
-            f"{first.file.name} has no column that looks like an id, in anchors and pool alike; it has "
-            f"{listed(first.columns)}. Add a column 'id', or run init without --from and set data.columns.id."
-        )
+    row_id = first.headers.find("id") or _row_id(first, shared)
     columns = {"id": row_id}
     if anchors := samples.get("anchors"):
         columns["label"] = _label(anchors, samples.get("pools"), row_id)
     if model := first.first(_MODELS):
         columns["model"] = model
-    said += [f"The {key} is in the column {name!r}." for key, name in columns.items() if key != "label"]
+    said += [
+        f"The {key} is in the column {name!r}." for key, name in columns.items() if name and key != "label"
+    ]
+    said += [] if row_id else ["No column looks like an id (data.columns.id), so rows go by their numbers."]
     return columns
+
+
+def _row_id(sample: Sample, shared: list[str]) -> str:
+    """By its name, or else by its values; "" if there is none."""
+    likely = [name for wanted in _IDS for name in shared if last_name(name) == wanted]
+    likely += [name for name in shared if last_name(name).endswith("_id")]
+    likely += [name for name in shared if is_index(name) and sample.words(name)]
+    # An id may come again on another day, but a user's id does so far more often.
+    distinct = {name: len(set(sample.words(name))) for name in likely}
+    best = max(distinct, key=distinct.__getitem__, default="")
+    if best and (last_name(best) in _IDS or is_index(best) or distinct[best] == len(sample.words(best))):
+        return best
+    for name in shared:
+        words, values = sample.words(name), sample.numeric.get(name)
+        if len(set(words)) == len(sample.columns[name]) > 1 and not _TIMES.fullmatch(last_name(name)):
+            counts = values is None or (np.diff(values) > 0).all() or values.min() > 1e6
+            if counts and all(re.fullmatch(r"[\w-]*\d[\w-]*|[\w-]{16,}", word) for word in words):
+                return name
+    return ""
 
 
 def _label(anchors: Sample, pool: Sample | None, row_id: str) -> str:
@@ -150,7 +163,7 @@ def _probabilities(
     }
     ranked = {it: candidates(it, taken[it], labels) for it in samples.values()}
     found = {it: ranked[it][0] for it in ranked if ranked[it]}
-    if partial := guess_partial(sample, taken[sample], found.get(sample), sample is not anchors):
+    if partial := guess_partial(sample, taken[sample], found.get(sample), labels, sample is not anchors):
         said.append(partial[2])
         if anchors and not anchors.headers.find(partial[1][0]):
             _refuse_row_numbers(anchors, columns["id"])
@@ -160,10 +173,8 @@ def _probabilities(
         return partial[:2]
     if not (best := found.get(sample)):
         if not (single := one_number(sample, taken[sample])):
-            raise InputError(
-                f"{sample.file.name} has no columns that look like a model's probabilities; it has "
-                f"{listed(sample.columns)}. Give --from a file with a probability for every class."
-            )
+            said.append(f"No column looks like probabilities, among {listed(sample.columns, 20)}.")
+            return {"probabilities": ""}, ()
         said.append(f"The only probability is in {single!r}: name the two classes in data.columns.classes.")
         return {"probabilities": single}, (single,)
     said.append(f"The model has {plural(best.values.shape[1], 'class', 'classes')}, in {_where(best)}.")
@@ -173,6 +184,9 @@ def _probabilities(
         _refuse_row_numbers(anchors, columns["id"])
         said.append("The anchors have no probabilities, so they take them from that day's pool, by id.")
     settings = dict(best.settings)
+    if "probabilities" in settings and any(it.batched for it in found):
+        settings["batched"] = True
+        said.append("Some rows hold several inputs, and each input is read as a row.")
     if rival := next((it for it in ranked[sample] if _rivals(best, it)), None):
         said.append(
             f"There are probabilities in {_where(rival)} too. Set data.columns.probabilities to the column "
@@ -263,7 +277,7 @@ def _labeled_rows(
 ) -> tuple[Reals, list[str]]:
     """The probabilities and labels of the anchors, whose own they are or the pool's."""
     anchors, first = samples.get("anchors"), next(iter(samples.values()))
-    if not anchors or not columns["label"]:
+    if not anchors or not columns["label"] or not (anchors in found or columns["id"]):
         return found[first].values[:0], []
     labels = anchors.labels(columns["label"])
     if anchors in found:
@@ -277,7 +291,7 @@ def _ids(sample: Sample, column: str) -> list[str]:
 
 
 def _refuse_row_numbers(anchors: Sample, column: str) -> None:
-    if is_index(column) and (ids := _ids(anchors, column)) == list(map(str, range(len(ids)))):
+    if column and is_index(column) and (ids := _ids(anchors, column)) == list(map(str, range(len(ids)))):
         raise InputError(
             f"{anchors.file.name} has no probabilities, and only its row numbers to find them by. Add an id "
             "column, or, if the numbers are those of the pool's rows, run init without --anchors."

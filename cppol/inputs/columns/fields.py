@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,23 +12,28 @@ import pyarrow as pa
 
 from cppol.inputs.columns.values import plain, python_values
 
+_FENCED = re.compile(r"```\w*\s*(.*?)\s*```", re.DOTALL)
+
 
 def decoded(value: Any) -> Any:
-    """The list or record that a text holds as JSON or as Python prints it. Anything else stays as it is."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{", "(")):
+    """The list or record that a text holds, as JSON or as Python prints it, even in a code fence or quoted.
+
+    Anything else stays as it is.
+    """
+    found = value
+    while isinstance(found, str) and (inner := _unwrapped(found.strip())) is not None:
+        found = inner
+    return list(found) if isinstance(found, tuple) else found if isinstance(found, dict | list) else value
+
+
+def _unwrapped(text: str) -> Any:
+    if text.startswith(("[", "{", "(", '"')):
         with suppress(ValueError, RecursionError):
-            return json.loads(value)
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            with warnings.catch_warnings(action="ignore"):  # about the text's backslashes
-                found = ast.literal_eval(value.strip())
-            return (
-                found
-                if isinstance(found, dict)
-                else list(found)
-                if isinstance(found, list | tuple)
-                else value
-            )
-    return value
+            return json.loads(text)
+        quietly = warnings.catch_warnings(action="ignore")  # about the text's backslashes
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), quietly:
+            return ast.literal_eval(text)
+    return fenced[1] if (fenced := _FENCED.search(text)) else None
 
 
 def split(names: Iterable[str], path: str) -> tuple[str, str] | None:
@@ -53,7 +59,7 @@ def reach(column: pa.Array, path: str) -> pa.Array:
     values = [_reached(value, path) for value in python_values(column)]
     if all(value is None for value in values):
         return pa.nulls(len(column))
-    return pa.array(map(as_text, values), pa.binary()).cast(pa.string())
+    return as_texts(values)
 
 
 def _reached(value: Any, path: str) -> Any:
@@ -73,7 +79,7 @@ def _reached(value: Any, path: str) -> Any:
 
 
 def field_names(column: pa.Array) -> list[str]:
-    """The fields of a column's records, also of those inside lists."""
+    """The fields of a column's records, also of those inside lists; and the places of a few tensors."""
     column = plain(column)
     if pa.types.is_struct(column.type):
         return list(column.type.names)
@@ -84,7 +90,15 @@ def field_names(column: pa.Array) -> list[str]:
             names |= {key: None for key in value if isinstance(key, str)}
         elif isinstance(value, list):
             waiting += [item for item in value[:3] if isinstance(item, dict | list)]
+            if 1 < len(value) < 6 and all(
+                isinstance(it, dict) and list in map(type, it.values()) for it in value
+            ):
+                names |= dict.fromkeys(map(str, range(len(value))))
     return list(names)
+
+
+def as_texts(values: Iterable[Any]) -> pa.Array:
+    return pa.array(map(as_text, values), pa.binary()).cast(pa.string())
 
 
 def as_text(value: Any) -> bytes | None:
