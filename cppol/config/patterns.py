@@ -37,6 +37,11 @@ class Pattern:
                 raise InputError(f"The pattern {text!r} has {token}. A date takes {', '.join(_FIELDS)}.")
         return cls(tuple(parts))
 
+    @classmethod
+    def of(cls, text: str) -> "Pattern":
+        """From text whose dates are spelled out already, as in `day=%Y-%m-%d`."""
+        return cls(tuple(_TOKEN.split(text)))
+
     @property
     def dated(self) -> bool:
         return any(token in _FIELDS for token in self.parts[1::2])

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import BinaryIO
 from urllib.parse import unquote
 
@@ -80,10 +81,10 @@ class DeltaLog(Refusal):
 
 
 def find_files(
-    monitor: Folder, pattern: str, days: Sequence[dt.date]
+    monitor: Folder, pattern: str, days: Sequence[dt.date], vouched: Sequence[str] = ()
 ) -> dict[dt.date, tuple[InputFile, ...]]:
     """Each day's files, in the order of their names. Only the paths that can match are listed."""
-    search = Search(monitor, pattern)
+    search = Search(monitor, pattern, vouched)
     if not search.pattern.dated:
         return dict.fromkeys(days, search.guarded(None))
     return {day: search.guarded(day) for day in days}
@@ -92,7 +93,7 @@ def find_files(
 class Search:
     """A pattern, and the folder that it starts from."""
 
-    def __init__(self, monitor: Folder, pattern: str) -> None:
+    def __init__(self, monitor: Folder, pattern: str, vouched: Sequence[str] = ()) -> None:
         self._home = normalised(monitor.location()) + "/"
         self._folder, rest = _start(monitor, pattern)
         self.pattern = Pattern.parse(rest)
@@ -100,7 +101,7 @@ class Search:
         self._listings: dict[str, list[InputFile]] = {}
         self._base = normalised(self._folder.location()).rstrip("/") + "/"
         self._whole = self.pattern.under(self._base)
-        self._markers = Markers()
+        self._markers = Markers(vouched)
 
     def files(self, day: dt.date | None) -> tuple[InputFile, ...]:
         """The files of one day, or of every day."""
@@ -115,7 +116,8 @@ class Search:
     def guarded(self, day: dt.date | None) -> tuple[InputFile, ...]:
         """The day's files, after a refusal if a marker shows that they are incomplete or outdated."""
         files = {self._base + file.path: file for file in self.files(day)}
-        tables = self._markers.tables(self._base + self.pattern.prefix(day), list(files), self._may_hold(day))
+        reaches = partial(self._whole.starts_in, day=day)
+        tables = self._markers.tables(self._base + self.pattern.prefix(day), list(files), reaches)
         files = {
             at: file for at, file in files.items() if not at.startswith(tuple(f"{it}/" for it in tables))
         }
@@ -130,9 +132,6 @@ class Search:
         error = InputError(f"{table} is a Delta table, so its folder holds other rows than it does. {EXPORT}")
         name = f"{table}/_delta_log".removeprefix(self._home)
         return DeltaLog(name, "", 0, self._folder, "", error, table, self._whole.below(table))
-
-    def _may_hold(self, day: dt.date | None) -> Matches:
-        return lambda folder: self._whole.starts_in(folder, day)
 
     def _matches(self, day: dt.date | None) -> Matches:
         regex, base = self.pattern.regex(day), self._base

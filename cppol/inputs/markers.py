@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 from cppol.errors import CppolError, InputError, MissingInputError, TransientError
 from cppol.store.folders import open_folder
@@ -12,6 +12,9 @@ from cppol.store.folders import open_folder
 _TEMPORARY, _LOG = "_temporary", "_delta_log"
 _INSIDE = re.compile(rf"(.*?)/({_TEMPORARY}|{_LOG})/.*")
 _HUDI = re.compile(r".*_\d+-\d+-\d+_\d{14,17}\.parquet")  # a file's group, its writer and its commit's time
+_UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_DELTA, _ICEBERG = re.compile(rf".*/part-\d+-{_UUID}[^/]*"), re.compile(rf".*/data/.*{_UUID}[^/]*")
+_NO_TABLE = "the files are not of a Delta or Iceberg table"
 EXPORT = "Export a snapshot of the table as plain Parquet into another folder, and point the pattern there."
 
 Matches = Callable[[str], bool]  # whether the pattern matches a location
@@ -20,10 +23,12 @@ Matches = Callable[[str], bool]  # whether the pattern matches a location
 class Markers:
     """The marker folders around a pattern's files. Every location is absolute."""
 
-    def __init__(self) -> None:
+    def __init__(self, vouched: Sequence[str]) -> None:
         self._listed: list[str] = []  # prefixes
         self._found: dict[tuple[str, str], list[str] | None] = {}  # the files in each folder's marker
-        self._is_iceberg = cache(_is_iceberg)
+        self._hidden: set[str] = set()  # markers that could not be listed
+        self._metadata = cache(partial(self._visible, marker="metadata"))
+        self._vouched = _NO_TABLE in vouched
 
     def add_listing(self, prefix: str, locations: Sequence[str]) -> None:
         """Notes what a listing showed, which spares asking for it again."""
@@ -55,7 +60,7 @@ class Markers:
         parquet = [file for file in files if file.endswith(".parquet")]
         for folder in sorted({folder for file in parquet for folder in _above(file)}):
             holds_data = any(file.startswith(f"{folder}/data/") for file in parquet)
-            if holds_data and self._is_iceberg(folder):
+            if holds_data and any(".metadata.json" in path for path in self._metadata(folder)):
                 refused[f"{folder}/metadata"] = InputError(
                     f"{folder} is an Iceberg table, so its folder can hold deleted and replaced rows. "
                     f"{EXPORT} With pyiceberg: "
@@ -64,6 +69,11 @@ class Markers:
         if hudi := next(filter(_HUDI.fullmatch, parquet), None):
             refused[posixpath.dirname(hudi)] = InputError(
                 f"{hudi} is of a Hudi table, so its folder can hold deleted and replaced rows. {EXPORT}"
+            )
+        if not self._vouched and (log := next(filter(None, map(self._unseen_log, parquet)), None)):
+            refused[log] = InputError(
+                f"cppol may not list {log}/, so it cannot tell whether the files beside it hold a table's "
+                f'deleted rows. Allow that listing, or add "{_NO_TABLE}" to data.vouch.'
             )
         return refused
 
@@ -91,21 +101,24 @@ class Markers:
             return [entry.path for entry in open_folder(folder).list(f"{marker}/")] if there else None
         if place.startswith(tuple(self._listed)):
             return None
-        return _visible(folder, marker) or None
+        return self._visible(folder, marker) or None
 
+    def _visible(self, folder: str, marker: str) -> list[str]:
+        """The files in a folder's marker; none if listing it is refused."""
+        try:
+            return [entry.path for entry in open_folder(folder).list(f"{marker}/")]
+        except TransientError:
+            raise
+        except CppolError:  # a role may be allowed to list the pattern's prefix only
+            self._hidden.add(f"{folder}/{marker}")
+            return []
 
-def _is_iceberg(folder: str) -> bool:
-    return any(".metadata.json" in path for path in _visible(folder, "metadata"))
-
-
-def _visible(folder: str, marker: str) -> list[str]:
-    """The files in a folder's marker; none if listing it is refused."""
-    try:
-        return [entry.path for entry in open_folder(folder).list(f"{marker}/")]
-    except TransientError:
-        raise
-    except CppolError:  # a role may be allowed to list the pattern's prefix only
-        return []
+    def _unseen_log(self, file: str) -> str | None:
+        """Where the log would be of a table that names its files so, if cppol may not look there."""
+        places = [f"{file.rpartition('/data/')[0]}/metadata"] if _ICEBERG.fullmatch(file) else []
+        if _DELTA.fullmatch(file):
+            places += [f"{folder}/{_LOG}" for folder in _partitioned(posixpath.dirname(file))]
+        return next(filter(self._hidden.__contains__, places), None)
 
 
 def _above(location: str) -> Iterator[str]:

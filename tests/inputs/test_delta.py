@@ -1,12 +1,20 @@
 """Delta tables, as deltalake writes them. Their logs decide, and their folders do not."""
 
+import base64
+import json
 import shutil
+import string
+import struct
 import sys
+import uuid
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
+from cppol.errors import TransientError
+from cppol.store.folders import open_folder
 from tests.inputs.warehouse import (
     around_the_clock,
     count_copies,
@@ -19,7 +27,11 @@ from tests.inputs.warehouse import (
     with_anchors,
 )
 from tests.monitors import Site, day
+from tests.services.receivers import http_server
+from tests.services.s3_server import s3_server
 
+# Where deltalake would turn if cppol told it nothing. boto3 ignores the first.
+_FALLBACKS = ("AWS_ENDPOINT", "AWS_EC2_METADATA_SERVICE_ENDPOINT", "AWS_METADATA_ENDPOINT")
 ROWS = around_the_clock(200).assign(
     live=lambda rows: rows.index % 2 == 0, hour=lambda rows: rows["at"].dt.hour
 )
@@ -135,3 +147,82 @@ def test_the_monitors_zone_cuts_the_night(tmp_path, pattern):
     site.configure(timezone="Asia/Tokyo", data={"columns": {"timestamp": "at"}})
     site.run(2)
     assert set(site.predictions(2)["id"]) == {f"row{number}" for number in range(125, 325)}
+
+
+def delete_by_vector(table):
+    """Deletes one row of the last file, as Spark would. deltalake itself writes no deletion vector."""
+    log = sorted(table.glob("_delta_log/*.json"))
+    added = [json.loads(line).get("add") for line in log[-1].read_text().splitlines()]
+    add = next(one for one in added if one and "2026-03-03" in one["stats"] + one["path"])
+    bitmap = struct.pack("<IQIIIHHIH", 1681511377, 1, 0, 12346, 1, 0, 0, 16, len(ROWS) // 6 - 1)
+    plain = string.digits + string.ascii_uppercase + string.ascii_lowercase + "!#$%&()*+-;<=>?@^_`{|}~"
+    z85 = string.digits + string.ascii_letters + ".-:+=^!/*?&<>()[]{}@%$#"
+    inline = base64.b85encode(bitmap, pad=True).decode().translate(str.maketrans(plain, z85))
+    vector = {"storageType": "i", "pathOrInlineDv": inline, "sizeInBytes": len(bitmap), "cardinality": 1}
+    actions = [
+        {"remove": {"path": add["path"], "dataChange": True}},
+        {"add": add | {"deletionVector": vector}},
+    ]
+    (table / f"_delta_log/{len(log):020}.json").write_text("\n".join(map(json.dumps, actions)))
+
+
+def test_a_deletion_vector_changes_the_version_and_the_rows(tmp_path):
+    site = site_of(tmp_path, configuration={"delta.enableDeletionVectors": "true"})
+    before = version(site, 3)
+    delete_by_vector(tmp_path / "scores")
+    assert (version(site, 3) != before, len(fetched(site, 3))) == (True, 199)
+
+
+@pytest.fixture
+def s3(tmp_path, monkeypatch):
+    monkeypatch.setattr("cppol.outside._BACKOFF_SECONDS", 0.001)
+    with s3_server() as server:
+        bucket = server.bucket()
+        site_of(tmp_path)
+        for path in filter(Path.is_file, (tmp_path / "scores").rglob("*")):
+            open_folder(bucket).write(str(path.relative_to(tmp_path)), path.read_bytes())
+        server.site = Site(tmp_path, data={"pools": bucket + "/scores/day={date}"})
+        yield server
+
+
+def test_on_s3_it_takes_the_profiles_address_and_keys(s3, tmp_path, monkeypatch):
+    (tmp_path / "aws").write_text(
+        f"[profile own]\nendpoint_url = {s3.url}\naws_access_key_id = OWNKEY\naws_secret_access_key = x\n"
+    )
+    strays = []
+    with http_server(lambda request, body: strays.append(request.path) or (403, b"")) as port:
+        for name in (*_FALLBACKS, "HTTP_PROXY", "HTTPS_PROXY"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{port}")
+        for name in ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_DEFAULT_REGION"):
+            monkeypatch.delenv(name)
+        for name, value in {"AWS_PROFILE": "own", "AWS_CONFIG_FILE": tmp_path / "aws"}.items():
+            monkeypatch.setenv(name, str(value))
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        s3.signatures.clear()
+        assert len(fetched(s3.site, 2)) == 200
+    assert (strays, {signed.partition("/")[0][-6:] for signed in s3.signatures}) == ([], {"OWNKEY"})
+
+
+@pytest.mark.parametrize(
+    ("request_", "how"),
+    [(r"_delta_log/.*\.json", 503), (r"GET .*\.parquet", 500), (r"GET .*\.parquet", "cut")],
+)
+def test_an_outage_is_tried_again(s3, request_, how):
+    s3.fail(request_, how)
+    assert (len(fetched(s3.site, 2)), s3.heal()) == (200, 0)
+    s3.fail(request_, how, times=50)
+    with pytest.raises(TransientError, match="out of reach"):
+        fetched(s3.site, 2)
+
+
+@pytest.mark.parametrize("log", ["_delta_log", "metadata"])
+def test_files_whose_log_may_not_be_listed_are_refused(s3, log):
+    if log == "metadata":
+        name = f"ice/data/day={day(2)}/00000-0-{uuid.uuid4()}.parquet"
+        open_folder(bucket := s3.bucket()).write(name, ROWS[:200].to_parquet())
+        s3.site.configure(data={"pools": bucket + "/ice/data/day={date}"})
+    s3.fail(f"prefix=.*{log}", 403, times=100)
+    refused = s3.site.try_run(2)
+    assert (refused.status, f"/{log}/, so it cannot tell" in refused.err) == (2, True)
+    s3.site.configure(data={"vouch": ["the files are not of a Delta or Iceberg table"]})
+    assert s3.site.run(2)["rows"]["pool"] == 200

@@ -12,11 +12,10 @@ from cppol.inputs.files import DeltaLog, InputFile, Refusal, find_files
 from cppol.inputs.formats.where import in_partition
 from cppol.inputs.sources.databases import database
 from cppol.inputs.sources.delta import DeltaSource
-from cppol.inputs.sources.snapshot import Snapshot, snapshots
+from cppol.inputs.sources.snapshot import Files, Snapshot, snapshots
 from cppol.store.folders import Folder
 
 Setting = Literal["pools", "anchors"]
-Files = dict[dt.date, tuple[InputFile, ...]]
 
 
 def day_files(monitor: Folder, config: Config, setting: Setting, days: Sequence[dt.date]) -> Files:
@@ -29,9 +28,11 @@ def day_files(monitor: Folder, config: Config, setting: Setting, days: Sequence[
     steps = (-1, 1) if config.data.columns.timestamp and is_daily(given) else ()
     wanted = sorted({day + dt.timedelta(step) for day in days for step in (0, *steps)})
     if query := query_of(given):
-        found = snapshots(database(setting, query, config, monitor.location()), wanted, is_daily(given))
+        found = snapshots(
+            database(setting, query, config, monitor.location()), wanted, config, is_daily(given)
+        )
     else:
-        found = _with_tables(find_files(monitor, given, wanted), config, is_daily(given))
+        found = _with_tables(find_files(monitor, given, wanted, config.data.vouch), config, is_daily(given))
     return {
         day: (*found[day], *(file for step in steps for file in _next_to(day, step, found, config)))
         if found[day]
@@ -48,8 +49,7 @@ def _with_tables(listed: Files, config: Config, daily: bool) -> Files:
     }
     tables = {}
     for log in {file for files in own.values() for file in files if isinstance(file, DeltaLog)}:
-        source = DeltaSource(log.name.removesuffix("/_delta_log"), config, log.table, log.below)
-        tables[log] = snapshots(source, [day for day in own if log in own[day]], daily)
+        tables[log] = snapshots(DeltaSource.of(log), [day for day in own if log in own[day]], config, daily)
     found = {}
     for day, files in own.items():
         # A refusal alone stands for nothing, if `where` has left out all of its files.

@@ -23,7 +23,7 @@ class PostgreSql(SqlSource):
     def session(self) -> Sequence[str]:
         return (
             "SET TRANSACTION READ ONLY",
-            f"SET LOCAL TIME ZONE {literal(self.config.timezone)}",  # where a date meets a timestamptz
+            f"SET LOCAL TIME ZONE {literal(self.zone)}",  # where a date meets a timestamptz
             f"SET LOCAL statement_timeout = {int(self.seconds + 1) * 1000}",  # so that the server stops too
         )
 
@@ -84,7 +84,7 @@ class Sqlite(SqlSource):
 class DuckDb(SqlSource):
     """With no file of its own, it queries others, by paths that start in the monitor's folder."""
 
-    PACKAGE = "cppol[{}]"
+    PACKAGE, HASH = "cppol[{}]", "sum(hash(cppol_rows))"
 
     def connect(self, module: Any) -> Any:
         import adbc_driver_duckdb
@@ -98,18 +98,15 @@ class DuckDb(SqlSource):
 
     def session(self) -> Sequence[str]:
         return (
-            f"SET TimeZone = {literal(self.config.timezone)}",
+            f"SET TimeZone = {literal(self.zone)}",
             f"SET file_search_path = {literal(self.home)}",
         )
 
-    def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
-        return first_row(run, ["sum(hash(cppol_rows))"], query)
-
-    def probe(self, run: Run, day: dt.date) -> Probe | None:
+    def probe(self, run: Run, day: dt.date, config: Config) -> Probe | None:
         from adbc_driver_manager import Error
 
         try:
-            return super().probe(run, day)
+            return super().probe(run, day, config)
         except Error as error:
             if "No files found that match the pattern" in str(error):
                 return None
@@ -117,22 +114,18 @@ class DuckDb(SqlSource):
 
 
 class Snowflake(SqlSource):
-    def session(self) -> Sequence[str]:
-        return (f"ALTER SESSION SET TIMEZONE = {literal(self.config.timezone)}",)
+    HASH = "HASH_AGG(*)"
 
-    def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
-        return first_row(run, ["HASH_AGG(*)"], query)
+    def session(self) -> Sequence[str]:
+        return (f"ALTER SESSION SET TIMEZONE = {literal(self.zone)}",)
 
 
 class BigQuery(SqlSource):
-    QUOTE = "`"
+    QUOTE, HASH = "`", "BIT_XOR(FARM_FINGERPRINT(TO_JSON_STRING(cppol_rows)))"
 
     def connect(self, module: Any) -> Any:
         project = self.address.removeprefix("bigquery://").strip("/")
         return module.connect({"adbc.bigquery.sql.project_id": project})
-
-    def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
-        return first_row(run, ["BIT_XOR(FARM_FINGERPRINT(TO_JSON_STRING(cppol_rows)))"], query)
 
 
 class MySql(SqlSource):
@@ -165,7 +158,8 @@ def database(setting: str, query: str, config: Config, home: str) -> SqlSource:
             "name its ADBC driver in sql.driver."
         )
     address = rest.removeprefix("/") if scheme in ("sqlite", "duckdb") else address
-    return _DATABASES.get(driver, SqlSource)(name, config, query, driver, address, home, sql.timeout_seconds)
+    kind = _DATABASES.get(driver, SqlSource)
+    return kind(name, query, driver, address, home, config.timezone, sql.timeout_seconds)
 
 
 def _file(source: SqlSource, kind: str) -> Path:

@@ -5,10 +5,9 @@ So every step sees the same rows, however the source changes meanwhile.
 
 import datetime as dt
 import tempfile
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
@@ -17,33 +16,48 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cppol.config import Config
 from cppol.errors import CppolError, MissingInputError
 from cppol.inputs.columns.values import plain, texts
 from cppol.inputs.files import InputFile
 from cppol.inputs.sources.source import Probe, Run, Source
+from cppol.store.folders import Folder
 from cppol.store.folders.local import LocalFolder
 from cppol.store.folders.scratch import Scratch, sweep
 
+Files = dict[dt.date, tuple[InputFile, ...]]
 _FILE = "rows.parquet"
 _GROUP_BYTES = 48 * 2**20
 
 
-class Copy:
-    """The file goes when this object does."""
+@dataclass(frozen=True, kw_only=True)
+class Snapshot(InputFile):
+    """Its version is the probe's. If the rows change before they are copied, the next probe shows it."""
 
-    def __init__(self, source: Source, query: str) -> None:
-        self._source, self._query, self._lock = source, query, threading.Lock()
-        self._scratch: Scratch | None = None
+    folder: Folder = field(default=LocalFolder(Path()), repr=False)
+    path: str = _FILE
+    source: Source = field(repr=False, compare=False)
+    query: str = field(repr=False)
+    nights: tuple[dt.date, dt.date] | None = None  # the first and last that its timestamps may name
+    copies: list[Scratch] = field(default_factory=list, repr=False, compare=False)  # deleted with this object
 
-    def path(self) -> Path:
-        with self._lock:
-            self._scratch = self._scratch or self._source.ask(self._written)
-        return self._scratch.path / _FILE
+    def open(self) -> BinaryIO:
+        return self._copied().open(_FILE)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A Dask worker gets a plain file, which it reads and leaves."""
+        plain_file = partial(InputFile, day=self.day, skipped=self.skipped)
+        return plain_file, (self.name, self.version, self.size, self._copied(), _FILE)
+
+    def _copied(self) -> Folder:
+        if not self.copies:
+            self.copies.append(self.source.ask(self._written))
+        return LocalFolder(self.copies[0].path)
 
     def _written(self, run: Run) -> Scratch:
-        groups = _groups(self._source.batches(run, self._query))
+        groups = _groups(self.source.batches(run, self.query))
         if (first := next(groups, None)) is None:
-            raise MissingInputError(f"{self._source.name} lost the day's rows while they were being read.")
+            raise MissingInputError(f"{self.name} gives no row any more.")
         try:
             path = (scratch := Scratch()).path / _FILE
             with pq.ParquetWriter(path, first.schema, use_dictionary=False, compression="lz4") as writer:
@@ -53,43 +67,26 @@ class Copy:
             if not error.errno:  # the engine's, and not the disk's
                 raise
             raise CppolError(
-                f"Cannot copy the rows of {self._source.name} to {tempfile.gettempdir()}: {error.strerror}. "
+                f"Cannot copy the rows of {self.name} to {tempfile.gettempdir()}: {error.strerror}. "
                 "Make room, or set TMPDIR."
             ) from None
         return scratch
 
 
-@dataclass(frozen=True)
-class Snapshot(InputFile):
-    """Its version is the probe's. If the rows change before they are copied, the next probe shows it."""
-
-    copy: Copy = field(repr=False, compare=False)
-    nights: tuple[dt.date, dt.date] | None  # the first and last that its timestamps may name
-
-    def open(self) -> BinaryIO:
-        return self.copy.path().open("rb")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A Dask worker gets a plain file, which it reads and leaves."""
-        plain_file = partial(InputFile, day=self.day, skipped=self.skipped)
-        return plain_file, (self.name, self.version, self.size, LocalFolder(self.copy.path().parent), _FILE)
-
-
-def snapshots(source: Source, days: Sequence[dt.date], daily: bool) -> dict[dt.date, tuple[InputFile, ...]]:
+def snapshots(source: Source, days: Sequence[dt.date], config: Config, daily: bool) -> Files:
     """One file for each day, or none if it has no rows. Days with the same query share theirs."""
 
-    def look(run: Run) -> dict[dt.date, tuple[InputFile, ...]]:
-        queries = {day: source.query(day) for day in days}
+    def look(run: Run) -> Files:
+        queries = {day: source.query(day, config) for day in days}
         distinct = {query: day for day, query in queries.items()}
-        found = {query: files(source.probe(run, day), day) for query, day in distinct.items()}
+        found = {query: files(source.probe(run, day, config), day) for query, day in distinct.items()}
         return {day: found[query] for day, query in queries.items()}
 
     def files(probe: Probe | None, day: dt.date) -> tuple[InputFile, ...]:
         if probe is None:
             return ()
-        where = source.name, probe.version, 8 * probe.cells, LocalFolder(Path()), _FILE
-        copy = Copy(source, probe.query)
-        return (Snapshot(*where, copy, probe.nights, day=day if daily else None, skipped=probe.skipped),)
+        file = Snapshot(source.name, probe.version, 8 * probe.cells, source=source, query=probe.query)
+        return (replace(file, day=day if daily else None, skipped=probe.skipped, nights=probe.nights),)
 
     sweep()
     return source.ask(look) if days else {}

@@ -4,7 +4,7 @@ import datetime as dt
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import compress
 from typing import Any, ClassVar, TypeVar
 
@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from cppol.config import Config
 from cppol.inputs.columns import timestamps
-from cppol.inputs.columns.values import is_number, is_text
-from cppol.inputs.formats.where import may_be_ours
+from cppol.inputs.columns.values import is_text
+from cppol.inputs.formats.where import Where, may_be_ours
 from cppol.names import folded
 from cppol.records.base import digest
 
@@ -34,17 +34,16 @@ class Probe:
 @dataclass(frozen=True)
 class Source(ABC):
     name: str  # for messages and records, so with no secret
-    config: Config = field(repr=False)
     QUOTE: ClassVar = '"'
     FEW_ROWS: ClassVar = "WHERE 1 = 0"  # enough to show the columns' types
     COMPARED: ClassVar = "{}"  # a column of `data.where`
 
     @abstractmethod
-    def query(self, day: dt.date) -> str:
+    def query(self, day: dt.date, config: Config) -> str:
         """For at least that day's rows, in any order."""
 
     @abstractmethod
-    def origin(self, day: dt.date) -> object:
+    def origin(self, day: dt.date, config: Config) -> object:
         """What the query is put to, with no secret."""
 
     @abstractmethod
@@ -52,9 +51,8 @@ class Source(ABC):
         """Does the work on a connection of its own, and again after an outage. Failures are CppolErrors."""
 
     def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
-        """What changes with the rows, whatever their order. Standard SQL has no hash, but extremes."""
-        ordered = [self.quoted(one.name) for one in columns if is_text(one.type) or is_number(one.type)]
-        return first_row(run, [f"{end}({name})" for name in ordered for end in ("min", "max")], query)
+        """What changes with the rows, whatever their order, if the origin does not."""
+        return None
 
     def batches(self, run: Run, query: str) -> Iterable[pa.RecordBatch]:
         return run(query)  # type: ignore[no-any-return]
@@ -62,30 +60,34 @@ class Source(ABC):
     def quoted(self, name: str) -> str:
         return self.QUOTE + name.replace(self.QUOTE, self.QUOTE * 2) + self.QUOTE
 
-    def probe(self, run: Run, day: dt.date) -> Probe | None:
+    def probe(self, run: Run, day: dt.date, config: Config) -> Probe | None:
         """None if no row may be this monitor's."""
-        whole = self.query(day)
+        whole = self.query(day, config)
         schema = run(select(["*"], whole, self.FEW_ROWS)).read_all().schema
         columns = [one for one in schema if schema.names.count(one.name) == 1]  # no other can be named
-        query, skipped = self._own(run, whole, columns)
-        settings = self.config.data.columns
-        time = column_of(columns, settings.timestamp or "")
-        ends = [f"{end}({self.quoted(time.name)}) AS {end}_time" for end in ("min", "max")] if time else []
-        found = run(select(["count(*)", *ends], query)).read_all()
-        if not (rows := int(found[0][0].as_py())):
+        query, skipped = self._own(run, whole, columns, config.data.where)
+        if not (rows := int(first_row(run, ["count(*)"], query)[0])):
             return None
-        nights = (dt.date.min, dt.date.max) if time or "." in (settings.timestamp or "") else None
-        if time:
-            zone, form = self.config.zone, settings.timestamp_format
-            days = [timestamps.days(end.combine_chunks(), zone, form)[0].item() for end in found.columns[1:]]
-            nights = (min(days), max(days)) if all(isinstance(end, dt.date) for end in days) else nights
-        version = digest(self.origin(day), whole, schema.names, rows, str(self.checksum(run, query, columns)))
-        return Probe(query, version, rows * len(schema), skipped, nights)
+        checksum = str(self.checksum(run, query, columns))
+        version = digest(self.origin(day, config), whole, schema.names, rows, checksum)
+        return Probe(query, version, rows * len(schema), skipped, self.nights(run, query, config))
 
-    def _own(self, run: Run, query: str, columns: Sequence[pa.Field]) -> tuple[str, int]:
+    def nights(self, run: Run, query: str, config: Config) -> tuple[dt.date, dt.date] | None:
+        """The first and last that the rows' timestamps may name. None if they have none."""
+        name, form = config.data.columns.timestamp or "", config.data.columns.timestamp_format
+        if not (time := name and column_of(run(select(["*"], query, self.FEW_ROWS)).read_all().schema, name)):
+            return (dt.date.min, dt.date.max) if "." in name else None  # a field of a record
+        ends = run(
+            select([f"{end}({self.quoted(time.name)}) AS {end}_time" for end in ("min", "max")], query)
+        )
+        days = [timestamps.days(end.combine_chunks(), config.zone, form)[0].item() for end in ends.read_all()]
+        known = all(isinstance(day, dt.date) for day in days)
+        return (min(days), max(days)) if known else (dt.date.min, dt.date.max)
+
+    def _own(self, run: Run, query: str, columns: Sequence[pa.Field], where: Where) -> tuple[str, int]:
         """The query without other monitors' rows, and their number. cppol, not SQL, matches the values."""
         skipped = 0
-        for key, wanted in self.config.data.where.items():
+        for key, wanted in where.items():
             if not (column := column_of(columns, key)) or not _has_literals(column.type):
                 continue
             name = self.COMPARED.format(self.quoted(column.name))
@@ -105,7 +107,7 @@ def select(columns: Iterable[str], query: str, rest: str = "") -> str:
 
 
 def first_row(run: Run, columns: Sequence[str], query: str) -> list[Any]:
-    return [column[0].as_py() for column in run(select(columns or ["count(*)"], query)).read_all().columns]
+    return [column[0].as_py() for column in run(select(columns, query)).read_all().columns]
 
 
 def literal(value: object) -> str:

@@ -12,10 +12,12 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from cppol.cell_text import quoted
+from cppol.config import Config
 from cppol.config.queries import of_day
 from cppol.config.sql import PASSWORD
 from cppol.errors import CppolError, InputError, TransientError
-from cppol.inputs.sources.source import Result, Run, Source
+from cppol.inputs.columns.values import is_number, is_text
+from cppol.inputs.sources.source import Result, Run, Source, first_row
 from cppol.outside import retried, within
 
 _CONNECT_SECONDS = 20
@@ -29,15 +31,23 @@ class SqlSource(Source):
     driver: str
     address: str = field(repr=False)
     home: str  # the monitor's folder
+    zone: str  # and its zone
     seconds: float  # the longest that it may take
     DATE: ClassVar = "DATE '{}'"
+    HASH: ClassVar = ""  # of all rows
     PACKAGE: ClassVar = "adbc-driver-{}"
 
-    def query(self, day: dt.date) -> str:
+    def query(self, day: dt.date, config: Config) -> str:
         return of_day(self.given, day, self.DATE)
 
-    def origin(self, day: dt.date) -> object:
-        return self.driver, PASSWORD.sub("", self.address), self.config.timezone
+    def origin(self, day: dt.date, config: Config) -> object:
+        return self.driver, PASSWORD.sub("", self.address), self.zone
+
+    def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
+        """Standard SQL has no hash, so it takes each column's extremes."""
+        ordered = [self.quoted(one.name) for one in columns if is_text(one.type) or is_number(one.type)]
+        extremes = [f"{end}({name})" for name in ordered for end in ("min", "max")]
+        return first_row(run, [self.HASH] if self.HASH else ["count(*)", *extremes], query)
 
     def connect(self, module: Any) -> Any:
         return module.connect(self.address)
