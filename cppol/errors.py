@@ -1,5 +1,8 @@
 """Expected failures. Each message names the cause and the remedy, and needs no traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from cppol.cell_text import with_cells, without_cells
 
 
@@ -10,7 +13,11 @@ class CppolError(Exception):
 
     def __init__(self, message: str = "") -> None:
         super().__init__(without_cells(message))
-        self.for_terminal = with_cells(message)
+        self.marked = message  # with its cells, to build another message from
+
+    @property
+    def for_terminal(self) -> str:
+        return with_cells(self.marked)
 
 
 class InputError(CppolError):
@@ -21,6 +28,10 @@ class InputError(CppolError):
 
 class MissingInputError(InputError):
     """A night's pool is not there, though it may yet arrive."""
+
+
+class NoRowsError(MissingInputError):
+    """The input has no row of a night, or no new one. A stored night then stands, as after retention."""
 
 
 class TransientError(CppolError):
@@ -37,3 +48,15 @@ class DamagedStoreError(CppolError):
     @classmethod
     def at(cls, location: str) -> "DamagedStoreError":
         return cls(f"{location} is missing or damaged. Restore it from a backup.")
+
+
+@contextmanager
+def fit_for_a_log() -> Iterator[None]:
+    """Drops other libraries' messages from an error, since they may repeat a cell. Its traceback stays."""
+    try:
+        yield
+    except CppolError as error:
+        raise error from None
+    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+        message = f"Unexpected {type(error).__name__}. Run with --direct to see its message."
+        raise RuntimeError(message).with_traceback(error.__traceback__) from None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from cppol.errors import fit_for_a_log
 from cppol.pipeline import monitor
 from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.steps import Steps
@@ -34,7 +35,7 @@ def locked(location: str, about: str) -> Iterator[Monitor]:
     wait = _LOCK_WAIT_SECONDS if deployment.id else 0
     with new_graph(), monitor.locked(location, wait, as_step(night.open_monitor)) as opened:
         name_run(opened.config.name, about)
-        with turn():
+        with turn(), fit_for_a_log():
             yield opened
 
 

@@ -14,6 +14,7 @@ from cppol import inputs, phrases
 from cppol.anchors.days import DayAnchors, DayReader, of_any_day
 from cppol.anchors.leaks import Leaks
 from cppol.anchors.rows import no_anchors, stacked
+from cppol.cell_text import quoted
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import CheckedFile, InputFile, Shard
@@ -56,7 +57,7 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
         except InputError as error:
             if day == night:
                 raise
-            warnings.append(f"The anchors of {day} do not calibrate: {error}")
+            warnings.append(f"The anchors of {day} do not calibrate: {error.marked}")
 
     settings = digest(config.without_secrets(), pool.model.key)
 
@@ -193,7 +194,7 @@ def _refuse_other_names(rows: pd.DataFrame, pool: PoolFiles, config: Config) -> 
     if count >= _LEAST_NOVEL and count >= _NEARLY_ALL * len(labeled):
         raise InputError(
             f"{labeled['file'].iloc[0]}: {count:,} of {len(labeled):,} labels, such as "
-            f"{listed(map(str, strange), 3)}, are none of the model's classes, such as "
+            f"{quoted(listed(map(str, strange), 3))}, are none of the model's classes, such as "
             f"{listed(pool.classes, 3)}. Check data.columns.label, or map them in labeling.aliases. "
             f'If they are truly novel, add "{KNOWN_CHECK}" to data.vouch.'
         )
@@ -202,6 +203,6 @@ def _refuse_other_names(rows: pd.DataFrame, pool: PoolFiles, config: Config) -> 
 def _refuse_ids_of_several_days(rows: pd.DataFrame) -> None:
     if len(repeated := rows["id"][rows["id"].duplicated()]):
         raise InputError(
-            f"The anchors have no timestamp, and the id {repeated.iloc[0]!r} stands in several days' pools. "
-            "Add the timestamp column (data.columns.timestamp) to the anchors."
+            f"The anchors have no timestamp, and the id {quoted(repr(repeated.iloc[0]))} stands in "
+            "several days' pools. Add the timestamp column (data.columns.timestamp) to the anchors."
         )

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from cppol.cell_text import quoted
 from cppol.errors import InputError
 from cppol.records.cells import GAP
 
@@ -47,6 +48,6 @@ def _refuse(rows: pd.DataFrame, remedy: str) -> None:
         first = rows["id"][repeated].iloc[0]
         files = " and ".join(rows["file"][rows["id"] == first].unique())
         raise InputError(
-            f"{files}: duplicate ids in a day's anchors, such as {first!r} ({repeated.sum():,} in all). "
-            + remedy
+            f"{files}: duplicate ids in a day's anchors, such as {quoted(repr(first))} "
+            f"({repeated.sum():,} in all). {remedy}"
         )

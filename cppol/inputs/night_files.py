@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from cppol import inputs
 from cppol.config import Config
 from cppol.config.patterns import has_date, query_of, with_date
-from cppol.errors import DamagedStoreError, InputError, MissingInputError
+from cppol.errors import DamagedStoreError, NoRowsError
 from cppol.inputs import InputFile
 from cppol.inputs.files import Search
 from cppol.inputs.sources import day_files
@@ -91,59 +91,45 @@ def _newest_before(search: Search, night: dt.date) -> dt.date | None:
 
 
 def require_input(store: Store, config: Config, files: NightFiles) -> None:
-    """Raises MissingInputError if these files hold no pool for their night, or less than its scan read."""
+    """Raises NoRowsError if these files hold no pool for their night, or less than its scan read."""
     night, pattern = files.night, config.data.pools
-    if night in store.manifest.nights and not files.redo:
-        _refuse_less(store, config, files)
-    if not files.pools[night]:
+    if not any(file.day in (None, night) for file in files.pools[night]):
         if query_of(pattern):
-            raise MissingInputError(f"There is no pool for {night}: the query in data.pools gives no row.")
+            raise NoRowsError(f"There is no pool for {night}: the query in data.pools gives no row.")
         newest = inputs.newest_day(store.folder, pattern, config)
-        raise MissingInputError(
+        raise NoRowsError(
             f"There is no pool for {night}: no file matches {with_date(pattern, night)} "
-            f"(data.pools{' and data.where' * bool(config.data.where)}) in {store.folder.location()}. "
+            f"(data.pools{' and data.where' if config.data.where else ''}) in {store.folder.location()}. "
             "Add the files"
             + (f", or give another --date: the newest pool is of {newest}." if newest else ".")
         )
+    if night in store.manifest.nights and not files.redo:
+        _refuse_fewer_files(store, config, files)
     if (same := night_of_undated_pool(store, config)) not in (None, night):
-        raise MissingInputError(
+        raise NoRowsError(
             f"The pool's files have no date, and are unchanged since they made night {same}. "
             f"They cannot stand for {night} too. Replace them, or put {{date}} in data.pools."
         )
 
 
-def _refuse_less(store: Store, config: Config, files: NightFiles) -> None:
-    """Files that are gone, with none in their place, were most likely deleted by a retention rule."""
+def _refuse_fewer_files(store: Store, config: Config, files: NightFiles) -> None:
+    """Some of the same files are some of the same rows, so that takes no scan to see."""
     stored, now = store.manifest.nights[files.night], files.versions()
     try:
         then = store.read(Scan, f"{stored.scan}/scan.json").files
     except DamagedStoreError:
         return
-    shrunk = {group for group in then if _has_shrunk(then[group], now.get(group, {}), config)}
-    if not shrunk:
-        return
-    own = {"pool", str(files.night)}
-    gone = next(
-        name
-        for group in sorted(shrunk, reverse=True)
-        for name in then[group]
-        if name not in now.get(group, {})
-    )
-    if shrunk & own and any(now.get(group, {}).keys() - then.get(group, {}).keys() for group in own):
-        raise InputError(
-            f"Night {files.night} has new files, but {gone} is gone. "
-            "Restore it, or add --redo to do without it."
-        )
+    own = ("pool", str(files.night))
     # Earlier days' anchors have stored copies, so another change can still be scanned without them.
-    same = stored.fingerprint.settings == scan_settings_key(config, stored.reach)
-    if shrunk & own or (same and all(now[group].items() <= then.get(group, {}).items() for group in now)):
-        raise MissingInputError(f"{gone} is gone.")
-
-
-def _has_shrunk(then: Mapping[str, str], now: Mapping[str, str], config: Config) -> bool:
-    """New files stand in for lost ones only in a whole new export, or in a table, whose files rotate."""
-    replaced = now.keys() - then.keys() and (now.keys().isdisjoint(then) or config.data.columns.timestamp)
-    return bool(then.keys() - now.keys()) and not replaced
+    unchanged = (
+        files.fingerprint(config, stored.reach).but(anchors=stored.fingerprint.anchors) == stored.fingerprint
+    )
+    for groups in (own, [*then, *now]) if unchanged else (own,):
+        gone = [name for group in groups for name in then.get(group, {}) if name not in now.get(group, {})]
+        same = all(now.get(group, {}).items() <= then.get(group, {}).items() for group in groups)
+        refused = any(not file.path for file in files.pools[files.night])
+        if gone and same and not refused and stored.fingerprint.is_of(files.source):
+            raise NoRowsError(f"{gone[0]} is gone.")
 
 
 def night_of_undated_pool(store: Store, config: Config) -> dt.date | None:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from cppol import inputs
 from cppol.config import Config
 from cppol.config.patterns import has_date
-from cppol.errors import InputError, MissingInputError
-from cppol.inputs import CheckedFile, InputFile, Shard
+from cppol.errors import InputError, NoRowsError
+from cppol.inputs import CheckedFile, InputFile, LeftOut, Shard
 from cppol.inputs.formats.header import listed
 from cppol.inputs.night_files import files_key
 from cppol.inputs.repeats import without_repeats
@@ -17,11 +17,13 @@ from cppol.inputs.sources import day_files
 from cppol.limits import MAX_POOL_ROWS
 from cppol.records.base import digest
 from cppol.records.night import Model
+from cppol.records.rows import Rejected
 from cppol.store.store import Store
 
 _JOB_CELLS = 25_000_000  # rows × classes: about a third of a second, against 50 ms for a task
 _JOB_BYTES = 64 * 2**20
 _MOST_JOBS = 200
+_UNPLACED = "the row is broken, or its timestamp is blank or unreadable, so it may be of this night"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,9 @@ class PoolFiles:
     other_model: int
     rows: int | None  # of all models; None if only a scan can tell
     guessed: bool  # `model` and `other_model` come from the first rows, and the scan must confirm them
+    # The rows of the files that the scan passes over.
+    left_out: Counter[LeftOut]
+    rejected: tuple[Rejected, ...]
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -72,10 +77,14 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config, guess
         raise InputError(
             f"The pool for {day} has {sum(sizes):,} rows; the limit is {MAX_POOL_ROWS:,}. Sample it."
         )
-    counted = {
-        s: inputs.count_models(s, config, day, guess) for s in checked_files if s.has_model or s.is_shared
-    }
+    rows = {s: inputs.count_rows(s, config, day, guess) for s in checked_files if s.has_model or s.is_shared}
+    counted = {checked: counts.models for checked, counts in rows.items()}
     if not (tonight := [s for s in checked_files if s not in counted or counted[s].total()]):
+        if blank := sum(counts.left_out[LeftOut.WHERE_BLANK] for counts in rows.values()):
+            raise InputError(
+                f"There is no pool for {day}, but {blank:,} rows are blank in a column of data.where. "
+                'If they are ours, add "" to its values there.'
+            )
         raise _no_rows_of(day, checked_files[-1].file, config)
     name, others = main_model(sum(counted.values(), Counter()))
     if guess and not all(s not in counted or counted[s][name] or counted[s][None] for s in tonight):
@@ -93,14 +102,20 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config, guess
     for checked in own:
         if checked.class_key != own[0].class_key:
             raise InputError(class_mismatch(checked, own[0]))
-    if config.data.drop_repeats:
-        own = without_repeats(own, config, day, name)
+    left_out, rejected = Counter[LeftOut](), []
+    for checked, counts in rows.items():
+        if not (counts.models[name] or counts.models[None]):
+            left_out += counts.left_out + Counter({LeftOut.OTHER_MODEL: counts.models.total()})
+            if counts.unplaced:
+                rejected.append(Rejected(file=checked.file.name, reason=_UNPLACED, rows=counts.unplaced))
     return PoolFiles(
         Model(name=name, classes=len(own[0].classes), key=digest(name, own[0].class_key)),
-        tuple(own),
+        tuple(without_repeats(own, config, day, name)),
         other_model=others,
         rows=sum(sizes) if len(sizes) == len(checked_files) else None,
         guessed=guess,
+        left_out=left_out,
+        rejected=tuple(rejected),
     )
 
 
@@ -135,13 +150,11 @@ def _no_rows_of(day: dt.date, file: InputFile, config: Config) -> InputError:
         wanted = " and ".join(
             f"{key} = {listed(map(str, values))}" for key, values in config.data.where.items()
         )
-        return MissingInputError(
-            f"There is no pool for {day}: no row of {file.name} has {wanted} (data.where)."
-        )
+        return NoRowsError(f"There is no pool for {day}: no row of {file.name} has {wanted} (data.where).")
     if not column:
         return InputError(f"The pool is empty: {file.name} has no rows. Export that day again.")
     if newest:
-        return MissingInputError(
+        return NoRowsError(
             f"There is no pool for {day}: no row of {file.name} has that date in `{column}` "
             f"(data.columns.timestamp). Its newest rows are of {newest}; give that as --date."
         )

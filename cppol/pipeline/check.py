@@ -1,7 +1,6 @@
 """`cppol check`: read the newest input as a night would, and store nothing."""
 
 import datetime as dt
-import json
 import shlex
 import tempfile
 import uuid
@@ -13,11 +12,11 @@ from pathlib import Path
 
 from cppol import inputs, phrases
 from cppol.answers.intake import take_answers
+from cppol.cell_text import with_cells
 from cppol.config import Config
 from cppol.config.patterns import query_of
 from cppol.errors import CppolError, InputError, MissingInputError
 from cppol.inputs.night_files import list_files
-from cppol.names import looks_catch_all
 from cppol.notices.heartbeat import heartbeat_url
 from cppol.notices.send import check_urls, send
 from cppol.pipeline.monitor import Monitor
@@ -27,6 +26,8 @@ from cppol.requests.fit import misfits, sample_cost
 from cppol.scan.jobs import scan_in_threads
 from cppol.scan.merge import validate_night
 from cppol.scan.prepare import calibrate_night
+from cppol.scan.repeated_nights import refuse_cumulative, refuse_stale
+from cppol.scan.whole import holds
 from cppol.store.folders import Folder
 from cppol.store.folders.local import LocalFolder
 
@@ -101,13 +102,19 @@ def check_night(monitor: Monitor, night: dt.date | None = None, docs: Path | Non
         if docs:  # said first, since a critical failure ends the command
             yield f"Data Docs: {docs / 'index.html'}"
         new = validate_night(prepared, scanned, docs)
+    refuse_stale(monitor.store, night, new.scan)
+    refuse_cumulative(monitor.store, config, night, new.scan)
     scan, tonight = new.scan, new.anchors[new.anchors["age"] == 0]
     novel = Counter(tonight["name"][tonight["label"] == NOVEL_LABEL])
     model = f" of the model {scan.model.name}" if scan.model.name else ""
     rows, parts = phrases.plural(scan.rows.pool, "row"), phrases.plural(len(files.pools[night]), "file")
     yield f"Pool of {night}: {rows}{model} in {parts}."
+    causes = "".join(f", {count:,} left out as {cause}" for cause, count in scan.rows.left_out.items())
+    fates = f"{scan.rows.pool:,} measured, {scan.rows.rejected:,} rejected{causes}"
+    yield f"Rows read: {scan.rows.read:,} ({fates})."
     yield f"Classes: {len(scan.classes):,} ({_some(list(scan.classes))})."
-    yield from _catch_alls(scan.classes, config)
+    if declared := [scan.classes[place] for place in config.class_index(scan.classes).catch_all]:
+        yield f"Catch-all: rows of {_some(declared)} count as novel."
     yield (
         f"Anchors: {scan.rows.anchors:,} that day, {(tonight['label'] == GAP).sum():,} with no usable label; "
         f"{scan.rows.calibration:,} calibrate."
@@ -122,23 +129,18 @@ def check_night(monitor: Monitor, night: dt.date | None = None, docs: Path | Non
         *(inputs.inspect(file, config, "anchors") for file in files.anchors[night]),
     ]
     yield from (f"Read {source.file.name}: {note}" for source in sources for note in source.notes)
-    yield from (f"Set aside: {group.rows:,} in {group.file}: {group.reason}" for group in scan.rejected)
-    yield from (f"Warning: {check.detail}." for check in scan.checks if not check.passed)
-    yield from (f"Warning: {warning}" for warning in scan.warnings)
+    for group in scan.rejected:
+        such_as = f" (such as {group.examples[0]})" if group.examples else ""
+        yield with_cells(f"Set aside: {group.rows:,} in {group.file}: {group.reason}{such_as}")
+    doubts = [f"{check.detail}." for check in scan.checks if not check.passed]
+    yield from (with_cells(f"Warning: {warning}") for warning in (*doubts, *scan.warnings))
+    nights = {date: stored for date, stored in monitor.store.manifest.nights.items() if date != night}
+    yield from (
+        f"Warning: no ok yet. {why}" for why in holds(monitor.store.but(nights=nights), config, night, scan)
+    )
     if not scan.rows.calibration:
         yield f"Warning: {config.data.anchors} (data.anchors) has no known anchor of this model."
     yield f"Ready: cppol run {shlex.quote(monitor.folder.location())} --date {night}"
-
-
-def _catch_alls(classes: tuple[str, ...], config: Config) -> Iterator[str]:
-    declared = [classes[place] for place in config.class_index(classes).catch_all]
-    if declared:
-        yield f"Catch-all: rows of {_some(declared)} count as novel."
-    if likely := [name for name in classes if looks_catch_all(name) and name not in declared]:
-        yield (
-            f"Warning: labelers may put new topics in the class {_some(likely)}, where they count as known. "
-            f"If so, set data.columns.catch_all = {json.dumps(declared + likely, ensure_ascii=False)}."
-        )
 
 
 def _some(names: list[str]) -> str:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from cppol import phrases
-from cppol.errors import BusyError, CppolError, InputError, MissingInputError
+from cppol.errors import BusyError, CppolError, InputError, NoRowsError
 from cppol.inputs.night_files import NightFiles, require_input
 from cppol.inputs.pool import guess_was_right
 from cppol.notices import announce
@@ -47,6 +47,8 @@ class ForwardPass:
             self.monitor = self.monitor.with_store(
                 *self._steps.take_answers(store, self._config, scope.tonight)
             )
+            answered = dict(self.monitor.store.manifest.answers.items() - store.manifest.answers.items())
+            self._scope = scope.with_second_look(self.monitor.store, self._config, answered)
             for night in sorted(scope.read | store.manifest.nights.keys()):
                 try:
                     self._update(night)
@@ -83,7 +85,7 @@ class ForwardPass:
             self._commit()  # so that a crash in a long scan loses no earlier night
             try:
                 store = self._scan(files)
-            except MissingInputError as error:
+            except NoRowsError as error:
                 if night not in store.manifest.nights or files.redo:
                     raise
                 self._lacking_input[night], store = str(error), self.monitor.store

@@ -5,12 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from cppol import phrases
+from cppol.config import Config
 from cppol.errors import CppolError, InputError
 from cppol.notices.announce import cause, of_requests
 from cppol.notices.heartbeat import beat
 from cppol.pipeline.forward import ForwardPass
 from cppol.pipeline.monitor import Monitor
-from cppol.pipeline.staleness import Scope, nights_misread
+from cppol.pipeline.staleness import Scope
 from cppol.pipeline.steps import Steps
 from cppol.records.history import Brief
 from cppol.requests.gathering import Gathered, open_gather
@@ -29,10 +30,8 @@ def run_night(
     monitor: Monitor, night: dt.date, steps: Steps, catch_up: Collection[dt.date] = (), redo: bool = False
 ) -> Monitor:
     """Only this night's failure fails the run."""
-    misread = () if redo else nights_misread(monitor.store.manifest, monitor.config, night)
-    return _run(
-        monitor, Scope(night, frozenset({night, *catch_up, *misread}), frozenset({night}), redo=redo), steps
-    )
+    _refuse_future(night, monitor.config)
+    return _run(monitor, Scope(night, frozenset({night, *catch_up}), frozenset({night}), redo=redo), steps)
 
 
 def run_labeling(monitor: Monitor, steps: Steps, night: dt.date | None = None) -> Monitor:
@@ -69,6 +68,7 @@ def backfill_scope(first: dt.date, last: dt.date, requests: bool = False, redo: 
 
 def run_backfill(monitor: Monitor, scope: Scope, steps: Steps, notify: bool = False) -> Backfill:
     """It fails at its end if any night did."""
+    _refuse_future(max(scope.read), monitor.config)
     forward = ForwardPass(replace(monitor, quiet=not notify), scope, steps)
     monitor, errors = forward.run(), forward.errors
     if unexpected := [error for error in errors.values() if not isinstance(error, CppolError)]:
@@ -76,11 +76,19 @@ def run_backfill(monitor: Monitor, scope: Scope, steps: Steps, notify: bool = Fa
     if errors:
         kind = InputError if all(isinstance(error, InputError) for error in errors.values()) else CppolError
         nights = phrases.plural(len(forward.done) + len(errors), "night")
-        lines = [f"{night}: {error}" for night, error in errors.items()]
+        lines = [
+            f"{night}: {error.marked}" for night, error in errors.items() if isinstance(error, CppolError)
+        ]
         raise kind("\n".join([f"{len(errors):,} of {nights} failed; the rest are stored.", *lines]))
     return Backfill(
         tuple(monitor.store.manifest.nights[work.night].brief for work in forward.done), monitor.problems
     )
+
+
+def _refuse_future(night: dt.date, config: Config) -> None:
+    """Its failure would be stored as the newest night's, and hide every real one."""
+    if night > (today := config.night_before() + dt.timedelta(1)):
+        raise InputError(f"{night} has not come yet: it is {today} in {config.timezone}. Check the date.")
 
 
 def _run(monitor: Monitor, scope: Scope, steps: Steps) -> Monitor:

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from cppol import inputs
 from cppol.config import Config
-from cppol.config.patterns import has_date, query_of
+from cppol.config.patterns import query_of
 from cppol.errors import CppolError, InputError
 from cppol.inputs import InputFile
-from cppol.inputs.night_files import files_key, list_files
+from cppol.inputs.night_files import files_key
 from cppol.inputs.sources import day_files
 from cppol.store.folders import Folder
 from cppol.store.store import Store
@@ -21,29 +21,10 @@ _POLL_SECONDS = 30
 
 
 def nights_behind(store: Store, config: Config, night: dt.date) -> list[dt.date]:
-    """The nights missed since the store's first, and those whose files came late and can still count."""
-    stored, behind = store.manifest.nights, []
-    for age in range(config.schedule.catch_up_days, 0, -1):
-        earlier = night - dt.timedelta(age)
-        if earlier not in stored:
-            behind += [earlier] if earlier > min(stored, default=dt.date.max) else []
-        elif earlier >= config.policy.first_night(night) and _has_late_files(store, config, earlier):
-            behind.append(earlier)
-    return behind
-
-
-def _has_late_files(store: Store, config: Config, night: dt.date) -> bool:
-    data, stored = config.data, store.manifest.nights[night]
-    if query_of(data.pools):  # to look would cost a whole query for each night
-        return False
-    try:
-        files = list_files(store, config, night)
-    except CppolError:
-        return True  # the run reports it
-    now, then = files.fingerprint(config, stored.reach), stored.fingerprint
-    # A table that spans many days changes with each of them, which says nothing about this one.
-    comparable = files.pools[night] and has_date(data.pools) and not data.columns.timestamp
-    return bool(comparable) and (now.pool, now.own_anchors) != (then.pool, then.own_anchors)
+    """The nights missed since the store's first."""
+    stored = store.manifest.nights
+    recent = (night - dt.timedelta(age) for age in range(config.schedule.catch_up_days, 0, -1))
+    return [date for date in recent if date not in stored and date > min(stored, default=dt.date.max)]
 
 
 def wait_for_pool(
@@ -73,8 +54,9 @@ def wait_for_pool(
 
 
 def _hold_rows(files: Sequence[InputFile], night: dt.date, config: Config) -> bool:
-    if not (config.data.columns.timestamp or config.data.where):
-        return bool(files)
+    own = any(file.day in (None, night) for file in files)
+    if not own or not (config.data.columns.timestamp or config.data.where):
+        return own
     with suppress(InputError):  # the night itself reports a bad file
         return any(
             inputs.count_models(inputs.inspect(file, config, "pool"), config, night).total() for file in files

@@ -1,17 +1,16 @@
 """What a night rests on, and so what a change makes stale."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from cppol.config import Config
-from cppol.config.patterns import has_date
 from cppol.errors import InputError
 from cppol.inputs.night_files import NightFiles, list_files, require_input
 from cppol.pipeline.basis import BASIS_CHANGES, basis, changes, needs_measuring
-from cppol.records.keys import epoch_number, outputs_key, scan_settings_key
-from cppol.records.manifest import Manifest
+from cppol.pipeline.second_look import nights_to_read_again
+from cppol.records.keys import epoch_number
 from cppol.store.store import Store
 
 _SCAN_CHANGES = {
@@ -33,12 +32,18 @@ class Scope:
     ask: frozenset[dt.date] = frozenset()  # nights that may open requests; in a backfill, only if redone
     follow: bool = False  # also scan the later nights that a scanned night's anchors calibrate
     redo: bool = False  # scan the nights in `read` from the files that are there now, changed or not
+    again: frozenset[dt.date] = frozenset()  # other nights to read, because a window holds them
+
+    def with_second_look(self, store: Store, config: Config, answered: Collection[dt.date] = ()) -> "Scope":
+        newest = [max(store.manifest.nights)] if store.manifest.nights and not self.read else []
+        judged = {*self.read, *self.ask, *answered, *newest}
+        return replace(self, again=nights_to_read_again(store, config, judged, self.read))
 
     def reads(self, night: dt.date, done: Sequence["Work"], config: Config) -> bool:
         """Whether to look at this night's files, after the work on the nights before it."""
         days = config.data.calibration_days
         reached = (work.action == "scan" and (night - work.night).days < days for work in done)
-        return night in self.read or (self.follow and any(reached))
+        return night in self.read | self.again or (self.follow and any(reached))
 
     def with_redo(self, files: NightFiles) -> NightFiles:
         return replace(files, redo=self.redo and files.night in self.read)
@@ -67,7 +72,7 @@ def work(night: dt.date, files: NightFiles | None, scope: Scope, store: Store, c
         ]
         if not stored.fingerprint.is_of(now.source):
             causes.insert(0, "source")
-        if causes and (night in scope.read or "anchors" in causes):
+        if causes and (night in scope.read | scope.again or "anchors" in causes):
             return Work(night, "scan", ", ".join(_SCAN_CHANGES.get(cause, _MOVED) for cause in causes))
     changed = changes(stored.basis, basis(night, store.manifest, config))
     if night not in scope.read | scope.ask:
@@ -79,23 +84,9 @@ def work(night: dt.date, files: NightFiles | None, scope: Scope, store: Store, c
     return Work(night, "measure" if needs_measuring(changed) else "judge", reason) if changed else None
 
 
-def nights_misread(manifest: Manifest, config: Config, tonight: dt.date) -> list[dt.date]:
-    """Recent nights whose outputs or random anchors still count, but were read under other settings."""
-    data, first = config.data, config.policy.first_night(tonight)
-    if not (has_date(data.pools) or data.columns.timestamp):
-        return []  # undated files are tonight's by now
-    return [
-        date
-        for date, night in manifest.nights.items()
-        if first <= date < tonight
-        and night.fingerprint.settings != scan_settings_key(config, night.reach)
-        and (data.anchor_sampling == "random" or night.reach.outputs != outputs_key(config))
-    ]
-
-
 def plan(scope: Scope, store: Store, config: Config) -> list[Work]:
     """The work that a run would do, including the later nights that this work would make stale."""
-    planned: list[Work] = []
+    scope, planned = scope.with_second_look(store, config), list[Work]()
     measured: dt.date | None = None
     for night in sorted(scope.read | store.manifest.nights.keys()):
         files = None

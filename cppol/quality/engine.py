@@ -52,6 +52,16 @@ def validate(suites: Plans, docs: Path | None) -> dict[str, Any]:
     return results
 
 
+def without_values(results: dict[str, Any]) -> dict[str, Any]:
+    """The results with their counts alone. Examples, observed values and exceptions repeat cells."""
+
+    def counts(one: dict[str, Any]) -> dict[str, Any]:
+        kept = {key: n for key, n in one["result"].items() if key.endswith(("_count", "_percent"))}
+        return {"success": one["success"], "expectation_config": one["expectation_config"], "result": kept}
+
+    return {name: suite | {"results": list(map(counts, suite["results"]))} for name, suite in results.items()}
+
+
 def _built(expectation: dict[str, Any], suite: str) -> Any:
     from great_expectations.exceptions.exceptions import GreatExpectationsError
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from cppol.cell_text import quoted
 from cppol.errors import InputError
 from cppol.inputs.formats.header import listed
 from cppol.inputs.suites import Suite, columns_of
@@ -14,19 +15,31 @@ from cppol.phrases import plural
 from cppol.quality.engine import Plans
 from cppol.records.rows import Check
 
-
-def _typed(cells: pd.DataFrame, text: Collection[str]) -> pd.DataFrame:
-    """Cells as every format gives them: a blank is null, and a column of numbers is numbers."""
-    frame = cells.astype(object).where(cells.notna() & (cells != ""), None)
-    for name in frame.columns.difference(list(text)):
-        with suppress(ValueError):
-            frame[name] = pd.to_numeric(frame[name].mask(frame[name].isin(NULL_SPELLINGS)))
-    return frame
+_BOOLEANS = {"true": True, "false": False}
 
 
-def plan(suite: Suite, cells: pd.DataFrame) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
-    marked = [it | {"meta": {"check": place}} for place, it in enumerate(suite.expectations)]
-    return _typed(cells, suite.text_columns()), marked
+def _typed(cells: "pd.Series[Any]", as_text: bool) -> "pd.Series[Any]":
+    """A column of a text file: a blank is null, and a column of numbers or of booleans is so."""
+    if pd.api.types.infer_dtype(cells) != "string":
+        return cells
+    cells = cells.astype(object).where(cells.notna() & (cells != ""), None)
+    if as_text:
+        return cells
+    given = cells.mask(cells.isin(NULL_SPELLINGS))
+    with suppress(ValueError):
+        return pd.to_numeric(given)
+    booleans = given.str.lower().map(_BOOLEANS)
+    return booleans if booleans.count() == given.count() else cells
+
+
+def plan(
+    suite: Suite, rows: pd.DataFrame, untyped: Collection[str]
+) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
+    marked, text = (
+        [it | {"meta": {"check": at}} for at, it in enumerate(suite.expectations)],
+        suite.text_columns(),
+    )
+    return rows.assign(**{name: _typed(rows[name], name in text) for name in untyped}), marked
 
 
 def own_checks(plans: Plans, results: Mapping[str, Any], vouched: Collection[str]) -> tuple[Check, ...]:
@@ -52,14 +65,15 @@ def own_checks(plans: Plans, results: Mapping[str, Any], vouched: Collection[str
 
 
 def _seen(expectation: dict[str, Any], result: dict[str, Any], frame: pd.DataFrame) -> str:
-    """Only numbers, since notices repeat this and a value may be a user's text."""
     found = result["result"]
     if missing := [name for name in columns_of(expectation) if name not in frame]:
         return f"finds no column {listed(missing)}"
     if "unexpected_count" in found:
         return f"does not hold for {found['unexpected_count']:,} of {plural(len(frame), 'row')}"
     if isinstance(value := found.get("observed_value"), int | float):
-        return f"sees {value:.6g} in {plural(len(frame), 'row')}"
+        seen = f"{value:.6g}"
+        is_summary = any(word in expectation["type"] for word in ("mean", "stdev", "count", "proportion"))
+        return f"sees {seen if is_summary else quoted(seen)} in {plural(len(frame), 'row')}"
     if not result["success"] and not found:
         return "cannot be worked out on these values"
     return f"{'holds' if result['success'] else 'does not hold'} in {plural(len(frame), 'row')}"

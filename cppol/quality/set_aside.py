@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from cppol import phrases
+from cppol.cell_text import quoted
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import BadRow
@@ -14,11 +15,16 @@ _EXAMPLES = 5
 def describe(file: str, rows: Iterable[BadRow]) -> list[Rejected]:
     named: dict[str, list[str]] = {}
     for row in rows:
-        named.setdefault(row.reason, []).append(f"id {row.id}" if row.id else f"row {row.row}")
+        named.setdefault(row.reason, []).append(_place(row))
     return [
         Rejected(file=file, reason=reason, rows=len(names), examples=tuple(names[:_EXAMPLES]))
         for reason, names in named.items()
     ]
+
+
+def _place(row: BadRow) -> str:
+    parts = [f"row {row.row}" if row.row else "", f"id {quoted(row.id)}" if row.id else ""]
+    return ", ".join(filter(None, parts))
 
 
 def combine(groups: Iterable[Rejected]) -> list[Rejected]:
@@ -46,6 +52,8 @@ def refuse_if_too_many(groups: Sequence[Rejected], rows: int, config: Config) ->
 
 def explain(groups: Sequence[Rejected]) -> str:
     return "\n".join(
-        f"{bad.file} has {phrases.plural(bad.rows, 'bad row')} (such as {bad.examples[0]}): {bad.reason}"
+        f"{bad.file} has {phrases.plural(bad.rows, 'bad row')}"
+        + (f" (such as {bad.examples[0]})" if bad.examples else "")
+        + f": {bad.reason}"
         for bad in combine(groups)[:3]
     )

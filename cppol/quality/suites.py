@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cppol.cell_text import quoted
 from cppol.inputs.formats.header import listed
 from cppol.missing import NULL_WORDS
 from cppol.names import canonical
@@ -94,8 +95,8 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
                 {"column": "novel", "max_value": 0.5},
                 f"{int(novel.sum()):,} of {plural(labeled, 'label')} are novel"
                 + f", besides {int(declared.sum()):,} that the config names" * bool(declared.any()),
-                f"the names probably don't match the model's classes ({commonest}). Correct them, or map "
-                "them in labeling.aliases",
+                f"the names probably don't match the model's classes ({quoted(commonest)}). Correct them, "
+                "or map them in labeling.aliases",
             ),
             Expectation(
                 "no novel label looks like a missing value",

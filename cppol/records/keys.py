@@ -4,7 +4,7 @@ import datetime as dt
 
 from cppol.config import Config
 from cppol.config.patterns import query_of
-from cppol.names import canonical
+from cppol.names import loose
 from cppol.records.base import digest
 from cppol.records.fingerprint import Reach
 
@@ -46,8 +46,9 @@ def source_key(config: Config) -> str:
 def scan_settings_key(config: Config, reach: Reach) -> str:
     """The settings, and those aliases that touch this scan's anchors."""
     aliases = sorted(config.labeling.aliases.items())
-    used = [pair for pair in aliases if reach.labels is None or canonical(pair[0]) in reach.labels]
-    columns = config.data.columns
+    columns, labels = config.data.columns, [loose(label) for label in reach.labels or ()]
+    every = reach.labels is None or columns.partial  # there, aliases name predictions too
+    used = [pair for pair in aliases if every or any(loose(pair[0]) in label for label in labels)]
     if columns.catch_all_is_set and not columns.catch_all:
         used.append(("catch_all", "none"))  # it equals the default, and yet lets a night be ok
     return digest(settings_key(config), used)

@@ -4,6 +4,9 @@ from pydantic import computed_field
 
 from cppol.records.base import Frozen
 
+# The causes in `Rows.left_out` that do not show a row to be another night's or monitor's.
+MAY_BE_OURS = ("where_blank", "no_night", "other_model")
+
 
 class Rows(Frozen):
     pool: int  # measured rows

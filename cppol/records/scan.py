@@ -38,6 +38,8 @@ class Scan(Frozen):
     logged: int | None = None  # classes with a probability in each row of a partial log; 0: only a name
     fit_rows_key: str = ""  # changes with the values in fit-rows.parquet; "" if there is no such file
     above: tuple[tuple[float, int], ...] = ()  # scores that an epoch may freeze, and the rows above each
+    sketch: tuple[int, ...] = ()  # the lowest of the rows' keys, in order, which show rows that come again
+    alike: float = 1  # the chance that two of its rows have the same top class and probability
 
 
 class SampleAnchors(Frozen):

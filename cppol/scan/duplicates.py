@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol import inputs
+from cppol.cell_text import quoted
 from cppol.compiled import compiled
 from cppol.errors import InputError
 from cppol.records.row_keys import Keys
@@ -81,8 +82,8 @@ def refuse_duplicates(prepared: Prepared, files: Sequence[KeyFile], parts: Seque
         if times > 1:
             raise InputError(
                 f"{_files_with(repeated, prepared)}: duplicate ids in the pool's "
-                f"`{setup.config.data.columns.id}` column, such as {repeated!r}. An id must be unique within "
-                "a night. Remove the repeated rows, or the file that came twice. "
+                f"`{setup.config.data.columns.id}` column, such as {quoted(repr(repeated))}. "
+                "An id must be unique within a night. Remove the repeated rows, or the file that came twice. "
                 + (
                     "These rows differ, so data.drop_repeats cannot choose one."
                     if setup.config.data.drop_repeats

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,6 +23,7 @@ from cppol.quality import set_aside
 from cppol.records.cells import DECISIONS
 from cppol.records.row_keys import id_keys
 from cppol.records.rows import Rejected
+from cppol.scan import suite_rows
 from cppol.scan.duplicates import KeyFile, KeyWriter
 from cppol.scan.fit_rows import FitRows
 from cppol.scan.lowest import Candidates
@@ -44,6 +46,8 @@ class Scanned:
     keys: list[KeyFile] = field(default_factory=list)
     models: Counter[str | None] = field(default_factory=Counter)
     rejected: list[Rejected] = field(default_factory=list)
+    left_out: Counter[inputs.LeftOut] = field(default_factory=Counter)
+    suite_rows: list[pd.DataFrame] = field(default_factory=list)
     batches: list[dict[str, float]] = field(default_factory=list)
 
 
@@ -110,6 +114,7 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
         )
         for batch in ahead(batches) if overlap else batches:
             scanned.models += batch.models
+            scanned.left_out += batch.left_out
             if batch.rejected:
                 found = set_aside.describe(shard.checked.file.name, batch.rejected)
                 scanned.rejected = set_aside.combine(scanned.rejected + found)
@@ -121,6 +126,9 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[pa.RecordBatc
             scanned.batches.append({"rows": len(batch.ids), **extremes})
             waiting.append(_predictions(batch, setup, classes))
             candidates.add(waiting[-1], batch)
+            if setup.config.expectations.pool:
+                found_rows = [*scanned.suite_rows, suite_rows.of_pool(waiting[-1], batch, setup)]
+                scanned.suite_rows = suite_rows.sample(found_rows, setup)
             fit_rows.add(batch, waiting[-1]["id_key"].to_numpy())
             size += waiting[-1].nbytes - 2 * classes.nbytes
             if size >= _GROUP_BYTES:

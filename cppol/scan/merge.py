@@ -19,7 +19,6 @@ from cppol.anchors.rows import as_written, score_name
 from cppol.config import Config
 from cppol.errors import CppolError, InputError
 from cppol.inputs.pool import main_model
-from cppol.inputs.sources.snapshot import Snapshot
 from cppol.names import canonical
 from cppol.names.near_misses import NearMisses
 from cppol.quality import set_aside
@@ -51,7 +50,7 @@ class NewScan:
     fingerprint: Fingerprint
     reach: Reach
     redo: bool
-    copied: bool  # from a source, which has no files to show that rows are gone
+    config: Config
 
 
 def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | None = None) -> NewScan:
@@ -59,7 +58,8 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | Non
     setup, anchors, config = prepared.setup, prepared.anchors, prepared.setup.config
     other_model = _other_model(prepared, jobs)
     summaries = [job.summary for job in jobs if job.summary]
-    from_pool = [group for job in jobs for group in job.rejected]
+    from_pool = [*prepared.pool.rejected, *(group for job in jobs for group in job.rejected)]
+    left_out = sum((job.left_out for job in jobs), prepared.pool.left_out)
     rejected = set_aside.combine(from_pool + anchors.rejected)
     tonight = anchors.rows[anchors.rows["age"] == 0]
     pool_rows = sum(int(summary.set_sizes.sum()) for summary in summaries)
@@ -73,7 +73,9 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | Non
     refuse_duplicates(prepared, keys, parts)
     kept = merge_candidates([job.candidates for job in jobs if job.candidates], config)
     batches = pd.DataFrame([batch for job in jobs for batch in job.batches])
-    checks, expectations = run_checks(prepared, batches, kept, docs)
+    checks, expectations = run_checks(
+        prepared, batches, [rows for job in jobs for rows in job.suite_rows], docs
+    )
     shown = {SHOWN + name for name in config.data.show if config.labeling.monthly_budget}
     kept = kept.select([name for name in kept.column_names if name in shown or not name.startswith(SHOWN)])
     calibration, unreadable = setup.calibration, set_aside.count(anchors.rejected)
@@ -88,7 +90,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | Non
             rejected=set_aside.count(from_pool),
             anchors=len(tonight),
             other_model=other_model,
-            left_out={"other_model": other_model} if other_model else {},
+            left_out={cause.value: rows for cause, rows in sorted(left_out.items())},
             rejected_anchors=unreadable,
         ),
         rejected_from_pool=set_aside.count(from_pool),
@@ -126,6 +128,8 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | Non
         logged=setup.logged,
         fit_rows_key=fit_rows_key,
         above=tuple(zip(setup.epoch_thresholds, summary.above.tolist(), strict=True)),
+        sketch=summary.sketch.tolist(),
+        alike=_alike(kept),
     )
     files = replace(prepared.files, pools={**prepared.files.pools, **anchors.pools})
     inexact = sorted({canonical(name) for name in set(anchors.rows["name"]) - set(setup.classes)})
@@ -148,7 +152,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | Non
         files.fingerprint(config, reach),
         reach,
         files.redo,
-        any(isinstance(file, Snapshot) for file in (*files.pools[files.night], *files.anchors[files.night])),
+        config,
     )
 
 
@@ -159,6 +163,12 @@ def _other_model(prepared: Prepared, jobs: Sequence[Scanned]) -> int:
     if not prepared.pool.agrees(name, others):
         raise InputError("The pool names other models than its first rows do.")
     return others
+
+
+def _alike(sample: pa.Table) -> float:
+    """A row counts as alike to itself, which errs on the high side."""
+    counts = sample.group_by(["predicted", "confidence"]).aggregate([([], "count_all")])["count_all"]
+    return float(np.square(counts.to_numpy()).sum() / len(sample) ** 2)
 
 
 def _unseen(config: Config) -> list[str]:

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from cppol.compiled import compiled
 from cppol.records import cells
-from cppol.records.row_keys import row_keys
+from cppol.records.row_keys import Keys, row_keys
 from cppol.scan.prepare import ScanSetup
 from cppol.scan.tally import tally
 from cppol.stats.results import Bools, Floats, Ints
 
 # Metric predictions are summed as whole steps, because float sums depend on their order.
 METRIC_STEPS = 2**16
+SKETCH_KEYS = 256
 _BINS = cells.BINS
 _BINS_SHAPE = (len(cells.DECISIONS), _BINS, _BINS)
 Counts = tuple[Ints, Ints]  # cells, each as one number, and their rows
@@ -31,6 +32,7 @@ class Summary:
     set_sizes: Ints
     scores: Ints
     rows_key: int
+    sketch: Keys  # the lowest row keys, in order
     # These leave out pool rows that are anchors too.
     rank_counts: Ints
     group_sizes: Ints
@@ -58,6 +60,7 @@ class Summary:
             self.set_sizes + other.set_sizes,
             self.scores + other.scores,
             (self.rows_key + other.rows_key) % 2**64,
+            np.union1d(self.sketch, other.sketch)[:SKETCH_KEYS],
             self.rank_counts + other.rank_counts,
             self.group_sizes + other.group_sizes,
             self.group_counts + other.group_counts,
@@ -100,6 +103,9 @@ def summarise(rows: pa.RecordBatch, metric_steps: dict[str, Ints], setup: ScanSe
     owner, found = np.divmod(distinct[order].view(np.int64), n_classes * np.prod(_BINS_SHAPE))
     present = {segments[at]: owner == at for at in np.unique(owner)}
     sums = {name: np.bincount(segment, steps, len(segments)) for name, steps in metric_steps.items()}
+    keys = row_keys(rows["id_key"].to_numpy(), confidence, predicted)
+    # Keys are hashes, so this keeps about twice as many as the sketch takes, and spares a sort of them all.
+    low = keys[keys <= np.uint64(min(2**64 - 1, 2**65 * SKETCH_KEYS // len(keys)))]
     return Summary(
         counts={name: (found[own], counts[own]) for name, own in present.items()},
         metric_steps={
@@ -108,7 +114,8 @@ def summarise(rows: pa.RecordBatch, metric_steps: dict[str, Ints], setup: ScanSe
         },
         set_sizes=np.bincount(np.diff(rows["prediction_set"].offsets.to_numpy()), minlength=n_classes + 1),
         scores=calibration.histogram(score),
-        rows_key=int(row_keys(rows["id_key"].to_numpy(), confidence, predicted).sum()),
+        rows_key=int(keys.sum()),
+        sketch=np.unique(low)[:SKETCH_KEYS],
         rank_counts=ranks.sum(axis=0),
         group_sizes=groups[:, 0],
         group_counts=groups[:, 1:],

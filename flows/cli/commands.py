@@ -52,18 +52,8 @@ def parse(words: Sequence[str]) -> Callable[[], int | None]:
     """The call that a command line asks for."""
     if not words:
         raise InputError(f"Name a command: {', '.join(COMMANDS)}.")
-    known = ["--help", *(flags(words[0]) if words[0] in COMMANDS else ["--version"])]
-    end = words.index("--") if "--" in words else len(words)
-    words = [*(_in_full(word, known) for word in words[:end]), *words[end:]]
     try:
         command, given, _ = app.parse_args(words, exit_on_error=False, print_error=False)
     except CycloptsError as error:
         raise InputError(str(error)) from None
     return partial(command, *given.args, **given.kwargs)
-
-
-def _in_full(word: str, known: Sequence[str]) -> str:
-    """Completes a flag that is cut short, such as `--dry`, if only one flag starts that way."""
-    start, equals, value = word.partition("=")
-    matches = [flag for flag in known if flag.startswith(start)]
-    return matches[0] + equals + value if start.startswith("--") and len(matches) == 1 else word

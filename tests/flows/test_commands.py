@@ -2,6 +2,8 @@
 
 import datetime as dt
 
+from importlib.metadata import version
+
 import pytest
 
 from flows.cli.commands import COMMANDS, parse
@@ -18,7 +20,7 @@ MARCH = [dt.date(2026, 3, 1), dt.date(2026, 3, 2)]
         ("requests m --expire --json", {"expire": [], "json": True}),
         ("requests m --cancel a b --expire c", {"cancel": ["a", "b"], "expire": ["c"]}),
         ("backfill --from 2026-03-01 --to=2026-03-02 m", {"first": MARCH[0], "last": MARCH[1]}),
-        ("run m --dir --fail=breach", {"direct": True, "fail_on": "breach"}),
+        ("run m --direct --fail-on=breach", {"direct": True, "fail_on": "breach"}),
         ("run m --direct --date 2026-03-01 --direct --date 2026-03-02", {"direct": True, "date": MARCH[1]}),
         ("run -- m", {}),
         ("init m --name none --from=-a=b.csv", {"name": "none", "pool": "-a=b.csv"}),
@@ -38,6 +40,7 @@ def test_a_line_is_read_as_it_was_typed(line, options):
         ("rum m", "rum"),
         ("run", "DIR"),
         ("run m extra", "extra"),
+        ("run m --dir", "--dir"),
         ("run m --d", "--d"),
         ("run m --date 01/03/2026", "not a date such as"),
         ("run m --date none", "not a date such as"),
@@ -56,7 +59,7 @@ def test_bad_usage_exits_2_and_names_its_cause(line, cause):
 
 
 def test_help_and_version():
-    assert cppol("--version").out == cppol("--ver").out == "cppol 0.1.0\n"
+    assert cppol("--version").out == f"cppol {version('cppol')}\n"
     for command in COMMANDS:
         assert command in cppol("-h").out
         result = cppol(command, "--help")

@@ -25,7 +25,7 @@ def test_declaring_a_catch_all_turns_earlier_answers_into_a_breach(tmp_path):
     site.run(1)
     site.answer_all()
     site.command("labels")
-    assert site.show(1)["verdict"] == "ok"
+    assert site.show(1)["verdict"] == "undecided"
 
     site.configure(data=CATCH_ALL)
     site.command("labels")

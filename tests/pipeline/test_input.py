@@ -200,9 +200,9 @@ def test_a_float32_pool_row_equal_to_the_anchor_that_set_the_quantile_is_covered
 def test_mostly_novel_anchors_warn_that_the_names_may_not_match(tmp_path, rng):
     site, anchors = Site(tmp_path, "random"), traffic(rng, 200)
     site.add_day(1, anchors=0)
-    site.write_anchors(1, anchors.assign(label="intent:" + anchors["label"]))
+    site.write_anchors(1, anchors.assign(label="x" + anchors["label"].str[::-1]))
     assert "none of the model's classes" in site.try_run(1).err
-    site.write_anchors(1, anchors.assign(label=anchors["label"].mask(anchors.index < 140, "intent:other")))
+    site.write_anchors(1, anchors.assign(label=anchors["label"].mask(anchors.index < 140, "crypto")))
     assert "match" in site.run(1)["warnings"][0]
     assert any(path.endswith("expectations.json") for path in site.files("results/nights"))
 
@@ -227,7 +227,9 @@ def test_a_night_in_a_random_form_gives_the_clean_record(tmp_path, clean_night, 
         tmp_path, "random", **write_night(tmp_path, day(1), anchors, pool, np.random.default_rng(seed))
     )
     site.configure(data={"calibration_days": 1})  # a table with timestamps has other days' anchors too
-    assert site.run(1) == expected
+    record = site.run(1)
+    other_days = record["rows"]["left_out"].pop("other_night", 0)
+    assert record | {"rows": record["rows"] | {"read": record["rows"]["read"] - other_days}} == expected
 
 
 def test_small_groups_and_slices_give_the_same_night(tmp_path, clean_night, monkeypatch):

@@ -214,7 +214,7 @@ def test_a_pool_of_two_models_is_measured_on_the_larger(tmp_path, rng):
         400,
         "new",
     )
-    assert "leaves out 400 pool rows" in record["reason"]
+    assert "400 rows that another model scored" in record["reason"]
 
 
 def test_a_changed_class_list_starts_a_new_window_and_epoch_and_carries_nothing(tmp_path, rng):

@@ -5,6 +5,7 @@ import json
 import great_expectations as gx
 import great_expectations.expectations as expect
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.monitors import Site, cppol, day, traffic
@@ -103,3 +104,48 @@ def test_data_docs_are_written_on_request_even_for_a_refused_night(site, tmp_pat
     assert "your pool" in (docs / "index.html").read_text()
     assert len(list(docs.glob("validations/**/*.html"))) == 3
     assert "is not empty" in cppol("check", site.location, "--data-docs", docs).err
+
+
+@pytest.mark.parametrize("form", ["parquet", "csv"])
+@pytest.mark.parametrize("role", ["pool", "anchors"])
+def test_results_are_those_of_great_expectations_on_the_same_file(tmp_path, form, role):
+    site, rng = Site(tmp_path), np.random.default_rng(0)
+    site.add_day(1, pool=300, anchors=100)
+    site.folder.delete(f"{role.removesuffix('s')}s/{day(1)}/{role}.parquet")
+    rows = traffic(rng, 300).assign(canary=[True, False, False] * 100, ms=[900, 1, 1] * 100, code="007")
+    rows = rows.assign(at=pd.Timestamp("2026-03-01 12:00"), on=day(1), note=["", "a", None] * 100)
+    path = tmp_path / f"{role.removesuffix('s')}s/{day(1)}/rows.{form}"
+    path.parent.mkdir(parents=True)
+    getattr(rows, f"to_{form}")(path, index=False)
+    tests = [
+        expect.ExpectColumnValuesToBeBetween(
+            column="ms", max_value=100, row_condition="canary==True", condition_parser="pandas"
+        ),
+        expect.ExpectColumnValuesToBeInSet(column="canary", value_set=[True, False]),
+        expect.ExpectColumnMeanToBeBetween(column="canary", max_value=0.5),
+        expect.ExpectColumnValuesToBeOfType(column="canary", type_="bool"),
+        expect.ExpectColumnValuesToBeBetween(column="at", min_value="2026-03-01", max_value="2026-03-02"),
+        expect.ExpectColumnMaxToBeBetween(column="on", max_value="2026-02-01"),
+        expect.ExpectColumnValuesToBeOfType(column="code", type_="int64"),
+        expect.ExpectColumnValuesToNotBeNull(column="note", mostly=0.5),
+    ]
+    save(site, role, *(test.copy(update={"severity": "warning"}) for test in tests))
+    batch = gx.get_context(mode="ephemeral").data_sources.pandas_default.read_dataframe(
+        getattr(pd, f"read_{form}")(path)
+    )
+    expected = [batch.validate(test).success for test in tests]
+    assert list(own(site.run(1)).values()) == expected
+    assert expected[:2] == [False, True]
+
+
+@pytest.mark.parametrize("files", ["kept", "gone"])
+def test_a_new_critical_expectation_is_checked_on_the_windows_nights_first(tmp_path, files):
+    site = Site(tmp_path, "random")
+    site.add_day(1, pool=500, age=-1)
+    assert site.run(1)["verdict"] == "ok"
+    site.add_day(2, pool=500, anchors=0, age=30)
+    save(site, "pool", expect.ExpectColumnValuesToBeBetween(column="age", min_value=0))
+    if files == "gone":
+        site.folder.delete(f"pools/{day(1)}/pool.parquet")
+    result = site.try_run(2)
+    assert (site.show(2)["verdict"], "critical" in result.err) == ("undecided", files == "kept")
