@@ -22,6 +22,7 @@ from cppol.inputs.formats.header import listed
 from cppol.inputs.night_files import NightFiles
 from cppol.inputs.pool import PoolFiles, class_mismatch
 from cppol.quality import set_aside
+from cppol.quality.agreement import refuse_chance_agreement
 from cppol.quality.trust import KNOWN_CHECK
 from cppol.records.base import digest
 from cppol.records.cells import GAP, NOVEL_LABEL
@@ -122,6 +123,7 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
         warnings.append(f"Another model scored {tonight.other_model:,} of tonight's anchors.")
     if any(of_any_day(checked, config) for checked in every):
         _refuse_ids_of_several_days(rows[rows["from_pool"] & (rows["id"] != "")])
+    refuse_chance_agreement(tonight.rows, pool.classes, config)
     random = config.data.anchor_sampling == "random"
     if random and len(files.anchors) == 1:
         leaks.check_lone_day(night, rows)

@@ -19,8 +19,9 @@ from cppol.config import Config
 from cppol.config.patterns import has_date
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs import BadRow, Batch, CheckedFile, InputFile
-from cppol.inputs.night_files import NightFiles, earlier_pools, files_key
+from cppol.inputs.night_files import NightFiles, files_key
 from cppol.inputs.pool import PoolFiles, inspect_pool
+from cppol.inputs.sources import day_files
 from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.quality import set_aside
 from cppol.records.base import digest
@@ -71,7 +72,9 @@ class DayReader:
     def read(self, day: dt.date, checked_files: Sequence[CheckedFile]) -> DayAnchors:
         config, found = self._config, DayAnchors(no_anchors(self._config))
         if not all(checked.classes for checked in checked_files):
-            pools = self._pools if day in self._pools else earlier_pools(self._store, config, [day])
+            pools = (
+                self._pools if day in self._pools else day_files(self._store.folder, config, "pools", [day])
+            )
             found.pool_files = pools[day]
             settings = settings_key(config), config.labeling.aliases, self._pool.model.key, self._float32
             found.key = digest(settings, files_key([checked.file for checked in checked_files]))

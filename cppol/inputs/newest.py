@@ -5,7 +5,7 @@ import datetime as dt
 import numpy as np
 
 from cppol.config import Config
-from cppol.config.patterns import query_of
+from cppol.config.queries import query_of
 from cppol.inputs.checked import TIMESTAMP, own_rows
 from cppol.inputs.columns import timestamps
 from cppol.inputs.columns.headers import Headers

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from cppol import inputs
 from cppol.config import Config
-from cppol.config.patterns import has_date, query_of, with_date
+from cppol.config.patterns import has_date, with_date
+from cppol.config.queries import query_of
 from cppol.errors import DamagedStoreError, NoRowsError
 from cppol.inputs import InputFile
 from cppol.inputs.files import Search
@@ -68,17 +69,10 @@ def list_files(store: Store, config: Config, night: dt.date) -> NightFiles:
     if not any(anchors.values()):  # the newest anchors keep serving, however old
         newest = None if query_of(data.anchors) else _newest_before(Search(store.folder, data.anchors), night)
         anchors |= day_files(store.folder, config, "anchors", [newest]) if newest else {}
-    pools = earlier_pools(store, config, sorted(set(stored.reach.pools if stored else ()) - {night}))
-    pools |= day_files(store.folder, config, "pools", [night])
+    pools = day_files(store.folder, config, "pools", sorted({night, *(stored.reach.pools if stored else ())}))
     return NightFiles(
         night, anchors, pools, read_suites(store.folder, config.expectations), source_key(config)
     )
-
-
-def earlier_pools(
-    store: Store, config: Config, days: Sequence[dt.date]
-) -> dict[dt.date, tuple[InputFile, ...]]:
-    return day_files(store.folder, config, "pools", days) if days else {}
 
 
 def _newest_before(search: Search, night: dt.date) -> dt.date | None:

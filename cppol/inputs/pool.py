@@ -102,7 +102,8 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config, guess
     for checked in own:
         if checked.class_key != own[0].class_key:
             raise InputError(class_mismatch(checked, own[0]))
-    left_out, rejected = Counter[LeftOut](), []
+    kept_back = sum(file.skipped for file in files if file.day in (None, day))
+    left_out, rejected = +Counter({LeftOut.WHERE: kept_back}), []
     for checked, counts in rows.items():
         if not (counts.models[name] or counts.models[None]):
             left_out += counts.left_out + Counter({LeftOut.OTHER_MODEL: counts.models.total()})

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import shlex
-import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from cppol import inputs, phrases
 from cppol.answers.intake import take_answers
 from cppol.cell_text import with_cells
 from cppol.config import Config
-from cppol.config.patterns import query_of
+from cppol.config.queries import query_of
 from cppol.errors import CppolError, InputError, MissingInputError
 from cppol.inputs.night_files import list_files
 from cppol.notices.heartbeat import heartbeat_url
@@ -30,6 +29,7 @@ from cppol.scan.repeated_nights import refuse_cumulative, refuse_stale
 from cppol.scan.whole import holds
 from cppol.store.folders import Folder
 from cppol.store.folders.local import LocalFolder
+from cppol.store.folders.scratch import Scratch
 
 
 def check_monitor(
@@ -95,13 +95,13 @@ def check_night(monitor: Monitor, night: dt.date | None = None, docs: Path | Non
             f"No pool file matches {config.data.pools} (data.pools) in {monitor.folder.location()}. "
             "Add a day's files, or mend the pattern."
         )
-    with tempfile.TemporaryDirectory() as scratch:
-        prepared = calibrate_night(monitor.store, config, files)
-        prepared = replace(prepared, setup=replace(prepared.setup, folder=LocalFolder(Path(scratch))))
-        scanned = scan_in_threads(prepared.jobs(), config.compute)
-        if docs:  # said first, since a critical failure ends the command
-            yield f"Data Docs: {docs / 'index.html'}"
-        new = validate_night(prepared, scanned, docs)
+    scratch = Scratch()
+    prepared = calibrate_night(monitor.store, config, files)
+    prepared = replace(prepared, setup=replace(prepared.setup, folder=LocalFolder(scratch.path)))
+    scanned = scan_in_threads(prepared.jobs(), config.compute)
+    if docs:  # said first, since a critical failure ends the command
+        yield f"Data Docs: {docs / 'index.html'}"
+    new = validate_night(prepared, scanned, docs)
     refuse_stale(monitor.store, night, new.scan)
     refuse_cumulative(monitor.store, config, night, new.scan)
     scan, tonight = new.scan, new.anchors[new.anchors["age"] == 0]

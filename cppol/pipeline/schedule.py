@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from cppol import inputs
 from cppol.config import Config
-from cppol.config.patterns import query_of
+from cppol.config.queries import query_of
 from cppol.errors import CppolError, InputError
 from cppol.inputs import InputFile
 from cppol.inputs.night_files import files_key
@@ -47,7 +47,9 @@ def wait_for_pool(
         if seconds <= 0:
             return
         log.info("Waiting for the pool of %s, for %.0f more minutes at most", night, seconds / 60)
-        poll = _POLL_SECONDS * (10 if query_of(config.data.pools) else 1)  # each look is a whole query
+        poll = _POLL_SECONDS * (
+            10 if query_of(config.data.pools) else 1
+        )  # each look costs the database a pass
         seen, pause = files_key(files), min(poll, seconds / 2 + 0.5)
         sleep(pause)
         seconds -= pause

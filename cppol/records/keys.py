@@ -3,7 +3,7 @@
 import datetime as dt
 
 from cppol.config import Config
-from cppol.config.patterns import query_of
+from cppol.config.queries import query_of
 from cppol.names import loose
 from cppol.records.base import digest
 from cppol.records.fingerprint import Reach

@@ -1,7 +1,6 @@
 """Command lines, as scripts have them."""
 
 import datetime as dt
-
 from importlib.metadata import version
 
 import pytest

@@ -49,6 +49,12 @@ WEIGHTS = {
     "labels": 2,
     "cancel": 1,
     "prune": 1,
+    "cut_night": 2,
+    "blank_app": 1,
+    "replace_pool": 2,
+    "cumulative": 1,
+    "point_elsewhere": 1,
+    "future_night": 1,
 }
 CRASH_CHANCE = 0.15  # for each command
 
@@ -82,6 +88,8 @@ class Call:
 class Truth:
     labels: dict[str, str] = field(default_factory=dict)  # by id, which no two nights share
     pools: dict[str, pd.DataFrame] = field(default_factory=dict)  # by path, deleted ones too
+    left_out: dict[str, Counter] = field(default_factory=dict)  # each file's other rows, by their cause
+    cut: set[str] = field(default_factory=set)  # files that hold only the first rows of their day
     sheets: dict[str, dict[str, str]] = field(
         default_factory=dict
     )  # the answers in labels/, by file and item
@@ -96,6 +104,7 @@ class Life:
         self.random_anchors, self.id_only = seed % 2 == 0, seed // 2 % 2 == 0
         self.site = Site(folder / "monitor", "random" if self.random_anchors else "known-only")
         self.site.configure(compute={"workers": 1}, labeling={"discovery_rows": 5})
+        self.site.configure(data={"where": {"app": "cards"}})
         for key, values in SETTINGS.items():
             self._set(*key, values[0])
         self.tonight, self.novel, self.visible = self.pick.choice((0, 25)), 0.0, True
@@ -136,6 +145,70 @@ class Life:
             self._add_pool(number, self.pick.choice((300, 600)), self.pick.choice((0.0, 0.8, 0.8)))
         if self._chance(0.8):
             self._run(number, *self._flags("--redo"))
+
+    def cut_night(self):
+        """The export stops after three rows, and the rest of the day is mostly novel."""
+        sizes = [brief.pool for brief in self.store.manifest.briefs(day(self.tonight - 27))]
+        if sizes and min(sizes) >= 50:
+            self.tonight += 1
+            self.truth.cut.add(self._add_pool(self.tonight, 3, 0.0))
+            self._run(self.tonight)
+
+    def blank_app(self):
+        """A release stops filling in `app`, for traffic that is mostly novel."""
+        self.tonight += 1
+        self._add_pool(self.tonight, 120, 0.0, blank=120)
+        self._add_anchors(self.tonight)
+        self._run(self.tonight)
+
+    def replace_pool(self):
+        """A night that was read is exported again, with fewer and other rows. No one runs it again."""
+        number = self._recent("ok")
+        if self._files("pools", number) and not self._files("anchors", number):
+            self._delete(self._files("pools", number))
+            self._add_pool(number, 59, 0.8)
+            self._run(self.tonight)
+
+    def cumulative(self):
+        """Tomorrow's export has tonight's rows too."""
+        files = self._files("pools", self.tonight)
+        if (
+            files
+            and self._command(*self._range(self.tonight, self.tonight), "--direct", may_crash=False).status
+            == 0
+        ):
+            rows = pd.concat([*(self.truth.pools[path] for path in files), traffic(self.rng, 30, 0.8)])
+            if self.store.record().date == day(self.tonight) and len(rows) - 30 >= max(
+                50, self.store.record().rows.pool
+            ):
+                self._refused(f"pools/{day(self.tonight + 1)}/all.parquet", rows, "repeats the rows")
+
+    def point_elsewhere(self):
+        """For one night, data.pools names another product's traffic."""
+        self.tonight += 1
+        path = self._add_pool(self.tonight, 120, 0.8)
+        other = path.replace("pools/", "other/")
+        self.site.folder.write(other, self.site.folder.read(path))
+        self.truth.pools[other], self.truth.left_out[other] = (
+            self.truth.pools[path],
+            self.truth.left_out[path],
+        )
+        self._set("data", "pools", "other/{date}/*")
+        result = cppol("run", self.site.location, "--date", day(self.tonight), "--direct")
+        assert result.status or self.site.show(self.tonight)["verdict"] != "ok", "false ok for other traffic"
+        self._set("data", "pools", None)
+        self._command("run", "--date", day(self.tonight), "--direct", may_crash=False)
+
+    def future_night(self):
+        before = self.site.files()
+        assert cppol("run", self.site.location, "--date", "2199-03-01", "--direct").status == 2
+        assert self.site.files() == before, "stored a future night"
+
+    def _refused(self, path, rows, words):
+        self.site.folder.write(path, rows.drop(columns="label").assign(app="cards").to_parquet(index=False))
+        call = self._command("run", "--date", day(self.tonight + 1), "--direct", may_crash=False)
+        assert words in call.err, f"{path} was not refused"
+        self.site.folder.delete(path)
 
     def vanish(self):
         """Deletes files between two runs of one command, so that nothing else can explain a new verdict."""
@@ -276,13 +349,19 @@ class Life:
     def _files(self, kind, number):
         return list(self.site.files(f"{kind}/{day(number)}/"))
 
-    def _add_pool(self, number, rows, novel):
+    def _add_pool(self, number, rows, novel, blank=0):
+        """The file is shared with another app, and spells this one's name in two ways."""
         name = f"part{len(self.truth.pools):03d}"
         frame = traffic(self.rng, rows, novel, visible=self.visible, prefix=f"{name}-")
-        self.site.write_pool(number, frame, name)
-        self.truth.pools[f"pools/{day(number)}/{name}.parquet"] = frame
+        frame["app"], loans = self.rng.choice(["cards", "Cards "], rows), self.pick.choice((0, 40))
+        others = traffic(self.rng, loans + blank, 0.8, prefix=f"{name}-other-")
+        others["app"] = pd.Series(["loans"] * loans + [None] * blank, dtype=frame["app"].dtype)
+        self.site.write_pool(number, pd.concat([frame, others]) if len(others) else frame, name)
+        path = f"pools/{day(number)}/{name}.parquet"
+        self.truth.pools[path], self.truth.left_out[path] = frame, Counter(where=loans, where_blank=blank)
         self.truth.labels.update(zip(frame["id"], frame["label"], strict=True))
         self.log.append(f"  {day(number)} gets {name}: {rows} rows, {novel:.0%} novel, {self.visible=}")
+        return path
 
     def _add_anchors(self, number):
         """Drawn from the pool files that are there now."""

@@ -289,12 +289,8 @@ def test_one_table_that_spans_a_change_of_classes(tmp_path, rng):
 def test_one_list_of_labels_beside_one_table_of_predictions(tmp_path, rng):
     table = pd.concat([timestamped(rng, 300, 1), timestamped(rng, 200, 2)])
     record = one_table(tmp_path / "unique", table[::5][["id", "label"]], table).run(2)
-    assert [record["rows"][key] for key in ("pool", "anchors", "calibration", "rejected")] == [
-        200,
-        40,
-        100,
-        0,
-    ]
+    counts = {"read": 500, "pool": 200, "anchors": 40, "calibration": 100, "left_out": {"other_night": 300}}
+    assert record["rows"] == counts | {"rejected": 0, "rejected_anchors": 0, "other_model": 0}
     assert record["warnings"] == []
     table["id"] = table["id"].str[5:]
     result = one_table(tmp_path / "reused", table[:50][["id", "label"]], table).try_run(2)
@@ -331,7 +327,7 @@ def test_tied_rows_under_ids_numbered_afresh_are_not_repeats(tmp_path, rng):
 
 
 def test_a_change_of_precision_starts_a_new_epoch(tmp_path, rng):
-    site = Site(tmp_path)
+    site = Site(tmp_path, data={"vouch": ["labels agree with the model better than chance"]})
     tied = traffic(rng, 1000).assign(**dict(zip(COLUMNS, [0.7, 0.1, 0.1, 0.05, 0.05], strict=True)))
     site.write_anchors(1, tied)
     site.write_pool(1, tied)

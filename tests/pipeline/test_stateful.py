@@ -3,6 +3,7 @@
 `make test-long` runs it on more seeds, and for longer. A failure prints the events that led to it.
 """
 
+import datetime as dt
 import math
 import os
 from collections import Counter
@@ -18,6 +19,7 @@ from cppol.records.rules import RULES
 from cppol.records.scan import Scan
 from cppol.report import exports
 from cppol.report.failures import shown_briefs
+from cppol.scan.whole import is_current
 from tests.monitors import CLASSES, figures
 from tests.pipeline.events import WRONG_ALIAS, Life
 
@@ -53,7 +55,21 @@ class Promises:
                 record = self.records[key]
                 self.an_ok_has_a_window(record, config.policy.max_lag_days if key in new else math.inf)
                 if record.rules["novel_mass"].verdict == "ok" and key not in self.misled:
-                    self.an_ok_is_not_far_off(record, store, life.truth, wrong)
+                    self.an_ok_is_not_far_off(record, store, config, life.truth, wrong)
+        if call.restated and call.words[0] in ("run", "labels"):
+            self.an_ok_has_seen_every_file(life, call)
+
+    def an_ok_has_seen_every_file(self, life, call):
+        """Those that came late or in another's place, too."""
+        store, words = life.store, call.words
+        record = store.record(dt.date.fromisoformat(words[2]) if words[0] == "run" else None)
+        if record.verdict == "ok" and record.date not in store.manifest.failures:
+            window = record.rules["novel_mass"].window
+            for date, files in self.read.items():
+                if window.first <= date <= window.last and date not in store.manifest.failures:
+                    self.seen["nights behind an ok"] += 1
+                    unseen = life.site.files(f"pools/{date}/").keys() - files
+                    assert not unseen, f"false ok on {record.date}: it has not seen {unseen}"
 
     def after_vanishing(self, before, after):
         for brief in before.manifest.briefs():
@@ -132,6 +148,9 @@ class Promises:
         for date, night in store.manifest.nights.items():
             files = store.read(Scan, f"{night.scan}/scan.json").files["pool"].keys()
             assert night.brief.pool == sum(len(truth.pools[name]) for name in files)
+            rows = store.record(date).rows
+            left_out = sum((truth.left_out[name] for name in files), Counter())
+            assert (rows.left_out, rows.read) == (left_out, night.brief.pool + left_out.total())
             before = self.read.get(date, set())
             afresh = "--redo" in call.words or files.isdisjoint(before)  # all new files are a new export
             assert afresh or files >= before, f"lost rows of {date}"
@@ -147,10 +166,15 @@ class Promises:
                 assert all(RULES[name].within(end, rule.limit) for end in (window.lower, window.upper)), says
                 assert 0 <= (record.date - window.last).days <= max_lag_days, says
 
-    def an_ok_is_not_far_off(self, record, store, truth, wrong):
+    def an_ok_is_not_far_off(self, record, store, config, truth, wrong):
         """Its window has all that the store has read of its nights. On right answers, few are novel."""
-        rule, failures = record.rules["novel_mass"], store.manifest.failures
-        nights = {d for d in self.read if rule.window.first <= d <= rule.window.last and d not in failures}
+        rule = record.rules["novel_mass"]
+        spanned = [date for date in self.read if rule.window.first <= date <= rule.window.last]
+        nights = {date for date in spanned if is_current(store, config, date)}
+        for files in (self.read[date] for date in {*nights, record.date}):
+            blanks = any(truth.left_out[name]["where_blank"] for name in files)
+            is_whole = not (blanks or files <= truth.cut)
+            assert is_whole, f"false ok on {record.date}: {files} is not all"
         labels = [label for d in nights for name in self.read[d] for label in truth.pools[name]["label"]]
         says = f"false ok on {record.date}: {rule.reason}"
         assert rule.window.rows == len(labels), f"{says} It has {rule.window.rows} rows of {len(labels)}."
@@ -190,6 +214,14 @@ def trust_the_score(patch):
 
 def read_each_sheet_once(patch):
     patch.setattr("cppol.answers.intake._is_current", lambda intake, version: intake is not None)
+
+
+def never_look_again(patch):
+    patch.setattr("cppol.pipeline.staleness.nights_to_read_again", lambda *given: frozenset())
+
+
+def hold_nothing(patch):
+    patch.setattr("cppol.scan.whole._doubts_about_rows", lambda *given: ())
 
 
 def charge_every_line(patch):
