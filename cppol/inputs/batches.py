@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs.checked import EMBEDDING, ID, LABEL, MODEL, SEGMENT, TIMESTAMP, CheckedFile, too_many_rows
-from cppol.inputs.columns.extremes import Extremes
 from cppol.inputs.columns.features import number_columns, read_embeddings, read_numbers
 from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.labels import read_labels
 from cppol.inputs.columns.partial import read_partial
 from cppol.inputs.columns.probabilities import read_probabilities
-from cppol.inputs.columns.values import Mask, Reals, categories, mask
+from cppol.inputs.columns.values import Mask, Reals, categories, mask, taken
 from cppol.inputs.formats.table import Chunk, LeftOut, Selection
 from cppol.inputs.rejects import BadRow, Rejects
 from cppol.inputs.shards import Shard, night_chunks, of_model, read_ids
@@ -90,11 +89,8 @@ def _selection(checked: CheckedFile, config: Config, shown: Collection[str]) -> 
     keys = [ID, LABEL if checked.role == "anchors" else None, MODEL]
     keys += [SEGMENT, EMBEDDING] if layout.names else []
     numbers = [checked.columns[key] for key in number_columns(checked, config)]
-    numbers += (
-        layout.columns
-        if len(layout.columns) > 1 or (layout.logged and config.data.columns.confidence)
-        else []
-    )
+    if layout.columns[1:] or config.data.columns.confidence:
+        numbers += layout.columns
     names = [checked.columns[key] for key in keys if key in checked.columns] + [*shown, *checked.table.where]
     width = len(layout.names) + checked.embedding_width + 1
     return Selection(
@@ -125,8 +121,7 @@ def _batch(
         f"the timestamp in {checked.columns.get(TIMESTAMP)!r} is blank or unreadable: write it as "
         "2026-03-01T12:00:00Z, or set data.columns.timestamp_format, such as %d/%m/%Y %H:%M",
     )
-    probabilities: Reals | None = None
-    found: Extremes | None = None
+    probabilities, found = None, None
     if checked.classes and config.data.columns.partial:
         probabilities, found = read_partial(chunk, checked.layout, config, rejects, float32, logged)
     elif checked.classes:
@@ -144,8 +139,7 @@ def _batch(
     visible = {name: chunk.columns[column] for name, column in shown.items()}
     if not rejects.good.all():
         good = rejects.good
-        columns = {key: column.filter(good) for key, column in columns.items()}
-        visible = {name: column.filter(good) for name, column in visible.items()}
+        columns, visible = taken(columns, np.flatnonzero(good)), taken(visible, np.flatnonzero(good))
         ids, top, predicted = ids.filter(good), top[good], predicted[good]
         numbers = {name: values[good] for name, values in numbers.items()}
         probabilities = None if probabilities is None else probabilities.compress(good, axis=1)

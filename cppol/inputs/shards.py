@@ -18,7 +18,7 @@ from cppol.inputs.ahead import ahead
 from cppol.inputs.checked import ID, MODEL, TIMESTAMP, CheckedFile
 from cppol.inputs.columns import timestamps
 from cppol.inputs.columns.headers import Headers, header_fit
-from cppol.inputs.columns.values import Mask, categories, mask, texts, whole_numbers
+from cppol.inputs.columns.values import Mask, categories, is_text, mask, texts, whole_numbers
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats import open_table
 from cppol.inputs.formats.parquet import ParquetTable
@@ -64,26 +64,21 @@ def night_chunks(
         nothing = dict.fromkeys(selection.columns, pa.nulls(0))
         yield Chunk(nothing, np.zeros(0, np.int64), left_out=skipped), np.zeros(0, np.bool_)
     for chunk, blank in checked.table.candidates(selection):
-        undated, causes = np.zeros_like(blank), {}
+        undated, away = np.zeros_like(blank), np.full(len(blank), is_neighbour, np.int8)
         if column:
             days = timestamps.days(chunk.columns[column], config.zone, form)
-            undated, away = np.isnat(days), np.abs(_days_away(days, checked, day))
-            causes = {
-                LeftOut.OTHER_NIGHT: (away == 1) | (undated & is_neighbour),
-                LeftOut.NO_NIGHT: away == 2,
-            }
-        elif is_neighbour:
-            causes = {LeftOut.OTHER_NIGHT: np.ones_like(blank)}
-        if is_neighbour:  # its own night rejects them
-            chunk = replace(
-                chunk, broken=(), left_out=chunk.left_out + Counter({LeftOut.OTHER_NIGHT: len(chunk.broken)})
-            )
-        causes[LeftOut.WHERE_BLANK] = blank
+            undated = np.isnat(days)
+            away = np.where(undated, away, np.abs(_days_away(days, checked, day)))
+        if is_neighbour:  # its own night rejects the broken rows
+            broken = Counter({LeftOut.OTHER_NIGHT: len(chunk.broken)})
+            chunk = replace(chunk, broken=(), left_out=chunk.left_out + broken)
+        causes = {LeftOut.OTHER_NIGHT: away == 1, LeftOut.NO_NIGHT: away == 2, LeftOut.WHERE_BLANK: blank}
         if checked.repeats is not None:
             causes[LeftOut.REPEAT] = np.isin(chunk.rows, checked.repeats)
         kept = np.ones_like(blank)
         for cause, gone in causes.items():
-            chunk, kept = chunk.keep(~gone[kept], cause), kept & ~gone
+            if gone.any():
+                chunk, kept = chunk.keep(~gone[kept], cause), kept & ~gone
         yield chunk, undated[kept]
 
 
@@ -105,7 +100,7 @@ def _groups_to_read(
     causes = dict.fromkeys(set(groups).difference(own), LeftOut.WHERE)
     if column := checked.columns.get(TIMESTAMP):
         for group, ends in zip(own, table.extremes(column, own), strict=True):
-            if ends is not None and _in_one_unit(ends, config):
+            if ends is not None and _are_ordered(ends, config):
                 first, last = _days_away(timestamps.days(ends, config.zone, None), checked, day)
                 if first == last != 0:
                     causes[group] = LeftOut.OTHER_NIGHT if abs(first) == 1 else LeftOut.NO_NIGHT
@@ -114,9 +109,10 @@ def _groups_to_read(
     return tuple(group for group in groups if group not in causes), +skipped
 
 
-def _in_one_unit(extremes: pa.Array, config: Config) -> bool:
+def _are_ordered(extremes: pa.Array, config: Config) -> bool:
+    """Whether the times lie between these. Text sorts otherwise, and numbers may be in several units."""
     if not pa.types.is_integer(extremes.type):
-        return True
+        return not is_text(extremes.type)
     low, high = extremes.to_pylist()
     return not config.data.columns.timestamp_format and high <= 2 * low
 

@@ -4,6 +4,8 @@ import datetime as dt
 from collections import Counter
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from cppol.inputs import Shard, count_rows, find_files, inspect, read_batches, rows_in
@@ -100,3 +102,28 @@ def test_an_empty_list_of_catch_alls_is_a_choice():
 def test_a_sheets_problem_holds_none_of_its_text(sheet):
     [problem] = read_answers("a.csv", sheet)[1]
     assert "4111" not in problem
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"probabilities": "ranking"},
+        {"probabilities": "ranking", "top_k": True, "classes": ["a", "b"]},
+        {"probabilities": "ranking", "batched": True},
+        {"predicted": "top", "confidence": "p_b", "classes": ["a", "b"]},
+    ],
+)
+def test_skipped_row_groups_and_text_views_in_any_layout(tmp_path, columns):
+    table = pa.table(
+        {
+            "id": pa.array(["1", "2", "3", "", "5"], pa.string_view()),
+            "app": ["loans", "loans", "loans", "cards", "cards"],
+            "ranking": [{"a": 0.25, "b": 0.75}] * 5,
+            "top": ["b"] * 5,
+            "p_b": [0.75] * 5,
+        }
+    )
+    pq.write_table(table, tmp_path / "t.parquet", row_group_size=2)
+    config = config_of({"pools": "t.parquet", "where": {"app": "cards"}, "columns": columns})
+    read = read_night(tmp_path, config)
+    assert (read.ids, len(read.rejected), left_out(read.batches)) == (["5"], 1, {"where": 3})

@@ -32,9 +32,7 @@ def unwrapped(column: pa.Array) -> pa.Array:
     column = plain(column)
     kind = column.type
     if pa.types.is_map(kind):
-        column = column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
-        keys, values = column.flatten().flatten()
-        return _as_pairs(_lengths(column), texts(keys), values)
+        return column.cast(pa.list_(pa.struct([kind.key_field.with_type(pa.string()), kind.item_field])))
     if pa.types.is_struct(kind):
         fields = dict(zip(kind.names, column.flatten(), strict=True))
         if {"type", "values"} <= fields.keys() and not len(fields.get("indices", column[:0]).drop_null()):
@@ -70,18 +68,13 @@ def paired(names: pa.Array, column: pa.Array) -> pa.Array:
     if not is_list(names.type) or names.type.value_type.num_fields:
         names = pa.array(names_in(names), pa.list_(pa.string()))
     fits = _lengths(names) == _lengths(column)
-    return _as_pairs(
-        _lengths(names) * fits, texts(names.filter(fits).flatten()), column.filter(fits).flatten()
-    )
+    pairs = [texts(names.filter(fits).flatten()), column.filter(fits).flatten()]
+    ends = pa.array(np.cumsum(np.r_[0, np.where(fits, _lengths(names), 0)]), pa.int32())
+    return pa.ListArray.from_arrays(ends, pa.StructArray.from_arrays(pairs, ["class", "value"]))
 
 
 def _lengths(column: pa.Array) -> Any:
     return np.asarray(pc.list_value_length(column).fill_null(0))
-
-
-def _as_pairs(lengths: Any, keys: pa.Array, values: pa.Array) -> pa.Array:
-    pairs = pa.StructArray.from_arrays([keys, values], ["class", "value"])
-    return pa.ListArray.from_arrays(pa.array(np.cumsum(np.r_[0, lengths]), pa.int32()), pairs)
 
 
 def is_vector(column: pa.Array) -> bool:
@@ -148,7 +141,9 @@ def entries(column: pa.Array, ignored: Collection[str] = ()) -> Entries:
         )
     else:
         return entries_of([], [])
-    kept = ~np.isnan(found.values) & ~np.isin(found.names, list(ignored))[found.codes]
+    kept = ~np.isnan(found.values)
+    if ignored:
+        kept &= ~np.isin(found.names, list(ignored))[found.codes]
     return (
         found if kept.all() else Entries(found.names, found.codes[kept], found.rows[kept], found.values[kept])
     )

@@ -96,9 +96,11 @@ def read_partial(
         values[np.isnan(values) & np.isin(places, index.catch_all)] = 1
     else:
         rejects.add(silent, f"{source!r} holds no answer: if the model abstained, {_CATCH_ALL}")
-        best = np.full(size, -np.inf)
-        np.fmax.at(best, rows[places >= 0], np.nan_to_num(values[places >= 0]))
-        strange = (places == _UNLISTED) & ~(values <= best[rows])  # a lesser entry may be any token
+        strange = places == _UNLISTED
+        if strange.any():  # an entry below a known class may be any token
+            best = np.full(size, -np.inf)
+            np.fmax.at(best, rows[~strange], values[~strange])
+            strange &= ~(values <= best[rows])
         examples = quoted(listed((names[code] for code in np.unique(codes[strange])), 3))
         rejects.add(
             rows_with(strange),
@@ -131,9 +133,9 @@ def read_partial(
     if keep and counts.max(initial=0) > keep:
         order = np.lexsort((places, -values, rows))
         kept[order] &= np.arange(len(rows)) - (counts.cumsum() - counts)[rows[order]] < keep
-    values[total[rows] <= 0] = _NOT_ZERO
+    values[(total <= 0)[rows]] = _NOT_ZERO
     matrix = np.zeros((len(layout.names), size), values.dtype)
-    np.add.at(matrix.ravel(), places[kept] * size + rows[kept], values[kept])
+    np.add.at(matrix.ravel(), (places * size + rows)[kept], values[kept])
     matrix[index.catch_all[0] if index.catch_all else 0, silent] = 1
     return matrix, extremes(matrix)
 

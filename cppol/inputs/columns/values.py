@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -28,13 +29,15 @@ def plain(column: pa.Array) -> pa.Array:
     return column.storage if isinstance(column, pa.ExtensionArray) else column
 
 
-def taken(column: pa.Array, places: pa.Array) -> pa.Array:
-    try:
-        return column.take(places)
-    except pa.ArrowNotImplementedError:  # Arrow cannot take from a view, such as deltalake's text
-        if is_text(column.type):
-            return column.cast(pa.string()).take(places)
-        return pa.concat_arrays([column[:0], *(column.slice(at, 1) for at in places.to_pylist())])
+def taken(columns: Mapping[str, pa.Array], places: NDArray[np.int64]) -> dict[str, pa.Array]:
+    def of(column: pa.Array) -> pa.Array:
+        with suppress(pa.ArrowNotImplementedError):  # for a view, such as the text that Polars writes
+            return column.take(places)
+        return pa.concat_arrays([column[:0], *(column.slice(at, 1) for at in places)])
+
+    return {
+        name: of(it.cast(pa.string()) if it.type == pa.string_view() else it) for name, it in columns.items()
+    }
 
 
 def is_text(kind: pa.DataType) -> bool:

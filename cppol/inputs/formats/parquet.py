@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cppol.errors import InputError
+from cppol.inputs.columns.values import is_text
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.slabs import by_name, is_too_wide, open_bytes, read_in_slabs
 from cppol.inputs.formats.table import Chunk, Selection, Table, cut_off
@@ -67,8 +68,8 @@ class ParquetTable(Table):
     def own_groups(self, groups: Sequence[int]) -> Sequence[int]:
         """The row groups whose statistics allow a row that `where` does not rule out."""
         for name, values in self.where.items():
-            found = zip(groups, self._statistics(name, groups)[0], strict=True)
-            groups = [group for group, statistics in found if may_hold(statistics, values)]
+            found = zip(groups, self.extremes(name, groups), strict=True)
+            groups = [group for group, ends in found if may_hold(ends, values)]
         return groups
 
     def _runs(self, groups: Sequence[int], most: int) -> list[list[int]]:
@@ -86,18 +87,12 @@ class ParquetTable(Table):
 
     def extremes(self, column: str, groups: Sequence[int]) -> list[pa.Array | None]:
         """Each row group's least and greatest value; None where that is unknown or a value is null."""
-        found, kind = self._statistics(column, groups)
-        return [_ends(statistics, kind) for statistics in found]
-
-    def _statistics(self, column: str, groups: Sequence[int]) -> tuple[list[Any], pa.DataType]:
         with _reader(self.file) as reader:
             paths = [leaf.path for leaf in reader.schema]
-            kind = reader.schema_arrow.field(column).type if column in self.columns else pa.null()
-            if column not in paths:
-                return [None] * len(groups), kind
-            return [
-                reader.metadata.row_group(at).column(paths.index(column)).statistics for at in groups
-            ], kind
+            if column not in paths or column not in self.columns:
+                return [None] * len(groups)
+            place, kind = paths.index(column), reader.schema_arrow.field(column).type
+            return [_ends(reader.metadata.row_group(at).column(place).statistics, kind) for at in groups]
 
 
 def _is_float32(kind: pa.DataType) -> bool:
@@ -107,9 +102,11 @@ def _is_float32(kind: pa.DataType) -> bool:
 
 
 def _ends(statistics: Any, kind: pa.DataType) -> pa.Array | None:
-    # The order of text is not the order of the times that it spells.
-    ordered = pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_integer(kind)
-    if ordered and statistics and statistics.has_min_max and statistics.null_count == 0:
+    kind = pa.string() if pa.types.is_dictionary(kind) and is_text(kind.value_type) else kind
+    usable = (
+        is_text(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_integer(kind)
+    )
+    if usable and statistics and statistics.has_min_max and statistics.null_count == 0:
         return pa.array([statistics.min, statistics.max], kind)
     return None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 
 from cppol.inputs.columns.cells import outputs
 from cppol.inputs.columns.fields import as_texts, decoded
-from cppol.inputs.columns.values import plain, python_values, taken, texts
+from cppol.inputs.columns.values import plain, python_values, texts
 from cppol.stats.results import Ints
 
 BATCHED = "if a row holds several inputs, set data.columns.batched = true"
@@ -41,16 +42,12 @@ class Requests:
         """The columns with a row for each input, and the place of each input's request."""
         own = list(map(self.inputs, python_values(plain(columns[self.outputs]))))
         sizes = list(map(len, own))
-        requests = np.repeat(np.arange(len(own)), sizes)
-        found = {self.outputs: as_texts(item for items in own for item in items)}
+        found = {self.outputs: as_texts(chain(*own))}
         for name in columns.keys() - found.keys():
-            cells = python_values(texts(columns[name]) if name == self.id else plain(columns[name]))
-            if name in (self.id, self.label) or any(isinstance(decoded(cell), list) for cell in cells):
-                parts = (self._parts(name, cell, size) for cell, size in zip(cells, sizes, strict=True))
-                found[name] = as_texts(item for items in parts for item in items)
-            else:
-                found[name] = taken(columns[name], pa.array(requests))
-        return {name: found[name] for name in columns}, requests
+            column = plain(columns[name])
+            cells = python_values(column if column.type.num_fields else texts(column))
+            found[name] = as_texts(chain(*map(self._parts, repeat(name), cells, sizes)))
+        return {name: found[name] for name in columns}, np.repeat(np.arange(len(own)), sizes)
 
     def _parts(self, name: str, cell: Any, size: int) -> list[Any]:
         items = decoded(cell)
@@ -59,4 +56,4 @@ class Requests:
             return list(items)
         if size > 1 and name == self.id and cell:
             return [f"{cell}#{number}" for number in range(1, size + 1)]
-        return ["?" if size > 1 and name == self.label else cell] * size  # one label fits no several inputs
+        return ["?" if size > 1 and name == self.label else cell] * size  # one label cannot serve several

@@ -52,10 +52,9 @@ class Chunk:
         """These rows. The others are counted under the cause."""
         if mask.all():
             return self
-        kept = pa.array(np.flatnonzero(mask))
-        columns = {name: taken(column, kept) for name, column in self.columns.items()}
+        kept = np.flatnonzero(mask)
         left_out = self.left_out + Counter({cause: len(mask) - len(kept)} if cause else {})
-        return replace(self, columns=columns, rows=self.rows[mask], left_out=left_out)
+        return replace(self, columns=taken(self.columns, kept), rows=self.rows[kept], left_out=left_out)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """`data.where`: which rows of a shared table are this monitor's, and what a source can skip for that."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -44,11 +43,6 @@ def in_partition(where: Where, partition: Mapping[str, str]) -> bool:
     return all(values is None or may_be_ours(pa.array([value]), values)[0] for values, value in tests)
 
 
-def may_hold(statistics: Any, values: Values) -> bool:
+def may_hold(extremes: pa.Array | None, values: Values) -> bool:
     """By a Parquet row group's least and greatest value. Between two texts lies any spelling of a third."""
-    if not (statistics and statistics.has_min_max and statistics.null_count == 0):
-        return True
-    low, high = statistics.min, statistics.max
-    if type(low) is int:
-        return any(key.removeprefix("-").isdecimal() and low <= int(key) <= high for key in _keys(values))
-    return not isinstance(low, str) or low != high or bool(may_be_ours(pa.array([low]), values)[0])
+    return extremes is None or extremes[0] != extremes[1] or bool(may_be_ours(extremes, values)[0])
