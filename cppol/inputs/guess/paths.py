@@ -8,6 +8,8 @@ from contextlib import suppress
 
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile, Search, normalised
+from cppol.inputs.sources.browse import first_file
+from cppol.inputs.sources.snapshot import Snapshot
 from cppol.store.folders import Folder, open_folder
 
 _DATE = re.compile(
@@ -22,10 +24,9 @@ _POOL_WORDS = ("pools", "pool", "unlabeled", "unlabelled", "predictions", "traff
 def located(monitor: Folder, location: str) -> tuple[InputFile, str]:
     """The file that a user named, or the first in that folder; and the place's name in the config."""
     name = normalised(open_folder(location).location()).removeprefix(normalised(monitor.location()) + "/")
-    files = Search(monitor, name).files(None)
-    if not files:
+    if not (file := first_file(Search(monitor, name))):
         raise InputError(f"There is no file at {location}. Give the path or URL of one that exists.")
-    return files[0], name
+    return file, file.name if isinstance(file, Snapshot) else name
 
 
 def generalised(monitor: Folder, file: InputFile, name: str, shares_folder: bool) -> str:
@@ -68,8 +69,8 @@ def partners(monitor: Folder, name: str, of_pool: bool) -> Iterator[InputFile]:
             start, rest = name[: word.start()] + other, _word(own).sub(other, name[word.end() :])
             near = [rest, _TABLE.sub(".*", rest), *([posixpath.dirname(rest)] if "/" in rest else [])]
             for pattern in near + [_DATE.sub("*", each) for each in near]:
-                if files := Search(monitor, start + pattern).files(None):
-                    yield files[0]
+                if file := first_file(Search(monitor, start + pattern)):
+                    yield file
                     break
 
 
