@@ -34,6 +34,8 @@ class Columns(Section):
     timestamp: Text | None = None  # cuts a table into nights
     timestamp_format: Text | None = None  # for strptime, where the order of day and month is not plain
 
+    _bare_uuids: bool = False  # no setting: see `with_stored_spelling`
+
     @model_validator(mode="before")
     @classmethod
     def _suffix_alone(cls, given: object) -> object:
@@ -67,6 +69,15 @@ class Columns(Section):
         if has_one and added == list(self.catch_all):
             added = []
         return [trimmed(name) for name in (*self.classes, *added)]
+
+    @property
+    def bare_uuids(self) -> bool:
+        return self._bare_uuids
+
+    def with_bare_uuids(self) -> Self:
+        copy = self.model_copy()
+        copy._bare_uuids = True
+        return copy
 
     @property
     def catch_all_is_set(self) -> bool:

@@ -44,6 +44,7 @@ class CheckedFile:
     float_ids: bool = field(repr=False)  # the ids are written 1.0, 2.0, …
     embedding_width: int = field(repr=False)
     is_shared: bool = field(repr=False)  # some of its rows may be of another night or monitor
+    bare_uuids: bool = field(repr=False)  # binary ids are spelled without dashes
     # The numbers of the rows that repeat an earlier one of the night, and are left out.
     repeats: Ints | None = field(default=None, repr=False, compare=False)
 
@@ -151,7 +152,8 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
         notes.append("it has no probabilities, so they are taken from the pool by id")
     shared = bool(settings.timestamp or table.where)
     said = tuple(filter(None, notes))
-    checked = CheckedFile(file, role, said, table, layout, columns, float_ids, width, shared)
+    bare = settings.bare_uuids and bytes in map(type, head[columns[ID]].to_pylist())
+    checked = CheckedFile(file, role, said, table, layout, columns, float_ids, width, shared, bare)
     limit = MAX_POOL_ROWS if role == "pool" else MAX_ANCHOR_ROWS
     if (checked.rows or 0) > limit and not checked.is_shared:
         raise too_many_rows(file, limit)

@@ -119,6 +119,7 @@ def _are_ordered(extremes: pa.Array, config: Config) -> bool:
 
 def read_ids(chunk: Chunk, checked: CheckedFile) -> pa.StringArray:
     ids = texts(chunk.columns[checked.columns[ID]])
+    ids = pc.replace_substring(ids, "-", "") if checked.bare_uuids else ids
     return whole_numbers(ids) if checked.float_ids else ids
 
 
