@@ -34,7 +34,7 @@ def parse_config(data: bytes, location: str) -> Config:
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{location} is not valid TOML: {error}. Write key = value, with text in straight quotes, "
-            "true and false in lower case, 0.05 for 5%, and / in paths."
+            "true and false in lower case, 0.05 for 5%, / in paths, plain spaces, and no ``` fence."
         ) from None
     settings.setdefault("data", {})  # so that the message is about anchor_sampling
     problems = [f"{key} should not be true or false." for key in _misplaced_booleans(settings, Config, "")]

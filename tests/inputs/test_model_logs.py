@@ -139,7 +139,7 @@ def test_an_abstention_names_the_setting_that_takes_it(tmp_path):
 
 
 def test_an_empty_ranking_abstains_and_a_damaged_one_does_not(tmp_path):
-    cells = ['{"a": 0.6, "b": 0.3}', "[]", None, '{"Sorry": 0.5, "b": 0.2}', '{"a": 0.']
+    cells = ['{"a": 0.6, "b": 0.3}', '[{"name": "fallback"}]', None, '{"Sorry": 0.5, "b": 0.2}', '{"a": 0.']
     columns = {"top_k": True, "probabilities": "p", "classes": ["a", "b", "c"], "catch_all": ["none"]}
     read = read_file(tmp_path, pa.table({"id": range(5), "p": cells}), columns=columns)
     assert (read.probabilities[:, 3].tolist(), [bad.id for bad in read.rejected]) == ([0, 1, 1, 0.5], ["4"])
@@ -182,6 +182,40 @@ def test_the_predicted_class_is_found_by_its_values(tmp_path, cell):
     night = Night(tmp_path, in_column(lambda values: cell(*ranked(values)[0])), "jsonl").read(LISTED)
     assert (night.values.argmax(axis=1).tolist(), night.rejected) == (TOPS, [])
     assert "name 'billing', 'cancel', 'refund'." in " ".join(night.said)
+
+
+def completion(content, **more):
+    choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
+    return {"model": "m1", "choices": [choice | more], "usage": {"prompt_tokens": 31, "total_tokens": 33}}
+
+
+def token(entries):
+    best = [{"token": name, "logprob": value, "bytes": [1]} for name, value in entries]
+    return best[0] | {"top_logprobs": best}
+
+
+def interpretations(values):
+    scored = [{"intent": {"name": name}, "nluConfidence": {"score": it}} for name, it in ranked(values)[:2]]
+    return {"interpretations": [*scored, {"intent": {"name": "FallbackIntent"}}]}
+
+
+LOGS = {
+    "one token": lambda p: completion(ranked(p)[0][0], logprobs={"content": [token(tokens(p))]}),
+    "two tokens": lambda p: completion("x", logprobs={"content": [token(tokens(p)), token([(".", -0.1)])]}),
+    "fenced": lambda p: completion(
+        f'```json\n{{"intent": "{ranked(p)[0][0]}", "confidence": {max(p)}}}\n```'
+    ),
+    "a bare answer": lambda p: completion(f"**{ranked(p)[0][0].title()}**."),
+    "a bot's ranking": interpretations,
+}
+
+
+@pytest.mark.parametrize("form", ["jsonl", "parquet"])
+@pytest.mark.parametrize("log", LOGS)
+def test_whole_responses(tmp_path, log, form):
+    night = Night(tmp_path, lambda row, values: {"id": row} | LOGS[log](values), form).read(LISTED)
+    assert (night.values.argmax(axis=1).tolist(), night.codes, night.rejected) == (TOPS, CODES, [])
+    np.testing.assert_allclose(night.values.max(axis=1), 1 if log == "a bare answer" else VALUES.max(axis=1))
 
 
 BATCHES = {

@@ -302,8 +302,9 @@ def test_repeated_answers_are_one_or_a_gap(tmp_path, kept):
 def test_anchors_that_share_only_their_id_are_refused(tmp_path):
     night = Night(tmp_path)
     write(night.anchors, [*night.labeled, night.labeled[5] | {"id": "r4"}])
-    with pytest.raises(InputError, match=r"duplicate ids.*'r4'"):
+    with pytest.raises(InputError, match="duplicate ids") as refused:
         night.read()
+    assert "'r4'" in refused.value.for_terminal
 
 
 def test_only_identical_pool_rows_are_dropped(tmp_path):

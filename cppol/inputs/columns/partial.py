@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from cppol.cell_text import quoted
 from cppol.config import Config
@@ -16,7 +17,7 @@ from cppol.inputs.columns.extremes import Extremes, extremes
 from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.labels import read_labels
 from cppol.inputs.columns.nested import Entries
-from cppol.inputs.columns.values import Mask, Reals, numbers, texts, unreadable
+from cppol.inputs.columns.values import Mask, Reals, mask, numbers, texts, unreadable
 from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.requests import BATCHED
 from cppol.inputs.formats.table import Chunk, Table
@@ -28,7 +29,6 @@ _WHOLE = 0.9999  # a row with this much logged has left nothing out
 _NOT_ZERO = 1e-4  # stands in for a top probability of 0, so that the row keeps its top class
 _UNLISTED, _UNCLEAR = -1, -2
 _SEVERAL = "\0"  # stands for a list of predictions in one cell
-_NOTHING = ("", "[]", "{}", "null", "None")
 _CATCH_ALL = 'set data.columns.catch_all = ["other"], which takes such rows'
 
 
@@ -84,13 +84,14 @@ def read_partial(
         cells = chunk.columns[name]
         rejects.add(
             unreadable(cells, numbers(cells, layout.decimal_comma)),
-            f"the probability {name!r} is no number: {BATCHED}",
+            f"the probability {name!r} is no number: correct it, or, {BATCHED}",
         )
     rejects.add(rows_with(places == _UNCLEAR), f"{source!r} could name several classes: {BATCHED}")
     counts = np.bincount(rows, minlength=size)
     silent = counts == 0
-    if layout.places is None:  # not a cell that holds something unreadable
-        silent[silent] = np.isin(texts(chunk.columns[source].filter(silent)).to_pylist(), _NOTHING)
+    if settings.probabilities:  # a cell with a number in it is unreadable, and no abstention
+        cells = texts(chunk.columns[layout.columns[0]].filter(silent))
+        silent[silent] = ~mask(pc.match_substring_regex(cells, r"\d"))
     if index.catch_all:
         places[places == _UNLISTED] = index.catch_all[0]
         values[np.isnan(values) & np.isin(places, index.catch_all)] = 1

@@ -26,7 +26,7 @@ from cppol.names import folded
 
 _DELIMITERS = ",;\t|"
 _NAMES = {";": "semicolons", "\t": "tabs", "|": "bars"}
-_RAGGED = "the row has more or fewer cells than the header: it is cut off, or a cell needs quotes"
+_RAGGED = "the row has more or fewer cells than the header: it is cut off or a note, or a cell needs quotes"
 _FRACTION = re.compile(r"-?\d[.,]\d{3,}([eE]-\d+)?")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_SHEET_BYTES))

@@ -22,7 +22,9 @@ from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.table import HEAD_ROWS, Chunk, Selection, Table, cut_off, open_text
 from cppol.names import folded
 
-_NOT_JSON = "the line is not one JSON object: it may be cut off"
+_NOT_JSON = (
+    "the line is not one JSON object: it may be cut off, or hold a comment, a ``` fence or a stray comma"
+)
 _NOT_BY_LINE = re.compile(r"\[\s*\{|\{ *\n")  # an array, or indented records
 _BETWEEN = re.compile(r"[\s,\[\]]*")
 _BLOCK, _LONGEST_RECORD = 2**20, 2**26
@@ -44,7 +46,9 @@ class JsonLinesTable(Table):
             lines = [line for _, line in islice(_filled(file, text, by_line), HEAD_ROWS)]
         found = [record for record in map(_record, lines) if record is not None]
         if not found:
-            raise InputError(f"{file.name} is not JSON Lines. Write one whole JSON object on each line.")
+            raise InputError(
+                f"{file.name} is not JSON Lines. Write an object on each line, with no comment or fence."
+            )
         columns = tuple({key: None for record in found for key in record})
         types = {key: _type_of([record.get(key) for record in found]) for key in columns}
         return cls(file=file, columns=columns, types=types, by_line=by_line)

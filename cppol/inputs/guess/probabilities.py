@@ -49,9 +49,10 @@ class Candidate:
         shares = np.exp(self.values.clip(max=9)) if (self.values < 0).any() else self.values
         twice = len(set(map(loose, self.classes))) < len(self.classes)
         short = (twice | (self.logged < len(self.classes))) & (np.nansum(shares, axis=1) < 1.05)
+        answered = self.logged > 0
         # In a record such as {"name": …, "confidence": …}, one field has all the numbers.
         varied = twice or np.isfinite(self.values).any(axis=0).sum() > self.logged.max(initial=0)
-        return bool(varied and not self.sums_to_one and short[self.logged > 0].mean() > 0.9)
+        return bool(varied and not self.sums_to_one and short[answered].sum() > 0.9 * answered.sum())
 
 
 def candidates(sample: Sample, taken: set[str], labels: set[str]) -> list[Candidate]:
@@ -148,7 +149,9 @@ def _lists_of_names(sample: Sample, numbers: str, width: int, taken: set[str]) -
     parent, found = numbers.rpartition(".")[0], []
     for name in sorted(sample.columns.keys() - taken - sample.numeric.keys() - {numbers}):
         usual = last_name(name) in CLASS_LISTS
-        if usual or name.rpartition(".")[0] == parent:
+        record, _, field = parent.rpartition(".")
+        in_one_record = record and not field.isdecimal() and name.startswith(f"{record}.")
+        if usual or in_one_record or name.rpartition(".")[0] == parent:
             rows = [row for row in nested.names_in(sample.columns[name]) if len(set(row)) == width]
             names = set[str]().union(*rows)
             few = usual or len(names) <= max(width, len(rows) * width // 2)
