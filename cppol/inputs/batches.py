@@ -129,7 +129,8 @@ def _batch(
         probabilities, found = read_probabilities(chunk, checked, rejects, logits=logits, float32=float32)
     top: Reals = found.top if found else np.full(len(ids), np.nan)
     predicted = found.predicted if found else np.full(len(ids), -1, np.int32)
-    if (totals := _totals(ids, probabilities, rejects)).any():
+    may_abstain = config.data.columns.partial and config.data.columns.catch_all  # so a total is no bad row
+    if (totals := _totals(ids, None if may_abstain else probabilities, rejects)).any():
         return _batch(
             chunk.keep(~totals, LeftOut.TOTALS), undated[~totals], checked, config, float32, logged, shown
         )

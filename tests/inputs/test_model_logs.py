@@ -133,7 +133,8 @@ def test_an_abstention_names_the_setting_that_takes_it(tmp_path):
     assert all("data.columns.catch_all" in bad.reason and "''" not in bad.reason for bad in read.rejected)
     assert not any("4111" in without_cells(bad.reason) for bad in read.rejected)
 
-    read = read_file(tmp_path, ANSWERS, columns=TOP_ONE | {"catch_all": ["other"]}, sections=ALIASES)
+    totalled = ANSWERS + "Total,,2.4\n"
+    read = read_file(tmp_path, totalled, columns=TOP_ONE | {"catch_all": ["other"]}, sections=ALIASES)
     assert (read.classes, [bad.id for bad in read.rejected]) == (("cancel", "other", "refund"), ["7"])
     assert read.probabilities[:, 1].tolist() == [0, 0, 1, 1, 1, 0.7]
 
