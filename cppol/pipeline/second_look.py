@@ -25,7 +25,7 @@ from cppol.store.tables import read_frame
 def nights_to_read_again(
     store: Store, config: Config, judged: Collection[dt.date], read: Collection[dt.date]
 ) -> frozenset[dt.date]:
-    """The stored nights that share a window with one in `judged`, and have failed or changed.
+    """The nights that share a window with one in `judged`, and have failed or changed.
 
     Those in `read` are left to the run, which reads them anyway.
     """
@@ -36,6 +36,7 @@ def nights_to_read_again(
     for date in judged:
         span = date - config.policy.first_night(date)
         near.update(brief.date for brief in manifest.briefs(date - span, date + span))
+        near.update(failed for failed in manifest.failures if date - span <= failed < date)
     if not (days := sorted(near.difference(read))):
         return frozenset()
     try:
@@ -52,7 +53,9 @@ def _changed(store: Store, config: Config, days: Sequence[dt.date]) -> Iterator[
     dated = has_date(data.anchors) or data.columns.timestamp
     anchors = day_files(store.folder, config, "anchors", days) if dated else {}
     for day in days:
-        night = store.manifest.nights[day]
+        if (night := store.manifest.nights.get(day)) is None:
+            yield from [day] if pools[day] else []  # it failed, and its pool may have come since
+            continue
         then = night.fingerprint
         misread = then.settings != scan_settings_key(config, night.reach) and (
             data.anchor_sampling == "random" or night.reach.outputs != outputs_key(config)

@@ -234,6 +234,8 @@ def charge_every_line(patch):
         (trust_the_score, "The truth is", 2),
         (read_each_sheet_once, "lost the answer", 0),
         (charge_every_line, "charged", 1),
+        (never_look_again, "has not seen", 0),
+        (hold_nothing, "is not all", 2),
     ],
 )
 def test_a_planted_fault_is_caught(tmp_path, monkeypatch, plant, message, first_seed):

@@ -108,6 +108,14 @@ def test_every_way_of_running_sees_a_file_that_came_after_its_night(site, rng, w
     assert site.show(2)["verdict"] != "ok"
 
 
+def test_a_night_whose_pool_came_after_its_run_is_read_by_the_next(site):
+    healthy(site, [1])
+    assert site.try_run(2).status == 2
+    site.add_day(2, 0.5, pool=2000, anchors=200)
+    site.add_day(3, pool=2000, anchors=0)
+    assert (site.run(3)["verdict"] == "ok", site.show(2)["verdict"]) == (False, "breach")
+
+
 def test_an_unreadable_late_file_takes_its_night_out_of_the_window_until_it_is_mended(site):
     healthy(site, [1])
     site.add_day(2, pool=2000, anchors=0)
@@ -252,3 +260,34 @@ def test_a_healthy_monitor_with_quiet_weekends_a_holiday_and_a_shared_table_is_n
         site.write_anchors(number, traffic(rng, 60, 0.01, prefix="anchor").assign(app="cards"))
     assert site.backfill(2, 61).status == 0
     assert [number for number in range(2, 62) if site.show(number)["verdict"] != "ok"] == [holiday]
+
+
+@pytest.mark.parametrize("way", ["pointed elsewhere", "written over"])
+def test_answers_do_not_speak_for_other_rows_with_the_same_ids(site, rng, way):
+    site.configure(data={"anchor_sampling": "known-only"})
+    site.add_day(1, pool=2000, anchors=200)
+    site.run(1)
+    site.answer_all()
+    site.command("labels")
+    assert site.show(1)["verdict"] == "ok"
+    folder = "loans" if way == "pointed elsewhere" else "pools"
+    for number in (1, 2):
+        other = traffic(rng, 2000, 0.4, visible=False).drop(columns="label")
+        site.folder.write(f"{folder}/{day(number)}/pool.parquet", other.to_parquet())
+    site.configure(data={"pools": folder + "/{date}/*"})
+    assert site.run(2)["verdict"] == site.show(1)["verdict"] == "undecided"
+
+
+def test_folders_cut_in_utc_give_each_row_one_night_and_need_no_second_scan(site, rng):
+    site.configure(timezone="America/Los_Angeles", data={"columns": {"timestamp": "at"}})
+
+    def write(number):
+        times = pd.date_range(day(number), periods=240, freq="6min", tz="UTC")
+        site.write_pool(number, traffic(rng, 240, prefix=f"{number}-").assign(at=times))
+
+    write(1)
+    assert site.run(1)["rows"]["pool"] == 160
+    for number in (2, 3, 4):
+        write(number)
+        site.run(number)
+    assert [(site.show(n)["rows"]["pool"], site.show(n)["revision"]) for n in (1, 2, 3)] == [(240, 2)] * 3
