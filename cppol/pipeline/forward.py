@@ -49,7 +49,7 @@ class ForwardPass:
             )
             answered = dict(self.monitor.store.manifest.answers.items() - store.manifest.answers.items())
             self._scope = scope.with_second_look(self.monitor.store, self._config, answered)
-            for night in sorted(scope.read | store.manifest.nights.keys()):
+            for night in sorted(scope.read | self._scope.again | store.manifest.nights.keys()):
                 try:
                     self._update(night)
                 except Exception as error:

@@ -88,7 +88,7 @@ def plan(scope: Scope, store: Store, config: Config) -> list[Work]:
     """The work that a run would do, including the later nights that this work would make stale."""
     scope, planned = scope.with_second_look(store, config), list[Work]()
     measured: dt.date | None = None
-    for night in sorted(scope.read | store.manifest.nights.keys()):
+    for night in sorted(scope.read | scope.again | store.manifest.nights.keys()):
         files = None
         if scope.reads(night, planned, config):
             files = scope.with_redo(list_files(store, config, night))
