@@ -11,6 +11,7 @@ from cppol.inputs.columns import timestamps
 from cppol.inputs.columns.headers import Headers
 from cppol.inputs.files import InputFile, Search
 from cppol.inputs.formats.table import Selection
+from cppol.inputs.sources.browse import named_days
 from cppol.store.folders import Folder
 
 
@@ -19,13 +20,8 @@ def newest_day(monitor: Folder, pattern: str, config: Config) -> dt.date | None:
     if query_of(pattern):
         return None
     search = Search(monitor, pattern)
-    files, newest = search.files(None), None
-    if search.pattern.dated:
-        matches = map(search.pattern.regex(None).fullmatch, (file.path for file in files))
-        newest = max(filter(None, (search.pattern.day_of(match) for match in matches if match)), default=None)
-        files = search.files(newest) if newest else ()
-    column = config.data.columns.timestamp
-    if search.pattern.daily or not column:
+    newest, column = max(named_days(search, config), default=None), config.data.columns.timestamp
+    if search.pattern.daily or not column or not (files := [it for it in search.guarded(newest) if it.path]):
         return newest
     return max(filter(None, (last_day(file, column, config) for file in files)), default=None)
 

@@ -12,6 +12,7 @@ from cppol.errors import DamagedStoreError, NoRowsError
 from cppol.inputs import InputFile
 from cppol.inputs.files import Search
 from cppol.inputs.sources import day_files
+from cppol.inputs.sources.browse import named_days
 from cppol.inputs.suites import Suite, read_suites, suites_key
 from cppol.records.base import digest
 from cppol.records.fingerprint import Fingerprint, Reach
@@ -67,7 +68,7 @@ def list_files(store: Store, config: Config, night: dt.date) -> NightFiles:
     days = [night - dt.timedelta(age) for age in range(data.calibration_days if dated else 1)]
     anchors = day_files(store.folder, config, "anchors", days)
     if not any(anchors.values()):  # the newest anchors keep serving, however old
-        newest = None if query_of(data.anchors) else _newest_before(Search(store.folder, data.anchors), night)
+        newest = _newest_before(store, config, night)
         anchors |= day_files(store.folder, config, "anchors", [newest]) if newest else {}
     pools = day_files(store.folder, config, "pools", sorted({night, *(stored.reach.pools if stored else ())}))
     return NightFiles(
@@ -75,13 +76,11 @@ def list_files(store: Store, config: Config, night: dt.date) -> NightFiles:
     )
 
 
-def _newest_before(search: Search, night: dt.date) -> dt.date | None:
-    if not search.pattern.daily:
+def _newest_before(store: Store, config: Config, night: dt.date) -> dt.date | None:
+    given = config.data.anchors
+    if query_of(given) or not (search := Search(store.folder, given)).pattern.daily:
         return None
-    matches = filter(
-        None, map(search.pattern.regex(None).fullmatch, (file.path for file in search.files(None)))
-    )
-    return max((day for day in map(search.pattern.day_of, matches) if day and day < night), default=None)
+    return max((day for day in named_days(search, config) if day < night), default=None)
 
 
 def require_input(store: Store, config: Config, files: NightFiles) -> None:

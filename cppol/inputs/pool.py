@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from cppol import inputs
 from cppol.config import Config
 from cppol.config.patterns import has_date
+from cppol.config.queries import query_of
 from cppol.errors import InputError, NoRowsError
 from cppol.inputs import CheckedFile, InputFile, LeftOut, Shard
 from cppol.inputs.formats.header import listed
+from cppol.inputs.formats.where import in_partition
 from cppol.inputs.night_files import files_key
 from cppol.inputs.repeats import without_repeats
 from cppol.inputs.sources import day_files
@@ -18,6 +20,7 @@ from cppol.limits import MAX_POOL_ROWS
 from cppol.records.base import digest
 from cppol.records.night import Model
 from cppol.records.rows import Rejected
+from cppol.store.id_spelling import with_stored_spelling
 from cppol.store.store import Store
 
 _JOB_CELLS = 25_000_000  # rows × classes: about a third of a second, against 50 ms for a task
@@ -120,6 +123,16 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config, guess
     )
 
 
+def rows_in_other_partitions(store: Store, config: Config, day: dt.date) -> Counter[LeftOut]:
+    """The rows of the day's files whose folder, such as `app=loans/`, gives them to another monitor."""
+    data = config.data
+    if not data.where or query_of(data.pools):
+        return Counter()
+    files = inputs.find_files(store.folder, data.pools, [day], data.vouch)[day]
+    others = (file for file in files if file.path and not in_partition(data.where, file.partitions))
+    return +Counter({LeftOut.WHERE: sum(inputs.rows_in(file, config) for file in others)})
+
+
 def main_model(counts: Counter[str | None]) -> tuple[str | None, int]:
     """The model that most rows name, and the number of rows that name another."""
     rows = {name: count for name, count in counts.items() if name is not None}
@@ -140,7 +153,7 @@ def stored_night_shards(store: Store, config: Config, night: dt.date) -> list[Sh
     files = day_files(store.folder, config, "pools", [night])[night]
     unchanged = files_key(files) == store.manifest.nights[night].fingerprint.pool
     if files and (unchanged or has_date(config.data.pools) or config.data.columns.timestamp):
-        return inspect_pool(files, night, config).shards()
+        return inspect_pool(files, night, with_stored_spelling(store, config, night)).shards()
     return []
 
 

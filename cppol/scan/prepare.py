@@ -19,7 +19,7 @@ from cppol.errors import InputError
 from cppol.inputs import Batch, Shard
 from cppol.inputs.formats.header import listed
 from cppol.inputs.night_files import NightFiles
-from cppol.inputs.pool import PoolFiles, inspect_pool
+from cppol.inputs.pool import PoolFiles, inspect_pool, rows_in_other_partitions
 from cppol.limits import MAX_ADAPTIVE_ROWS
 from cppol.names import places_of
 from cppol.records.row_keys import Keys, id_keys
@@ -28,6 +28,7 @@ from cppol.stats.novelty.adaptive import adaptive_scores
 from cppol.stats.novelty.sequential import epoch_thresholds
 from cppol.stats.results import Bools, Floats
 from cppol.store.folders import Folder
+from cppol.store.id_spelling import with_stored_spelling
 from cppol.store.store import Store
 
 
@@ -80,7 +81,9 @@ class Prepared:
 def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared:
     """Read the anchors, set the thresholds from them, and inspect the pool's files."""
     night = files.night
+    config = with_stored_spelling(store, config, night)
     pool = inspect_pool(files.pools[night], night, config, files.guess_model)
+    pool = replace(pool, left_out=pool.left_out + rows_in_other_partitions(store, config, night))
     catch_all = _catch_all(pool, config)
     anchors = read_anchors(store, config, files, pool)
     rows = anchors.rows.assign(id_key=id_keys(pa.array(anchors.rows["id"].tolist(), pa.string())))

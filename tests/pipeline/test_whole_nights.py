@@ -200,12 +200,13 @@ def test_rows_with_a_blank_where_value_are_counted_and_allow_no_ok_until_the_use
     site.write_pool(1, pool)
     site.write_pool(1, traffic(rng, 50, prefix="blank").assign(app=""), "blank")
     site.write_pool(1, traffic(rng, 70, prefix="loan").assign(app="loans"), "loans")
+    site.write_pool(1, traffic(rng, 5, prefix="gift"), "app=gifts/part")
     record = site.run(1)
     counts = [record["rows"][key] for key in ("read", "pool", "rejected", "left_out")]
-    assert (record["verdict"], counts) == ("undecided", [4120, 1999, 1, {"where": 1070, "where_blank": 1050}])
+    assert (record["verdict"], counts) == ("undecided", [4125, 1999, 1, {"where": 1075, "where_blank": 1050}])
     said = site.command("check").out
     assert (
-        "4,120 (1,999 measured, 1 rejected, 1,070 left out as where, 1,050 left out as where_blank)" in said
+        "4,125 (1,999 measured, 1 rejected, 1,075 left out as where, 1,050 left out as where_blank)" in said
     )
     assert record["reason"] in said
     site.configure(data={"vouch": ["blank where values are not ours"]})
