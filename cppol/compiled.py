@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, wraps
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
@@ -21,6 +22,11 @@ def compiled(loop: Loop) -> Loop:
 
     @wraps(loop)
     def call(*arguments: Any) -> Any:
-        return machine_code()(*arguments)
+        try:
+            return machine_code()(*arguments)
+        except (EOFError, UnpicklingError):  # the saved code is damaged, as after a power cut
+            machine_code.cache_clear()
+            machine_code().recompile()  # this forgets what was saved
+            return machine_code()(*arguments)
 
     return cast(Loop, call)
