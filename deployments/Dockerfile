@@ -6,7 +6,7 @@ ENV DO_NOT_TRACK=1 \
     NUMBA_CACHE_DIR=/tmp/numba \
     MPLCONFIGDIR=/tmp/matplotlib
 
-# Add what your monitors need: dask, delta, label-studio, postgresql, sqlite.
+# Add what your monitors need: dask, delta, duckdb, label-studio, postgresql, sqlite.
 ARG EXTRAS=postgresql
 COPY pyproject.toml constraints.txt README.md /src/
 COPY cppol /src/cppol
@@ -14,7 +14,7 @@ COPY flows /src/flows
 COPY tasks /src/tasks
 RUN python -m pip install --no-cache-dir --constraint /src/constraints.txt "/src[$EXTRAS]"
 
-RUN useradd --create-home cppol
+RUN useradd --create-home --uid 1000 cppol
 USER cppol
 WORKDIR /home/cppol
 CMD ["cppol", "--help"]

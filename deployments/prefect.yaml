@@ -1,5 +1,5 @@
 # Deploys a monitor's three flows to the work pool "cppol". From this folder:
-#   CPPOL_NAME=intents CPPOL_MONITOR=/srv/intents prefect deploy --all
+#   DO_NOT_TRACK=1 CPPOL_NAME=intents CPPOL_MONITOR=/srv/intents prefect deploy --all
 # CPPOL_MONITOR is the monitor's absolute path or s3:// URL, as the worker sees it.
 name: cppol
 

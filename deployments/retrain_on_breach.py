@@ -1,5 +1,12 @@
 """Starts your own flow when any monitor's verdict turns to breach: `python retrain_on_breach.py`."""
 
+import os
+
+# Prefect reads these as it is imported, and would otherwise send usage data to its makers.
+os.environ.setdefault("DO_NOT_TRACK", "1")
+os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
+
 from prefect import flow
 from prefect.events import DeploymentEventTrigger
 

@@ -32,10 +32,6 @@ log = logging.getLogger("cppol.serve")
 _NAMING_WAIT_SECONDS = 600
 
 
-def serve_monitor(location: str) -> None:
-    serve_monitors([location])
-
-
 def serve_monitors(locations: Sequence[str], at_once: int = 2) -> None:
     """A monitor that cannot be opened is left out, unless it is the only one."""
     monitors, errors = dict[str, tuple[str, str, Schedule]](), list[CppolError]()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from cppol.errors import TransientError
+from cppol.errors import TransientError, fit_for_a_log
 from tasks.blocks import allow_blocks
 from tasks.progress import log_progress_to_prefect
 from tasks.runtime import NO_CACHE, State, Task, task
@@ -21,7 +21,7 @@ def _may_pass(task: Task[..., Any], run: object, state: State[Any]) -> bool:
 
 def retried(name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
     # The store decides what needs redoing. Prefect's cache would hash large arguments, and miss code changes.
-    return task(
+    as_task = task(
         name=name,
         retries=3,
         retry_delay_seconds=[1.0, 5.0, 20.0],
@@ -29,3 +29,4 @@ def retried(name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
         cache_policy=NO_CACHE,
         persist_result=False,
     )
+    return lambda function: as_task(fit_for_a_log()(function))

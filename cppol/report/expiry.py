@@ -3,7 +3,7 @@
 import datetime as dt
 from contextlib import suppress
 
-from cronsim import CronSim, CronSimError
+from croniter import CroniterError, croniter
 
 from cppol.config import Config
 
@@ -13,7 +13,8 @@ def next_night_due(config: Config, now: dt.datetime) -> dt.datetime:
     midnight = dt.datetime.combine(
         now.astimezone(config.zone).date() + dt.timedelta(1), dt.time(), config.zone
     )
-    fields = config.schedule.cron.split()[:5]  # Prefect takes a sixth, for seconds
-    with suppress(CronSimError, StopIteration):
-        return next(CronSim(" ".join(fields), midnight - dt.timedelta(seconds=1)))
+    with suppress(CroniterError):  # Prefect runs a copy of this library, on the zone's wall clock
+        runs = croniter(config.schedule.cron, midnight.replace(tzinfo=None) - dt.timedelta(seconds=1))
+        due: dt.datetime = runs.get_next(dt.datetime)
+        return due.replace(tzinfo=config.zone)
     return midnight

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import SecretStr
 
+from cppol.cell_text import quoted
 from cppol.errors import CppolError, InputError, TransientError
 from cppol.labeling_tools.protocol import ProjectGoneError
 from cppol.secrets import reveal
@@ -77,7 +78,9 @@ class StudioApi:
         if response.is_success and content is not None:
             return content
         said = (content.get("validation_errors") or content.get("detail")) if type(content) is dict else None
-        detail = f"HTTP {status}" + (f": {self._redacted(str(said))}" if said else "")
+        detail = f"HTTP {status}" + (
+            f": {quoted(self._redacted(str(said)))}" if said else ""
+        )  # it can repeat a row
         if status >= 500 or status in (408, 429):
             raise TransientError(f"{self.name} failed on {path} ({detail})")
         if status in (401, 403) or (path == _REFRESH and status == 400):
