@@ -10,8 +10,9 @@ _TEXT_OR_DATE = re.compile(
     rf"(?P<whole>(?:\bDATE\s*)?'{_DATE.pattern}'|{_DATE.pattern})|{_TEXT}", re.IGNORECASE
 )
 _CUT = re.compile(
-    r"(?<![\w.])(?:(?:LIMIT|TOP|SAMPLE)\s*[\d(]|OFFSET\s+[\d(]|FETCH\s+(?:FIRST|NEXT)\b|TABLESAMPLE\b"
-    r"|USING\s+SAMPLE\b|SAMPLE\s+(?:BERNOULLI|ROW|SYSTEM|BLOCK)\b|ROWNUM\s*<)",
+    r"(?<![\w.])(?:(?:LIMIT|TOP|SAMPLE)(?=\s+\d|\s*\()|OFFSET(?=\s+[\d(])|FETCH(?=\s+(?:FIRST|NEXT)\b)"
+    r"|TABLESAMPLE\b|USING\s+SAMPLE\b|SAMPLE(?=\s+(?:BERNOULLI|ROW|SYSTEM|BLOCK)\b)|ROWNUM(?=\s*<)"
+    r"|ROW_NUMBER(?=\(\)\s*OVER\s*\((?!\s*PARTITION)[^)]*\)\s*<))",
     re.IGNORECASE,
 )
 _LOOK_UP = re.compile(r"(?:LIMIT\s+1|FETCH\s+FIRST\s+(?:1\s+)?ROWS?\s+ONLY)\s*\)", re.IGNORECASE)
@@ -46,9 +47,9 @@ def of_day(query: str, day: dt.date, literal: str) -> str:
 
 
 def cut_in(query: str) -> str | None:
-    """The first word of a clause that keeps only some rows, as LIMIT does. A subquery may look one row up."""
+    """The name of a clause that keeps only some rows, as LIMIT does. A subquery may look one row up."""
     code = _LOOK_UP.sub(")", _TEXT_OR_COMMENT.sub(" ", query))
-    return re.split(r"[^A-Z]", found[0].upper())[0] if (found := _CUT.search(code)) else None
+    return found[0].upper() if (found := _CUT.search(code)) else None
 
 
 def _without_comments(query: str) -> str:

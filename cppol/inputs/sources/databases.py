@@ -116,6 +116,10 @@ class DuckDb(SqlSource):
 class Snowflake(SqlSource):
     HASH = "HASH_AGG(*)"
 
+    def connect(self, module: Any) -> Any:
+        quiet = {"adbc.snowflake.sql.client_option.disable_telemetry": "true"}
+        return module.connect(self.address, quiet, autocommit=True)
+
     def session(self) -> Sequence[str]:
         return (f"ALTER SESSION SET TIMEZONE = {literal(self.zone)}",)
 
@@ -125,7 +129,7 @@ class BigQuery(SqlSource):
 
     def connect(self, module: Any) -> Any:
         project = self.address.removeprefix("bigquery://").strip("/")
-        return module.connect({"adbc.bigquery.sql.project_id": project})
+        return module.connect({"adbc.bigquery.sql.project_id": project}, autocommit=True)
 
 
 class MySql(SqlSource):
