@@ -1,6 +1,7 @@
 """How every cppol task runs: uncached, and retried only when a retry can help."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from cppol.errors import TransientError, fit_for_a_log
@@ -29,4 +30,13 @@ def retried(name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
         cache_policy=NO_CACHE,
         persist_result=False,
     )
-    return lambda function: as_task(fit_for_a_log()(function))
+
+    def decorate(function: Callable[P, R]) -> Task[P, R]:
+        @wraps(function)
+        def step(*args: P.args, **kwargs: P.kwargs) -> R:
+            with fit_for_a_log():  # as a decorator it could not be pickled for Dask
+                return function(*args, **kwargs)
+
+        return as_task(step)
+
+    return decorate

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -189,6 +190,13 @@ def test_the_rows_that_a_killed_run_copied_go_with_the_next_run(sqlite, tmp_path
         assert (len(pool_files(sqlite)), copy.exists()) == (1, True)  # it is in use
         run.kill()
     assert (len(pool_files(sqlite)), list(scratch.iterdir())) == (1, [])
+
+
+def test_a_worker_gets_the_copied_rows_and_no_address(sqlite):
+    (file,) = pool_files(sqlite)
+    sent = pickle.dumps(file)
+    with pickle.loads(sent).open() as theirs, file.open() as ours:
+        assert (theirs.read() == ours.read(), b"log.db" in sent) == (True, False)
 
 
 def test_a_short_outage_is_tried_again(sqlite, monkeypatch):

@@ -70,8 +70,15 @@ class Sqlite(SqlSource):
 
     def batches(self, run: Run, query: str) -> Iterator[pa.RecordBatch]:
         """The driver types a column by its first rows. So each gets its widest type, from a row put first."""
-        names = list(map(self.quoted, run(select(["*"], query, "LIMIT 0")).read_all().schema.names))
-        kinds = first_row(run, [f"max(nullif(typeof({name}), 'null'))" for name in names], query)
+        schema = run(select(["*"], query, self.FEW_ROWS)).read_all().schema
+        names = list(map(self.quoted, schema.names))
+        widest = [  # text is above any number; and by name, above "real", which is above "integer"
+            f"max('real', typeof(max({name})))"
+            if kind == pa.float64()
+            else f"max(nullif(typeof({name}), 'null'))"
+            for name, kind in zip(names, schema.types, strict=True)
+        ]
+        kinds = first_row(run, widest, query)
         first = [f"CAST(0 AS {kind or 'integer'}) AS {name}" for name, kind in zip(names, kinds, strict=True)]
         exact = "iif(typeof({0}) = 'real', quote({0}), {0})"  # the driver would print seven digits
         cells = [
