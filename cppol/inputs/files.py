@@ -20,6 +20,7 @@ _NO_DATA = re.compile(
     r"|_(SUCCESS|temporary|delta_log|spark_metadata|(common_)?metadata|(committed|started)_\w+)",
     re.IGNORECASE,
 )
+_NO_PARQUET = re.compile(r"\.(csv|tsv|jsonl?|ndjson|xlsx|gz|zstd?)$", re.IGNORECASE)
 _OWN = ("cppol.toml", "results", "requests", "labels")
 
 
@@ -118,6 +119,7 @@ class Search:
         files = {self._base + file.path: file for file in self.files(day)}
         reaches = partial(self._whole.starts_in, day=day)
         tables = self._markers.tables(self._base + self.pattern.prefix(day), list(files), reaches)
+        tables = [] if _NO_PARQUET.search(self.pattern.parts[-1]) else tables
         files = {
             at: file for at, file in files.items() if not at.startswith(tuple(f"{it}/" for it in tables))
         }

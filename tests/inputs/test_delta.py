@@ -133,6 +133,12 @@ def test_a_pattern_that_names_no_column_is_refused(tmp_path, pattern):
     assert "names none of its columns" in site_of(tmp_path, pattern).try_run(2).err
 
 
+def test_a_pattern_for_text_files_passes_a_table_by(tmp_path):
+    site = site_of(tmp_path, "**/{date}.csv")
+    site.folder.write(f"logs/{day(2)}.csv", ROWS[:50].to_csv().encode())
+    assert [len(pool_files(site, number)) for number in (1, 2)] == [0, 1]
+
+
 def test_a_table_for_each_day(tmp_path):
     for number in (1, 2):
         site = site_of(tmp_path / str(day(number)), partitions=())

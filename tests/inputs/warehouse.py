@@ -91,6 +91,8 @@ def story(site):
     assert [one["sample"] for one in site.requests("audit")][:2] == [True, False]
     records = [figures(site.show(number)) for number in (1, 2)]
     assert [(one["verdict"], one["rows"]["pool"]) for one in records] == [("ok", 1500), ("breach", 1500)]
+    for rows in (one["rows"] for one in records):  # a file of both days has more that is left out
+        assert rows.pop("read") - sum(rows["left_out"].values()) == 1500 <= rows.pop("left_out")["where"]
     return records, [site.folder.read(one["sheet"]) for one in site.requests()]
 
 
