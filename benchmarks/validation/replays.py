@@ -32,7 +32,6 @@ from cppol.replay.tables import read_table
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story, simulated_days
 from cppol.scan.lowest import sample_keys
-from cppol.stats.sampling.staircase import count_bounds, stage_sizes
 from cppol.store.folders import open_folder
 
 NAMES = {"clinc150": "CLINC150", "banking77": "BANKING77"}

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.validation.page import real_file, real_table, table
 from cppol import phrases
-from cppol.answers.resolve import tidy_name
+from cppol.labels.resolve import tidy_name
 from cppol.pipeline.monitor import open_monitor
 from cppol.topics.groups import find_groups
 from cppol.topics.vectors import keywords

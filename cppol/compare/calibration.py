@@ -11,16 +11,14 @@ from cppol.anchors.rows import score_name
 from cppol.compare.candidate import Candidate
 from cppol.config import Config
 from cppol.errors import InputError
-from cppol.estimates.stored_night import StoredNight
-from cppol.records.base import seed
-from cppol.records.cells import GAP
+from cppol.evidence.calibration import uniform_places
+from cppol.evidence.night import StoredNight
 from cppol.records.manifest import CandidateAnchors
 from cppol.records.night import Model
 from cppol.records.row_keys import id_keys
 from cppol.records.scan import SampleAnchors
 from cppol.stats.conformal.sets import class_scores
 from cppol.store.store import Store
-from cppol.summary.weighted import Part, asked_part
 
 
 def refuse_to_calibrate(present: Model, candidate: Model, config: Config) -> None:
@@ -40,25 +38,11 @@ def refuse_to_calibrate(present: Model, candidate: Model, config: Config) -> Non
         )
 
 
-def thinned(part: Part) -> pd.DataFrame:
-    """An audit's draws, made uniform: one that was k times as likely as the least is kept one time in k."""
-    luck = np.random.default_rng(seed(part.date, "calibration")).random(len(part.draws))
-    return part.draws[luck * part.heaviest < part.draws["weight"]] if "weight" in part.draws else part.draws
-
-
-def uniform_ids(night: StoredNight) -> list[str]:
-    """The labeled rows of a sample in which each of the night's rows had the same chance."""
-    if night.own_sizes:
-        rows = night.labeled_lowest(range(min(night.own_sizes[0], night.scan.lowest_rows)))
-    elif part := asked_part(night):
-        rows = thinned(part)
-    else:
-        return []
-    return list(dict.fromkeys(rows["id"][rows["label"] != GAP]))
-
-
 def calibration_rows(nights: Sequence[StoredNight], judged: pd.DataFrame) -> pd.DataFrame:
-    uniform = {(night.date, name) for night in nights for name in uniform_ids(night)}
+    """The unseen rows of a uniform sample, with the candidate's outputs."""
+    uniform = {
+        (night.date, night.stored.keys[place][0]) for night in nights for place in uniform_places(night)
+    }
     drawn = np.array([key in uniform for key in zip(judged["night"], judged["id"], strict=True)], bool)
     rows: pd.DataFrame = judged[drawn & judged["scored"]]
     return rows.drop_duplicates(["id", "p", "predicted", "shown"])

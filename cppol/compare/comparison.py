@@ -11,14 +11,14 @@ from cppol.compare import calibration
 from cppol.compare.candidate import read_candidate
 from cppol.compare.figures import Comparison, Counts, Holdout, NewClass, Traffic
 from cppol.compare.rows import Unseen, judged, labeled_rows, new_classes
-from cppol.compare.traffic import Draws, draws
+from cppol.compare.traffic import UnseenSample
 from cppol.config import Config
 from cppol.errors import DamagedStoreError, InputError
-from cppol.estimates.stored_night import StoredNight
+from cppol.evidence.night import StoredNight
+from cppol.evidence.spans import together
 from cppol.inputs.formats.header import listed
 from cppol.records.cells import NOVEL_LABEL
 from cppol.store.store import Store
-from cppol.summary.choice import Labels
 
 _COMMONEST = 10
 _FEW_ROWS, _WEAK_RECALL = 5, 0.7
@@ -44,14 +44,16 @@ def compare(
     rows = labeled_rows(nights, unseen, config)
     candidate = read_candidate(location, config, rows[rows["unseen"]], classes, scores=calibrate)
     index = config.class_index(candidate.classes)
-    new = new_classes(config.class_index(StoredNight(store, config, last).scan.classes), index)
-    rows = judged(rows, candidate, index, new)
+    known = StoredNight.of(store, config, last).classes
+    new = new_classes(known, index)
+    rows = judged(rows, candidate, known, index, new)
 
     start = start or last - dt.timedelta(config.policy.window_days - 1)
     recent = list(_with_traffic(store, [night for night in nights if night.date >= start], unseen, notes))
-    sample = Labels(store, config, recent).asked_sample() if recent else None
-    sizes = {night.date: unseen.count(night) for night in recent if sample and night.date in sample.dates}
-    drawn = draws(sample, sizes, rows, unseen, config.novel_mass.delta)
+    sample = together(store, config, recent, anchors=False)
+    drawn = UnseenSample(
+        sample, {night.date: night for night in recent}, rows, unseen, config.novel_mass.delta
+    )
     difference = drawn.accuracy_difference(new)
     verdict: Literal["better", "worse", "undecided"] = (
         "better" if difference.lower > 0 else "worse" if difference.upper < 0 else "undecided"
@@ -87,8 +89,8 @@ def _nights(store: Store, config: Config, last: dt.date, notes: list[str]) -> It
     for brief in manifest.briefs(last=last):
         if brief.model.key == manifest.nights[last].brief.model.key:
             try:
-                night = StoredNight(store, config, brief.date)
-                _ = night.labels
+                night = StoredNight.of(store, config, brief.date)
+                night.check_readable()
             except DamagedStoreError as error:
                 notes.append(f"{brief.date} is left out: {error}")
             else:
@@ -137,7 +139,7 @@ def _holdout(unseen: pd.DataFrame) -> Holdout:
     )
 
 
-def _new_class(name: str, place: int, rows: pd.DataFrame, drawn: Draws) -> NewClass:
+def _new_class(name: str, place: int, rows: pd.DataFrame, drawn: UnseenSample) -> NewClass:
     own = rows[rows["truth"] == place]
     right = own["is_right"][own["scored"] & ~own["copy"]]
     return NewClass(

@@ -7,17 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cppol.answers.labels import agreed, opinions
 from cppol.compare.candidate import Candidate
 from cppol.config import Config
 from cppol.errors import InputError
-from cppol.estimates.stored_night import StoredNight
+from cppol.evidence.night import StoredNight
 from cppol.names import AmbiguousLabel, ClassIndex
-from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
-from cppol.records.split import ONE_IN, held_out, keys_held_out
+from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL, right
+from cppol.records.split import held_out, keys_held_out
 from cppol.stats.results import Bools
 
-_KINDS = {"night": object, "id": str, "p": float, "predicted": int, "label": int, "name": str, "shown": str}
+_KINDS = {"night": object, "id": str, "p": float, "predicted": str, "label": int, "name": str, "shown": str}
 
 
 @dataclass(frozen=True)
@@ -25,10 +24,6 @@ class Unseen:
     """The rows that the candidate was not trained on: the holdout, or all from some night on."""
 
     start: dt.date | None = None
-
-    @property
-    def share(self) -> float:
-        return 1.0 if self.start else 1 / ONE_IN
 
     def count(self, night: StoredNight) -> int:
         """In the night's pool."""
@@ -49,19 +44,11 @@ def labeled_rows(nights: Sequence[StoredNight], unseen: Unseen, config: Config) 
     - reused: its id names another row on another night
     - copy: it is unseen, but a row that may have been trained on has the same input
     """
-    found = []
-    for night in nights:
-        # Also the sheets that enter no estimate. Where one that does has an answer, that is the label.
-        sheets = [one for one in night.every_request if one.body.classes == night.scan.classes]
-        given = opinions(sheets, night.date, config.class_index(night.scan.classes))
-        answers = {row: agreed(said) for row, said in given.items()}
-        answers |= {row: answer for row, answer in night.labels.items() if answer.label != GAP}
-        items = {row: item for one in night.every_request for row, item in one.lines(night.date).items()}
-        found += [
-            (night.date, *row, answer.label, answer.name, "\n".join(items[row].show.values()))
-            for row, answer in answers.items()
-            if answer.label != GAP
-        ]
+    found = [
+        (night.date, row.id, row.confidence, row.predicted, row.label, row.name, "\n".join(row.show.values()))
+        for night in nights
+        for row in night.labels.usable()
+    ]
     rows = pd.DataFrame(found, columns=list(_KINDS)).astype(_KINDS)
     # After a new export, one id of a night may name two rows, which no candidate's file can tell apart.
     rows = rows.drop_duplicates(["night", "id"], keep=False, ignore_index=True)
@@ -80,7 +67,9 @@ def new_classes(present: ClassIndex, candidate: ClassIndex) -> list[int]:
     return [at for at in range(len(candidate.classes)) if at not in {*kept, *candidate.catch_all}]
 
 
-def judged(rows: pd.DataFrame, candidate: Candidate, index: ClassIndex, new: Sequence[int]) -> pd.DataFrame:
+def judged(
+    rows: pd.DataFrame, candidate: Candidate, present: ClassIndex, index: ClassIndex, new: Sequence[int]
+) -> pd.DataFrame:
     """The rows with the candidate's outputs, where it gave any, and with:
 
     - truth: the label among the candidate's classes; GAP if it has no name, and so may be a new class
@@ -93,12 +82,22 @@ def judged(rows: pd.DataFrame, candidate: Candidate, index: ClassIndex, new: Seq
     rows = rows.join(candidate.outputs.drop(columns=["id", "row"])).assign(
         truth=truth, scored=rows.index.isin(candidate.outputs.index)
     )
-    return rows.assign(was_right=rows["label"] == rows["predicted"], is_right=rows["top"] == truth)
+    places = {name: place for place, name in enumerate(present.classes)}
+    predicted = rows["predicted"].map(places).fillna(-1).to_numpy(np.int64)
+    labels = np.where(rows["label"] >= 0, rows["name"].map(places).fillna(GAP), rows["label"]).astype(
+        np.int64
+    )
+    return rows.assign(
+        was_right=right(labels, predicted, present.catch_all) & (predicted >= 0),
+        is_right=right(
+            truth.to_numpy(), rows["top"].fillna(len(index.classes)).to_numpy(np.int64), index.catch_all
+        ),
+    )
 
 
 def _find(name: str, index: ClassIndex) -> int:
     try:
-        place = index.find(name)
+        place = index.find_own(name)
     except AmbiguousLabel as error:
         raise InputError(f"For the candidate, {error}. Say which in labeling.aliases.") from None
     if place is None:

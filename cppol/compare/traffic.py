@@ -1,157 +1,112 @@
-"""What the unseen rows that were drawn with known chances prove about traffic.
-
-Each night gives its first sample, as in a summary. A draw that may have been trained on counts as 0, so
-the bets bound a total over the unseen rows alone. Rows that were chosen in any other way are never draws.
-
-A night counts by its sample, and not by its pool. With so few rows, the night with the fewest draws would
-otherwise set the width, and most of an audit would be wasted.
-"""
+"""What the sample's unseen rows prove about traffic. They are a population with clocks of its own."""
 
 import datetime as dt
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from cppol import phrases
 from cppol.compare.rows import Unseen
+from cppol.evidence.intervals import Share
+from cppol.evidence.night import StoredNight
+from cppol.evidence.period import Period
+from cppol.evidence.quantities import RARE, Quantity
+from cppol.evidence.sample import Sample
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.estimates import Estimate
 from cppol.stats.results import Bools, Floats
-from cppol.stats.sampling.betting import ordered
-from cppol.stats.sampling.strata import Strata, least_ratio, least_total
-from cppol.summary.weighted import Weighted
+from cppol.stats.sampling.bet import Guess
 
-_USUAL_CHANGE = 0.1  # of rows; a guess that only tunes the bets
+_NO_CHANGE = {Guess(offset=0.5): 1.0}  # a change of −1 to 1 is read as a value of 0 to 1
 _ROWS_TO_TELL = 15  # times a row's mean square over the squared mean: what the bets need on most runs
 _MOST_NEEDED = 100_000
+_UNKNOWN = Share(0, 1, 0, 0, 0)
+_JUDGED = {"scored": False, "truth": GAP, "top": -1, "was_right": False, "is_right": False}
 
 
-@dataclass(frozen=True, eq=False)
-class Draws:
-    """A sample's draws, and after them the rows that were set apart from it, which count as they are."""
+class UnseenSample:
+    """`judged` has the labeled rows as `cppol.compare.rows.judged` gives them."""
 
-    rows: pd.DataFrame  # as `cppol.compare.rows.judged` gives them; blank unless labeled and scored
-    unseen: Bools  # also a draw of which nothing is known
-    weights: Floats
-    distinct: Bools  # the rows to count as the sample's size
-    strata: Strata
-    sizes: dict[dt.date, float]  # each night's unseen rows, in the units of `weights`
-    share: float  # of rows that are unseen, by design
-    delta: float
-    about: str
+    def __init__(
+        self,
+        period: Period | None,
+        nights: Mapping[dt.date, StoredNight],
+        judged: pd.DataFrame,
+        unseen: Unseen,
+        delta: float,
+    ) -> None:
+        samples, scored = period.samples if period else (), judged[judged["scored"]]
+        self.sizes = {sample.date: unseen.count(nights[sample.date]) for sample in samples}
+        own = [_unseen(sample, self.sizes[sample.date], scored, unseen) for sample in samples]
+        self._period = replace(period, samples=own) if period else Period([], delta)
+        whole = period.about if period else "no traffic"
+        self._about = f"the held-out fifth of {whole}" if period and not unseen.start else whole
 
     def accuracy_difference(self, new: Sequence[int]) -> Estimate:
-        maybe_right = self._is("truth", GAP) & self.rows["top"].isin(new).to_numpy(bool)
-        return self._mean(self._change, self._change + maybe_right, -1.0)
+        def values(sample: Sample) -> Floats:
+            # A novel row with no name may be of the new class that the candidate gives it.
+            unsure = (sample.rows["truth"] == GAP) & np.isin(sample.rows["top"], new)
+            return np.where(unsure | ~sample.rows["scored"], np.nan, (1 + _change(sample)) / 2)
+
+        found = self._share(Quantity(values, _NO_CHANGE, counts=False)) or replace(_UNKNOWN, estimate=0.5)
+        return self._period.stated(found.turned(lambda share: 2 * share - 1), self._about)
 
     def novel_mass(self) -> Estimate:
-        least = self._is("truth", NOVEL_LABEL).astype(np.float64)
-        return self._mean(least, least + self._is("truth", GAP), 0.0)
+        found = self._share(_marked(lambda sample: sample.rows["truth"] == NOVEL_LABEL))
+        return self._period.stated(found or _UNKNOWN, self._about)
 
     def recall(self, place: int) -> Estimate:
-        own, unnamed = (self.unseen & self._is("truth", label) for label in (place, GAP))
-        right, drawn = self._is("top", place), len(self.strata.weights)
+        """From the shares of the class's rows that the candidate finds, and that it misses."""
 
-        def least(hit: Bools) -> float:
-            marks = np.where(own, np.where(hit, 1.0, -1.0), -1.0 * (self._gaps | (unnamed & ~hit)))
-            hits, misses = (float(self.weights[drawn:] @ (marks[drawn:] == mark)) for mark in (1, -1))
-            if not drawn:
-                return hits / (hits + misses) if hits else 0.0
-            return least_ratio(self.strata, marks[:drawn], (hits, misses), self.delta / 2, chosen=True)
+        def share(found: bool) -> Share:
+            def values(sample: Sample) -> Floats:
+                rows, own = sample.rows, _marked(lambda sample: sample.rows["truth"] == place).values(sample)
+                return np.where(rows["scored"] & ((rows["top"] == place) != found), 0, own)
 
-        ends = ordered(least(right), 1 - least(~right))
-        return self._estimate(self._average(right.astype(np.float64), own), ends, own, self._gaps | unnamed)
+            return self._share(Quantity(values, RARE), halved=True) or _UNKNOWN
+
+        hits, misses = share(True), share(False)
+        lower = hits.lower / ((hits.lower + misses.upper) or 1)
+        upper = hits.upper / (hits.upper + misses.lower) if hits.upper else float(not misses.lower)
+        estimate = min(max(hits.estimate / ((hits.estimate + misses.estimate) or 1), lower), upper)
+        rows = sum(int((sample.rows["truth"] == place).sum()) for sample in self._period.samples)
+        return self._period.stated(Share(lower, upper, estimate, rows, misses.gaps), self._about)
 
     def labels_needed(self) -> int | None:
         """If the rows so far are typical. None where they show next to no difference."""
-        counted = self.unseen & ~self._gaps
-        mean, square = self._average(self._change, counted), self._average(self._change**2, counted)
+        changes, mass = (
+            np.concatenate([np.zeros(0), *(read(one)[one.rows["scored"]] for one in self._period.samples)])
+            for read in (_change, lambda sample: sample.rows["mass"])
+        )
+        mean, square = (float(mass @ values / (mass.sum() or 1)) for values in (changes, changes**2))
         if _ROWS_TO_TELL * square >= _MOST_NEEDED * mean**2:
             return None
-        return 10 * math.ceil(max(_ROWS_TO_TELL * square / mean**2, 2 * (counted & self.distinct).sum()) / 10)
+        return 10 * math.ceil(max(_ROWS_TO_TELL * square / mean**2, 2 * len(changes)) / 10)
 
-    def _is(self, column: str, value: int = True) -> Bools:
-        return self.rows[column].eq(value).to_numpy(bool)
-
-    @cached_property
-    def _change(self) -> Floats:
-        return self._is("is_right").astype(np.float64) - self._is("was_right")
-
-    @cached_property
-    def _gaps(self) -> Bools:
-        return self.unseen & ~self._is("scored")
-
-    def _mean(self, least: Floats, most: Floats, lowest: float) -> Estimate:
-        """Of a value from `lowest` to 1, which for each row lies between `least` and `most`."""
-        least, most = (np.where(self._gaps, end, v) * self.unseen for v, end in ((least, lowest), (most, 1)))
-        ends, counted = (lowest, 1.0), self.unseen & ~self._gaps
-        if size := sum(self.sizes.values()):
-            ends = ordered(self._total(least) / size, -self._total(-most) / size, ends)
-        estimate = self._average((least + most) / 2, counted)
-        return self._estimate(estimate, ends, counted & (least == most), least != most)
-
-    def _total(self, values: Floats) -> float:
-        drawn = len(self.strata.weights)
-        total = float(self.weights[drawn:] @ values[drawn:])
-        if drawn:
-            total += least_total(self.strata, values[:drawn], _USUAL_CHANGE * self.share, self.delta / 2)
-        return total
-
-    def _average(self, values: Floats, counted: Bools) -> float:
-        return float(np.average(values[counted], weights=self.weights[counted])) if counted.any() else 0.0
-
-    def _estimate(self, estimate: float, ends: tuple[float, float], counted: Bools, gaps: Bools) -> Estimate:
-        return Estimate(
-            estimate=min(max(estimate, ends[0]), ends[1]),
-            lower=ends[0],
-            upper=ends[1],
-            labels=(counted & self.distinct).sum(),
-            gaps=(gaps & self.distinct).sum(),
-            guarantee="finite-sample",
-            method="weighted-betting",
-            delta=self.delta,
-            about=self.about,
-        )
+    def _share(self, quantity: Quantity, halved: bool = False) -> Share | None:
+        period = self._period.halved() if halved else self._period
+        return period.share(quantity.where("unseen", True)) if period.samples else None
 
 
-def draws(
-    sample: Weighted | None, sizes: Mapping[dt.date, int], rows: pd.DataFrame, unseen: Unseen, delta: float
-) -> Draws:
-    """`sizes` has each night's unseen rows, and `rows` are the judged ones."""
-    scored, none = rows[rows["scored"]].set_index(["night", "id"]), np.zeros(0)
-    if sample is None:
-        blank, strata = none > 0, Strata(none, none, none, 1, 1)
-        return Draws(scored.iloc[:0], blank, none, blank, strata, {}, unseen.share, delta, "no traffic")
-    columns, strata, count = ["night", "id", "label"], sample.strata, len(sample.rows)
-    drawn = pd.concat([part.reindex(columns=columns) for part in (sample.rows, sample.apart)])
-    # Scaled so that each night's heaviest draw weighs 1, as does a row of a night that was labeled whole.
-    scales = dict.fromkeys(sample.dates, 1.0) | dict(zip(drawn["night"], 1 / strata.heaviest, strict=False))
-    scale = drawn["night"].map(scales).to_numpy(np.float64)
-    weights = np.append(strata.weights, np.ones(len(sample.apart))) * scale
+def _unseen(sample: Sample, size: int, scored: pd.DataFrame, unseen: Unseen) -> Sample:
+    """The sample's unseen rows, with how each model does on them. It leaves out the pool's rejected rows."""
+    ids = sample.rows["id"]
+    inside = unseen.holds(pd.DataFrame({"night": [sample.date] * len(ids), "id": ids}))
     # A draw with no label of its own must not take that of an older row with its id.
-    ids = drawn["id"].where(drawn["label"] != GAP, "").fillna("")
-    return Draws(
-        rows=scored.reindex(pd.MultiIndex.from_arrays([drawn["night"], ids])),
-        unseen=unseen.holds(drawn.fillna({"id": ""})) | drawn["id"].isna().to_numpy(),
-        weights=weights,
-        distinct=np.append(~sample.rows["again"].to_numpy(bool), scale[count:] == 1),
-        strata=Strata(
-            weights[:count], strata.mean_weights * scale[:count], np.ones(count), 1, strata.usual_draws
-        ),
-        sizes={date: scales[date] * sizes[date] for date in sample.dates},
-        share=unseen.share,
-        delta=delta,
-        about=_about(sample.dates, unseen),
-    )
+    labeled = pd.Series(ids, dtype=object).mask(sample.rows["label"] == GAP)
+    found = scored[scored["night"] == sample.date].set_index("id")[list(_JUDGED)].reindex(labeled)
+    rows = {name: found[name].fillna(blank).to_numpy(type(blank)) for name, blank in _JUDGED.items()}
+    cells = {"rows": np.array([size, sample.pool - size]), "unseen": np.array([True, False])}
+    sample = replace(sample, cells=cells | {"prediction": np.zeros(2)}, rejected=0)
+    return sample.with_rows(**rows, unseen=inside, prediction=np.zeros(len(ids)))
 
 
-def _about(dates: Sequence[dt.date], unseen: Unseen) -> str:
-    span = phrases.dates(dates[0], dates[-1])
-    if len(dates) <= (dates[-1] - dates[0]).days:
-        span = f"{len(dates)} nights within {span}"
-    pools = f"pools of {span}, each weighted by its sample" if dates[1:] else f"pool of {span}"
-    return f"the {pools}" if unseen.start else f"the held-out fifth of the {pools}"
+def _change(sample: Sample) -> Floats:
+    return np.asarray(sample.rows["is_right"].astype(np.float64) - sample.rows["was_right"])
+
+
+def _marked(marks: Callable[[Sample], Bools]) -> Quantity:
+    """A row with no label or output is a gap, and so is a novel one with no name."""
+    return Quantity(lambda sample: np.where(sample.rows["truth"] == GAP, np.nan, marks(sample)), RARE)

@@ -187,6 +187,11 @@ class Labeling(Section):
         return [name[:3] if any(one.startswith(name) for one in full) else name for name in names]
 
     @property
+    def reserve(self) -> int:
+        """The rows of each month's budget that are kept back for an alarm."""
+        return min(self.max_per_request, self.monthly_budget // 2)
+
+    @property
     def daily(self) -> bool:
         return set(self.days) == set(WEEKDAYS)
 

@@ -9,6 +9,7 @@ from cppol.errors import CppolError
 from cppol.records.ledger import Notice, Request
 from cppol.records.manifest import Failure, Manifest
 from cppol.records.night import Record
+from cppol.report.night import NightView
 from cppol.store.store import Store
 from cppol.verdict.advice import hints_of
 
@@ -102,7 +103,7 @@ def _verdict(record: Record, manifest: Manifest, config: Config) -> Notice:
     return Notice(
         key=f"verdict:{record.date}:{record.revision}",
         kind="verdict",
-        title=f"night {record.date} is {phrases.verdict(record.verdict, record.earlier_end)}",
+        title=f"night {record.date} is {NightView.of_record(record).title}",
         body="\n".join(lines),
         night=record.date,
         verdict=record.verdict,

@@ -3,10 +3,13 @@
 import datetime as dt
 
 from cppol.config import Config
+from cppol.errors import DamagedStoreError
 from cppol.records.base import digest
-from cppol.records.fingerprint import Reach
 from cppol.records.keys import days_into_epoch, epoch_number, scan_settings_key
-from cppol.records.manifest import Basis, Manifest
+from cppol.records.manifest import Basis, Manifest, Night
+from cppol.scan.stored_pool import StoredPool
+from cppol.scan.whole import holds
+from cppol.store.store import Store
 
 BASIS_CHANGES = {
     "measuring": "measurement settings changed",
@@ -14,16 +17,18 @@ BASIS_CHANGES = {
     "epoch": "an earlier night of its epoch changed",
     "policy": "the policy changed",
     "evidence": "the labels of its windows or its epoch changed",
+    "holds": "the doubts about its input changed",
 }
 
 
-def basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
-    """Keys of what the night's record rests on. They omit defaults, so a new setting makes none stale."""
-    previous, stored, labeling = manifest.previous(night), manifest.nights.get(night), config.labeling
+def basis(night: dt.date, store: Store, config: Config) -> Basis:
+    """Keys of what a night's record rests on. They omit defaults, so a new setting makes none stale."""
+    manifest, labeling = store.manifest, config.labeling
+    previous, stored = manifest.previous(night), manifest.nights[night]
     in_epoch = previous and epoch_number(previous.brief.date, config) == epoch_number(night, config)
-    settings = scan_settings_key(config, stored.reach if stored else Reach())
-    answers = manifest.answer_files(night)
-    audited = any(r.purpose == "audit" and not r.sample for r in manifest.requests_of(night))
+    settings, answers = scan_settings_key(config, stored.reach), manifest.answer_files(night)
+    # An alarm's sheet may list only rows that have their answers already.
+    alarmed = any(request.is_alarm for request in manifest.requests_of(night))
     errors = [labeling.miss_rate, labeling.false_novel_rate]
     return Basis(
         measuring=digest(
@@ -32,40 +37,48 @@ def basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
             config.data.anchor_sampling,
             config.data.anchor_sampling == "random" and labeling.monthly_budget > 0,
             *config.data.vouch,
-            *([settings] if stored and settings != stored.fingerprint.settings else []),
+            *([settings] if settings != stored.fingerprint.settings else []),
         ),
-        answers=digest(*answers, labeling.aliases, audited) if answers else "",
+        answers=digest(*answers, labeling.aliases, alarmed) if answers else "",
         epoch=digest(previous.epoch) if previous and in_epoch else "",
         policy=digest(
-            config.policy.model_dump(exclude_defaults=True), config.novel_mass.method, *errors * any(errors)
+            config.policy.model_dump(exclude_defaults=True),
+            config.novel_mass.method,
+            *(errors if any(errors) else []),
         ),
-        evidence=_evidence_key(night, manifest, config, sampled=not stored or stored.sampled),
+        evidence=_evidence_key(night, manifest, config),
+        holds=_holds_key(night, store, config),
     )
 
 
-def _evidence_key(night: dt.date, manifest: Manifest, config: Config, sampled: bool) -> str:
-    """Changes with what the earlier nights' labels say. A night of the first release keeps its old key."""
-    first = config.policy.first_night(night) if sampled else night - dt.timedelta(config.policy.evidence_days)
-    earlier = manifest.briefs(first, night - dt.timedelta(1))
-    own = [(b.date, b.model, b.sets, b.labeled, b.label_free) for b in earlier if b.labeled]
-    if not sampled:
-        return digest(own)
-    nights = ((brief, manifest.nights[brief.date]) for brief in earlier)
-    pooled = [
-        (
-            n.scan,
-            n.basis.answers,
-            n.basis.measuring,
-            b.scores_refuted_on,
-            b.windows,
-            b.date in manifest.failures,
-        )
-        for b, n in nights
-    ]
-    start = night - dt.timedelta(days_into_epoch(night, config))
-    before = manifest.between(start, first - dt.timedelta(1))
-    stages = [(n.brief.date, n.stage_counts) for n in before if n.stage_counts]
-    return digest(own, pooled, *stages)
+def _evidence_key(night: dt.date, manifest: Manifest, config: Config) -> str:
+    """Changes with what the earlier nights of its windows and its epoch say, and with the night before it."""
+    first, epoch = config.policy.first_night(night), night - dt.timedelta(days_into_epoch(night, config))
+    before = manifest.previous(night)
+    recent = manifest.between(first, night - dt.timedelta(1)) or ([before] if before else [])
+    keys: list[object] = [one.key for one in recent if one.key]
+    keys += [one.brief.date for one in recent if one.brief.date in manifest.failures]
+    keys += [one.tallies for one in manifest.between(epoch, first - dt.timedelta(1)) if one.tallies]
+    return digest(keys) if keys else ""
+
+
+def _holds_key(night: dt.date, store: Store, config: Config) -> str:
+    """Only the nights that a verdict can still rest on are looked at again, since each look reads a file."""
+    stored = store.manifest.nights[night]
+    if night < config.policy.first_night(max(store.manifest.nights)):
+        return stored.basis.holds
+    try:
+        found = holds(store, config, night, StoredPool.of(store, night).scan)
+    except DamagedStoreError:
+        return stored.basis.holds
+    return digest(found) if found else ""
+
+
+def key_of(night: Night) -> str:
+    """Changes with all that later nights read from this one."""
+    brief, basis = night.brief, night.basis
+    read = brief.labeled, brief.label_free, brief.scores_refuted_on, brief.windows, brief.verdicts
+    return digest(night.scan, basis.answers, basis.measuring, basis.holds, night.tallies, *read)
 
 
 def changes(old: Basis, new: Basis) -> list[str]:

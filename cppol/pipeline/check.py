@@ -10,18 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from cppol import inputs, phrases
-from cppol.answers.intake import take_answers
 from cppol.cell_text import with_cells
 from cppol.config import Config
 from cppol.config.queries import query_of
 from cppol.errors import CppolError, InputError, MissingInputError
 from cppol.inputs.night_files import list_files
+from cppol.labels.intake import take_answers
 from cppol.notices.heartbeat import heartbeat_url
 from cppol.notices.send import check_urls, send
 from cppol.pipeline.monitor import Monitor
 from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
 from cppol.records.ledger import Notice
-from cppol.requests.fit import misfits, sample_cost
+from cppol.requests.forecast import forecast
 from cppol.scan.jobs import scan_in_threads
 from cppol.scan.merge import validate_night
 from cppol.scan.prepare import calibrate_night
@@ -45,9 +45,6 @@ def check_monitor(
         with closing(config.tool.connect()) as tool:
             tool.check()
         yield f"{config.tool.name}: it accepts the token."
-    if config.labeling.monthly_budget:
-        yield f"Standing sample: {sample_cost(config)}, less what random anchors supply."
-        yield from (f"Warning: {problem}" for problem in misfits(config))
     if not config.data.show:
         yield "Warning: data.show is empty, so a sheet gives the labeling team nothing but ids."
     yield from check_night(monitor, night, docs)
@@ -140,6 +137,7 @@ def check_night(monitor: Monitor, night: dt.date | None = None, docs: Path | Non
     )
     if not scan.rows.calibration:
         yield f"Warning: {config.data.anchors} (data.anchors) has no known anchor of this model."
+    yield from forecast(monitor.store, config, scan.model, new.anchors)
     yield f"Ready: cppol run {shlex.quote(monitor.folder.location())} --date {night}"
 
 

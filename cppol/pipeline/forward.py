@@ -9,21 +9,18 @@ from cppol import phrases
 from cppol.errors import BusyError, CppolError, InputError, NoRowsError
 from cppol.inputs.night_files import NightFiles, require_input
 from cppol.inputs.pool import guess_was_right
+from cppol.labels.table import labels_of
 from cppol.notices import announce
 from cppol.pipeline import staleness
 from cppol.pipeline.deliver import send_notices
 from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.staleness import Scope, Work
 from cppol.pipeline.steps import Steps
-from cppol.records.history import Brief
 from cppol.records.manifest import Failure
-from cppol.records.scan import Scan
 from cppol.requests.asking import age_requests
 from cppol.scan.merge import NewScan
-from cppol.scan.whole import holds
 from cppol.store.store import Store
 from cppol.verdict.advice import advise
-from cppol.verdict.judge import held_back
 
 log = logging.getLogger(__name__)
 _REDO = "With --redo, a night is made again from the files that are there."
@@ -100,7 +97,9 @@ class ForwardPass:
         # New answers can bring warnings to any night, and only the run's own is printed.
         stored, before = store.manifest.nights[night], self.monitor.store.manifest.nights.get(night)
         answered = before and before.basis.answers != stored.basis.answers
-        self.monitor = self.monitor.with_store(store, store.record(night).warnings if answered else ())
+        self.monitor = self.monitor.with_store(
+            store, labels_of(store, config, night).problems if answered else ()
+        )
         self.done += [work] if work else []
 
     def _scan(self, files: NightFiles) -> Store:
@@ -124,12 +123,7 @@ class ForwardPass:
             raise
 
     def _judge(self, store: Store, night: dt.date, new: NewScan | None = None) -> Store:
-        store = self._steps.judge(store, self._config, night, new, self._today(night))
-        stored = store.manifest.nights[night]
-        if why := holds(store, self._config, night, store.read(Scan, f"{stored.scan}/scan.json")):
-            record = held_back(store.record(night), why)
-            store = advise(store.with_night(record, stored.but(brief=Brief.of(record))), night)
-        return store
+        return self._steps.judge(store, self._config, night, new, self._today(night))
 
     def _ask(self, store: Store, night: dt.date) -> Store:
         config, today = self._config, self._today(night)

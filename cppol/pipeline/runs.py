@@ -13,7 +13,7 @@ from cppol.pipeline.forward import ForwardPass
 from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.staleness import Scope
 from cppol.pipeline.steps import Steps
-from cppol.records.history import Brief
+from cppol.report.night import NightView
 from cppol.requests.gathering import Gathered, open_gather
 from cppol.verdict.advice import advise
 
@@ -22,7 +22,7 @@ _LONGEST_RANGE = 3660
 
 @dataclass(frozen=True)
 class Backfill:
-    nights: tuple[Brief, ...]  # those that were redone
+    nights: tuple[NightView, ...]  # those that were redone
     problems: tuple[str, ...]
 
 
@@ -80,8 +80,10 @@ def run_backfill(monitor: Monitor, scope: Scope, steps: Steps, notify: bool = Fa
             f"{night}: {error.marked}" for night, error in errors.items() if isinstance(error, CppolError)
         ]
         raise kind("\n".join([f"{len(errors):,} of {nights} failed; the rest are stored.", *lines]))
+    manifest = monitor.store.manifest
     return Backfill(
-        tuple(monitor.store.manifest.nights[work.night].brief for work in forward.done), monitor.problems
+        tuple(NightView.of_brief(manifest.nights[work.night].brief, manifest) for work in forward.done),
+        monitor.problems,
     )
 
 

@@ -74,7 +74,7 @@ def work(night: dt.date, files: NightFiles | None, scope: Scope, store: Store, c
             causes.insert(0, "source")
         if causes and (night in scope.read | scope.again or "anchors" in causes):
             return Work(night, "scan", ", ".join(_SCAN_CHANGES.get(cause, _MOVED) for cause in causes))
-    changed = changes(stored.basis, basis(night, store.manifest, config))
+    changed = changes(stored.basis, basis(night, store, config))
     if night not in scope.read | scope.ask:
         # Labels that tonight may carry must hold under tonight's settings. Older nights await a backfill.
         current = night >= config.policy.first_night(scope.tonight or max(store.manifest.nights))

@@ -4,9 +4,9 @@ import datetime as dt
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from cppol.answers.intake import take_answers
 from cppol.config import Compute, Config
 from cppol.inputs.night_files import NightFiles, list_files
+from cppol.labels.intake import take_answers
 from cppol.pipeline.deliver import deliver
 from cppol.pipeline.judging import judge_night
 from cppol.pipeline.monitor import Monitor

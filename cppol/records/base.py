@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 Verdict = Literal["ok", "undecided", "breach"]
 RuleName = str  # a key of cppol.records.rules.RULES
-# "audit" is any first request for random rows: the standing sample's (`Request.sample`), or an alarm's.
+# "audit" is any request for further rows of the sample.
 Purpose = Literal["audit", "discovery", "follow-up", "gather"]
 UNMEASURED: tuple[Purpose, ...] = ("discovery", "gather")  # their rows are picked, so they settle nothing
 

@@ -1,7 +1,7 @@
 """The pool, reduced to counts of rows that look alike.
 
 Whatever predicts a label is a function of a row's cell. So the pool's mean of any prediction is
-exact, even for one that is fitted after the scan, and an audit can be designed without the rows.
+exact, even for one that is fitted after the scan, and no estimate reads the rows again.
 
 A *cells* frame has the columns in `TRAITS` and `rows`, sorted by the traits:
 
@@ -13,13 +13,13 @@ A *cells* frame has the columns in `TRAITS` and `rows`, sorted by the traits:
 """
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from cppol.stats.results import Floats
+from cppol.stats.results import Bools, Floats
 
 TRAITS = ["segment", "predicted", "decision", "confidence_bin", "risk_bin"]
 KNOWN, NOVEL, FALLBACK = 0, 1, 2
@@ -50,9 +50,9 @@ def risk_bins(p_values: Floats) -> NDArray[np.uint8]:
     return _nearest(p_values, _P_VALUE_LOGITS)
 
 
-def merged(cells: pd.DataFrame) -> pd.DataFrame:
-    """A cells frame from one in which a cell may stand several times."""
-    return cells.groupby(TRAITS)["rows"].sum().reset_index()
+def right(labels: NDArray[Any], predicted: NDArray[Any], catch_all: Collection[int]) -> Bools:
+    """Whether each answer is right. A catch-all class is the right answer for an accepted label."""
+    return np.asarray((labels == predicted) | ((labels == ACCEPTED) & np.isin(predicted, list(catch_all))))
 
 
 def covered(label: int, members: Collection[int]) -> float:

@@ -53,7 +53,6 @@ class Estimates(Frozen):
     accuracy: Estimate | None = None
     coverage: Estimate | None = None
     class_shares: dict[str, Estimate] = {}
-    class_shares_joint: bool = False  # never set; it stays because released records have it
     metrics: dict[str, Estimate] = {}  # the user's own, and any rule with no field here
 
 

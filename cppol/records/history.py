@@ -3,8 +3,8 @@
 import datetime as dt
 
 from cppol.records.base import Frozen, RuleName, Verdict
-from cppol.records.ledger import Request
 from cppol.records.night import LabelFree, Model, Record, Window
+from cppol.records.scan import Scan
 
 
 class Figure(Frozen):
@@ -32,26 +32,30 @@ class Brief(Frozen):
     mean_set_size: float
     windows: dict[RuleName, Window] = {}  # behind each rule's verdict
     scores_refuted_on: dt.date | None = None
-    failure: str | None = None  # as in a record
     accepts: bool = False  # the policy has accepted labels
-    # These three are empty in a night of the first release.
     reason: str = ""
     verdicts: dict[RuleName, Verdict] = {}
     bases: dict[RuleName, str] = {}
+    nearest: dict[RuleName, Window] = {}  # for each rule with no verdict, as in a record
 
-    @property
-    def scores_include(self) -> str:
-        """What the label-free bounds are known to count beside novel rows, if anything."""
-        return "accepted labels" if self.accepts else "drift" if self.scores_refuted_on else ""
-
-    def interval(self, rule: RuleName) -> Figure | Window | None:
-        """Of the window that ends on this night, or else of the night's own labels."""
-        window = self.windows.get(rule)
-        return window if window and window.last == self.date else self.labeled.get(rule)
-
-    @property
-    def earlier_end(self) -> dt.date | None:
-        return None if self.carried_from == self.date else self.carried_from
+    @classmethod
+    def unjudged(cls, date: dt.date, scan: Scan) -> "Brief":
+        """Of a night that has only just been scanned."""
+        return cls(
+            date=date,
+            revision=0,
+            verdict="undecided",
+            carried_from=None,
+            model=scan.model,
+            sets=scan.conformal.recipe(),
+            pool=scan.rows.pool,
+            rejected=scan.rows.rejected,
+            label_free=LabelFree(exact=0, dkw=None, mix_robust=0, sequential=None),
+            label_free_method="exact",
+            labeled={},
+            limits={},
+            mean_set_size=0,
+        )
 
     @classmethod
     def of(cls, record: Record) -> "Brief":
@@ -75,32 +79,10 @@ class Brief(Frozen):
             limits={name: rule.limit for name, rule in record.rules.items()},
             mean_set_size=members / record.rows.pool,
             windows={name: rule.window for name, rule in record.rules.items() if rule.window},
+            nearest={name: rule.nearest for name, rule in record.rules.items() if rule.nearest},
             scores_refuted_on=record.scores_refuted_on,
             reason=record.reason,
             verdicts={name: rule.verdict for name, rule in record.rules.items()},
             bases={name: rule.basis for name, rule in record.rules.items()},
             accepts=bool(record.accepted_labels),
         )
-
-
-class Budget(Frozen):
-    month: str  # such as "2026-03"
-    limit: int
-    spent: int
-
-
-class Overview(Frozen):
-    """All that the report shows."""
-
-    name: str
-    timezone: str
-    drawn: dt.datetime  # with its zone
-    expires: dt.datetime  # when the next night is due to run
-    due: dt.date  # the newest night that should exist by `drawn`
-    nights: tuple[Brief, ...]  # oldest first; a date that is absent is a missing night
-    newest: Record | None
-    requests: tuple[Request, ...]  # all of them, oldest first
-    budget: Budget
-    failures: dict[dt.date, str] = {}  # the cause, for each night whose last run failed
-    sheet_problems: tuple[str, ...] = ()  # with files in labels/
-    breach_since: dt.date | None = None  # the first night of the run of breaches that the newest is in

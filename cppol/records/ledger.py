@@ -40,7 +40,7 @@ class Request(Frozen):
     sheet: str  # relative to the monitor
     why: str
     body: str  # where the store keeps its items and design
-    sample: bool = False  # part of the standing sample
+    sample: bool = False  # a routine sheet of the sample, and not an alarm's
     status: Status = "open"
     answered: int = 0  # rows with a usable label
     gaps: int = 0  # rows that came back skipped, disputed or misspelt
@@ -50,6 +50,11 @@ class Request(Frozen):
     delivered: bool = False  # the sheet has been written
     project: ProjectId | None = None  # in the labeling tool, once pushed
     hints: tuple[Hint, ...] = ()
+
+    @property
+    def is_alarm(self) -> bool:
+        """Whether it takes one night's sample further than the standing sample does."""
+        return self.purpose == "audit" and not self.sample
 
     @property
     def nights(self) -> tuple[dt.date, ...]:

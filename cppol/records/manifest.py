@@ -7,9 +7,9 @@ from cppol.records.base import Frozen, Verdict
 from cppol.records.fingerprint import Fingerprint, Reach
 from cppol.records.history import Brief
 from cppol.records.ledger import Notice, Request
-from cppol.records.tally import StageCounts, Tally
+from cppol.records.tally import Tally
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Basis(Frozen):
@@ -20,6 +20,7 @@ class Basis(Frozen):
     epoch: str = ""  # the earlier nights of its epoch
     policy: str = ""
     evidence: str = ""  # the earlier nights whose labels it may carry
+    holds: str = ""  # the doubts that its traffic is whole
 
 
 class Epoch(Frozen):
@@ -33,7 +34,6 @@ class Epoch(Frozen):
     above: tuple[int, ...] = ()
     trials: int = 0
     left_out: int = 0  # pool rows that were rejected, or are anchors too
-    tallies: dict[str, Tally] = {}
 
 
 class Night(Frozen):
@@ -45,9 +45,10 @@ class Night(Frozen):
     basis: Basis
     epoch: Epoch
     new_classes: dict[str, int]
-    sampled: bool = False  # its scan kept rows for the standing sample
-    sample_anchors: str | None = None  # the file of those that calibrate later nights
-    stage_counts: StageCounts | None = None
+    key: str = ""  # changes with all that later nights read from it
+    late_anchors: bool = False  # its random anchors came after answers to its sample
+    sample_anchors: str | None = None  # the file of its sampled rows that calibrate later nights
+    tallies: dict[str, Tally] = {}  # what it adds to its epoch's intervals
 
 
 class Intake(Frozen):
@@ -57,7 +58,7 @@ class Intake(Frozen):
     content: str
     nights: tuple[dt.date, ...]
     problems: tuple[str, ...]
-    digests: dict[dt.date, str] | None = None  # of its lines for each night, so as to skip unchanged ones
+    digests: dict[dt.date, str] = {}  # of its lines for each night, so as to skip unchanged ones
 
 
 class Failure(Frozen):
@@ -76,6 +77,7 @@ class CandidateAnchors(Frozen):
 class Manifest(Frozen):
     format: int = FORMAT
     commit: int = 0
+    migrated: int = 0  # the files of commits up to this one are in an earlier format
     stamp: str = ""  # of the run that made this commit
     nights: dict[dt.date, Night] = {}
     folders: dict[dt.date, tuple[str, ...]] = {}  # the stamps under which each night has files

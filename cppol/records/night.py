@@ -115,7 +115,11 @@ class Window(Frozen):
     estimate: float
     lower: float
     upper: float
-    left_out: int = 0  # nights in between that are missing, or whose last run failed
+    left_out: int = 0  # nights in between that are missing, failed or not whole
+
+    @property
+    def mean_night(self) -> float:
+        return self.rows / ((self.last - self.first).days + 1 - self.left_out)
 
 
 class Rule(Frozen):
@@ -125,6 +129,7 @@ class Rule(Frozen):
     carried_from: dt.date | None = None
     reason: str
     window: Window | None = None
+    nearest: Window | None = None  # with no verdict: the narrowest recent window
     alarm: bool = False  # scores or newer labels point to a breach that labels have not proved
 
 
@@ -212,6 +217,7 @@ class Record(Measures):
     requests: tuple[RequestNote, ...]
     # The last night of a window whose labels showed that the scores measure drift, and not novel mass.
     scores_refuted_on: dt.date | None = None
+    holds: tuple[str, ...] = ()  # why its traffic may not be whole; with one, it is never ok
     failure: str | None = None  # why the night's last run failed; set when it is shown, and never stored
 
     def scores_in_doubt(self) -> bool:
@@ -234,8 +240,3 @@ class Record(Measures):
             rule.window for rule in self.rules.values() if rule.window and rule.verdict == self.verdict
         ]
         return min(windows, key=lambda window: window.last, default=None)
-
-    @property
-    def earlier_end(self) -> dt.date | None:
-        """When the labels behind the verdict end, if that is before this night."""
-        return None if self.carried_from == self.date else self.carried_from

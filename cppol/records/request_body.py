@@ -4,8 +4,7 @@ import datetime as dt
 
 import numpy as np
 
-from cppol.records.audit import AuditPlan
-from cppol.records.base import Frozen
+from cppol.records.base import Frozen, RuleName
 from cppol.records.ledger import Answer, Item
 
 RowKey = tuple[str, float, int]
@@ -20,8 +19,6 @@ class Row(Frozen):
     segment: str
     predicted: int
     decision: int
-    confidence_bin: int
-    risk_bin: int
     night: dt.date | None = None  # if it is not its request's
 
     @property
@@ -30,17 +27,40 @@ class Row(Frozen):
         return self.id, float(np.float32(self.confidence)), self.predicted
 
 
+class FirstDraw(Frozen):
+    """How far a night was first asked for, which no label of that night had a say in."""
+
+    time: float = 0.0
+    rows: int = 0  # in place of a time: so many first rows of a uniform sample
+
+
+class Aim(Frozen):
+    """The bet on a rule that the labels so far would have favoured. Windows that start later play it."""
+
+    stake: float
+    offset: float
+    slope: float
+    ticks: float  # the base ticks that a window would need
+
+
+class OwnDraws(Frozen):
+    """A sample of one night that has its own clocks, and is in no longer window."""
+
+    ticks: tuple[float, ...]  # of the request's rows
+    weights: tuple[float, ...]
+    complete_to: float
+    share: float  # of the night's δ
+
+
 class RequestBody(Frozen):
     scan: str  # the scan that the rows were drawn from
     classes: tuple[str, ...]
     show: tuple[str, ...]
-    rows: tuple[Row, ...]  # an audit's are in the order of `plan.picks`
+    rows: tuple[Row, ...]
     items: tuple[Item, ...]  # the sheet: those rows that had no answer yet
-    plan: AuditPlan | None = None
-    uniform: bool = False  # the audit put every row in one risk bin
-    # For each night that the standing sample first reaches here: the stages of that night's own estimates.
-    own_sizes: dict[dt.date, tuple[int, ...]] = {}
-    anchored: tuple[dt.date, ...] = ()  # its nights whose random anchors were there already
+    first_draws: dict[dt.date, FirstDraw] = {}  # for each night that the sample first reaches here
+    bets: dict[RuleName, Aim] = {}  # only if no later night was stored
+    own_draws: OwnDraws | None = None
     catch_all: tuple[str, ...] = ()  # classes that the team is asked not to use
     accepted: tuple[str, ...] = ()  # labels that it is offered beside the classes
     topics: tuple[str, ...] = ()  # names already given to new classes, which it is offered too

@@ -23,6 +23,11 @@ def scramble(values: Keys) -> Keys:
     return values
 
 
+def clock_times(keys: Keys) -> NDArray[np.float64]:
+    """When a clock of rate 1 first ticks, for each of these random keys."""
+    return np.asarray(-np.log1p(-(keys >> np.uint64(11)).astype(np.float64) / 2**53))
+
+
 def id_keys(ids: pa.Array) -> Keys:
     """Hash text eight bytes at a time, straight from Arrow's buffers."""
     if not len(ids):

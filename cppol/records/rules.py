@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from cppol.config import Labeling, Policy
-from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.cells import NOVEL_LABEL
 from cppol.stats.results import Bools, Floats
 
 Column = Callable[[str], NDArray[Any]]
@@ -23,31 +20,33 @@ class RuleKind:
     claim: str  # completes "3% to 5% of traffic …"
     setting: str  # its key in [policy]
     ceiling: bool  # the share must stay at or below the limit; otherwise at or above it
-    outcome: Callable[[Column], Bools]  # from the columns of a labeled frame; see cppol.estimates.samples
-    # The rule whose fitted curve predicts this outcome. A poor choice widens intervals, and they stay valid.
-    predicted_as: Literal["novel_mass", "accuracy", "coverage"]
-    # The outcome reads `covered`, `decision` or `risk_bin`, which the anchors' own labels helped to set.
-    # Such a rule must say so, or its intervals from anchors are not valid.
+    against: Callable[[Column], Bools]  # whether a row counts against the rule; see cppol.evidence.sample
+    # Rows against it are a few of those that the model doubts, and not most. This only tunes the sample.
+    rare: bool = False
+    # The outcome reads the sets, which random anchors helped to make. So those stay out of its sample.
     uses_sets: bool = False
 
-    def outcomes(self, rows: pd.DataFrame) -> Floats:
-        """1 or 0 for each labeled row, and NaN for a gap."""
-        if not len(rows):
-            return np.zeros(0)
-        column = cache(lambda name: rows[name].to_numpy())
-        unknown = (column("label") == GAP) | (np.isnan(column("covered")) if self.uses_sets else False)
-        return np.where(unknown, np.nan, self.outcome(column))
+    @property
+    def favoured(self) -> float:
+        """The share of the pool, by score, that is worth drawing more often."""
+        return 0.05 if self.rare else 0.2
 
     def bad(self, share: Share) -> Share:
         """Turns a share of the outcome into the share of rows that count against the rule, and back."""
         return share if self.ceiling else 1 - share
 
     def allowing_for_errors(self, lower: float, upper: float, labeling: Labeling) -> tuple[float, float]:
-        """Widens bounds on the share against the rule: the team misses some such rows, and marks others."""
+        """Widens bounds on the rule's share: the team misses some rows against it, and marks others."""
         missed, false = labeling.miss_rate, labeling.false_novel_rate
+        if not missed and not false:
+            return lower, upper
+        least, most = sorted((self.bad(lower), self.bad(upper)))
         if self.uses_sets:  # either error can turn a row either way: a NOVEL row is covered if called novel
-            return max(0.0, lower - max(missed, false)), min(1.0, upper + max(missed, false))
-        return max(0.0, (lower - false) / (1 - false)), min(1.0, upper / (1 - missed))
+            least, most = least - max(missed, false), most + max(missed, false)
+        else:
+            least, most = (least - false) / (1 - false), most / (1 - missed)
+        lower, upper = sorted((self.bad(max(0.0, least)), self.bad(min(1.0, most))))
+        return lower, upper
 
     def within(self, share: float, limit: float) -> bool:
         return share <= limit if self.ceiling else share >= limit
@@ -60,24 +59,13 @@ RULES = {
         "max_novel_mass",
         True,
         lambda column: column("label") == NOVEL_LABEL,
-        "novel_mass",
+        rare=True,
     ),
     "accuracy": RuleKind(
-        "accuracy",
-        "was predicted right",
-        "min_accuracy",
-        False,
-        lambda column: column("label") == column("predicted"),
-        "accuracy",
+        "accuracy", "was predicted right", "min_accuracy", False, lambda column: ~column("right")
     ),
     "coverage": RuleKind(
-        "coverage",
-        "was covered",
-        "min_coverage",
-        False,
-        lambda column: column("covered") == 1,
-        "coverage",
-        uses_sets=True,
+        "coverage", "was covered", "min_coverage", False, lambda column: ~column("covered"), uses_sets=True
     ),
 }
 

@@ -87,7 +87,7 @@ class Replay:
             labels=labels,
             charged=sum(request.charged for request in store.manifest.requests),
             audits=len(audits),
-            alarm_audits=sum(not request.sample for request in audits),
+            alarm_audits=sum(request.is_alarm for request in audits),
         )
 
     def _store(self) -> Store:
@@ -123,7 +123,7 @@ class Replay:
             ends = dict.fromkeys(self.days[night].title for night in (window.first, window.last))
             verdict += f" for {' to '.join(ends)}"
         for request in opened:
-            kind = "sample" if request.sample and request.purpose == "audit" else request.purpose
+            kind = "sample" if request.purpose == "audit" and not request.is_alarm else request.purpose
             verdict += f"; {kind} of {phrases.plural(request.rows, 'row')}"
         true = phrases.percent(day.novel_rows(self.table) / len(day.pool))
         return f"{day.title} (truly {true} novel): {verdict}"

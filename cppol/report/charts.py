@@ -16,7 +16,7 @@ _QUALITY: tuple[RuleName, ...] = ("accuracy", "coverage")
 
 def draw_all(record: Record, timeline: Timeline, requests: Sequence[Request]) -> dict[str, Markup]:
     """A chart with nothing to show is left out."""
-    audits = {r.night for r in requests if r.purpose == "audit" and not r.sample and r.status != "cancelled"}
+    audits = {r.night for r in requests if r.is_alarm and r.status != "cancelled"}
     charts = {}
     with house_style():
         # Twice, because text that is scaled from a desktop's width to a phone's cannot be read.

@@ -1,6 +1,5 @@
 """What each rule's verdict rests on, laid out against its limit."""
 
-import datetime as dt
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,10 +8,10 @@ from typing import Literal
 from cppol import phrases
 from cppol.records.base import RuleName
 from cppol.records.estimates import Estimate
-from cppol.records.history import Brief
-from cppol.records.night import Record, Rule
+from cppol.records.night import Record, Rule, Window
 from cppol.records.rules import RULES
 from cppol.report import wording
+from cppol.report.night import NightView
 
 
 @dataclass(frozen=True)
@@ -20,11 +19,10 @@ class Bar:
     """The values that one piece of evidence leaves possible."""
 
     source: Literal["labels", "carried", "label-free"]
-    night: dt.date
     lower: float
     upper: float = 1.0
     estimate: float | None = None
-    labels: int = 0
+    window: Window | None = None
 
 
 @dataclass(frozen=True)
@@ -46,29 +44,13 @@ class Gauge:
         return round(100 * min(1.0, max(0.0, (share - low) / (high - low))), 2)
 
 
-def policy_bound(night: Record | Brief) -> float | None:
-    """The label-free bound that the night's policy read."""
-    bounds = night.label_free if isinstance(night, Brief) else night.novel_mass.label_free
-    bound: float | None = getattr(bounds, night.label_free_method)
-    return bound
-
-
-def gauges(record: Record, nights: Sequence[Brief]) -> list[Gauge]:
-    by_date = {night.date: night for night in nights}
-    found = []
+def gauges(record: Record) -> list[Gauge]:
+    view, found = NightView.of_record(record), []
     for name, rule in record.rules.items():
-        bars = []
-        earlier = by_date.get(rule.carried_from) if rule.carried_from else None
-        if (window := rule.window) and rule.carried_from:
-            bars.append(
-                Bar("carried", window.last, window.lower, window.upper, window.estimate, window.labels)
-            )
-        elif earlier and (old := earlier.labeled.get(name)):
-            bars.append(Bar("carried", earlier.date, old.lower, old.upper, old.estimate, old.labels))
-        # A night's few labels inside a longer window would only stretch the gauge.
-        if (own := record.labeled().get(name)) and not (window and window.first < window.last == record.date):
-            bars.append(Bar("labels", record.date, own.lower, own.upper, own.estimate, own.labels))
-        bound = policy_bound(record)
+        bars, bound = [], view.scores_bound
+        if shown := view.figure(name):
+            source: Literal["labels", "carried"] = "labels" if shown.first == record.date else "carried"
+            bars.append(Bar(source, shown.lower, shown.upper, shown.estimate, shown))
         if (
             name == "novel_mass"
             and rule.basis != "labels"
@@ -77,7 +59,7 @@ def gauges(record: Record, nights: Sequence[Brief]) -> list[Gauge]:
         ):
             if rule.basis == "label-free":  # such a breach claims only what both bounds show
                 bound = min(bound, record.novel_mass.label_free.mix_robust)
-            bars.append(Bar("label-free", record.date, bound))
+            bars.append(Bar("label-free", bound))
         found.append(Gauge(name, rule, tuple(bars)))
     return found
 
@@ -101,12 +83,11 @@ def basis(record: Record) -> str:
 
 def source_note(record: Record, gauge: Gauge, bar: Bar) -> str:
     """Where a bar's labels are from."""
-    labels = phrases.plural(bar.labels, "label")
+    assert bar.window is not None
+    labels = phrases.plural(bar.window.labels, "label")
     if bar.source == "labels":
         return f"From {labels}; {wording.guarantee(record.labeled()[gauge.name])}."
-    if window := gauge.rule.window:
-        return f"From {labels} among that window's {phrases.plural(window.rows, 'row')}."
-    return f"From that night's {labels}; no guarantee for {record.date}."
+    return f"From {labels} among that window's {phrases.plural(bar.window.rows, 'row')}."
 
 
 def shared_note(record: Record, found: Sequence[Gauge]) -> list[str]:
@@ -118,20 +99,20 @@ def shared_note(record: Record, found: Sequence[Gauge]) -> list[str]:
     return [note for note, count in notes.items() if count > 1]
 
 
-def deciding_rules(night: Brief) -> list[RuleName]:
+def deciding_rules(night: NightView) -> list[RuleName]:
     """Those that kept a night from being ok."""
     return [name for name, verdict in night.verdicts.items() if verdict == night.verdict != "ok"]
 
 
-def what_scores_count(night: Brief) -> str:
+def what_scores_count(night: NightView) -> str:
     """So that a high bound beside an ok is not read as novel mass."""
     if night.scores_include:
         return f", which includes {night.scores_include}"
-    high = (policy_bound(night) or 0) > night.limits.get("novel_mass", 1)
+    high = (night.scores_bound or 0) > night.limits.get("novel_mass", 1)
     return ", which may be drift or a surge" if high and night.verdicts.get("novel_mass") != "breach" else ""
 
 
-def tally(nights: Iterable[Brief | None]) -> str:
+def tally(nights: Iterable[NightView | None]) -> str:
     counts = Counter(
         "missing" if not night else "failed" if night.failure else night.verdict for night in nights
     )

@@ -6,19 +6,18 @@ import io
 import pandas as pd
 
 from cppol import inputs
-from cppol.answers.labels import agreed, opinions
 from cppol.config import Config
 from cppol.config.data import Data
 from cppol.errors import InputError
-from cppol.estimates.stored_night import asked
 from cppol.labeling.sheets import spreadsheet_safe
-from cppol.records.cells import GAP, NOVEL_LABEL
-from cppol.records.history import Brief, Figure
+from cppol.labels.table import labels_of
+from cppol.records.cells import NOVEL_LABEL
+from cppol.records.history import Figure
 from cppol.records.manifest import Manifest
 from cppol.records.night import LabelFree
 from cppol.records.rules import RULES
 from cppol.records.split import held_out
-from cppol.report.failures import shown_briefs
+from cppol.report.night import NightView, views
 from cppol.store.folders import Folder, split_location
 from cppol.store.store import Store
 
@@ -35,9 +34,9 @@ _LABELS = ["night", "id", "label", "novel", "request", "purpose"]
 _TRAINING = ["predicted", "split"]  # after the shown columns, which keep their released places
 
 
-def calendar(manifest: Manifest) -> dict[dt.date, Brief | None]:
+def calendar(manifest: Manifest) -> dict[dt.date, NightView | None]:
     """Every date from the first stored night to the newest; None for a missing night."""
-    nights = {brief.date: brief for brief in shown_briefs(manifest)}
+    nights = {brief.date: brief for brief in views(manifest)}
     if not nights:
         return {}
     first, last = min(nights), max(nights)
@@ -47,7 +46,7 @@ def calendar(manifest: Manifest) -> dict[dt.date, Brief | None]:
 
 def history(manifest: Manifest) -> pd.DataFrame:
     rows = []
-    for brief in shown_briefs(manifest):
+    for brief in views(manifest):
         row = vars(brief) | {"model": brief.model.name} | vars(brief.label_free)
         row |= {f"{rule}_limit": limit for rule, limit in brief.limits.items()}
         row |= {f"{rule}_{field}": value for rule, figure in brief.labeled.items() for field, value in figure}
@@ -62,34 +61,25 @@ def history(manifest: Manifest) -> pd.DataFrame:
 
 def labels(store: Store, config: Config) -> pd.DataFrame:
     """Each row that has a usable answer, once, with the columns that the team saw, and its split."""
-    rows: dict[tuple[dt.date, tuple[str, float]], dict[str, object]] = {}
-    predicted = {}
-    for date in sorted({night for request in store.manifest.requests for night in request.nights}):
-        every = [asked(store, request) for request in store.manifest.requests_about(date)]
-        # Each answer is read against the classes that the team chose from; the newest list wins.
-        for classes in dict.fromkeys(one.body.classes for one in every):
-            sheets = [one for one in every if one.body.classes == classes]
-            given = opinions(sheets, date, config.class_index(classes))
-            for one in reversed(sheets):
-                for row, item in one.lines(date).items():
-                    if row in given and (found := agreed(given[row])).label != GAP:
-                        own: tuple[object, ...] = (
-                            date,
-                            item.id,
-                            found.name or None,
-                            found.label == NOVEL_LABEL,
-                            one.request.id,
-                            one.request.purpose,
-                        )
-                        shown = {
-                            f"pool_{name}" if name in _LABELS + _TRAINING else name: text
-                            for name, text in item.show.items()
-                        }
-                        rows[date, row[:2]] = dict(zip(_LABELS, own, strict=True)) | shown
-                        predicted[date, row[:2]] = classes[row[2]]
-    table = pd.DataFrame(list(rows.values())) if rows else pd.DataFrame(columns=_LABELS)
+    dates = sorted({night for request in store.manifest.requests for night in request.nights})
+    rows = [row for date in dates for row in labels_of(store, config, date).usable()]
+    lines = []
+    for row in rows:
+        own = (
+            row.night,
+            row.id,
+            row.name or None,
+            row.label == NOVEL_LABEL,
+            row.request.id,
+            row.request.purpose,
+        )
+        shown = {
+            f"pool_{name}" if name in _LABELS + _TRAINING else name: text for name, text in row.show.items()
+        }
+        lines.append(dict(zip(_LABELS, own, strict=True)) | shown)
+    table = pd.DataFrame(lines) if lines else pd.DataFrame(columns=_LABELS)
     split = ["holdout" if held else "train" for held in held_out(table["id"])]
-    return table.assign(predicted=list(predicted.values()), split=split)
+    return table.assign(predicted=[row.predicted for row in rows], split=split)
 
 
 def csv_text(table: pd.DataFrame) -> str:

@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from cppol import phrases
 from cppol.config import Config
 from cppol.records.manifest import Manifest
 from cppol.report.expiry import next_night_due
-from cppol.report.failures import failures_after, shown_briefs
+from cppol.report.night import failures_after, views
 
 _WORST_FIRST = ("breach", "unreadable", "failed", "missing", "undecided", "ok")
 
@@ -44,19 +43,18 @@ class Line:
 
 def line(location: str, config: Config, manifest: Manifest, now: dt.datetime) -> Line:
     """A monitor is ok only if its night that is due is. An older breach stands until a night clears it."""
-    due, newest = config.night_before(now), next(reversed(shown_briefs(manifest)), None)
+    due, newest = config.night_before(now), next(reversed(views(manifest)), None)
     causes = [newest.failure] if newest and newest.failure else []
     causes += failures_after(newest.date if newest else dt.date.min, manifest, due).values()
     behind = newest is None or newest.date < due
     state = "failed" if causes else "missing" if behind or not newest else newest.verdict
-    novel = newest and (newest.windows.get("novel_mass") or newest.labeled.get("novel_mass"))
     waiting = {r: r.rows - r.answered - r.gaps for r in manifest.requests if r.status == "open"}
     return Line(
         config.name,
         location,
         "breach" if newest and newest.verdict == "breach" else state,
         newest.date if newest else None,
-        phrases.span(novel.lower, novel.upper) if novel else "-",
+        newest.span("novel_mass") if newest else "-",
         sum(waiting.values()),
         sum(rows for request, rows in waiting.items() if request.overdue),
         causes[-1] if causes else f"No verdict for {due}." if behind else "",

@@ -15,19 +15,19 @@ import pyarrow.compute as pc
 
 from cppol.config import Config
 from cppol.errors import DamagedStoreError, InputError
-from cppol.estimates.stored_night import StoredNight
+from cppol.evidence.night import StoredNight
+from cppol.evidence.windows import Recent
 from cppol.records.estimates import Estimate
 from cppol.records.ledger import Hint
 from cppol.records.night import Record
-from cppol.scan.lowest import SHOWN
 from cppol.store.store import Store
+from cppol.store.tables import SHOWN
 from cppol.summary.figures import Period
 from cppol.summary.periods import period_of, summarise
 from cppol.topics.labeled import Labeled, labeled_rows
 from cppol.topics.listing import open_and_resolved
 from cppol.topics.shares import topic_shares
 from cppol.verdict.advice import hints_of
-from cppol.windows.nights import week_to
 
 Value = TypeVar("Value")
 _TOPICS, _EXAMPLES, _SUSPECTS = 10, 3, 8
@@ -92,11 +92,12 @@ def _or_none(make: Callable[[], Sequence[Value]]) -> Sequence[Value]:
 
 
 def _topics(store: Store, config: Config, date: dt.date) -> list[TopicLine]:
-    week = week_to(store, config, date)
+    week = Recent(store, config, date).week
     rows = [row for row in labeled_rows(store, config, week) if row.topic]
     counts = Counter(str(row.topic) for row in rows)
     still_new, resolved = open_and_resolved(counts, config.class_index(week[-1].scan.classes))
-    names = [*still_new, *resolved][:_TOPICS]
+    # A name that was given only once may be users' text, pasted in the wrong cell.
+    names = [name for name in (*still_new, *resolved) if config.report.text or counts[name] > 1][:_TOPICS]
     trend, nights = list[dict[str, Estimate]](), week
     while names and len(trend) < _TREND_WEEKS:
         new_then, _ = open_and_resolved(counts, config.class_index(nights[-1].scan.classes))
@@ -104,7 +105,7 @@ def _topics(store: Store, config: Config, date: dt.date) -> list[TopicLine]:
         before = store.manifest.previous(nights[0].date)
         if before is None or before.brief.date in store.manifest.failures:
             break
-        nights = week_to(store, config, before.brief.date)
+        nights = Recent(store, config, before.brief.date).week
     return [
         TopicLine(
             name,
@@ -126,9 +127,9 @@ def _examples(rows: Sequence[Labeled], config: Config) -> tuple[str, ...]:
 def _suspects(store: Store, config: Config, record: Record) -> list[Suspect]:
     """The highest scores among the rows that the night kept, while scores point to trouble."""
     rule, night = record.rules["novel_mass"], StoredNight.of(store, config, record.date)
-    if config.scoreless or not night.scan.lowest_rows or not (rule.verdict == "breach" or rule.alarm):
+    if config.scoreless or not night.candidates or not (rule.verdict == "breach" or rule.alarm):
         return []
-    kept = night.stored.lowest
+    kept = night.stored.candidates
     column = SHOWN + (config.data.text_column or "") if config.report.text else ""
     best = kept.take(pc.sort_indices(kept, [("score", "descending")])[:_SUSPECTS]).to_pylist()
     return [

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from cppol import phrases
 from cppol.records.estimates import Estimate, Fitted
 from cppol.records.night import Record
-from cppol.report.failures import shown_record
+from cppol.report.night import NightView, shown_record
 from cppol.report.overview import REPORT_FILE
 from cppol.report.wording import confidence, number, number_span
 from cppol.store.store import Store
@@ -33,17 +33,21 @@ def outcome(
     record = store.record(night, revision)
     record = record if revision else shown_record(record, store.manifest)
     stored, rows, sets = store.manifest.nights[record.date], record.rows, record.conformal
+    view = NightView.of_record(record)
     bounds, method = record.novel_mass.label_free, record.label_free_method
     current = record.revision == stored.brief.revision
     requests = store.manifest.requests_of(record.date)
+    in_breach = record.verdict == "breach"
+    since = store.manifest.breaches_since(record.date, record.model.key) if in_breach else record.date
     refuted = record.scores_refuted_on
     scores = (
-        f"at least {phrases.at_least(getattr(bounds, method) or 0)} ({method}) "
+        f"at least {phrases.at_least(view.scores_bound or 0)} ({method}) "
         f"and {phrases.at_least(bounds.mix_robust)} (mix-robust)"
     )
     lines = {
         "Why": record.reason,
-        "Novel mass": f"{_figure(record, 'novel_mass')}."
+        "Since": f"The breach was first found on {since}." if since < record.date else "",
+        "Novel mass": f"{_figure(view, record, 'novel_mass')}."
         + ("" if refuted or record.accepted_labels else f" From scores alone, {scores}."),
         "Accepted": f"{_interval(record.estimates.accepted)}." if record.accepted_labels else "",
         "Scores": f"Unlike the anchors, accepted labels included: {scores}."
@@ -51,11 +55,12 @@ def outcome(
         else f"Unlike the anchors: {scores}. Labels up to {refuted} showed that this can be drift."
         if refuted
         else "",
-        "Accuracy": f"{_figure(record, 'accuracy')}.",
+        "Accuracy": f"{_figure(view, record, 'accuracy')}.",
         "Fits": f"\n{'':15}".join(_fit(name, fit) for name, fit in record.estimates.fits.items()),
         "Pool": f"{phrases.plural(rows.pool, 'row')}: {sets.known:,} known, {sets.fallback:,} fallback, "
         f"{sets.novel:,} NOVEL (at most {sets.false_novel:,} falsely)"
         + (f"; {rows.rejected:,} set aside" if rows.rejected else "")
+        + (f"; {sum(rows.left_out.values()):,} left out" if rows.left_out else "")
         + f". {phrases.plural(rows.calibration, 'anchor')} calibrate."
         + (f" {sets.guarantees()} {record.batch_terms()}" if sets.guarantees() else "")
         + (f" {record.detected()}" if sets.novel else ""),
@@ -66,7 +71,7 @@ def outcome(
         "Rows": _rows(store, stored.scan) if current else "",
         "Report": store.folder.location(REPORT_FILE),
     }
-    verdict = phrases.verdict(record.verdict, record.earlier_end)
+    verdict = phrases.verdict(view.verdict, view.earlier_end)
     head = f"{name}, night {record.date} (revision {record.revision}): {verdict}"
     head += ", and its last run failed" if record.failure else ""
     text = "\n".join([head, *(f"  {title + ':':<13}{line}" for title, line in lines.items() if line)])
@@ -75,15 +80,17 @@ def outcome(
 
 def rule_rows(record: Record) -> Iterator[tuple[str, ...]]:
     """Each rule's name, verdict, limit, interval, nights and labels. None of it is users' text."""
+    view = NightView.of_record(record)
     for name, rule in record.rules.items():
-        found = rule.window or record.labeled().get(name)
-        nights = (rule.window.first, rule.window.last) if rule.window else (record.date, record.date)
-        figures = (
-            (phrases.span(found.lower, found.upper), phrases.dates(*nights), f"{found.labels:,}")
-            if found
-            else ("-",) * 3
+        labels = f"{found.labels:,}" if (found := view.figure(name)) else "-"
+        yield (
+            name.replace("_", " "),
+            rule.verdict,
+            phrases.limit(rule.limit),
+            view.span(name),
+            view.nights(name),
+            labels,
         )
-        yield name.replace("_", " "), rule.verdict, phrases.limit(rule.limit), *figures
 
 
 def _rows(store: Store, scan: str) -> str:
@@ -93,15 +100,15 @@ def _rows(store: Store, scan: str) -> str:
     return store.folder.location(f"{scan}/predictions") if there else "No longer in the store."
 
 
-def _figure(record: Record, name: str) -> str:
-    """Of the rule's window where that is more than this night, and otherwise of the night's own labels."""
-    rule = record.rules.get(name)
-    if rule and (window := rule.window) and rule.carried_from:
-        return (
-            f"{phrases.percent(window.estimate)} ({phrases.span(window.lower, window.upper)} for "
-            f"{phrases.dates(window.first, window.last)}, from {phrases.plural(window.labels, 'label')})"
+def _figure(view: NightView, record: Record, rule: str) -> str:
+    if (shown := view.figure(rule)) is None:
+        return "Not known, since the last run failed" if view.failure else _interval(None)
+    if shown.first == record.date:
+        return _interval(
+            record.labeled()[rule].but(estimate=shown.estimate, lower=shown.lower, upper=shown.upper)
         )
-    return _interval(record.novel_mass.labeled if name == "novel_mass" else record.estimates.accuracy)
+    labels = phrases.plural(shown.labels, "label")
+    return f"{phrases.percent(shown.estimate)} ({view.span(rule)} for {view.nights(rule)}, from {labels})"
 
 
 def _interval(estimate: Estimate | None) -> str:

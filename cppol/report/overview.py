@@ -1,17 +1,14 @@
 """The report, drawn from the store alone."""
 
 import datetime as dt
-from contextlib import suppress
 
 from cppol.config import Config
-from cppol.errors import DamagedStoreError
 from cppol.records.base import digest
-from cppol.records.history import Brief, Budget, Overview
 from cppol.report import render
+from cppol.report.contents import Budget, Overview
 from cppol.report.expiry import next_night_due
-from cppol.report.failures import shown_briefs, shown_record
 from cppol.report.insights import insights
-from cppol.report.timeline import MOST_NIGHTS
+from cppol.report.night import shown_record, views
 from cppol.requests import budget
 from cppol.store.store import Store
 
@@ -29,7 +26,7 @@ def overview(store: Store, config: Config) -> Overview:
         drawn=now,
         expires=next_night_due(config, now),
         due=config.night_before(now),
-        nights=tuple(_with_reason(brief, store, newest) for brief in shown_briefs(manifest)),
+        nights=tuple(views(manifest)),
         newest=record,
         failures={date: failure.cause for date, failure in sorted(manifest.failures.items())},
         requests=manifest.requests,
@@ -43,15 +40,6 @@ def overview(store: Store, config: Config) -> Overview:
         if record and record.verdict == "breach"
         else None,
     )
-
-
-def _with_reason(brief: Brief, store: Store, newest: dt.date) -> Brief:
-    """The first release kept a night's reason only in its record."""
-    with suppress(DamagedStoreError):
-        if not brief.reason and (newest - brief.date).days < MOST_NIGHTS:
-            whole = Brief.of(store.record(brief.date))
-            return brief.but(reason=whole.reason, verdicts=whole.verdicts, bases=whole.bases)
-    return brief
 
 
 def report_page(store: Store, config: Config) -> bytes:

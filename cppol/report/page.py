@@ -11,11 +11,12 @@ import jinja2
 from markupsafe import Markup
 
 from cppol import phrases
-from cppol.records.history import Overview
 from cppol.records.rules import RULES
 from cppol.report import evidence, wording
+from cppol.report.contents import Overview
 from cppol.report.fleet import Line
 from cppol.report.insights import Insights
+from cppol.report.night import NightView
 from cppol.report.timeline import Timeline
 
 
@@ -28,7 +29,8 @@ def render(overview: Overview, insights: Insights | None = None) -> str:
         timeline = Timeline.of(overview.nights, record.date, overview.due)
         page |= {
             "timeline": timeline,
-            "gauges": (gauges := evidence.gauges(record, overview.nights)),
+            "gauges": (gauges := evidence.gauges(record)),
+            "view": NightView.of_record(record),
             "shared": evidence.shared_note(record, gauges),
             "charts": draw_all(record, timeline, overview.requests),
         }

@@ -11,10 +11,9 @@ from matplotlib.ticker import MaxNLocator
 
 from cppol import phrases
 from cppol.records.base import RuleName
-from cppol.records.history import Brief
 from cppol.records.night import Window
 from cppol.report import time_axis
-from cppol.report.evidence import policy_bound
+from cppol.report.night import NightView
 from cppol.report.svg import COLOURS, NARROW, canvas, panel
 from cppol.report.timeline import Timeline
 from cppol.stats.results import Floats
@@ -30,7 +29,7 @@ def novel_mass(
     figure = canvas(width, foot + 14 + height + 12)
     axes = panel(figure, 70, foot + 14, height)
     # A bound that counts drift or accepted labels is no novel mass, so it is not drawn as one.
-    bound = _series(timeline, lambda night: None if night.scores_include else policy_bound(night))
+    bound = _series(timeline, lambda night: None if night.scores_include else night.scores_bound)
     robust = _series(timeline, lambda night: None if night.scores_include else night.label_free.mix_robust)
     limit, estimate, lower, upper = _labeled(timeline, "novel_mass")
     top = _reach(np.concatenate([1.5 * limit, bound, robust, estimate]), upper)
@@ -65,14 +64,14 @@ def quality(timeline: Timeline, rule: RuleName) -> Figure:
     return figure
 
 
-def _series(timeline: Timeline, read: Callable[[Brief], float | None]) -> Floats:
+def _series(timeline: Timeline, read: Callable[[NightView], float | None]) -> Floats:
     """NaN where the night or its figure is missing, which breaks a line there."""
     return np.array([read(night) if night else None for night in timeline.days.values()], dtype=np.float64)
 
 
 def _labeled(timeline: Timeline, rule: RuleName) -> tuple[Floats, Floats, Floats, Floats]:
     def end(name: str) -> Floats:
-        return _series(timeline, lambda night: getattr(night.interval(rule), name, None))
+        return _series(timeline, lambda night: getattr(night.figure_to_date(rule), name, None))
 
     return (
         _series(timeline, lambda night: night.limits.get(rule)),

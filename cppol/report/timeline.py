@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from cppol.records.history import Brief
+from cppol.report.night import NightView
 
 MOST_NIGHTS = 366
 MOST_LATE_NIGHTS = 14  # of a monitor that stopped; more would squeeze its history out of the charts
@@ -29,13 +29,13 @@ class Gap:
 
 @dataclass(frozen=True)
 class Timeline:
-    days: dict[dt.date, Brief | None]  # every date that is drawn, oldest first; None for a missing night
+    days: dict[dt.date, NightView | None]  # every date that is drawn, oldest first; None for a missing night
     older: int  # stored nights from before the first of them
     gaps: tuple[Gap, ...]  # before the newest night
     late: Gap | None  # nights that are due after the newest
 
     @classmethod
-    def of(cls, nights: Sequence[Brief], newest: dt.date, due: dt.date) -> "Timeline":
+    def of(cls, nights: Sequence[NightView], newest: dt.date, due: dt.date) -> "Timeline":
         shown = {night.date: night for night in nights if (newest - night.date).days < MOST_NIGHTS}
         dates = sorted({*shown, newest})
         last = max(newest, min(due, newest + MOST_LATE_NIGHTS * DAY))
@@ -47,10 +47,10 @@ class Timeline:
         )
 
     @property
-    def nights(self) -> list[Brief]:
+    def nights(self) -> list[NightView]:
         return [night for night in self.days.values() if night]
 
-    def months(self) -> list[tuple[str, dict[dt.date, Brief | None]]]:
+    def months(self) -> list[tuple[str, dict[dt.date, NightView | None]]]:
         """The newest month first, and within it the newest night."""
         newest_first = groupby(reversed(self.days.items()), lambda day: f"{day[0]:%B %Y}")
         return [(month, dict(days)) for month, days in newest_first]

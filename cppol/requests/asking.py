@@ -3,13 +3,13 @@
 import datetime as dt
 from contextlib import suppress
 
-from cppol.answers.labels import aged
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
-from cppol.requests.audits import open_audit
+from cppol.requests.alarms import open_alarm
 from cppol.requests.closing import close_outdated
 from cppol.requests.discovery import open_discovery
-from cppol.requests.follow_ups import follow_up_audit, follow_up_sample
+from cppol.requests.follow_ups import follow_up
+from cppol.requests.progress import aged
 from cppol.requests.sample import open_sample
 from cppol.store.store import Store
 from cppol.verdict.advice import advise
@@ -21,21 +21,16 @@ def age_requests(store: Store, config: Config, today: dt.date) -> Store:
     for request in store.manifest.requests:
         if (now := aged(request, today, config.labeling)) != request:
             store = store.with_request(now)
-        stalled = now.status == "answered" or (now.status == "open" and now.overdue and now.gaps > 0)
-        recent = (today - now.opened).days < config.labeling.expire_days
-        if now.purpose == "audit" and not now.sample and stalled and recent:
-            with suppress(DamagedStoreError):
-                store = _advised(store, follow_up_audit(store, config, today, now))
     with suppress(DamagedStoreError):
-        store = _advised(store, follow_up_sample(store, config, today))
+        store = _advised(store, follow_up(store, config, today))
     return store
 
 
 def request_labels(store: Store, config: Config, date: dt.date, today: dt.date) -> tuple[Store, str]:
     """Open what a night calls for, in the order of their claims on the budget, and say what must wait."""
-    store, audit_held = open_audit(store, config, date, today)
+    store, alarm_held = open_alarm(store, config, date, today)
     store, sample_held = open_sample(store, config, date, today)
-    return open_discovery(store, config, date, today), audit_held or sample_held
+    return open_discovery(store, config, date, today), alarm_held or sample_held
 
 
 def _advised(before: Store, after: Store) -> Store:

@@ -8,7 +8,7 @@ from cppol.config import Labeling
 from cppol.records.ledger import Request
 from cppol.store.store import Store
 
-_RECENT_ROWS = 300
+NO_BUDGET = "labeling.monthly_budget is 0, so cppol never asks"
 
 
 def spent(requests: Sequence[Request], day: dt.date) -> int:
@@ -27,20 +27,6 @@ def left(requests: Sequence[Request], day: dt.date, settings: Labeling) -> int:
 def days_after(day: dt.date) -> int:
     """In its month."""
     return calendar.monthrange(day.year, day.month)[1] - day.day
-
-
-def reserve(settings: Labeling) -> int:
-    """What a monitor that is ok keeps back for an alarm."""
-    return min(settings.max_per_request, settings.monthly_budget // 2)
-
-
-def skip_rate(requests: Sequence[Request]) -> float:
-    """Over the last few hundred rows that the team was first asked for."""
-    gaps = rows = 0
-    for request in reversed(requests):
-        if request.purpose == "audit" and rows < _RECENT_ROWS:
-            gaps, rows = gaps + request.gaps, rows + request.answered + request.gaps
-    return gaps / max(1, rows)
 
 
 def run_out(store: Store, day: dt.date, settings: Labeling) -> tuple[Store, str]:

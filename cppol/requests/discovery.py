@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 from cppol import phrases
 from cppol.config import Config
 from cppol.errors import DamagedStoreError, InputError
-from cppol.estimates.stored_night import StoredNight
+from cppol.evidence.night import StoredNight
 from cppol.records.ledger import Hint
 from cppol.records.request_body import Row
 from cppol.requests import budget
@@ -35,7 +35,7 @@ def open_discovery(store: Store, config: Config, date: dt.date, today: dt.date) 
     if not count or any(r.purpose == "discovery" and r.night >= start for r in manifest.requests):
         return store
     night = StoredNight.of(store, config, date)
-    asked = {row[0] for one in night.with_gathered for row in one.lines(date)}
+    asked = {row[0] for one in night.labels.sheets for row in one.lines(date)}
     groups, hints = list[list[Row]](), list[Hint]()
     with suppress(InputError, DamagedStoreError):  # the verdict must not wait; `cppol topics` tells the cause
         groups, hints = _from_groups(store, config, date, asked)

@@ -1,79 +1,105 @@
-"""Asks again for rows whose answer is missing, or could sway a verdict if it is wrong. They are free."""
+"""Asks again for sampled rows whose answer is missing, or could sway a verdict if wrong. They are free."""
 
 import datetime as dt
-from collections.abc import Sequence
-from dataclasses import replace
+import math
 
 import numpy as np
 
 from cppol import phrases
-from cppol.answers.labels import reached
 from cppol.config import Config
-from cppol.estimates.intervals import estimate_rules
-from cppol.estimates.stored_night import StoredNight
-from cppol.records.cells import GAP, NOVEL_LABEL
-from cppol.records.ledger import Request
+from cppol.evidence.night import StoredNight
+from cppol.evidence.quantities import against
+from cppol.evidence.windows import Recent
+from cppol.records.base import UNMEASURED
+from cppol.records.cells import GAP
 from cppol.records.night import Record
 from cppol.records.request_body import RowKey
 from cppol.records.rules import RULES
 from cppol.requests.sheet_rows import Wanted, add_request
 from cppol.store.store import Store
-from cppol.verdict.sides import settled
-from cppol.windows.nights import recent_nights
-from cppol.windows.opinions import marks_of
 
-_MOST_FOLLOW_UPS = 2  # of one audit
-_MOST_SKIPS, _MOST_OPINIONS = 3, 3  # of one row of the sample
+_MOST_SKIPS, _MOST_OPINIONS = 3, 3  # of one row
 _CLEAR_BREACH = 0.02  # so far beyond the limit, a few wrong answers change nothing
 
 
-def follow_up_sample(store: Store, config: Config, today: dt.date) -> Store:
+def follow_up(store: Store, config: Config, today: dt.date) -> Store:
     """On a sheet of its own, which another labeler can take. A team with set days gets them on its sheet."""
     record, settings = store.record(), config.labeling
-    own = [r for r in store.manifest.requests_of(record.date) if r.sample and r.purpose == "follow-up"]
+    own = [r for r in store.manifest.requests_of(record.date) if r.purpose == "follow-up"]
     proved = record.verdict == "ok" and record.window and record.window.last == record.date
-    asking = settings.daily and settings.monthly_budget and any(r.sample for r in store.manifest.requests)
+    urgent = any(rule.alarm for rule in record.rules.values())
+    asking = (settings.daily or urgent) and settings.monthly_budget and store.manifest.requests
     if proved or not asking or any(request.status not in ("answered", "settled") for request in own):
         return store
-    tonight = StoredNight.of(store, config, record.date)
-    rows = sample_rows_to_ask_again(store, config, recent_nights(store, config, tonight), record)
-    if not (rows := rows[: settings.max_per_request]):
+    recent = Recent(store, config, record.date)
+    if not (rows := rows_to_ask_again(store, config, recent, record)[: settings.max_per_request]):
         return store
     why = f"{phrases.plural(len(rows), 'row')} of the sample had no usable answer, or need a second."
-    return add_request(store, config, today, tonight, "follow-up", rows, why, sample=True)
+    return add_request(store, config, today, recent.tonight, "follow-up", rows, why, routine=True)
 
 
-def sample_rows_to_ask_again(
-    store: Store, config: Config, nights: Sequence[StoredNight], record: Record
-) -> list[Wanted]:
+def rows_to_ask_again(store: Store, config: Config, recent: Recent, record: Record) -> list[Wanted]:
     """Gaps, and first answers against a rule. Two opinions that differ are a gap, which a third settles."""
-    status = {request.id: request.status for request in store.manifest.requests}
     doubted = [
         name for name in record.rules if config.labeling.second_opinions and not _clear_breach(name, record)
     ]
-    overdue, found = {request.id for request in store.manifest.requests if request.overdue}, []
+    # The last days of a window that has ended are not worth the team's time.
+    nights = [
+        night for night in recent.nights if (record.date - night.date).days <= config.policy.window_days
+    ]
+    settled = {night for night in nights if _is_settled(store, night)}
+    # Of a night that is settled by itself, only the rows that longer windows reach still matter.
+    reach = max(
+        (night.first_draw.time for night in nights if night.first_draw and night not in settled), default=0
+    )
+    found = []
     for night in nights:
-        # The last days of a window that has ended are not worth the team's time.
-        if (record.date - night.date).days > config.policy.window_days or not night.scan.lowest_rows:
-            continue
-        asks: dict[RowKey, int] = {}
-        for one in night.asked:
-            for row, item in one.lines(night.date).items():
-                waiting = status[one.request.id] == "open" and (
-                    item.item not in one.answers or one.request.id not in overdue
-                )
-                if waiting or (one.request.sample and status[one.request.id] not in ("cancelled", "expired")):
-                    asks[row] = asks.get(row, 0) + (_MOST_SKIPS + _MOST_OPINIONS if waiting else 1)
-        second: set[int] = set()
-        for marks in (marks_of(store, night, name) for name in doubted):
-            second.update(night.answered_lowest.index[(marks.marks == 1) & marks.unconfirmed])
-        for place, row in enumerate(night.lowest_keys if asks else ()):
-            if row in asks:
-                real = sum(opinion.label != GAP for opinion in night.opinions.get(row, ()))
-                gap = row not in night.labels or night.labels[row].label == GAP
-                if (gap or place in second) and real < _MOST_OPINIONS and asks[row] - real < _MOST_SKIPS:
-                    found.append(Wanted(night, night.stored.lowest_rows([place])[0], again=True))
+        sample, waiting = night.own_draws or night.sample(anchors=False), _waiting(store, night)
+        marked = np.any([against(name).values(sample) == 1 for name in doubted], axis=0) & (
+            sample.rows["opinions"] > 0
+        )
+        wanted = (marked | (sample.rows["label"] == GAP)) & (
+            sample.rows["tick"] <= (reach if night in settled else math.inf)
+        )
+        ids = set(sample.rows["id"][wanted])
+        for sheet in night.labels.sheets if ids else ():
+            for row in sheet.body.rows if sheet.request.purpose not in UNMEASURED else ():
+                label = night.labels.rows.get(row.key)
+                if (row.night or sheet.request.night) != night.date or row.id not in ids or not label:
+                    continue
+                ids.remove(row.id)
+                real = sum(opinion.label != GAP for opinion in label.opinions)
+                unsure = real == 1 or not label.measured
+                if (
+                    label.opinions
+                    and unsure
+                    and row.key not in waiting
+                    and _may_ask(real, len(label.opinions))
+                ):
+                    found.append(Wanted(night, row.but(night=None), again=True))
     return found
+
+
+def _may_ask(answers: int, opinions: int) -> bool:
+    return answers < _MOST_OPINIONS and opinions - answers < _MOST_SKIPS
+
+
+def _is_settled(store: Store, night: StoredNight) -> bool:
+    brief = store.manifest.nights[night.date].brief
+    bases = {brief.bases.get(rule) for rule, verdict in brief.verdicts.items() if verdict == brief.verdict}
+    return bases == {"labels"}
+
+
+def _waiting(store: Store, night: StoredNight) -> set[RowKey]:
+    """The rows that an open sheet may yet give an answer for, or another one."""
+    requests = {request.id: request for request in store.manifest.requests}
+    return {
+        key
+        for sheet in night.labels.sheets
+        if (request := requests[sheet.request.id]).status == "open"
+        for key, item in sheet.lines(night.date).items()
+        if item.item not in sheet.passed or not request.overdue
+    }
 
 
 def _clear_breach(name: str, record: Record) -> bool:
@@ -84,44 +110,3 @@ def _clear_breach(name: str, record: Record) -> bool:
         not rule.window
         or min(bad(rule.window.lower), bad(rule.window.upper)) > bad(rule.limit) + _CLEAR_BREACH
     )
-
-
-def follow_up_audit(store: Store, config: Config, today: dt.date, audit: Request) -> Store:
-    """An audit that settled nothing asks again for gaps and novel answers, if they could settle it."""
-    earlier = [
-        r for r in store.manifest.requests_of(audit.night) if r.purpose == "follow-up" and not r.sample
-    ]
-    if len(earlier) >= _MOST_FOLLOW_UPS or any(request.status != "answered" for request in earlier):
-        return store
-    night = StoredNight.of(store, config, audit.night)
-    if night.audit is None or night.audit.request.id != audit.id or (sample := night.audit_sample()) is None:
-        return store
-    body, labels = night.audit.body, sample.rows["label"]
-    passed = {item.id for item in body.items[: None if audit.status == "answered" else reached(night.audit)]}
-    gap = (labels == GAP) & np.array([row.id in passed for row in body.rows])
-    once = np.array([len(night.opinions.get(row.key, ())) == 1 for row in body.rows])
-    # A novel answer on a row that scores like a known one weighs the most, and is the likeliest slip.
-    assert body.plan is not None
-    heavy = np.array(body.plan.weights)[sample.rows["risk_bin"]] >= 1
-    second = (labels == NOVEL_LABEL) & once & heavy & config.labeling.second_opinions
-    trials = (
-        (gap, sample.rows["predicted"], 1.0),
-        (gap, NOVEL_LABEL, 0.0),
-        (gap | second, sample.rows["predicted"], 1.0),
-    )
-    for again, label, covered in trials:
-        filled = sample.rows.assign(
-            label=labels.mask(again, label), covered=sample.rows["covered"].mask(again, covered)
-        )
-        if again.any() and settled(
-            estimate_rules(
-                night.pool, night.anchor_sample, replace(sample, rows=filled), config.novel_mass.delta
-            ),
-            config.policy,
-        ):
-            rows = [
-                Wanted(night, row, again=True) for row, chosen in zip(body.rows, again, strict=True) if chosen
-            ]
-            why = f"{phrases.plural(len(rows), 'answer')} to {audit.id} must be mended or confirmed."
-            return add_request(store, config, today, night, "follow-up", rows, why)
-    return store

@@ -107,7 +107,7 @@ def _why_wait(store: Store, config: Config, model: str, room: int) -> str:
                 f"label it, or run `cppol requests --cancel {request.id}`"
             )
     if not config.labeling.monthly_budget:
-        return "labeling.monthly_budget is 0, so cppol never asks"
+        return budget.NO_BUDGET
     return "" if room else f"this month's budget of {config.labeling.monthly_budget:,} rows is spent"
 
 
@@ -117,7 +117,7 @@ def _free_rows(store: Store, view: View) -> Bools:
     listed = {
         (night.date, row[0])
         for night in view.nights
-        for one in night.with_gathered
+        for one in night.labels.sheets
         for row, item in one.lines(night.date).items()
         if status[one.request.id] not in ("cancelled", "expired") or item.item in one.answers
     }

@@ -1,43 +1,58 @@
-"""How far the team has come with each of a night's requests."""
+"""How far the team has come with each request, and how old it is."""
 
 import datetime as dt
 from contextlib import suppress
 
-from cppol.answers.labels import progress
-from cppol.answers.resolve import resolve
-from cppol.config import Config
+from cppol.config import Config, Labeling
 from cppol.errors import DamagedStoreError
-from cppol.estimates.stored_night import StoredNight, asked
+from cppol.labels.table import Sheet, labels_of, sheet_of
+from cppol.records.base import UNMEASURED
 from cppol.records.cells import GAP
+from cppol.records.ledger import Request, Status
 from cppol.records.night import Record
 from cppol.store.store import Store
 
 
-def note_progress(store: Store, config: Config, night: StoredNight, record: Record, today: dt.date) -> Store:
+def note_progress(store: Store, config: Config, record: Record, today: dt.date) -> Store:
     """A request is settled when the labels of a window that ends on its night decide that night."""
-    for request in store.manifest.requests_of(night.date):
-        window, one = record.window, asked(store, request)
-        settled = (
-            window is not None
-            and window.last == night.date
-            and (request.sample or window.first == night.date)
-        )
-        classes = config.class_index(one.body.classes)
-        usable = {
-            item: resolve(one.answers[item], classes).label != GAP
-            for item in (i.item for i in one.body.items)
-            if item in one.answers
-        }
-        # A first sheet's line is done however its row got a label. A follow-up wants an answer of its own.
-        for date in request.nights if request.purpose != "follow-up" else ():
-            with suppress(DamagedStoreError):
-                labels = (night if date == night.date else StoredNight.of(store, config, date)).labels
-                usable |= {
-                    item.item: True
-                    for row, item in one.lines(date).items()
-                    if item.charged and row in labels and labels[row].label != GAP
-                }
+    window = record.window if record.window and record.window.last == record.date else None
+    for request in store.manifest.requests_of(record.date):
+        sheet = sheet_of(store, request)
+        usable = _usable(store, config, sheet)
+        done = len(usable) == request.rows or len(sheet.passed) == request.rows
+        # A routine sheet's rows serve later windows too, so it stays open until it is done.
+        settled = window is not None and (done if request.sample else window.first == record.date)
+        status: Status = "answered" if done else "open"
+        if request.status in ("cancelled", "expired"):
+            status = request.status
+        elif settled and request.purpose not in UNMEASURED:
+            status = "settled"
+        closed = request.closed if status == request.status else None if status == "open" else today
         store = store.with_request(
-            progress(one, [usable.get(item.item, False) for item in one.body.items], settled, today)
+            request.but(answered=len(usable), gaps=len(sheet.passed - usable), status=status, closed=closed)
         )
     return store
+
+
+def _usable(store: Store, config: Config, sheet: Sheet) -> set[str]:
+    """The items that have a label. A first sheet's line is done however its row got one."""
+    classes = config.class_index(sheet.body.classes)
+    usable = {
+        item.item for item in sheet.body.items if (said := sheet.opinion(item, classes)) and said.label != GAP
+    }
+    for date in sheet.request.nights if sheet.request.purpose != "follow-up" else ():
+        with suppress(DamagedStoreError):
+            labels = labels_of(store, config, date)
+            usable |= {
+                i.item for key, i in sheet.lines(date).items() if i.charged and labels.measured(key) != GAP
+            }
+    return usable
+
+
+def aged(request: Request, today: dt.date, settings: Labeling) -> Request:
+    days = (today - request.opened).days
+    if request.status != "open" or days < min(settings.overdue_days, settings.expire_days):
+        return request
+    if days >= settings.expire_days:
+        return request.but(status="expired", closed=today)
+    return request.but(overdue=True)

@@ -1,97 +1,54 @@
-"""The standing sample: each sheet asks for the newest window's first rows that are not yet asked for."""
+"""The routine sheet: it takes the newest window's sample as far as its rules are likely to need."""
 
 import datetime as dt
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from statistics import median_low
-
-import numpy as np
+import math
+from collections.abc import Mapping
 
 from cppol import phrases
 from cppol.config import WEEKDAYS, Config, Labeling
-from cppol.estimates.stored_night import StoredNight
-from cppol.records.ledger import Request
+from cppol.evidence import delta
+from cppol.evidence.night import StoredNight
+from cppol.evidence.outlook import Outlook, outlook
+from cppol.evidence.windows import Recent
+from cppol.records.base import RuleName
 from cppol.records.night import Record
-from cppol.records.rules import limits
+from cppol.records.request_body import FirstDraw
 from cppol.requests import budget
-from cppol.requests.follow_ups import sample_rows_to_ask_again
-from cppol.requests.sample_size import chances, nightly_cost
-from cppol.requests.sheet_rows import Wanted, add_request, listed_rows
+from cppol.requests.draws import EVERY_ROW, add_draws, first_rows, rows_to, time_for, unlisted
+from cppol.requests.follow_ups import rows_to_ask_again
+from cppol.requests.sheet_rows import Wanted
 from cppol.store.store import Store
-from cppol.windows.evidence import counts
-from cppol.windows.nights import order_of, recent_nights, window_to
-from cppol.windows.opinions import believed, marks_of
-from cppol.windows.order import ANCHOR, stages
 
-# While a fresh verdict stands, a stage that fails can still be topped up, so this chance to decide will do.
-_WITH_TIME = 0.4
-_WORTH_TRYING = 0.4
-_UPKEEP = 0.15  # a stage that lacks more than this share of its rows on earlier nights is a step up
-
-Place = tuple[int, int]  # a night's day number, and a row's place among its lowest
-
-
-@dataclass(frozen=True)
-class _Stage:
-    size: int
-    chance: float
-    places: list[Place]  # of its pool rows, in order
+_MOST_FURTHER = 2  # a window that fell short is followed by one of at most so many times its ticks
+_WHOLE_FROM = 3.0  # by this time nearly every row has ticked, so all are asked for
 
 
 def open_sample(store: Store, config: Config, date: dt.date, today: dt.date) -> tuple[Store, str]:
-    """Open the night's sheet of the standing sample; or say why it must wait, if the night needs it."""
+    """Open the night's routine sheet; or say why it must wait, if the night needs it."""
     settings, requests, record = config.labeling, store.manifest.requests, store.record(date)
-    tonight = StoredNight.of(store, config, date)
-    if not tonight.scan.lowest_rows or any(r.sample and r.night > date for r in requests):
-        return store, ""
-    nights = recent_nights(store, config, tonight)
-    alone = len(window_to(date, nights, "novel_mass", config)) == 1
-    counting = {one.request.id for one in tonight.asked}
-    own = [
-        r for r in store.manifest.requests_of(date) if r.id in counting and r.sample and r.purpose == "audit"
-    ]
-    if any(r.status == "open" for r in own) or (alone and tonight.audit):
-        return store, ""
+    recent = Recent(store, config, date)
+    own = [sheet.request.id for sheet in recent.tonight.labels.sheets if sheet.request.purpose == "audit"]
+    statuses = {request.status for request in store.manifest.requests_of(date) if request.id in own}
+    proved = record.window is not None and record.window.last == date
     if (
-        record.verdict != "undecided"
-        and record.window
-        and record.window.last == date
-        and (own or _by_anchors(record))
+        not recent.tonight.candidates
+        or "open" in statuses
+        or any(r.sample and r.night > date for r in requests)
     ):
         return store, ""
-
-    by_day = {night.date.toordinal(): night for night in nights}
-    taken = {day: listed_rows(store, night) for day, night in by_day.items()}
-
-    def missing(places: Sequence[Place]) -> list[Place]:
-        return [(day, at) for day, at in places if by_day[day].lowest_keys[at] not in taken[day]]
-
-    delay = _team_delay(requests)
-    remaining, chosen = budget.left(requests, today, settings), list[_Stage]()
-    for rule in limits(config.policy):
-        climb = _stages(store, config, nights, rule)
-        spare = remaining - nightly_cost(climb[0].size, config) * budget.days_after(today)
-        spare -= budget.reserve(settings) if record.verdict == "ok" else 0
-        affordable = [climb[0]]
-        for stage in climb[1:]:
-            rows_to_ask = missing(stage.places)
-            climbs = sum(day != date.toordinal() for day, _ in rows_to_ask) > _UPKEEP * stage.size
-            lasts = alone or 31 * nightly_cost(stage.size, config) <= settings.monthly_budget
-            waits = climbs and _can_wait(record, requests, delay, config)
-            if len(rows_to_ask) <= spare and lasts and not waits:
-                affordable.append(stage)
-        chosen.append(_choose(affordable, record, delay, config))
-    places = list(dict.fromkeys(place for stage in chosen for place in stage.places))
-    wanted = missing(places)
-    again = [] if settings.daily else sample_rows_to_ask_again(store, config, nights, record)
-    if not wanted and not again:
+    if proved and (statuses or recent.tonight.anchors_lead):
         return store, ""
 
-    held = ""
+    outlooks = {rule: recent.outlook(rule) for rule in record.rules}
+    wanted, first_draws, size = _plan(store, config, recent, record, outlooks, today)
+    again = [] if settings.daily else rows_to_ask_again(store, config, recent, record)
+    if not wanted and not again:
+        return store, ""
+    remaining, held = budget.left(requests, today, settings), ""
     if not settings.monthly_budget:
-        held = "labeling.monthly_budget is 0, so cppol never asks"
-    elif any(r.status in ("cancelled", "expired") for r in own):
-        held = "this night has had its one audit"
+        held = budget.NO_BUDGET
+    elif statuses & {"cancelled", "expired"}:
+        held = "this night's sheet was called off"
     elif (next_day := _next_sheet(store, date, settings)) > date:
         held = f"the next sheet goes out on {next_day + dt.timedelta(1)} (labeling.days)"
     elif wanted and not remaining:
@@ -100,136 +57,117 @@ def open_sample(store: Store, config: Config, date: dt.date, today: dt.date) -> 
         needed = f"About {phrases.plural(len(wanted), 'label')} would likely settle it."
         return store, f"No audit is open: {held}. {needed}" if record.verdict == "undecided" else ""
 
-    cut = wanted[: min(remaining, settings.max_per_request)]
-    if len(cut) < len(wanted) and len(cut) == remaining:
-        store, _ = budget.run_out(store, today, settings)
-    found = {
-        day: iter(by_day[day].stored.lowest_rows([at for its_day, at in cut if its_day == day]))
-        for day in {day for day, _ in cut}
-    }
-    rows = [Wanted(by_day[day], next(found[day])) for day, _ in cut]
-    own_sizes = _own_sizes(
-        by_day, set(places) - set(wanted[len(cut) :]), _sizes(store, config, nights) if alone else ()
-    )
-    first = window_to(date, nights, "novel_mass", config)[0].date
+    room, window = min(remaining, settings.max_per_request), recent.window_to(date, "novel_mass")
     why = (
-        f"{phrases.plural(len(cut), 'label')} for the standing sample of {phrases.dates(first, date)}, "
-        f"which has {phrases.plural(max(stage.size for stage in chosen), 'row')}."
+        f"{phrases.plural(min(room, len(wanted)), 'label')} for the standing sample of "
+        f"{phrases.dates(window[0].date, date)}, which has about {phrases.plural(size, 'row')}."
     )
-    if len(cut) < len(wanted):
-        key = "monthly_budget" if len(cut) == remaining else "max_per_request"
-        why += f" labeling.{key} is too small for the other {len(wanted) - len(cut):,}."
-    rows += again[: settings.max_per_request - len(rows)]
-    return add_request(
-        store, config, today, tonight, "audit", rows, why, sample=True, own_sizes=own_sizes
-    ), ""
+    if len(wanted) > room:
+        if room == remaining:
+            store, _ = budget.run_out(store, today, settings)
+        key = "monthly_budget" if room == remaining else "max_per_request"
+        why += f" labeling.{key} is too small for the other {len(wanted) - room:,}."
+    rows = wanted[:room] + again[: settings.max_per_request - len(wanted[:room])]
+    # The first draws must fit the sheet, by a rule that no clock has a say in.
+    fits = time_for(room, sum(night.scan.rows.pool for night in window if night.date in first_draws), config)
+    first_draws = {day: FirstDraw(time=min(first.time, fits)) for day, first in first_draws.items()}
+    return add_draws(store, config, today, recent, rows, why, first_draws, outlooks, routine=True), ""
 
 
-def _by_anchors(record: Record) -> bool:
-    """Whether the night's random anchors have decided it, with no row asked for."""
-    return all(rule.basis == "labels" for rule in record.rules.values() if rule.verdict == record.verdict)
+def _plan(
+    store: Store,
+    config: Config,
+    recent: Recent,
+    record: Record,
+    outlooks: Mapping[RuleName, Outlook],
+    today: dt.date,
+) -> tuple[list[Wanted], dict[dt.date, FirstDraw], int]:
+    """The rows to ask for, in the order of their ticks; the nights' first draws; and the window's rows."""
+    date, tonight = record.date, recent.tonight
+    times: dict[StoredNight, float] = {}  # by the pool rows' own clocks
+    size = 0
+    for rule, found in outlooks.items():
+        window = recent.window_to(date, rule)
+        rows = sum(night.scan.rows.pool for night in window)
+        ticks, further = _ticks(store, config, recent, record, found, today)
+        if len(window) == 1 and not further and not tonight.sample(recent.uses_anchors(rule)).labels:
+            ticks = max(ticks, _affordable(found, config).rows_for_one_night(config))
+            size = max(size, round(ticks))
+            continue
+        size = max(size, min(rows, round(ticks * found.rows_per_tick)))
+        for night in window:
+            first, start = night.first_draw, night.sample(recent.uses_anchors(rule)).start
+            time = (EVERY_ROW if ticks / rows > _WHOLE_FROM else ticks / rows) - start
+            # A night that has been asked for goes further only with its whole window.
+            times[night] = max(times.get(night, 0), time if further or not first else first.time)
+    wanted = [one for night, time in times.items() for one in rows_to(night, time, recent)]
+    first_draws = {night.date: FirstDraw(time=time) for night, time in times.items() if time > 0}
+    if tonight not in times:  # a night by itself is asked for by the count, which is known in advance
+        wanted += first_rows(tonight, size, recent)
+        first_draws[date] = FirstDraw(time=time_for(size, tonight.scan.rows.pool, config))
+    elif not wanted and not tonight.first_draw and not tonight.anchors_lead:
+        wanted = first_rows(tonight, 1, recent)  # so that a sheet records the first draw
+    return unlisted(store, sorted(wanted, key=lambda one: one.tick)), first_draws, size
 
 
-def _delta(nights: Sequence[StoredNight], config: Config) -> float:
-    return nights[-1].delta_of_each_sample if len(nights) == 1 else config.novel_mass.delta
+def _affordable(found: Outlook, config: Config) -> Outlook:
+    """A rule that the budget cannot settle gets only the sample that healthy novelty would."""
+    return found if not found.obstacle(config) else outlook("novel_mass", config)
 
 
-def _sizes(
-    store: Store, config: Config, nights: Sequence[StoredNight], rule: str = "novel_mass"
-) -> tuple[int, ...]:
-    window = window_to(nights[-1].date, nights, rule, config)
-    fixed = window[0].own_sizes if len(window) == 1 else ()
-    return fixed or stages(order_of(store, window, nights, rule, config), config, _delta(window, config))
+def _ticks(
+    store: Store, config: Config, recent: Recent, record: Record, found: Outlook, today: dt.date
+) -> tuple[float, bool]:
+    """The base ticks that the rule's newest window should have, and whether that is more than is usual."""
+    rule, settings = record.rules[found.rule], config.labeling
+    if rule.verdict == "breach" and not found.hopeful:
+        return outlook("novel_mass", config).aim.ticks, False
+    usual = _affordable(found, config).aim.ticks
+    # An alarm's sheet is the quicker way.
+    if found.obstacle(config) or any(r.is_alarm and r.status == "open" for r in store.manifest.requests):
+        return usual, False
+    spare = budget.left(store.manifest.requests, today, settings) - found.nightly(config) * budget.days_after(
+        today
+    )
+    spare -= settings.reserve if record.verdict == "ok" else 0
+    most = min(found.most_ticks(config), usual + spare / found.rows_per_tick)
+    further = _after_shortfall(store, config, recent, found)
+    if len(recent.window_to(record.date, found.rule)) == 1:  # a night by itself has no upkeep
+        most = math.inf
+    return (max(usual, min(further, most)), True) if further else (usual, False)
 
 
-def _stages(store: Store, config: Config, nights: Sequence[StoredNight], rule: str) -> list[_Stage]:
-    window = window_to(nights[-1].date, nights, rule, config)
-    order, sizes = order_of(store, window, nights, rule, config), _sizes(store, config, nights, rule)
-    own = {night.date: store.manifest.nights[night.date].brief.labeled.get(rule) for night in nights}
-    every, expected = [marks_of(store, night, rule) for night in nights], order.marks.copy()
-    for night, given, marks in zip(nights, every, believed(every), strict=True):
-        # What each answer will count as once it has been asked for again. A weekly team takes too long.
-        lasting = (
-            np.where(given.stuck, 1, marks) if config.labeling.daily else np.nan_to_num(given.marks, nan=1)
+def _after_shortfall(store: Store, config: Config, recent: Recent, found: Outlook) -> float:
+    """The ticks that would make up for the newest answered window; 0 if that one is settled."""
+    waiting = {r.id for r in store.manifest.requests if r.status == "open" and r.purpose == "audit"}
+    goal = -math.log(delta.of_one_end(config.novel_mass.delta))
+    for night in reversed(recent.nights):
+        window = recent.window_to(night.date, found.rule)
+        samples = recent.samples(window, found.rule)
+        firsts = (
+            next((s for s in one.labels.sheets if one.date in s.body.first_draws), None) for one in window
         )
-        by_place = np.full(night.scan.lowest_rows, np.nan)
-        by_place[night.answered_lowest.index] = lasting
-        at = (order.nights == night.date.toordinal()) & (order.places != ANCHOR)
-        expected[at] = by_place[order.places[at]]
-    gaps = sum((given.stuck if config.labeling.daily else np.isnan(given.marks)).sum() for given in every)
-    stuck = gaps / max(1, sum(len(given.marks) for given in every))
-    found = chances(
-        replace(order, marks=expected),
-        sizes,
-        rule,
-        counts(store, nights, own, rule),
-        stuck,
-        config,
-        _delta(window, config),
-    )
-    places = list(zip(order.nights[: sizes[-1]].tolist(), order.places[: sizes[-1]].tolist(), strict=True))
-    return [
-        _Stage(size, chance, [place for place in places[:size] if place[1] != ANCHOR])
-        for size, chance in zip(sizes, found, strict=True)
-    ]
-
-
-def _spare_nights(record: Record, config: Config) -> int:
-    """How many more nights the verdict's window can serve."""
-    return config.policy.max_lag_days - (record.date - record.window.last).days if record.window else 0
-
-
-def _team_delay(requests: Sequence[Request]) -> int:
-    """The nights that the team usually takes over a sheet of the sample."""
-    taken = [(r.closed - r.opened).days for r in requests if r.sample and r.purpose == "audit" and r.closed]
-    return max(1, median_low(taken[-7:] or [1]))
-
-
-def _can_wait(record: Record, requests: Sequence[Request], delay: int, config: Config) -> bool:
-    """Whether a higher stage should wait, because labels that are on their way may make it needless."""
-    waiting = [request for request in requests if request.status == "open" and request.purpose == "audit"]
-    if any(not request.sample for request in waiting):
-        return True  # an alarm's audit is the quicker way
-    spare = _spare_nights(record, config)
-    if record.verdict == "breach":
-        return spare > delay
-    return spare >= delay and any(not request.overdue for request in waiting)
-
-
-def _choose(affordable: Sequence[_Stage], record: Record, delay: int, config: Config) -> _Stage:
-    """The first stage that is likely to decide; or else the likeliest, if that is worth its rows."""
-    enough = (
-        _WITH_TIME
-        if _spare_nights(record, config) > delay and config.labeling.daily
-        else config.labeling.settle_chance
-    )
-    if likely := [stage for stage in affordable if stage.chance >= enough]:
-        return likely[0]
-    best = max(affordable, key=lambda stage: stage.chance)
-    alarmed = record.verdict == "breach" or any(rule.alarm for rule in record.rules.values())
-    return best if best.chance >= _WORTH_TRYING and not alarmed else affordable[0]
-
-
-def _own_sizes(
-    by_day: dict[int, StoredNight], places: set[Place], climb: Sequence[int]
-) -> dict[dt.date, tuple[int, ...]]:
-    """For each night that the sample first reaches, its first stage: as many of its lowest rows as it has."""
-    found = {}
-    for day, night in by_day.items():
-        first = next(at for at in range(len(places) + 1) if (day, at) not in places)
-        if first and not night.own_sizes and not night.audit and (climb or not len(night.usable_anchors)):
-            found[night.date] = (first, *(size for size in climb[1:] if size > first))
-    return found
+        if (
+            not window
+            or not all(one.first_draw for one in samples)
+            or any(s and s.request.id in waiting for s in firsts)
+        ):
+            continue
+        brief = store.manifest.nights[recent.tonight.date].brief
+        proved = brief.windows.get(found.rule)
+        if (proved and proved.last >= night.date) or (wealth := recent.wealth(window, found.rule)) >= goal:
+            return 0
+        reached = min(_WHOLE_FROM, *(sample.complete_to for sample in samples))
+        return reached * sum(sample.pool for sample in samples) * min(_MOST_FURTHER, goal / max(wealth, 1e-9))
+    return 0
 
 
 def _next_sheet(store: Store, date: dt.date, settings: Labeling) -> dt.date:
-    """The first night, since the last sheet's, whose run falls on one of the team's days."""
-    sheets = [
-        request.night for request in store.manifest.requests if request.sample and request.purpose == "audit"
-    ]
-    night = max(sheets) + dt.timedelta(1) if sheets else min(store.manifest.nights)
+    """The first night, since the last routine sheet's, whose run falls on one of the team's days."""
     if settings.daily:
         return date
+    sheets = [r.night for r in store.manifest.requests if r.sample and r.purpose == "audit"]
+    night = max(sheets) + dt.timedelta(1) if sheets else min(store.manifest.nights)
     while WEEKDAYS[(night.weekday() + 1) % 7] not in settings.days:  # a night is run on the next morning
         night += dt.timedelta(1)
     return night

@@ -8,38 +8,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol import inputs
-from cppol.answers.labels import item_keys
 from cppol.config import Config
 from cppol.errors import MissingInputError
-from cppol.estimates.stored_night import StoredNight
+from cppol.evidence.night import StoredNight
 from cppol.inputs.pool import stored_night_shards
+from cppol.labels.items import item_key
 from cppol.names import places_of
-from cppol.records.audit import AuditPlan
-from cppol.records.base import Purpose
+from cppol.records.base import Purpose, RuleName
 from cppol.records.cells import GAP
 from cppol.records.ledger import Hint, Item, Request
-from cppol.records.request_body import RequestBody, Row, RowKey
-from cppol.scan.lowest import SHOWN
+from cppol.records.request_body import Aim, FirstDraw, RequestBody, Row
 from cppol.store.store import Store
+from cppol.store.tables import SHOWN
 
 
 @dataclass(frozen=True)
 class Wanted:
     night: StoredNight
     row: Row
+    tick: float = 0.0  # of a sampled row
     again: bool = False  # list it even if it has an answer
-
-
-def listed_rows(store: Store, night: StoredNight) -> set[RowKey]:
-    """The rows not to ask for: those with a label, on an open sheet, or on a finished sample sheet."""
-    status = {request.id: request.status for request in store.manifest.requests}
-    listed = {row for row, found in night.labels.items() if found.label != GAP}
-    for one in night.asked:
-        if status[one.request.id] == "open" or (
-            one.request.sample and status[one.request.id] not in ("cancelled", "expired")
-        ):
-            listed.update(one.lines(night.date))
-    return listed
 
 
 def add_request(
@@ -51,9 +39,9 @@ def add_request(
     rows: Sequence[Wanted],
     why: str,
     *,
-    plan: AuditPlan | None = None,
-    sample: bool = False,
-    own_sizes: Mapping[dt.date, tuple[int, ...]] | None = None,
+    routine: bool = False,
+    first_draws: Mapping[dt.date, FirstDraw] | None = None,
+    bets: Mapping[RuleName, Aim] | None = None,
     hints: Sequence[Hint] = (),
     topics: Sequence[str] = (),
     aims: Sequence[str] = (),
@@ -62,20 +50,21 @@ def add_request(
     date, nights = night.date, {wanted.night.date: wanted.night for wanted in rows}
     same = sum(request.purpose == purpose for request in store.manifest.requests_of(date))
     name = f"{date}-{purpose}" + (f"-{same + 1}" if same else "")
-    taken = {item.item for one in night.every_request for item in one.body.items}
+    taken = {item.item for one in night.labels.every_sheet for item in one.body.items}
     items: dict[tuple[dt.date, str], Item] = {}
     for day, source in nights.items():
         listed = [
             one.row
             for one in rows
-            if one.night.date == day and (one.again or not _has_label(source, one.row))
+            if one.night.date == day and (one.again or source.labels.measured(one.row.key) == GAP)
         ]
         # A row's class number may have changed since it was paid for.
-        paid = {row[:2] for one in source.every_request for row in one.lines(day)}
+        paid = {row[:2] for one in source.labels.every_sheet for row in one.lines(day)}
         shown = _shown_columns(store, config, source, listed)
-        keys = item_keys(config.name, name, date, [row.key for row in listed], taken)
-        taken.update(keys)
-        for key, row in zip(keys, listed, strict=True):
+        for row in listed:
+            # With the whole pool's key and the row's text in it, an item belongs to this monitor alone.
+            key = item_key(date, taken, config.name, name, source.scan.rows_key, row.key, shown.get(row.id))
+            taken.add(key)
             items[day, row.id] = Item(
                 item=key,
                 id=row.id,
@@ -89,10 +78,8 @@ def add_request(
         show=config.data.show,
         rows=tuple(one.row if one.night.date == date else one.row.but(night=one.night.date) for one in rows),
         items=tuple(items[place] for one in rows if (place := (one.night.date, one.row.id)) in items),
-        plan=plan,
-        uniform=plan is not None and config.labeling.sampling == "uniform",
-        own_sizes=dict(own_sizes or {}),
-        anchored=tuple(day for day, one in ({date: night} | nights).items() if len(one.fair_anchors)),
+        first_draws=dict(first_draws or {}),
+        bets=dict(bets or {}),
         accepted=tuple(name for name in config.policy.accepted if not places_of(name, night.scan.classes)),
         catch_all=tuple(
             night.scan.classes[place] for place in config.class_index(night.scan.classes).catch_all
@@ -112,15 +99,11 @@ def add_request(
         sheet=f"requests/{name}.csv",
         why=why,
         body=path,
-        sample=sample,
-        earlier=tuple(sorted({*nights, *body.own_sizes} - {date})),
+        sample=routine,
+        earlier=tuple(sorted({*nights, *body.first_draws} - {date})),
         hints=tuple(hints),
     )
     return store.with_request(request)
-
-
-def _has_label(night: StoredNight, row: Row) -> bool:
-    return row.key in night.labels and night.labels[row.key].label != GAP
 
 
 def _shown_columns(
@@ -133,12 +116,12 @@ def _shown_columns(
     keys = {row.key for row in rows}
     found = {
         item.id: item.show
-        for one in night.asked
+        for one in night.labels.sheets
         for row, item in one.lines(night.date).items()
         if row in keys
     }
-    if night.scan.lowest_rows:
-        kept = night.stored.lowest
+    if night.candidates:
+        kept = night.stored.candidates
         kept = kept.filter(pc.is_in(kept["id"], pa.array(ids, pa.string())))
         names = [name for name in show if SHOWN + name in kept.column_names]
         for row in kept.select(["id", *dict.fromkeys(SHOWN + name for name in names)]).to_pylist():
@@ -146,7 +129,7 @@ def _shown_columns(
     if lacking := [name for name in ids if not found.get(name, {}).keys() >= set(show)]:
         if shards := stored_night_shards(store, config, night.date):
             found |= inputs.look_up(shards, config, night.date, lacking, show)
-        elif not night.scan.lowest_rows or not all(name in found for name in lacking):
+        elif not night.candidates or not all(name in found for name in lacking):
             raise MissingInputError(
                 f"The pool of {night.date} is gone, so its sheet cannot show {', '.join(show)}."
             )

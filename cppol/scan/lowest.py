@@ -1,6 +1,7 @@
-"""The rows that a night keeps for the standing sample: those with the lowest random keys.
+"""Gives each pool row its clocks, and keeps the rows that tick first: the *candidates* for the sample.
 
-Any run of nights, with its rows in order of their keys, is a simple random sample of its traffic.
+Every row has a base clock of rate 1. A row among the pool's highest scores has a second one, of rate 2, so
+it is three times as likely to come next. Both are hashes of the row's id, its night and the monitor's name.
 """
 
 import datetime as dt
@@ -11,24 +12,40 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cppol.anchors.rows import raw_scores
 from cppol.config import Config
 from cppol.inputs import Batch
 from cppol.inputs.columns.values import texts
 from cppol.records.base import seed
-from cppol.records.row_keys import Keys, scramble
+from cppol.records.row_keys import Keys, clock_times, scramble
 from cppol.records.rules import RULES, limits
+from cppol.stats.results import Floats
+from cppol.store.tables import SHOWN
 
-SAMPLE_FILE = "sample.parquet"
-SHOWN = "show:"  # before the name of each column that the team sees
-
+_SCORE_RATE = 2
+FAVOURED_WEIGHT = 1 + _SCORE_RATE
 _FEWEST, _MOST = 2000, 10_000
+_SCORES_KEPT = 4000  # a random few of the pool's scores, which set the threshold of the second clock
 _TOP_CLASSES = 10  # a row keeps the probabilities of so many, to calibrate once it has a label
+_HALF, _LAST_KEY = np.uint64(32), 2**64 - 1
 
 
 def rows_to_keep(config: Config) -> int:
-    """Enough for the last stage of the strictest rule."""
+    """About as many base ticks as the strictest rule can need."""
     strictest = min(RULES[name].bad(limit) for name, limit in limits(config.policy).items())
     return min(_MOST, max(_FEWEST, math.ceil(100 / max(strictest, 1e-6))))
+
+
+def favoured_share(config: Config) -> float:
+    """The share of the pool that gets the second clock. With no budget its rows would only be gaps."""
+    if config.labeling.sampling == "uniform" or not config.labeling.monthly_budget:
+        return 0.0
+    return max(RULES[name].favoured for name in limits(config.policy))
+
+
+def rows_per_tick(config: Config) -> float:
+    """The rows that are drawn for each tick of a base clock."""
+    return 1 + _SCORE_RATE * favoured_share(config)
 
 
 def sample_keys(id_keys: Keys, monitor_name: str, night: dt.date, kind: str = "pool") -> Keys:
@@ -36,57 +53,96 @@ def sample_keys(id_keys: Keys, monitor_name: str, night: dt.date, kind: str = "p
 
 
 class Candidates:
-    """Collects a job's lowest rows, a batch at a time.
+    """Collects a job's candidates, a batch at a time.
 
+    The threshold is not known until the scan ends, so it keeps each row that either clock could draw early.
     They keep the columns that the team sees, since one may be asked for after the pool's files are gone.
     """
 
     def __init__(self, config: Config, night: dt.date) -> None:
-        self._name, self._night, self._count = config.name, night, rows_to_keep(config)
-        self._highest = np.uint64(2**64 - 1)
-        self._found: list[pa.Table] = []
+        self._config, self._night = config, night
+        self._rate = _SCORE_RATE if favoured_share(config) else 0
+        self.count = (1 + self._rate) * rows_to_keep(config)
+        self._latest, self._last_score_key = math.inf, np.uint64(_LAST_KEY)
+        self.rows, self.scores = list[pa.Table](), list[pa.Table]()
+        self.seen = 0
 
     def add(self, predictions: pa.RecordBatch, batch: Batch) -> None:
-        probabilities = batch.probabilities
-        assert probabilities is not None
-        keys = sample_keys(predictions["id_key"].to_numpy(), self._name, self._night)
-        at = np.flatnonzero(keys <= self._highest)
-        if len(at) > self._count:
-            at = at[np.argpartition(keys[at], self._count)[: self._count]]
-        if not len(at):
+        ids, self.seen = predictions["id_key"].to_numpy(), self.seen + len(predictions)
+        base, second = (sample_keys(ids, self._config.name, self._night, kind) for kind in ("pool", "score"))
+        scores = raw_scores(batch, self._config)  # a learned score would depend on the team's answers
+        self._add_scores(base, scores)
+        at = np.flatnonzero((base <= _key_at(self._latest)) | (second <= _key_at(self._rate * self._latest)))
+        base_ticks = clock_times(base[at])
+        second_ticks = clock_times(second[at]) / self._rate if self._rate else np.full(len(at), np.inf)
+        earliest = np.minimum(base_ticks, second_ticks)
+        first = np.argsort(earliest)[: self.count]
+        if not len(first):
             return
-        table, width = probabilities[:, at].T.astype(np.float64), min(_TOP_CLASSES, len(probabilities))
-        top = np.argpartition(-table, width - 1, axis=1)[:, :width]
-        rows = predictions.take(at)
-        sets = rows["prediction_set"]
-        columns = {
-            name: rows[name] for name in ("id", "id_key", "confidence", "score", "p_value", "anchor")
-        } | {
-            "key": keys[at],
-            "segment": rows["segment"].cast(pa.string()),
-            "predicted": rows["predicted"].indices,
-            "decision": rows["decision"].indices,
-            "members": pa.ListArray.from_arrays(sets.offsets, sets.values.indices),
-            "top_classes": pa.FixedSizeListArray.from_arrays(top.astype(np.int16).ravel(), width),
-            "top_probabilities": pa.FixedSizeListArray.from_arrays(
-                np.take_along_axis(table, top, 1).ravel(), width
-            ),
-        }
-        columns |= {SHOWN + name: texts(column.take(at)) for name, column in batch.shown.items()}
-        self._found.append(pa.table(columns))
-        if sum(map(len, self._found)) >= 1.5 * self._count:
-            self._found = [lowest(self._found, self._count)]
-            self._highest = np.uint64(self._found[0]["key"][-1].as_py())
+        clocks = {"key": earliest, "base_tick": base_ticks, "second_tick": second_ticks, "raw": scores[at]}
+        columns = {name: values[first] for name, values in clocks.items()}
+        self.rows.append(pa.table(_columns(predictions, batch, at[first]) | columns))
+        if sum(map(len, self.rows)) >= 1.5 * self.count:
+            self.rows = [lowest(self.rows, self.count)]
+            self._latest = self.rows[0]["key"][-1].as_py()
 
-    def rows(self) -> pa.Table | None:
-        return lowest(self._found, self._count) if self._found else None
+    def _add_scores(self, keys: Keys, scores: Floats) -> None:
+        keys = (keys << _HALF) | (keys >> _HALF)  # the low bits owe nothing to the clock
+        at = np.flatnonzero(keys <= self._last_score_key)
+        self.scores.append(pa.table({"key": keys[at], "score": scores[at]}))
+        if sum(map(len, self.scores)) >= 2 * _SCORES_KEPT:
+            self.scores = [lowest(self.scores, _SCORES_KEPT)]
+            self._last_score_key = np.uint64(self.scores[0]["key"][-1].as_py())
+
+
+def _key_at(time: float) -> np.uint64:
+    """A key that no clock of rate 1 which has ticked by this time is above."""
+    share = -math.expm1(-time) if time > 0 else 0
+    return np.uint64(min(_LAST_KEY, math.ceil(share * (1 + 1e-9) * 2**64)))
+
+
+def _columns(predictions: pa.RecordBatch, batch: Batch, at: np.ndarray) -> dict[str, object]:
+    assert batch.probabilities is not None
+    table = batch.probabilities[:, at].T.astype(np.float64)
+    width = min(_TOP_CLASSES, table.shape[1])
+    top, rows = np.argpartition(-table, width - 1, axis=1)[:, :width], predictions.take(at)
+    sets = rows["prediction_set"]
+    columns = {name: rows[name] for name in ("id", "id_key", "confidence", "score", "p_value", "anchor")} | {
+        "segment": rows["segment"].cast(pa.string()),
+        "predicted": rows["predicted"].indices,
+        "decision": rows["decision"].indices,
+        "members": pa.ListArray.from_arrays(sets.offsets, sets.values.indices),
+        "top_classes": pa.FixedSizeListArray.from_arrays(top.astype(np.int16).ravel(), width),
+        "top_probabilities": pa.FixedSizeListArray.from_arrays(
+            np.take_along_axis(table, top, 1).ravel(), width
+        ),
+    }
+    return columns | {SHOWN + name: texts(column.take(at)) for name, column in batch.shown.items()}
 
 
 def merge_candidates(jobs: Sequence[Candidates], config: Config) -> pa.Table:
-    return lowest(list(filter(None, (job.rows() for job in jobs))), rows_to_keep(config))
+    """The pool's first rows in the order of their draw, each with its `tick`, `weight` and `base_tick`."""
+    rows = lowest([table for job in jobs for table in job.rows], jobs[0].count)
+    scores = lowest([table for job in jobs for table in job.scores], _SCORES_KEPT)["score"].to_numpy()
+    share = favoured_share(config)
+    favoured = rows["raw"].to_numpy() > (np.quantile(scores, 1 - share, method="higher") if share else np.inf)
+    base = rows["base_tick"].to_numpy()
+    ticks = np.where(favoured, np.minimum(base, rows["second_tick"].to_numpy()), base)
+    # A row that was not kept ticks later than the last kept one could have.
+    complete_to = math.inf if len(rows) == sum(job.seen for job in jobs) else rows["key"][-1].as_py()
+    order = np.argsort(ticks, kind="stable")[: np.count_nonzero(ticks <= complete_to)]
+    rows = rows.drop_columns(["key", "second_tick", "raw"]).append_column("tick", [ticks])
+    return rows.append_column("weight", [np.where(favoured, FAVOURED_WEIGHT, 1.0)]).take(order)
+
+
+def uniform(candidates: pa.Table, pool: int) -> pa.Table:
+    """The candidates that are a uniform sample of a pool of so many rows, in a random order."""
+    if 0 < len(candidates) < pool:
+        candidates = candidates.filter(pc.less_equal(candidates["base_tick"], candidates["tick"][-1]))
+    return candidates.sort_by("base_tick")
 
 
 def lowest(tables: Sequence[pa.Table], count: int) -> pa.Table:
-    """The lowest rows of them all, in order."""
+    """The rows of them all with the lowest `key`, in order."""
     table = pa.concat_tables(tables, promote_options="default")  # a file may lack a column that a suite names
     return table.take(pc.sort_indices(table["key"])[:count])

@@ -33,10 +33,11 @@ from cppol.scan.checks import run_checks
 from cppol.scan.duplicates import refuse_duplicates
 from cppol.scan.fit_rows import merge_fit_rows
 from cppol.scan.jobs import Scanned, refuse_many_segments
-from cppol.scan.lowest import SHOWN, merge_candidates
+from cppol.scan.lowest import merge_candidates
 from cppol.scan.prepare import Prepared, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary
 from cppol.stats.conformal.ranks import cells_up_to
+from cppol.store.tables import SHOWN
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,12 +11,11 @@ from cppol.errors import DamagedStoreError, InputError, NoRowsError
 from cppol.records.rows import MAY_BE_OURS, Rows
 from cppol.records.scan import Scan
 from cppol.scan.fit_rows import FIT_ROWS_FILE
-from cppol.scan.lowest import SAMPLE_FILE
 from cppol.scan.merge import NewScan
 from cppol.scan.repeated_nights import refuse_cumulative, refuse_stale
 from cppol.scan.stored_pool import StoredPool
 from cppol.store.store import Store
-from cppol.store.tables import read_frame, write_frame, write_table
+from cppol.store.tables import SAMPLE_FILE, read_frame, write_frame, write_table
 
 
 def save_scan(store: Store, night: dt.date, new: NewScan) -> tuple[Store, str]:

@@ -2,8 +2,8 @@
 
 import datetime as dt
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,28 +12,42 @@ import pyarrow.compute as pc
 
 from cppol.errors import DamagedStoreError
 from cppol.records import cells
-from cppol.records.request_body import Row
+from cppol.records.request_body import Row, RowKey
 from cppol.records.row_keys import Keys, row_keys
 from cppol.records.scan import Scan
 from cppol.scan.fit_rows import FIT_ROWS_FILE
 from cppol.scan.key_slices import sorted_slices
-from cppol.scan.lowest import SAMPLE_FILE, lowest, sample_keys
+from cppol.scan.lowest import lowest, sample_keys
 from cppol.scan.summary import count_above
-from cppol.stats.results import Ints
 from cppol.store.store import Store
-from cppol.store.tables import read_frame, read_parts, read_table, row_groups
+from cppol.store.tables import ASKED_FILE, SAMPLE_FILE, read_frame, read_parts, row_groups
 
 _ROW_COLUMNS = ["id", "decision", "prediction_set", "predicted", "confidence", "p_value", "segment"]
-_RANGES, _RANGE_BITS = 2**16, np.uint64(48)
-_KEPT_FIELDS = ["id", "confidence", "members", "segment", "predicted", "decision"]
+_ROW_FIELDS = ["id", "confidence", "members", "segment", "predicted", "decision"]
+_NO_CANDIDATES = pa.table(
+    {
+        name: pa.array([], pa.float64())
+        for name in (*_ROW_FIELDS, "score", "tick", "base_tick", "weight", "anchor")
+    }
+)
+
+
+def rows_of(candidates: pa.Table) -> list[Row]:
+    return [Row(**row) for row in candidates.select(_ROW_FIELDS).to_pylist()]
 
 
 class StoredPool:
     def __init__(self, store: Store, path: str) -> None:
-        self.path, self._folder = path, store.folder
+        self.path, self._store, self._folder = path, store, store.folder
         self.pruned = path in store.manifest.pruned
         self.scan = store.read(Scan, f"{path}/scan.json")
         self._classes = {name: index for index, name in enumerate(self.scan.classes)}
+
+    @classmethod
+    def of(cls, store: Store, night: dt.date) -> "StoredPool":
+        """The same object for as long as the night has the same scan."""
+        path = store.manifest.nights[night].scan
+        return store.remembered(("pool", path, path in store.manifest.pruned), lambda: cls(store, path))
 
     def rows_above(self, thresholds: Sequence[float]) -> list[int] | None:
         """The pool rows that score above each, leaving out anchors. None if that needs pruned rows."""
@@ -50,26 +64,29 @@ class StoredPool:
         return (table["id_key"].to_numpy() for table in self._tables(["id_key"]))
 
     @cached_property
-    def lowest(self) -> pa.Table:
-        """The rows that the standing sample draws from, in order; see `cppol.scan.lowest`."""
-        return read_table(self._folder, f"{self.path}/{SAMPLE_FILE}")
+    def candidates(self) -> pa.Table:
+        """The rows that the sample draws from, in order; see `cppol.scan.lowest`."""
+        if not self.scan.lowest_rows:
+            return _NO_CANDIDATES
+        with suppress(DamagedStoreError):  # a prune leaves the file above until it has written this one
+            if self.pruned:
+                return self._store.table(f"{self.path}/{ASKED_FILE}")
+        return self._store.table(f"{self.path}/{SAMPLE_FILE}")
+
+    @cached_property
+    def keys(self) -> list[RowKey]:
+        """Of each candidate."""
+        confidence = self.candidates["confidence"].to_numpy().astype(np.float32).tolist()
+        ids, predicted = (self.candidates[name].to_pylist() for name in ("id", "predicted"))
+        return list(zip(ids, confidence, predicted, strict=True))
 
     def fit_rows(self) -> pd.DataFrame:
         """Empty if no fit needed the pool."""
         path = f"{self.path}/{FIT_ROWS_FILE}"
         return read_frame(self._folder, path) if self.scan.fit_rows_key else pd.DataFrame()
 
-    def lowest_columns(self, places: Sequence[int]) -> dict[str, list[Any]]:
-        """Each field of `Row`, for the rows at these places."""
-        table = self.lowest.select([*_KEPT_FIELDS, "p_value"]).take(np.array(places, np.int64))
-        return {name: table[name].to_pylist() for name in _KEPT_FIELDS} | {
-            "confidence_bin": cells.confidence_bins(table["confidence"].to_numpy()).tolist(),
-            "risk_bin": cells.risk_bins(table["p_value"].to_numpy()).tolist(),
-        }
-
-    def lowest_rows(self, places: Sequence[int]) -> list[Row]:
-        columns = self.lowest_columns(places)
-        return [Row(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
+    def candidate_rows(self, places: Sequence[int]) -> list[Row]:
+        return rows_of(self.candidates.take(np.array(places, np.int64)))
 
     def by_id(self, ids: Collection[str]) -> dict[str, Row]:
         wanted = pa.array(ids, pa.string())
@@ -77,7 +94,7 @@ class StoredPool:
         return {row.id: row for rows in found for row in rows}
 
     def first_rows(self, count: int, monitor_name: str, night: dt.date) -> tuple[list[Row], list[float]]:
-        """A random sample with its scores: the rows of `lowest`, and those that come after them."""
+        """A uniform sample with its scores: the rows whose base clocks tick first."""
         best = None
         for read in self._groups():
             table = read([*_ROW_COLUMNS, "score", "id_key"])
@@ -86,30 +103,6 @@ class StoredPool:
                 table = table.filter(pc.less(table["key"], best["key"][-1]))
             best = lowest([best, table] if best else [table], count)
         return (self._rows(best), best["score"].to_pylist()) if best else ([], [])
-
-    def picked(self, picks: Sequence[tuple[int, int]], uniform: bool) -> list[Row]:
-        """The row at each place of each risk bin, in the order of their keys, which no file's order changes.
-
-        One pass counts the rows in narrow ranges of keys, and the next reads the ranges that hold a pick.
-        """
-
-        def ranges(table: pa.Table) -> Ints:
-            bins = 0 if uniform else cells.risk_bins(table["p_value"].to_numpy()).astype(np.int64)
-            return np.asarray(bins * _RANGES + (table["id_key"].to_numpy() >> _RANGE_BITS).astype(np.int64))
-
-        sizes = np.zeros(cells.BINS * _RANGES, np.int64)
-        for table in self._tables(["p_value", "id_key"]):
-            np.add.at(sizes, ranges(table), 1)
-        (bins, places), ends = np.array(picks).T, np.cumsum(sizes)
-        places = places + (ends - sizes)[bins * _RANGES]
-        holders, wanted, found = np.searchsorted(ends, places, side="right"), np.zeros(len(sizes), bool), []
-        wanted[holders] = True
-        for read in self._groups():
-            if (mine := wanted[ranges(read(["p_value", "id_key"]))]).any():
-                found.append(read([*_ROW_COLUMNS, "id_key"]).filter(mine))
-        table = pa.concat_tables(found)
-        order = np.lexsort((table["id_key"].to_numpy(), ranges(table)))
-        return self._rows(table.take(order[places - np.cumsum(sizes * ~wanted)[holders]]))
 
     def most_novel(self, count: int, other_than: Collection[str]) -> tuple[list[Row], float]:
         """The highest-scoring rows that no one has been asked about, and their largest p-value."""
@@ -159,8 +152,6 @@ class StoredPool:
         return read_parts(self._folder, self.path, self._parts(), columns)
 
     def _rows(self, table: pa.Table) -> list[Row]:
-        confidence_bins = cells.confidence_bins(table["confidence"].to_numpy()).tolist()
-        risk_bins = cells.risk_bins(table["p_value"].to_numpy()).tolist()
         return [
             Row(
                 id=row["id"],
@@ -169,10 +160,6 @@ class StoredPool:
                 segment=row["segment"],
                 predicted=self._classes[row["predicted"]],
                 decision=cells.DECISIONS.index(row["decision"]),
-                confidence_bin=confidence_bin,
-                risk_bin=risk_bin,
             )
-            for row, confidence_bin, risk_bin in zip(
-                table.to_pylist(), confidence_bins, risk_bins, strict=True
-            )
+            for row in table.to_pylist()
         ]

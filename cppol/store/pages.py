@@ -57,7 +57,7 @@ def split(manifest: Manifest, before: Pages) -> tuple[Manifest, Pages, dict[str,
 
 
 def joined(folder: Folder, stored: Manifest) -> tuple[Manifest, Pages]:
-    """The whole manifest. Format 1 has no pages, and so reads as it is."""
+    """The whole manifest."""
     with ThreadPoolExecutor(_READERS) as threads:
         contents = dict(zip(paths(stored), threads.map(folder.read, paths(stored)), strict=True))
     pages = {

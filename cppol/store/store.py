@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self, TypeVar, cast
 
-from pydantic import ValidationError
+import pyarrow as pa
 
 from cppol.errors import BusyError, CppolError, DamagedStoreError, InputError
 from cppol.records.base import Frozen
@@ -16,9 +16,10 @@ from cppol.records.ledger import Request
 from cppol.records.manifest import FORMAT, Manifest, Night
 from cppol.records.night import Record, RequestNote
 from cppol.records.request_body import Answers, RequestBody
-from cppol.store import commits, workspaces
+from cppol.store import commits, migrations, workspaces
 from cppol.store.folders import Folder
 from cppol.store.pages import Pages
+from cppol.store.tables import read_table
 
 Stored = TypeVar("Stored", bound=Frozen)
 Value = TypeVar("Value")
@@ -46,7 +47,8 @@ class Store:
 
     @classmethod
     def open(cls, folder: Folder) -> Self:
-        return cls(folder, *commits.current_manifest(folder))
+        manifest, pages = commits.current_manifest(folder)
+        return cls(folder, migrations.manifest(manifest, folder), pages)
 
     def workspace(self, night: dt.date) -> str:
         return f"{workspaces.NIGHTS}{night}/{self._stamp}"
@@ -55,9 +57,23 @@ class Store:
         if isinstance(pending := self._pending.get(path), kind):
             return pending
         try:
-            return cast(Stored, self.remembered((kind, path), lambda: _parsed(kind, self.folder.read(path))))
-        except (FileNotFoundError, ValidationError):
+            return cast(
+                Stored, self.remembered((kind, path), lambda: _parsed(kind, self._content(kind, path)))
+            )
+        except (FileNotFoundError, ValueError, KeyError):
             raise DamagedStoreError.at(self.folder.location(path)) from None
+
+    def table(self, path: str) -> pa.Table:
+        """A night's candidates."""
+        table = read_table(self.folder, path)
+        return migrations.candidates(table) if self._is_migrated(path) else table
+
+    def _content(self, kind: type[Frozen], path: str) -> bytes:
+        content = self.folder.read(path)
+        return migrations.document(kind, content, path, self.folder) if self._is_migrated(path) else content
+
+    def _is_migrated(self, path: str) -> bool:
+        return workspaces.commit_of(path) <= self.manifest.migrated
 
     def remembered(self, key: Hashable, make: Callable[[], Value]) -> Value:
         """Makes a value once for each key. Stored files never change, so their paths make good keys."""

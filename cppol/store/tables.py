@@ -12,6 +12,10 @@ import pyarrow.parquet as pq
 from cppol.errors import DamagedStoreError
 from cppol.store.folders import Folder
 
+SAMPLE_FILE = "sample.parquet"  # a night's candidates for the sample
+ASKED_FILE = "sample-asked.parquet"  # what a prune leaves of it
+SHOWN = "show:"  # there, before the name of each column that the team sees
+
 _PART_BYTES = 16 * 2**20
 _REPEATING = ["decision", "predicted", "segment", "prediction_set.list.element"]
 

@@ -25,11 +25,16 @@ class Workspace:
     @property
     def commit(self) -> int:
         """The commit that its run set out to make."""
-        return int(self.path.rpartition("/")[2].partition("-")[0])
+        return commit_of(self.path)
 
     @property
     def was_committed(self) -> bool:
         return MARK not in self.sizes and any(map(_WRITTEN_AT_COMMIT.fullmatch, self.sizes))
+
+
+def commit_of(path: str) -> int:
+    """The commit of the run that wrote a file or folder under the nights."""
+    return int(path.removeprefix(NIGHTS).split("/")[1].partition("-")[0])
 
 
 def workspaces(folder: Folder) -> list[Workspace]:

@@ -2,23 +2,25 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from typing import Literal
 
-from cppol import phrases
-from cppol.config import Config, Labeling
+from cppol.config import Config
 from cppol.errors import DamagedStoreError
-from cppol.estimates.stored_night import StoredNight
+from cppol.evidence import period
+from cppol.evidence.metrics import metric_sample, of_metric, scanned_metrics, unscaled
+from cppol.evidence.night import StoredNight
+from cppol.evidence.quantities import against
+from cppol.evidence.spans import together
+from cppol.evidence.windows import anchors_are_predictions
 from cppol.records.base import RuleName
 from cppol.records.estimates import Estimate, Span
 from cppol.records.history import Brief
 from cppol.records.rules import RULES
 from cppol.store.store import Store
-from cppol.summary.breakdowns import by_class, by_segment, confusions
-from cppol.summary.choice import Labels
+from cppol.summary.breakdowns import by_class, by_segment, confusions, sampled_rows
 from cppol.summary.figures import Figure, Period, Summary
-from cppol.summary.quantities import Quantity
-from cppol.summary.sample import Sample
 
 Unit = Literal["week", "month"]
 MIN_RECALL = 0.8
@@ -51,7 +53,7 @@ def period_of(
         try:
             night = StoredNight.of(store, config, date)
             spent += _returned(night)
-            _ = night.lowest_keys, night.pool, night.anchors, night.audit_sample()
+            night.check_readable()
         except DamagedStoreError as error:
             notes.append(f"{date} is left out: {error}")
             continue
@@ -60,36 +62,16 @@ def period_of(
         else:
             nights.append(night)
 
-    def figure(
-        sample: Sample | None, quantity: Quantity, scale: RuleName | tuple[float, float]
-    ) -> Figure | None:
-        found = sample.mean(quantity, "") if sample else None
-        return (
-            _figure(found, sample, nights, (first, last), scale, config.labeling)
-            if found and sample
-            else None
-        )
-
-    labels = Labels(store, config, nights)
-    rules = labels.rules if nights else {}
-    figures = {rule: figure(*measured, rule) for rule, measured in rules.items()}
-    metrics = {
-        name: figure(*labels.metric(name, m), m.bounds) for name, m in config.estimates.metrics.items()
-    }
-    novel_mass, accuracy, coverage = (
-        figures.pop(rule, None) for rule in ("novel_mass", "accuracy", "coverage")
-    )
+    with_anchors, of_sets = (together(store, config, nights, anchors) for anchors in (True, False))
+    samples = {rule: of_sets if kind.uses_sets else with_anchors for rule, kind in RULES.items()}
+    figures = {rule: _of_rule(sample, rule, (first, last), config) for rule, sample in samples.items()}
+    metrics = {name: _of_metric(nights, name, (first, last), config) for name in config.estimates.metrics}
+    novel_mass, accuracy, coverage = (figures.pop(rule) for rule in ("novel_mass", "accuracy", "coverage"))
     classes, segments, mistakes = [], [], None
-    if accuracy and (sample := rules["accuracy"][0]):
+    if accuracy and with_anchors:
         names = nights[0].scan.classes
-        classes, mistakes = (
-            by_class(sample, names, rules["accuracy"][1], min_recall),
-            confusions(sample.labeled, names),
-        )
-        if labels.outdated_segments:
-            notes.append("There are no figures by segment: the segments changed after an audit was drawn.")
-        else:
-            segments = by_segment(sample, rules, names, labels.cells["segment"].nunique())
+        classes, segments = by_class(with_anchors, names, min_recall), by_segment(samples, names)
+        mistakes = confusions(sampled_rows(with_anchors), names)
     if not accuracy:
         notes.append("No row of these nights has a label with a known chance.")
     elif not coverage:
@@ -122,56 +104,49 @@ def period_of(
 
 def _returned(night: StoredNight) -> int:
     """A row that was asked for again counts once, as in the budget."""
-    lines = ((one, row, item) for one in night.every_request for row, item in one.lines(night.date).items())
-    return len({row for one, row, item in lines if item.item in one.answers})
-
-
-def _figure(
-    found: Estimate,
-    sample: Sample,
-    nights: Sequence[StoredNight],
-    span: tuple[dt.date, dt.date],
-    scale: RuleName | tuple[float, float],
-    labeling: Labeling,
-) -> Figure:
-    """Adds the rejected rows at their worst. Then allows for a rule's declared errors, or scales a metric."""
-    rows = int(sample.cells["rows"].sum())
-    rejected = sum(night.scan.rejected_from_pool for night in nights if night.date in sample.dates)
-
-    def final(ends: Estimate | Span) -> Span:
-        lower, upper = (
-            ends.lower * rows / (rows + rejected),
-            (ends.upper * rows + rejected) / (rows + rejected),
-        )
-        if isinstance(scale, tuple):
-            return Span(lower=scaled(lower), upper=scaled(upper))
-        kind = RULES[scale]
-        least, most = sorted((kind.bad(lower), kind.bad(upper)))
-        lower, upper = sorted(kind.bad(end) for end in kind.allowing_for_errors(least, most, labeling))
-        return Span(lower=lower, upper=upper)
-
-    def scaled(share: float) -> float:
-        return scale[0] + (scale[1] - scale[0]) * share if isinstance(scale, tuple) else share
-
-    ends, alone = final(found), found.labels_only or found
-    more = (
-        ((alone.upper - alone.lower) / (found.upper - found.lower)) ** 2 - 1
-        if found.upper > found.lower
-        else 0
+    sheets = night.labels.every_sheet
+    return len(
+        {row for one in sheets for row, item in one.lines(night.date).items() if item.item in one.answers}
     )
-    dates = (span[0] + dt.timedelta(days) for days in range((span[1] - span[0]).days + 1))
-    left_out = tuple(date for date in dates if date not in sample.dates)
-    about = f"the pools of {phrases.dates(sample.dates[0], sample.dates[-1])}"
-    if (count := len(sample.dates)) <= (sample.dates[-1] - sample.dates[0]).days:
-        about = f"the pools of {count} nights within {phrases.dates(sample.dates[0], sample.dates[-1])}"
-    changes = {
-        "estimate": min(max(scaled(found.estimate), ends.lower), ends.upper),
-        "labels_only": final(alone),
-        "about": about,
-    }
+
+
+def _of_rule(
+    sample: period.Period | None, rule: RuleName, span: tuple[dt.date, dt.date], config: Config
+) -> Figure | None:
+    """It allows for the team's declared errors."""
+    kind = RULES[rule]
+    if sample is None or (found := sample.estimate(against(rule), sample.about, kind.bad)) is None:
+        return None
+    assert found.labels_only is not None
+    lower, upper = kind.allowing_for_errors(found.lower, found.upper, config.labeling)
+    alone = kind.allowing_for_errors(found.labels_only.lower, found.labels_only.upper, config.labeling)
+    return _figure(
+        found.but(lower=lower, upper=upper, labels_only=Span(lower=alone[0], upper=alone[1])), sample, span
+    )
+
+
+def _of_metric(
+    nights: Sequence[StoredNight], name: str, span: tuple[dt.date, dt.date], config: Config
+) -> Figure | None:
+    metric = config.estimates.metrics[name]
+    carrying = [
+        night for night in nights if len(night.fair_anchors) and name in scanned_metrics(night, config)
+    ]
+    if not carrying or anchors_are_predictions(nights, config):
+        return None
+    samples = [metric_sample(night, name) for night in carrying]
+    sample = period.Period(samples, config.novel_mass.delta, [one.first_time for one in samples])
+    found = sample.estimate(of_metric(metric), sample.about, partial(unscaled, metric))
+    return _figure(found, sample, span) if found else None
+
+
+def _figure(found: Estimate, sample: period.Period, span: tuple[dt.date, dt.date]) -> Figure:
+    alone, width = found.labels_only or found, found.upper - found.lower
+    more = ((alone.upper - alone.lower) / width) ** 2 - 1 if width else 0
+    dates = {span[0] + dt.timedelta(days) for days in range((span[1] - span[0]).days + 1)}
     return Figure(
-        **(dict(found) | dict(ends) | changes),
-        rows=rows,
-        left_out=left_out,
+        **dict(found),
+        rows=sum(one.pool for one in sample.samples),
+        left_out=tuple(sorted(dates - {one.date for one in sample.samples})),
         labels_saved=max(0, round(found.labels * more)),
     )

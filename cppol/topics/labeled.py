@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from cppol.answers.labels import agreed, opinions
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
-from cppol.estimates.stored_night import StoredNight, asked
+from cppol.evidence.night import StoredNight
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.store.store import Store
 from cppol.topics.names import topic_name
@@ -34,24 +33,25 @@ def labeled_rows(store: Store, config: Config, nights: Sequence[StoredNight]) ->
     for brief in manifest.briefs(nights[-1].date - dt.timedelta(_DAYS), nights[-1].date):
         if (date := brief.date) in recent or date in gathered or manifest.nights[date].new_classes:
             with suppress(DamagedStoreError):
-                night = recent.get(date) or StoredNight(store, config, date)
-                rows = {row[:3]: row for row in (*_anchors(night, config), *_answers(store, config, date))}
+                night = recent.get(date) or StoredNight.of(store, config, date)
+                rows = {row[:3]: row for row in (*_anchors(night, config), *_answers(night, config))}
                 found += [row for row in rows.values() if row.topic is not None or date in recent]
     return found
 
 
-def _answers(store: Store, config: Config, date: dt.date) -> list[Labeled]:
-    every, found = [asked(store, request) for request in store.manifest.requests_about(date)], []
-    # Each answer is read against the classes that the team chose from.
-    for classes in dict.fromkeys(one.body.classes for one in every):
-        sheets, index = [one for one in every if one.body.classes == classes], config.class_index(classes)
-        items = {row: item for one in sheets for row, item in one.lines(date).items()}
-        for row, given in opinions(sheets, date, index).items():
-            if (answer := agreed(given)).label != GAP:
-                topic = topic_name(answer.name, index) if answer.label == NOVEL_LABEL else None
-                text = items[row].show.get(config.data.text_column or "")
-                found.append(Labeled(date, row[0], False, True, topic, classes[row[2]], text))
-    return found
+def _answers(night: StoredNight, config: Config) -> list[Labeled]:
+    return [
+        Labeled(
+            night.date,
+            row.id,
+            anchor=False,
+            answered=True,
+            topic=topic_name(row.name, night.classes) if row.label == NOVEL_LABEL else None,
+            predicted=row.predicted,
+            text=row.show.get(config.data.text_column or ""),
+        )
+        for row in night.labels.usable()
+    ]
 
 
 def _anchors(night: StoredNight, config: Config) -> list[Labeled]:

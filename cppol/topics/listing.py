@@ -86,7 +86,7 @@ def open_and_resolved(counts: Counter[str], index: ClassIndex) -> tuple[dict[str
 
 def _is_class(name: str, index: ClassIndex) -> bool:
     with suppress(AmbiguousLabel):
-        return index.find(name) not in (None, *index.catch_all)
+        return index.find_own(name) not in (None, *index.catch_all)
     return True
 
 

@@ -6,8 +6,8 @@ from itertools import combinations
 
 from rapidfuzz import fuzz
 
-from cppol.answers.resolve import tidy_name
-from cppol.names import ClassIndex, canonical
+from cppol.labels.resolve import tidy_name
+from cppol.names import ClassIndex, canonical, undecorated
 
 _ALIKE = 85  # rapidfuzz's similarity, out of 100
 
@@ -17,6 +17,7 @@ def topic_name(label: str, index: ClassIndex) -> str:
     """The topic that a novel label names, by today's aliases; "" if it says only that the row is novel."""
     if not label or index.is_unnamed(label):
         return ""
+    label = undecorated(label)
     aliases = {tidy_name(alias): meant for alias, meant in index.aliases.items()}
     return tidy_name(index.aliases.get(canonical(label), aliases.get(tidy_name(label), label)))
 

@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 from cppol import inputs
 from cppol.config import Config
 from cppol.errors import InputError
-from cppol.estimates.stored_night import StoredNight
+from cppol.evidence.night import StoredNight
 from cppol.inputs import Shard
 from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.values import Reals
 from cppol.inputs.pool import stored_night_shards
 from cppol.inputs.sources import day_files
-from cppol.scan.lowest import SHOWN
 from cppol.store.store import Store
+from cppol.store.tables import SHOWN
 
 _LONGEST_TEXT = 400  # characters; the start of a message says what it is about
 _AT_ONCE = 5000  # rows whose whole text is in memory
@@ -31,7 +31,7 @@ def clipped(text: str) -> str:
 def read_texts(store: Store, config: Config, night: StoredNight, ids: Collection[str]) -> dict[str, str]:
     """By id: as the scan kept them, or else from the pool's files if those are still there."""
     column, found = config.data.text_column, dict[str, str]()
-    if column and night.scan.lowest_rows and SHOWN + column in (kept := night.stored.lowest).column_names:
+    if column and night.candidates and SHOWN + column in (kept := night.stored.candidates).column_names:
         kept = kept.filter(pc.is_in(kept["id"], pa.array(ids, pa.string())))
         found = dict(zip(kept["id"].to_pylist(), map(clipped, kept[SHOWN + column].to_pylist()), strict=True))
     if column and (lacking := [name for name in ids if name not in found]):
@@ -83,9 +83,9 @@ def read_embeddings(
 
 def read_outputs(night: StoredNight, ids: Collection[str]) -> dict[str, Reals]:
     """By id, for the rows that the scan kept: each one's best classes, over the roots of their chances."""
-    if not night.scan.lowest_rows:
+    if not night.candidates:
         return {}
-    kept = night.stored.lowest
+    kept = night.stored.candidates
     kept = kept.filter(pc.is_in(kept["id"], pa.array(ids, pa.string())))
     classes, chances = (np.array(kept[name].to_pylist()) for name in ("top_classes", "top_probabilities"))
     rows = zip(kept["id"].to_pylist(), classes, np.sqrt(np.clip(chances, 0, 1)), strict=True)

@@ -11,16 +11,18 @@ import pandas as pd
 
 from cppol.config import Config
 from cppol.errors import DamagedStoreError, InputError
-from cppol.estimates.stored_night import StoredNight
+from cppol.evidence.night import StoredNight
+from cppol.evidence.windows import Recent
 from cppol.inputs.columns.values import Reals
 from cppol.records.night import Rule
 from cppol.records.request_body import Row
+from cppol.scan.lowest import uniform
+from cppol.scan.stored_pool import rows_of
 from cppol.stats.results import Ints
 from cppol.store.store import Store
 from cppol.topics import sources, vectors
 from cppol.topics.figures import Source
 from cppol.topics.labeled import Labeled, labeled_rows
-from cppol.windows.nights import week_to
 
 MOST_ROWS = 20_000
 _MOST_NIGHTS_READ = 14  # for the labeled rows that are outside the sample
@@ -58,7 +60,7 @@ class View:
 
 
 def look_at(store: Store, config: Config, date: dt.date) -> View:
-    nights = week_to(store, config, date)
+    nights = Recent(store, config, date).week
     reader = _Reader(store, config, nights, labeled_rows(store, config, nights))
     if not (config.embedding_column or config.data.text_column):
         return reader.view("outputs", [])
@@ -107,13 +109,11 @@ class _Reader:
 
     def _sample(self, night: StoredNight, count: int, kept_only: bool) -> dict[str, tuple[Row, float]]:
         """A random sample of the night's rows, with their scores, by id."""
-        stored, kept = night.stored, night.scan.lowest_rows
-        if not (kept_only or stored.pruned or min(count, night.scan.rows.pool) <= kept):
+        stored, kept = night.stored, uniform(night.stored.candidates, night.scan.rows.pool)
+        if not (kept_only or stored.pruned or min(count, night.scan.rows.pool) <= len(kept)):
             rows, scores = stored.first_rows(count, self.config.name, night.date)
-        elif count := min(count, kept):
-            rows, scores = stored.lowest_rows(range(count)), stored.lowest["score"][:count].to_pylist()
         else:
-            return {}
+            rows, scores = rows_of(kept[:count]), kept["score"][:count].to_pylist()
         return {row.id: (row, score) for row, score in zip(rows, scores, strict=True)}
 
     def _filled(self, source: Source, keys: Iterable[_Key], known: Mapping[_Key, Any]) -> dict[_Key, Any]:

@@ -23,7 +23,7 @@ def advise(store: Store, night: dt.date, held: str = "") -> Store:
 
 def next_action(night: Record, manifest: Manifest, held: str = "") -> str:
     """`held` says why labels that the night needs were not asked for."""
-    steps = []
+    steps = ["See that the night's input is whole, as the reason says."] if night.holds else []
     if night.rows.calibration < _FEW_ANCHORS and night.verdict != "ok":
         steps.append("Add anchors that this model scored.")
     if not all(check.passed or check.vouched for check in night.checks):
@@ -47,20 +47,24 @@ def next_action(night: Record, manifest: Manifest, held: str = "") -> str:
     waiting = [
         request for request in manifest.requests if request.status == "open" and request.night <= night.date
     ]
-    for purposes in (("audit", "follow-up"), ("discovery",), ("gather",)):
-        others = [r for r in waiting if not r.sample and r.purpose in purposes]
-        steps += map(_fill, others[-1:])
-    sample = [request for request in waiting if request.sample]
+    sample = [request for request in waiting if request.purpose not in UNMEASURED]
     if len(sample) > 1:
         rows = phrases.plural(sum(request.rows - request.answered for request in sample), "row")
+        first = min(sample, key=lambda request: request.sample)  # an alarm's sheet is the most urgent
         steps.append(
-            f"Have the team label the sample's {len(sample)} open sheets ({rows}), from {sample[0].sheet} on."
+            f"Have the team label the sample's {len(sample)} open sheets ({rows}), {first.sheet} first."
         )
     elif sample:
         steps.append(_fill(sample[0]))
+    for purpose in UNMEASURED:
+        steps += map(_fill, [request for request in waiting if request.purpose == purpose][-1:])
     if held:
         steps.append(held)
-    elif night.verdict == "undecided" and all(request.purpose in UNMEASURED for request in waiting):
+    elif (
+        night.verdict == "undecided"
+        and not night.holds
+        and all(request.purpose in UNMEASURED for request in waiting)
+    ):
         steps.append("Only labels can settle this, and no audit is open.")
     return " ".join(steps) or "Nothing to do."
 

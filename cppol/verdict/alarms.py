@@ -1,37 +1,64 @@
 """Signs that a window's ok no longer holds. They withdraw it, which costs no δ, and never give a breach."""
 
 import datetime as dt
-import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from cppol.config import Config
+from cppol.evidence.windows import Answers
 from cppol.records.history import Brief
 from cppol.records.night import LabelFree, Window
-from cppol.windows.evidence import Count
+from cppol.stats.results import Floats
 
 # The CUSUM's threshold, in log likelihood. It is capped, so that a few clean nights undo one bad one.
 _FIRES, _CAP = 3.0, 6.0
-_HEALTHY, _ALARMING = 0.2, 1.6  # the rates that it tells apart, as multiples of the limit
+# As multiples of the limit: the least, the expected and the most for a usual rate, and an alarming one.
+_LEAST, _EXPECTED, _MOST, _ALARMING = 0.1, 0.15, 0.8, 1.6
 _TELLING = 5  # so many rows at the limit's rate make a plain estimate worth heeding
 
 
-def contrary(counts: Sequence[Count], window: Window, limit: float) -> Count | None:
-    """The newest labels, if they point beyond the limit. Its night is the first of theirs."""
-    newer = [count for count in counts if count.night > window.last]
-    if is_telling(sum(count.labels for count in newer), limit) and _rate(newer) > limit:
-        return _total(newer)
+def contrary(answers: Sequence[Answers], window: Window, limit: float) -> Sequence[Answers]:
+    """The newest nights' answers, if they point beyond the limit; or else none."""
+    newer, older = (
+        [a for a in answers if a.night > window.last],
+        [a for a in answers if a.night <= window.last],
+    )
     if not 0 < limit < 1:
-        return _total(newer) if _rate(newer) > limit else None
-    usual = min(max(_rate([c for c in counts if c.night <= window.last]), _HEALTHY * limit), 0.8 * limit)
-    alarming = min(_ALARMING * limit, (1 + limit) / 2)
-    total, run = 0.0, list[Count]()
-    for count in counts:
-        if count.night >= window.first:
-            total += count.bad * math.log(alarming / usual)
-            total += (count.labels - count.bad) * math.log((1 - alarming) / (1 - usual))
-            total = min(_CAP, max(0.0, total))
-            run = [*run, count] if total else []
-    return _total(run) if total > _FIRES and _rate(run) > limit else None
+        return newer if flagged_share(newer) > limit else ()
+    # Some of the newest flags will not survive a second opinion.
+    passing = max(0.0, flagged_share(older, at_first=True) - flagged_share(older))
+    if is_telling(sum(len(night.mass) for night in newer), limit) and flagged_share(newer) > limit + passing:
+        return newer
+    usual = _usual_rates(older, limit)
+    # The CUSUM looks for new rows against the rule at every score, since the scores show any others.
+    rise = min(_ALARMING * limit, (1 + limit) / 2) - np.clip(
+        flagged_share(older), _EXPECTED * limit, _MOST * limit
+    )
+    total, run = 0.0, list[Answers]()
+    for night in (night for night in answers if night.night >= window.first):
+        rates = usual[night.favoured.astype(np.int64)]
+        odds = np.where(night.flagged_at_first > 0, 1 + rise * (1 - rates) / rates, 1 - rise)
+        total = min(_CAP, max(0.0, total + float(np.log(odds).sum())))
+        run = [*run, night] if total else []
+    return run if total > _FIRES and flagged_share(run) > limit else ()
+
+
+def _usual_rates(answers: Sequence[Answers], limit: float) -> Floats:
+    """Of first answers that are flagged: among rows without the second clock, and among those with it."""
+    flagged, rows = np.zeros(2), np.zeros(2)
+    for night in answers:
+        flagged += np.bincount(night.favoured.astype(np.int64), night.flagged_at_first, 2)
+        rows += np.bincount(night.favoured.astype(np.int64), minlength=2)
+    expected = np.minimum([_EXPECTED * limit, 3 * limit], 0.5)
+    return np.asarray(
+        np.clip((flagged + 0.5) / (rows + 0.5 / expected), _LEAST * limit, [_MOST * limit, 0.95])
+    )
+
+
+def flagged_share(answers: Sequence[Answers], at_first: bool = False) -> float:
+    flagged = sum(night.mass @ (night.flagged_at_first if at_first else night.flagged) for night in answers)
+    return float(flagged / sum(night.mass.sum() for night in answers)) if answers else 0.0
 
 
 def is_telling(labels: int, limit: float) -> bool:
@@ -40,9 +67,8 @@ def is_telling(labels: int, limit: float) -> bool:
 
 def risen(bounds: LabelFree, before: Sequence[Brief], labeled: float, config: Config) -> str | None:
     """A lower bound that is above what labels allow these nights, and clearly above its value on them."""
-    drifting = any(
-        brief.scores_refuted_on for brief in before
-    )  # drift jumps about, so only a new high counts
+    # Drift jumps about, so only a new high counts.
+    drifting = any(brief.scores_refuted_on for brief in before)
     for method in (config.novel_mass.method, "exact", "mix_robust"):
         usual = max(_mean([brief], method) for brief in before) if drifting else _mean(before, method)
         if (getattr(bounds, method) or 0) > max(labeled, usual + config.policy.rise_margin):
@@ -69,11 +95,3 @@ def nights_of(window: Window, briefs: Sequence[Brief]) -> list[Brief]:
 def _mean(briefs: Sequence[Brief], method: str) -> float:
     total = sum((getattr(brief.label_free, method) or 0) * brief.pool for brief in briefs)
     return float(total / max(1, sum(brief.pool for brief in briefs)))
-
-
-def _total(counts: Sequence[Count]) -> Count:
-    return Count(counts[0].night, sum(count.bad for count in counts), sum(count.labels for count in counts))
-
-
-def _rate(counts: Sequence[Count]) -> float:
-    return sum(count.bad for count in counts) / max(1, sum(count.labels for count in counts))

@@ -2,24 +2,38 @@
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import NamedTuple
 
 from cppol import phrases
 from cppol.config import Config
+from cppol.evidence.windows import RuleEvidence
 from cppol.records.base import RuleName, Verdict
 from cppol.records.history import Brief
 from cppol.records.night import Measures, Record, Rule, Window
 from cppol.records.rules import RULES, limits
 from cppol.verdict import alarms
 from cppol.verdict.sides import side
-from cppol.windows.evidence import RuleEvidence
 
 _WORST_FIRST: tuple[Verdict, ...] = ("breach", "undecided", "ok")
+# A window speaks for a night if it has this share of the night's rows. A breach needs fewer.
+_ENOUGH_ROWS, _ENOUGH_FOR_A_BREACH = 0.5, 0.1
+
+
+class Withdrawal(NamedTuple):
+    window: Window
+    why: str
+    rows: float  # of the mean night that caused it
 
 
 def judge(
-    night: Measures, evidence: Mapping[RuleName, RuleEvidence], earlier: Sequence[Brief], config: Config
+    night: Measures,
+    evidence: Mapping[RuleName, RuleEvidence],
+    earlier: Sequence[Brief],
+    holds: Sequence[str],
+    config: Config,
 ) -> Record:
-    """The night's record, as yet with no revision, requests or advice."""
+    """The night's record, as yet with no revision, requests or advice. `holds` keep it from being ok."""
     draft = Record(
         **{field: getattr(night, field) for field in Measures.model_fields},
         revision=0,
@@ -30,6 +44,7 @@ def judge(
         label_free_method=config.novel_mass.method,
         next_action="",
         requests=(),
+        holds=tuple(holds),
     )
     briefs = [*(brief for brief in earlier if brief.model.key == night.model.key), Brief.of(draft)]
     draft = draft.but(
@@ -42,29 +57,17 @@ def judge(
     verdict = min((rule.verdict for rule in rules.values()), key=_WORST_FIRST.index)
     deciding = [rule for rule in rules.values() if rule.verdict == verdict]
     reasons = [rule.reason for rule in deciding]
+    if holds and verdict == "undecided":  # each rule that would be ok gives them as its reason
+        reasons.insert(0, " ".join(holds))
     if any(found.windows for found in evidence.values()):
         reasons += _declared_errors(config)
     reasons += filter(None, [evidence["novel_mass"].note])
-    if night.rows.other_model:
-        reasons.append(
-            f"This leaves out {phrases.plural(night.rows.other_model, 'pool row')} that another model scored."
-        )
+    if verdict == "breach":
+        reasons += holds
     reason = " ".join(dict.fromkeys(reasons))
     return draft.but(
         verdict=verdict, reason=reason, carried_from=_carried_from(verdict, deciding), rules=rules
     )
-
-
-def held_back(record: Record, holds: Sequence[str]) -> Record:
-    """The record with no ok in it, and with these reasons. A breach stands."""
-    why = " ".join(holds)
-    undecided = {"verdict": "undecided", "basis": "none", "carried_from": None, "window": None, "reason": why}
-    rules = {
-        name: rule.but(**undecided) if rule.verdict == "ok" else rule for name, rule in record.rules.items()
-    }
-    if record.verdict == "ok":
-        return record.but(verdict="undecided", carried_from=None, rules=rules, reason=why)
-    return record.but(rules=rules, reason=record.reason if why in record.reason else f"{record.reason} {why}")
 
 
 def _carried_from(verdict: Verdict, deciding: Sequence[Rule]) -> dt.date | None:
@@ -101,56 +104,67 @@ class _Case:
         self._scores_high = name == "novel_mass" and self._bound > limit
 
     def rule(self) -> Rule:
-        windows = self._evidence.windows
-        own = next((window for window in windows if window.first == self._night.date), None)
-        if own and self._side(own) != "undecided":
-            return self._proved(own)
-
-        oks, breaches = ([w for w in windows if self._side(w) == verdict] for verdict in ("ok", "breach"))
-        withdrawn, since = "", dt.date.min
+        windows, pool = self._evidence.windows, self._night.rows.pool
+        oks = [window for window in windows if self._side(window) == "ok"]
+        breaches = [w for w in self._with_last_breach() if self._side(w) == "breach" and not _cleared(w, oks)]
+        if standing := [window for window in breaches if window.rows >= _ENOUGH_FOR_A_BREACH * pool]:
+            # The larger ones first, so that a few rows of tonight do not take a week's place.
+            return self._proved(
+                min(standing, key=lambda w: w.rows < _ENOUGH_FOR_A_BREACH * standing[-1].mean_night)
+            )
+        withdrawals = list(filter(None, map(self._withdrawal, oks)))
         for window in oks:
-            # Once an ok is withdrawn, only one from a later start can stand: an audit of the alarm's night.
-            if window.first > since and not _replaced(window, breaches):
-                if not (why := self._why_withdrawn(window)):
-                    return self._proved(window)
-                dates, since = phrases.dates(window.first, window.last), window.first
-                withdrawn = withdrawn or f"The ok for {dates} is withdrawn: {why}."
-
-        # Tonight's own labels, if they are many, end an older breach that they disagree with.
-        calm = own and alarms.is_telling(own.labels, self._kind.bad(self._limit)) and self._looks_ok(own)
-        breach = next((window for window in breaches if not _replaced(window, oks) and not calm), None)
-        if breach and breach.last == self._night.date:
-            return self._proved(breach)
+            if window.rows >= _ENOUGH_ROWS * pool and all(_ends(window, one) for one in withdrawals):
+                return self._held(window) if self._night.holds else self._proved(window)
         if self._scores_high and not self._why_scores_prove_nothing():
             share = phrases.at_least(min(self._bound, self._bounds.mix_robust))
             reason = (
                 f"At least {share} of the pool is unlike the anchors, above the {phrases.limit(self._limit)} "
                 "limit: novel classes, or drift within known classes."
             )
-            reason += f" {self._says(breach)}." if breach else ""
-            return Rule(
-                verdict="breach", limit=self._limit, basis="label-free", reason=reason, alarm=not breach
-            )
-        return self._proved(breach) if breach else self._undecided(withdrawn)
+            return Rule(verdict="breach", limit=self._limit, basis="label-free", reason=reason, alarm=True)
+        return self._undecided(withdrawals, suspect=bool(breaches))
 
-    def _why_withdrawn(self, window: Window) -> str:
-        if count := alarms.contrary(self._evidence.counts, window, self._kind.bad(self._limit)):
-            share = phrases.percent(self._kind.bad(count.bad / count.labels))
-            return (
-                f"{phrases.plural(count.labels, 'label')} since {phrases.dates(count.night, count.night)} "
-                f"suggest that {share} of traffic {self._kind.claim}"
+    def _with_last_breach(self) -> list[Window]:
+        """The recent windows, and the one behind the last night's verdict: a breach never lapses by age."""
+        windows = list(self._evidence.windows)
+        last = self._briefs[-2].windows.get(self._name) if len(self._briefs) > 1 else None
+        if last and not any((window.first, window.last) == (last.first, last.last) for window in windows):
+            windows.append(last)
+        return windows
+
+    def _withdrawal(self, window: Window) -> Withdrawal | None:
+        if nights := alarms.contrary(self._evidence.answers, window, self._kind.bad(self._limit)):
+            share, since = alarms.flagged_share(nights), phrases.dates(nights[0].night, nights[0].night)
+            why = (
+                f"{phrases.percent(share)} of traffic counts against it or has no usable label, by "
+                f"{phrases.plural(sum(len(night.mass) for night in nights), 'answer')} since {since}"
             )
-        inside = alarms.nights_of(window, self._briefs)
-        policy = self._config.policy
-        labeled = (
-            min(window.upper, window.estimate + policy.rise_margin)
-            if self._name == "novel_mass"
-            else policy.max_novel_mass
-        )
-        if method := alarms.risen(self._bounds, inside, labeled, self._config):
-            share = phrases.at_least(getattr(self._bounds, method))
-            return f"the share of rows that are unlike the anchors has risen to at least {share}"
-        return ""
+            return Withdrawal(window, why, fmean(night.pool for night in nights))
+        policy, inside = self._config.policy, alarms.nights_of(window, self._briefs)
+        labeled = min(window.upper, window.estimate + policy.rise_margin)
+        labeled = labeled if self._name == "novel_mass" else policy.max_novel_mass
+        later = [brief for brief in self._briefs if brief.date > window.last] or self._briefs[-1:]
+        rises = [
+            (b, method)
+            for b in later
+            if (method := alarms.risen(b.label_free, inside, labeled, self._config))
+        ]
+        # A rise that stays within the limit is mostly chance, so it passes once a like night is calm again.
+        calm = [brief for brief in later if not any(brief is risen for risen, _ in rises)]
+        rises = [
+            (brief, method)
+            for brief, method in rises
+            if getattr(brief.label_free, method) > policy.max_novel_mass
+            or not any(one.date > brief.date and one.pool >= _ENOUGH_ROWS * brief.pool for one in calm)
+        ]
+        if not rises:
+            return None
+        brief, method = rises[-1]
+        share = getattr(brief.label_free, method)
+        why = f"the share of rows that are unlike the anchors has risen to at least {phrases.at_least(share)}"
+        why += "" if brief.date == self._night.date else f" on {phrases.dates(brief.date, brief.date)}"
+        return Withdrawal(window, why, fmean(brief.pool for brief, _ in rises))
 
     def _why_scores_prove_nothing(self) -> str:
         if self._night.accepted_labels:
@@ -167,14 +181,11 @@ class _Case:
 
     def _proved(self, window: Window) -> Rule:
         verdict, alone = self._side(window), window.first == self._night.date
-        where = (
-            ("within" if self._kind.ceiling else "above")
-            if verdict == "ok"
-            else "above"
-            if self._kind.ceiling
-            else "below"
-        )
+        sides = ("within", "above") if self._kind.ceiling else ("above", "below")
+        where = sides[0] if verdict == "ok" else sides[1]
         reason = f"{self._says(window)}. That is {where} {self._the_limit()}."
+        if verdict == "breach" and window.last < self._night.date:
+            reason += " No later labels have cleared it."
         if verdict == "ok" and self._scores_high:
             cause = (
                 "accepted labels or drift" if self._night.accepted_labels else "drift: the anchors look stale"
@@ -189,45 +200,53 @@ class _Case:
             window=window,
         )
 
-    def _undecided(self, withdrawn: str) -> Rule:
+    def _held(self, window: Window) -> Rule:
+        reason = " ".join(self._night.holds)
+        return Rule(verdict="undecided", limit=self._limit, basis="none", reason=reason, nearest=window)
+
+    def _undecided(self, withdrawals: Sequence[Withdrawal], suspect: bool) -> Rule:
+        """`suspect`: a window that is too small to speak for this night is a breach."""
         best = min(self._evidence.windows, key=lambda window: window.upper - window.lower, default=None)
-        reasons = [withdrawn] if withdrawn else []
-        if best and not withdrawn:
-            straddles = self._side(best) == "undecided"
-            reasons.append(
-                f"{self._says(best)}. "
-                + (
-                    f"That is on both sides of {self._the_limit()}."
-                    if straddles
-                    else "Newer labels disagree."
-                )
-            )
-        elif not withdrawn:
+        if withdrawals:
+            window, why, _ = withdrawals[0]
+            reasons = [f"The ok for {phrases.dates(window.first, window.last)} is withdrawn: {why}."]
+        elif best and self._side(best) == "undecided":
+            reasons = [
+                f"{self._says(best)}. That is on both sides of {self._the_limit()}.",
+                self._evidence.obstacle,
+            ]
+        elif best:
+            reasons = [
+                f"{self._says(best)}. Its {phrases.plural(best.rows, 'row')} cannot speak for this night."
+            ]
+        else:
             goal = f"{'at most' if self._kind.ceiling else 'at least'} {phrases.limit(self._limit)}"
-            reasons.append(
+            reasons = [
                 f"Only labels of sampled traffic can show that the {self._kind.title} is {goal}, "
                 "and there are no recent ones."
-            )
+            ]
         if self._name == "novel_mass" and not self._night.rows.calibration:
             reasons.append("This model has no anchors of known classes yet, so the scores show nothing.")
         if self._scores_high:
             reasons.append(f"{self._unlike()}, but {self._why_scores_prove_nothing()}.")
-        bad_limit = self._kind.bad(self._limit)
-        labels_high = best and alarms.is_telling(best.labels, bad_limit) and not self._looks_ok(best)
-        before = self._briefs[-2].windows.get(self._name) if len(self._briefs) > 1 else None
-        if lapsed := before is not None and self._side(before) == "breach":
-            reasons.append("The last breach is too old to stand, but no window has cleared it.")
-        alarm = bool(
-            withdrawn or lapsed or labels_high or (self._scores_high and not self._night.scores_refuted_on)
-        )
+        telling = best and alarms.is_telling(best.labels, self._kind.bad(self._limit))
+        labels_high = best and telling and not self._kind.within(best.estimate, self._limit)
+        scores_high = self._scores_high and not self._night.scores_refuted_on
         return Rule(
-            verdict="undecided", limit=self._limit, basis="none", reason=" ".join(reasons), alarm=alarm
+            verdict="undecided",
+            limit=self._limit,
+            basis="none",
+            reason=" ".join(filter(None, reasons)),
+            nearest=None if withdrawals else best,
+            alarm=bool(withdrawals or suspect or labels_high or scores_high),
         )
 
     def _says(self, window: Window) -> str:
         when = f"{'On' if window.first == window.last else 'From'} {phrases.dates(window.first, window.last)}"
         when += (
-            f", but for {phrases.plural(window.left_out, 'night')} with no record" if window.left_out else ""
+            f", but for {phrases.plural(window.left_out, 'night')} missing or not whole"
+            if window.left_out
+            else ""
         )
         share = phrases.span(window.lower, window.upper)
         return f"{when}, {share} of traffic {self._kind.claim} ({phrases.plural(window.labels, 'label')})"
@@ -241,10 +260,18 @@ class _Case:
     def _side(self, window: Window) -> Verdict:
         return side(self._name, window, self._limit)
 
-    def _looks_ok(self, window: Window) -> bool:
-        return self._kind.within(window.estimate, self._limit)
+
+def _cleared(breach: Window, oks: Sequence[Window]) -> bool:
+    """Whether an ok that is large enough starts and ends no earlier. An earlier start may dilute it."""
+    return any(
+        ok.first >= breach.first and ok.last >= breach.last and ok.rows >= _ENOUGH_ROWS * breach.mean_night
+        for ok in oks
+    )
 
 
-def _replaced(window: Window, opposed: Sequence[Window]) -> bool:
-    """Whether a window with the other verdict starts and ends no earlier."""
-    return any(other.first >= window.first and other.last >= window.last for other in opposed)
+def _ends(window: Window, withdrawal: Withdrawal) -> bool:
+    """Whether an ok is newer than one that was withdrawn, and large enough to take its place."""
+    old = withdrawal.window
+    return (
+        window.first > old.first or window.last > old.last
+    ) and window.rows >= _ENOUGH_ROWS * withdrawal.rows

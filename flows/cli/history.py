@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from cppol import phrases
-from cppol.errors import CppolError, InputError
+from cppol.cell_text import without_cells
+from cppol.errors import CppolError, DamagedStoreError, InputError
+from cppol.labels.table import labels_of
 from cppol.pipeline.monitor import open_monitor
 from cppol.report import exports, fleet
-from cppol.report.failures import failures_after
+from cppol.report.night import failures_after
 from cppol.report.overview import REPORT_FILE, report_page
 from cppol.report.page import render_index
 from cppol.store.folders import split_location
@@ -40,6 +42,10 @@ def show(
     if date is None and found.record.date < due:
         output.warn([f"This is the newest stored night. Those after it, up to {due}, have no verdict."])
     output.warn(monitor.store.manifest.sheet_problems())
+    if found.record.warnings and not revision:  # the record keeps none of the cells that these quote
+        with suppress(DamagedStoreError):
+            problems = labels_of(monitor.store, monitor.config, found.record.date).problems
+            output.warn(problem for problem in problems if problem != without_cells(problem))
     later = failures_after(found.record.date, monitor.store.manifest, due) if date is None else {}
     output.warn(f"Night {night} failed: {cause}" for night, cause in later.items())
     return output.night(found, json, fail_on, failed=bool(later))

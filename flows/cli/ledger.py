@@ -10,6 +10,7 @@ from cppol.pipeline.monitor import Monitor, locked, open_monitor
 from cppol.pipeline.runs import run_answers
 from cppol.pipeline.steps import Steps
 from cppol.report import exports
+from cppol.report.night import views
 from cppol.requests import budget
 from cppol.requests.closing import close_requests
 from flows.cli import output
@@ -52,8 +53,8 @@ def labels(location: Dir, /, *, export: Text = None) -> None:
     with locked(location) as before:
         monitor = run_answers(before, Steps())
     output.warn(monitor.problems)
-    old = before.store.manifest.briefs()
-    restated = [brief for brief in monitor.store.manifest.briefs() if brief not in old]
+    old = {view.date: view for view in views(before.store.manifest)}
+    restated = [view for view in views(monitor.store.manifest) if view != old.get(view.date)]
     print(f"Restated {phrases.plural(len(restated), 'night')}.")
     if restated:
         output.table([output.NIGHT_COLUMNS, *map(output.night_row, restated)])

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from cppol.answers.intake import take_answers
 from cppol.errors import InputError
 from cppol.inputs.night_files import night_of_undated_pool
+from cppol.labels.intake import take_answers
 from cppol.pipeline.monitor import locked, open_monitor
 from cppol.pipeline.runs import backfill_scope, run_backfill
 from cppol.pipeline.staleness import plan

@@ -4,7 +4,8 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from cppol import phrases
-from cppol.records.history import Brief
+from cppol.cell_text import with_cells
+from cppol.report.night import NightView
 from cppol.report.outcome import Outcome
 
 _FAILS = {None: (), "breach": ("breach",), "undecided": ("breach", "undecided")}
@@ -13,12 +14,12 @@ NIGHT_COLUMNS = ("night", "verdict", "novel mass", "window", "unlike anchors", "
 
 def say(lines: Iterable[str]) -> None:
     for line in lines:
-        print(phrases.printable(line))
+        print(phrases.printable(with_cells(line)))
 
 
 def warn(problems: Iterable[str]) -> None:
     for problem in problems:
-        print(f"Warning: {phrases.printable(problem)}", file=sys.stderr)
+        print(f"Warning: {phrases.printable(with_cells(problem))}", file=sys.stderr)
 
 
 def table(rows: Sequence[Sequence[str]]) -> None:
@@ -37,19 +38,15 @@ def night(outcome: Outcome, json: bool, fail_on: str | None, failed: bool = Fals
     return 3 if failed or outcome.record.verdict in _FAILS[fail_on] else 0
 
 
-def night_row(brief: Brief) -> tuple[str, ...]:
-    window = brief.windows.get("novel_mass")
-    novel, accuracy = window or brief.labeled.get("novel_mass"), brief.labeled.get("accuracy")
-    scores = f"at least {phrases.at_least(getattr(brief.label_free, brief.label_free_method) or 0)}"
+def night_row(view: NightView) -> tuple[str, ...]:
+    scores = f"at least {phrases.at_least(view.scores_bound or 0)}"
     return (
-        str(brief.date),
-        "failed"
-        if brief.failure and brief.verdict != "breach"
-        else phrases.verdict(brief.verdict, brief.earlier_end),
-        phrases.span(novel.lower, novel.upper) if novel else "-",
-        phrases.dates(window.first, window.last) if window else "-",
-        scores + (f" ({brief.scores_include})" if brief.scores_include else ""),
-        phrases.span(accuracy.lower, accuracy.upper) if accuracy else "-",
-        f"{brief.pool:,}",
-        str(brief.revision),
+        str(view.date),
+        view.title,
+        view.span("novel_mass"),
+        view.nights("novel_mass"),
+        scores + (f" ({view.scores_include})" if view.scores_include else ""),
+        view.span("accuracy"),
+        f"{view.pool:,}",
+        str(view.revision),
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cppol.answers.intake import take_answers
+from cppol.labels.intake import take_answers
 from cppol.config import Config
 from cppol.config.data import Data
 from cppol.labeling.projects import push_requests

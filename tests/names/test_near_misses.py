@@ -8,7 +8,7 @@ import string
 
 import pytest
 
-from cppol.answers import resolve as answers
+from cppol.labels import resolve as answers
 from cppol.names import ClassIndex
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.ledger import Answer

@@ -11,14 +11,14 @@ from dataclasses import replace
 
 import pytest
 
-from cppol.answers.labels import by_item
+from cppol.labels.items import by_item
 from cppol.pipeline.monitor import read_config
 from cppol.records import cells
 from cppol.records.ledger import Item
 from cppol.records.rules import RULES
 from cppol.records.scan import Scan
 from cppol.report import exports
-from cppol.report.failures import shown_briefs
+from cppol.report.night import views
 from cppol.scan.whole import is_current
 from tests.monitors import CLASSES, figures
 from tests.pipeline.events import WRONG_ALIAS, Life
@@ -48,7 +48,7 @@ class Promises:
         wrong = self.no_answer_is_lost(store, config, life.truth, items, call.restated)
         new = self.no_record_is_lost(store, config, call)
         self.no_row_is_forgotten(store, life.truth, call)
-        for brief in shown_briefs(store.manifest):
+        for brief in views(store.manifest):
             key = brief.date, brief.revision
             # A command that was cut short may leave later nights to the next one.
             if not brief.failure and (call.restated or key in new):
@@ -213,7 +213,7 @@ def trust_the_score(patch):
 
 
 def read_each_sheet_once(patch):
-    patch.setattr("cppol.answers.intake._is_current", lambda intake, version: intake is not None)
+    patch.setattr("cppol.labels.intake._is_current", lambda intake, version: intake is not None)
 
 
 def never_look_again(patch):

@@ -17,8 +17,9 @@ def monitor(request, tmp_path):
 
 
 def cut_to(old, new):
-    """Later releases may add fields."""
+    """Later releases may add fields. One that was always false is gone."""
     if isinstance(old, dict):
+        new = {"class_shares_joint": False} | new
         return {key: cut_to(old[key], new[key]) for key in old}
     if isinstance(old, list):
         return [cut_to(*pair) for pair in zip(old, new, strict=True)]
@@ -67,4 +68,4 @@ def test_its_nights_keep_their_records_as_the_standing_sample_begins(monitor):
     assert [site.show(number) for number in (1, 2, 3)] == old
     assert (old[1]["verdict"], old[1]["rules"]["novel_mass"]["window"]) == ("ok", None)
     assert [request["sample"] for request in site.requests()][-1]
-    assert record["rules"]["accuracy"]["window"]["last"] == "2026-03-01"
+    assert "The ok for 1 March is withdrawn" in record["rules"]["accuracy"]["reason"]

@@ -4,7 +4,8 @@ import datetime as dt
 
 import numpy as np
 
-from cppol.records.history import Brief, Budget, Overview
+from cppol.records.history import Brief
+from cppol.report.contents import Budget, Overview
 from cppol.records.ledger import Request
 from tests.report.records import record
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cppol.estimates.stored_night import StoredNight
+from cppol.evidence.night import StoredNight
 from cppol.pipeline.monitor import open_monitor
 from cppol.stats.sampling.staircase import count_bounds
 from tests.monitors import Site, day, traffic

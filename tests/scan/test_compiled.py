@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from cppol.anchors.decisions import decide
 from cppol.anchors.thresholds import Calibration
-from cppol.estimates.stored_night import StoredNight
+from cppol.evidence.night import StoredNight
 from cppol.inputs.columns.extremes import extremes
 from cppol.pipeline.monitor import open_monitor
 from cppol.records.row_keys import id_keys

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cppol.config import Compute
-from cppol.estimates.stored_night import StoredNight
+from cppol.evidence.night import StoredNight
 from cppol.inputs.night_files import list_files
 from cppol.pipeline.monitor import open_monitor
 from cppol.records.cells import risk_bins

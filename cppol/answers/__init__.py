@@ -1,1 +1,0 @@
-"""What the labeling team said, and what now counts."""

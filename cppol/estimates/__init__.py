@@ -1,1 +1,0 @@
-"""A night's bounds and estimates, from its counts and labels."""

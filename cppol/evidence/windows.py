@@ -1,0 +1,200 @@
+"""Windows: runs of recent nights, and what their one sample proves about each rule."""
+
+import datetime as dt
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from cppol.config import Config, Labeling
+from cppol.errors import DamagedStoreError
+from cppol.evidence.intervals import Share, window_share, window_wealth
+from cppol.evidence.night import StoredNight
+from cppol.evidence.outlook import Outlook, outlook
+from cppol.evidence.quantities import against
+from cppol.evidence.sample import Sample
+from cppol.quality.trust import PREDICTION_CHECK, are_predictions
+from cppol.records.base import RuleName
+from cppol.records.estimates import Estimate
+from cppol.records.history import Figure
+from cppol.records.night import Measures, Window
+from cppol.records.request_body import Aim
+from cppol.records.rules import RULES, limits
+from cppol.scan.whole import is_current
+from cppol.stats.results import Floats
+from cppol.store.store import Store
+
+_PREDICTIONS = (
+    "The recent anchors' labels always equal the model's prediction, so they do not count. If they are true "
+    f'labels, add "{PREDICTION_CHECK}" to data.vouch.'
+)
+_AIM_DAYS = 28  # an older aim is forgotten
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """What came back for one night. It guides alarms, and proves nothing.
+
+    A row is *flagged* if it counts against the rule or is a gap, since a team may write `?` on novel rows.
+    """
+
+    night: dt.date
+    pool: int
+    favoured: Floats  # for each row that came back: 1 if it had the second clock
+    mass: Floats
+    flagged_at_first: Floats
+    flagged: Floats  # after any further opinions
+
+
+@dataclass(frozen=True)
+class RuleEvidence:
+    windows: Sequence[Window] = ()  # newest first; of those that end on one night, the shortest first
+    answers: Sequence[Answers] = ()  # oldest first
+    note: str = ""  # why some labels do not count
+    obstacle: str = ""  # why the budget cannot settle the rule
+
+
+class Recent:
+    """The nights whose labels a night's verdict may rest on, oldest first and ending with that night.
+
+    They are of one model. One that is not current, or whose files in the store are gone, is left out.
+    """
+
+    def __init__(self, store: Store, config: Config, date: dt.date) -> None:
+        self._store, self._config, self.tonight = store, config, StoredNight.of(store, config, date)
+        self.nights = [self.tonight]
+        for stored in reversed(
+            store.manifest.between(config.policy.first_night(date), date - dt.timedelta(1))
+        ):
+            if stored.brief.model.key != self.tonight.scan.model.key:
+                break
+            with suppress(DamagedStoreError):
+                if is_current(store, config, stored.brief.date):
+                    night = StoredNight.of(store, config, stored.brief.date)
+                    night.check_readable()
+                    self.nights.insert(0, night)
+
+    @property
+    def week(self) -> list[StoredNight]:
+        """Those of the last `policy.window_days` days."""
+        days = self._config.policy.window_days
+        return [night for night in self.nights if (self.tonight.date - night.date).days < days]
+
+    @cached_property
+    def anchors_are_predictions(self) -> bool:
+        return anchors_are_predictions(self.nights, self._config)
+
+    def uses_anchors(self, rule: RuleName) -> bool:
+        """Anchors set their own night's thresholds, so they say nothing fair about its sets."""
+        return not RULES[rule].uses_sets and not self.anchors_are_predictions
+
+    def samples(self, nights: Sequence[StoredNight], rule: RuleName) -> list[Sample]:
+        return [night.sample(self.uses_anchors(rule)) for night in nights]
+
+    def window_to(self, last: dt.date, rule: RuleName) -> list[StoredNight]:
+        """The longest window that ends on this night."""
+        found: list[StoredNight] = []
+        for night in reversed(self.nights):
+            if 0 <= (last - night.date).days < self._config.policy.window_days:
+                if not night.candidates or not self._has_tonights_sets(night, rule):
+                    break
+                found.insert(0, night)
+        return found
+
+    def _has_tonights_sets(self, night: StoredNight, rule: RuleName) -> bool:
+        return (
+            not RULES[rule].uses_sets or night.scan.conformal.recipe() == self.tonight.scan.conformal.recipe()
+        )
+
+    def outlook(self, rule: RuleName) -> Outlook:
+        """From the nights since the rule's last breach, which say little about healthy traffic."""
+        nights = [night for night in self.nights if self._has_tonights_sets(night, rule)]
+        verdicts = (self._store.manifest.nights[night.date].brief.verdicts.get(rule) for night in nights[:-1])
+        since = max((at + 1 for at, verdict in enumerate(verdicts) if verdict == "breach"), default=0)
+        return outlook(rule, self._config, self.samples(nights[since:], rule), self.tonight.anchors)
+
+    def wealth(self, nights: Sequence[StoredNight], rule: RuleName) -> float:
+        """How far a window has come toward an ok."""
+        limit = RULES[rule].bad(limits(self._config.policy)[rule]) * (1 - self._config.labeling.miss_rate)
+        return window_wealth(self.samples(nights, rule), against(rule), self._aim(nights, rule), limit)
+
+    def evidence(self, rule: RuleName, tonight: Measures) -> RuleEvidence:
+        nights = [night for night in self.nights if self._has_tonights_sets(night, rule)]
+        first_end, windows = self._config.policy.first_end(self.tonight.date), []
+        for night in reversed([night for night in nights if night.date >= first_end]):
+            brief = self._store.manifest.nights[night.date].brief
+            own = tonight.labeled().get(rule) if night is self.tonight else brief.labeled.get(rule)
+            if own and not (self.anchors_are_predictions and night.anchors_lead):
+                windows.append(_window([night], own, rule, self._config.labeling))
+            if len(longest := self.window_to(night.date, rule)) > 1 and (
+                pooled := self._pooled(longest, rule)
+            ):
+                windows.append(_window(longest, pooled, rule, self._config.labeling))
+        samples = [night.own_draws or night.sample(self.uses_anchors(rule)) for night in nights]
+        answers = [found for sample in samples if len((found := _answers(sample, rule)).mass)]
+        obstacle = self.outlook(rule).obstacle(self._config) if self._config.labeling.monthly_budget else ""
+        return RuleEvidence(windows, answers, _PREDICTIONS if self.anchors_are_predictions else "", obstacle)
+
+    def _pooled(self, nights: Sequence[StoredNight], rule: RuleName) -> Share | None:
+        def pooled() -> Share | None:
+            share = window_share(
+                samples, against(rule), self._config.novel_mass.delta, self._aim(nights, rule)
+            )
+            return share and share.turned(RULES[rule].bad)
+
+        samples = self.samples(nights, rule)
+        return self._store.remembered((rule, *samples), pooled)
+
+    def _aim(self, nights: Sequence[StoredNight], rule: RuleName) -> Aim | None:
+        return aim_before(self._store, nights[0], rule) if len(nights) > 1 else None
+
+
+def aim_before(store: Store, night: StoredNight, rule: RuleName) -> Aim | None:
+    """The newest aim that was stored before this night was, so no label from this night on shaped it."""
+    for request in reversed(store.manifest.requests):
+        if 0 < (night.date - request.night).days <= _AIM_DAYS and request.model == night.scan.model.key:
+            with suppress(DamagedStoreError):
+                if request.purpose == "audit" and (aim := store.body(request).bets.get(rule)):
+                    return aim
+    return None
+
+
+def anchors_are_predictions(nights: Sequence[StoredNight], config: Config) -> bool:
+    """Whether the anchors' labels just copy the model's predictions. One night may have too few to tell."""
+    frames = [night.anchors_as_written for night in nights if len(night.fair_anchors)]
+    if not frames or PREDICTION_CHECK in config.data.vouch:
+        return False
+    failed = any(PREDICTION_CHECK in night.doubts for night in nights)
+    return failed or are_predictions(
+        pd.concat([frame[["label", "predicted", "confidence"]] for frame in frames])
+    )
+
+
+def _answers(sample: Sample, rule: RuleName) -> Answers:
+    rows, values = sample.rows, against(rule).values
+    back = rows["opinions"] > 0
+    first, now = (
+        np.nan_to_num(values(one), nan=1)[back] for one in (sample.with_rows(label=rows["first"]), sample)
+    )
+    favoured = (rows["weight"][back] >= 2).astype(np.float64)
+    return Answers(sample.date, sample.pool, favoured, rows["mass"][back], first, now)
+
+
+def _window(
+    nights: Sequence[StoredNight], found: Share | Figure | Estimate, rule: RuleName, labeling: Labeling
+) -> Window:
+    lower, upper = RULES[rule].allowing_for_errors(found.lower, found.upper, labeling)
+    first, last = nights[0].date, nights[-1].date
+    return Window(
+        first=first,
+        last=last,
+        rows=sum(night.scan.rows.pool for night in nights),
+        labels=found.labels,
+        estimate=min(max(found.estimate, lower), upper),
+        lower=lower,
+        upper=upper,
+        left_out=(last - first).days + 1 - len(nights),
+    )

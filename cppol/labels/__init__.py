@@ -1,0 +1,1 @@
+"""Sheets, the answers that come back, and the one table of labels."""

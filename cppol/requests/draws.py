@@ -1,0 +1,97 @@
+"""Takes a night's sample further: which of its rows come next, and the request that asks for them."""
+
+import datetime as dt
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from cppol.config import Config
+from cppol.evidence.night import StoredNight
+from cppol.evidence.outlook import Outlook
+from cppol.evidence.windows import Recent
+from cppol.records.base import RuleName
+from cppol.records.cells import GAP
+from cppol.records.request_body import FirstDraw
+from cppol.requests.sheet_rows import Wanted, add_request
+from cppol.scan.lowest import rows_per_tick
+from cppol.stats.results import Ints
+from cppol.store.store import Store
+
+EVERY_ROW = 20.0  # a time by which a row has not ticked about twice in a billion
+
+
+def rows_to(night: StoredNight, time: float, recent: Recent) -> list[Wanted]:
+    """The night's rows that tick by this time, on their own clocks."""
+    ticks = night.stored.candidates["tick"].to_numpy()
+    return _wanted(night, np.flatnonzero(ticks <= time), recent)
+
+
+def first_rows(night: StoredNight, count: int, recent: Recent) -> list[Wanted]:
+    return _wanted(night, np.arange(min(count, night.candidates)), recent)
+
+
+def _wanted(night: StoredNight, places: Ints, recent: Recent) -> list[Wanted]:
+    """Without those that have a label, as an anchor or from a sheet."""
+    keys, ticks = night.stored.keys, night.stored.candidates["tick"].to_numpy()
+    known = {} if recent.anchors_are_predictions else night.anchor_labels
+    lacking = [
+        at for at in places.tolist() if keys[at][0] not in known and night.labels.measured(keys[at]) == GAP
+    ]
+    start = night.sample(not recent.anchors_are_predictions).start
+    rows = night.stored.candidate_rows(lacking)
+    return [Wanted(night, row, start + ticks[at]) for at, row in zip(lacking, rows, strict=True)]
+
+
+def unlisted(store: Store, rows: Sequence[Wanted]) -> list[Wanted]:
+    """Without those that are on an open sheet, or that the sample has asked for. Follow-ups ask again."""
+    status = {request.id: request.status for request in store.manifest.requests}
+    listed = {
+        night: {
+            key
+            for sheet in night.labels.sheets
+            if (status[sheet.request.id] == "open" and sheet.request.purpose != "gather")
+            or (status[sheet.request.id] in ("answered", "settled") and sheet.request.purpose == "audit")
+            for key, item in sheet.lines(night.date).items()
+            if status[sheet.request.id] == "open" or item.item in sheet.passed
+        }
+        for night in {one.night for one in rows}
+    }
+    return [one for one in rows if one.row.key not in listed[one.night]]
+
+
+def time_for(rows: int, pool: int, config: Config) -> float:
+    """A time by which a pool has almost surely drawn no more than so many rows."""
+    if rows >= pool:
+        return EVERY_ROW
+    return -math.log1p(-max(rows - 2 * math.sqrt(rows), rows / 4) / pool) / rows_per_tick(config)
+
+
+def add_draws(
+    store: Store,
+    config: Config,
+    today: dt.date,
+    recent: Recent,
+    rows: Sequence[Wanted],
+    why: str,
+    first_draws: Mapping[dt.date, FirstDraw],
+    outlooks: Mapping[RuleName, Outlook],
+    *,
+    routine: bool,
+) -> Store:
+    """Of `first_draws` it keeps those of nights that the sample has not reached."""
+    tonight, reached = recent.tonight, {night.date for night in recent.nights if night.is_reached}
+    # With a later night stored, its labels may have shaped the aim that its windows would play.
+    newest = tonight.date == max(store.manifest.nights)
+    return add_request(
+        store,
+        config,
+        today,
+        tonight,
+        "audit",
+        rows,
+        why,
+        routine=routine,
+        first_draws={date: first for date, first in first_draws.items() if date not in reached},
+        bets={rule: found.aim for rule, found in outlooks.items() if newest and found.hopeful},
+    )

@@ -1,0 +1,102 @@
+"""The bet over several populations that were sampled one after another, each to a time of its own.
+
+A population that is read to a time t, with the stake λ = Λ/t, multiplies the wealth by a factor whose mean
+is 1 at its true total. Each factor holds Λ times its total, so their product rules out values of the sum of
+the totals. That needs each t to be fixed by what came before its population was sampled.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cppol.stats.results import Floats, Ints
+from cppol.stats.sampling.bet import LOWER, Bets, Draws, least_total
+
+ANY_GROUP = -1  # of a gap that may belong to any
+
+# A sample may later be taken further, or be left half done. So a small share of the wealth reads it to each
+# of these multiples of its time, and a multiple that it never reached is simply lost.
+_DEPTHS = 2 ** (np.r_[-4:0, 1:9] / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Splits the total by group. The bets must guess 0, so that a row adds to its own group alone."""
+
+    of_rows: Ints
+    count: int
+
+    def sums(self, lines: Floats) -> Floats:
+        """Adds up a line for each of the first rows into a line for each group."""
+        sums = np.zeros((self.count + 1, *lines.shape[1:]))
+        np.add.at(sums, self.of_rows[: len(lines)], lines)
+        return np.asarray(sums[:-1] + sums[ANY_GROUP])
+
+
+@dataclass(frozen=True, eq=False)
+class Planned:
+    """A population's draws, and how far they were meant to go before any of their labels was seen."""
+
+    draws: Draws
+    time: float
+    groups: Groups | None = None
+    # Or else a fixed number n of N rows was drawn uniformly. With n/N for the time and for every tick, the
+    # factor's mean is at most 1 too (Hoeffding, 1963, Theorem 4).
+    by_clocks: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Wealth:
+    """For each group and bet, the log wealth is gain − exposure · total. The total has the stake's sign."""
+
+    bets: Bets
+    gains: Floats
+    exposures: Floats
+
+    def bound(self, alpha: float) -> Floats:
+        """For each group, the end of its total that is wrong with a chance of α at most."""
+        return self.bets.end * least_total(self.gains, self.exposures, self.bets.shares, alpha)
+
+
+def wealth_at(sample: Planned, bets: Bets, scale: float = 1.0) -> Wealth:
+    """One population's, at its time, with the stakes times `scale`."""
+    draws, time, stakes = sample.draws, sample.time, bets.capped(scale)
+    rows = int(np.searchsorted(draws.ticks, time, side="right"))
+    won = stakes * draws.residuals(bets, rows)
+    lines = np.log1p(won / draws.weights[:rows, None]) + won * (time - draws.ticks[:rows, None])
+    gains = sample.groups.sums(lines) if sample.groups else lines.sum(axis=0, keepdims=True)
+    return Wealth(bets, gains + stakes * time * draws.guessed(bets), stakes * time)
+
+
+def wealth_of_series(samples: Sequence[Planned], bets: Bets) -> Wealth:
+    """Against the sum of their totals. Here a stake is Λ, which each population divides by its time.
+
+    >>> from cppol.stats.sampling.bet import UPPER, Guess
+    >>> def night(rows, time):
+    ...     ticks, zeros = np.linspace(0, time, rows), np.zeros(rows)
+    ...     return Planned(Draws(ticks, zeros + 1, zeros, zeros, 1.1 * time, 1000, 0.0), time)
+    >>> wealth = wealth_of_series([night(100, 0.1), night(200, 0.2)], Bets.of(UPPER, Guess(), 0.09))
+    >>> round(float(wealth.bound(0.025)[0]))
+    47
+    """
+    unplanned = 0.7 / len(samples) ** 1.5  # so that a long series loses little in all
+    return Wealth(bets, sum(_gains(sample, bets, unplanned) for sample in samples) + np.zeros(1), bets.stakes)
+
+
+def _gains(sample: Planned, bets: Bets, unplanned: float) -> Floats:
+    draws, share = sample.draws, unplanned / (len(_DEPTHS) + 1)
+    worst = 0 if bets.end == LOWER else -draws.population
+    answered = draws.ticks[~np.isnan(draws.values)]
+    reach = min(draws.complete_to, math.sqrt(2) * answered[-1]) if len(answered) else 0
+    others = sample.time * _DEPTHS if sample.by_clocks else np.zeros(0)
+    times = [(time, share) for time in others[others < reach][-3:]]
+    if sample.time <= draws.complete_to:
+        times.append((sample.time, 1 - unplanned))
+    gains = np.tile(bets.stakes * worst + math.log(share), (sample.groups.count if sample.groups else 1, 1))
+    for time, part in times:
+        read = wealth_at(Planned(draws, time, sample.groups), bets, 1 / time)
+        # What could not be staked safely takes the total at its worst.
+        gains = np.logaddexp(gains, read.gains + (bets.stakes - read.exposures) * worst + math.log(part))
+    return gains
