@@ -83,7 +83,12 @@ class ForwardPass:
             try:
                 store = self._scan(files)
             except NoRowsError as error:
-                if night not in store.manifest.nights or files.redo:
+                old = store.manifest.nights.get(night)
+                if (
+                    not old
+                    or files.redo
+                    or (night == scope.tonight and not old.fingerprint.is_of(files.source))
+                ):
                     raise
                 self._lacking_input[night], store = str(error), self.monitor.store
                 work = staleness.work(night, None, scope, store, config)

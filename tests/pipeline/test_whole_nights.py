@@ -292,3 +292,9 @@ def test_folders_cut_in_utc_give_each_row_one_night_and_need_no_second_scan(site
         write(number)
         site.run(number)
     assert [(site.show(n)["rows"]["pool"], site.show(n)["revision"]) for n in (1, 2, 3)] == [(240, 2)] * 3
+
+
+def test_a_night_does_not_stand_for_a_place_that_has_no_rows(site):
+    healthy(site, [1])
+    site.configure(data={"pools": "loans/{date}/*"})
+    assert (site.try_run(1).status, site.show(1)["verdict"]) == (2, "undecided")
