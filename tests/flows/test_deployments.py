@@ -2,6 +2,7 @@
 
 import datetime as dt
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -40,6 +41,17 @@ def test_the_retraining_example_turns_telemetry_off_before_it_imports_prefect(tm
     (tmp_path / "prefect.py").write_text("import os; print(os.environ.get('DO_NOT_TRACK')); raise SystemExit")
     command = [sys.executable, ROOT / "deployments/retrain_on_breach.py"]
     assert subprocess.check_output(command, env={"PYTHONPATH": str(tmp_path)}, text=True) == "1\n"
+
+
+def test_each_prefect_command_that_we_print_has_telemetry_off():
+    blocks = [path.read_text().partition("\nname:")[0] for path in ROOT.glob("deployments/*.yaml")]
+    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
+        blocks += re.findall(r"(?s)```sh\n(.*?)```", page.read_text())
+    before = [
+        found[0] for block in blocks if (found := re.match(r"(?s).*?\bprefect (deploy|server|worker)", block))
+    ]
+    assert len(before) >= 4
+    assert [block for block in before if "DO_NOT_TRACK=1" not in block] == []
 
 
 @pytest.mark.services

@@ -147,6 +147,7 @@ def test_one_blank_among_reals_leaves_the_others_exact(site):
 @only("sqlite")
 def test_a_column_may_change_its_type_late(site):
     rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 150001) SELECT "
+    rows += "".join(f"i AS c{number}, " for number in range(8))
     rows += (
         "iif(i > 150000, 'late', NULL) AS note, iif(i > 150000, 0.25, 1) AS p, NULL AS no, {date} AS d FROM n"
     )
@@ -199,7 +200,7 @@ def test_a_failed_cast_shows_its_cell_on_the_terminal_alone(site):
 
 
 @only("postgresql")
-def test_a_connection_that_is_cut_stores_nothing_and_is_tried_again(site):
+def test_a_connection_that_is_cut_stores_nothing(site):
     selecting(site, "CASE WHEN id = 'row700' THEN pg_terminate_backend(pg_backend_pid()) END AS cut")
     result = site.try_run(1)
     assert (result.status, site.files("results/"), "was cut off" in result.err) == (1, {}, True)

@@ -26,7 +26,7 @@ from tests.inputs.warehouse import (
     version,
     with_anchors,
 )
-from tests.monitors import Site, day
+from tests.monitors import Site, cppol, day
 from tests.services.receivers import http_server
 from tests.services.s3_server import s3_server
 
@@ -177,6 +177,21 @@ def test_a_deletion_vector_changes_the_version_and_the_rows(tmp_path):
     before = version(site, 3)
     delete_by_vector(tmp_path / "scores")
     assert (version(site, 3) != before, len(fetched(site, 3))) == (True, 199)
+
+
+@pytest.mark.parametrize("partitions", [["day"], ["live", "day"], []])
+@pytest.mark.parametrize("feature", [("columnMapping.mode", "name"), ("enableDeletionVectors", "true")])
+def test_init_reads_a_table_by_its_log(tmp_path, partitions, feature):
+    site_of(tmp_path, partitions=partitions, configuration={f"delta.{feature[0]}": feature[1]})
+    (tmp_path / "cppol.toml").unlink()
+    if has_vector := (feature[1], partitions) == ("true", ["day"]):
+        delete_by_vector(tmp_path / "scores")
+    given = ("--from", tmp_path / "scores", "--anchors", tmp_path / f"anchors/{day(2)}")
+    result = cppol("init", tmp_path, *given, "--anchor-sampling", "known-only")
+    assert result.status == 0, result.err
+    rows = 199 if has_vector else 200
+    assert f"{rows} rows" in result.out, result.out
+    assert str(day(3)) in result.out
 
 
 @pytest.fixture
