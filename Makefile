@@ -50,7 +50,6 @@ validate: $(VENV)/.developing
 	$(BIN)/python -m benchmarks.validation
 
 bench: $(VENV)/.developing .venv-peers/.installed
-	.ci/storage
 	$(BIN)/python -m benchmarks.night
 	.venv-peers/bin/python -m benchmarks.peers
 

@@ -80,6 +80,7 @@ def cheap_nights():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(checks, "check_night", check_once)
+        patch.setattr("cppol.outside._BACKOFF_SECONDS", 0.001)
         patch.setattr(os, "fsync", lambda descriptor: None)
         patch.setattr("cppol.report.overview.render", lambda *parts: "")
         patch.setattr("cppol.report.overview.insights", lambda store, config: None)

@@ -49,7 +49,6 @@ def server():
 
 @pytest.fixture(params=["postgresql", "sqlite", "duckdb"])
 def site(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("cppol.outside._BACKOFF_SECONDS", 0.001)
     if request.param == "postgresql":
         monkeypatch.setenv("WAREHOUSE", address := request.getfixturevalue("server"))
         site = in_database(tmp_path, address, "env:WAREHOUSE")

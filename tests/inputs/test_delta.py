@@ -196,7 +196,6 @@ def test_init_reads_a_table_by_its_log(tmp_path, partitions, feature):
 
 @pytest.fixture
 def s3(tmp_path, monkeypatch):
-    monkeypatch.setattr("cppol.outside._BACKOFF_SECONDS", 0.001)
     with s3_server() as server:
         bucket = server.bucket()
         site_of(tmp_path)

@@ -200,7 +200,6 @@ def test_a_worker_gets_the_copied_rows_and_no_address(sqlite):
 
 
 def test_a_short_outage_is_tried_again(sqlite, monkeypatch):
-    monkeypatch.setattr("cppol.outside._BACKOFF_SECONDS", 0.001)
     connect, outages = dbapi.connect, 2 * [dbapi.OperationalError("refused", status_code=10)]
 
     def stumbling(address):

@@ -8,6 +8,7 @@ from pydantic import SecretStr
 from cppol.cell_text import quoted
 from cppol.errors import CppolError, InputError, TransientError
 from cppol.labeling_tools.protocol import ProjectGoneError
+from cppol.outside import ATTEMPTS, retried
 from cppol.secrets import reveal
 
 if TYPE_CHECKING:
@@ -36,7 +37,10 @@ class StudioApi:
         self._client.close()
 
     def call(self, method: str, path: str, **options: Any) -> Any:
-        """The JSON that the server answers with."""
+        """The JSON that the server answers with. A change is not sent again, since it may have been made."""
+        return retried(lambda: self._once(method, path, **options), ATTEMPTS if method == "GET" else 1)
+
+    def _once(self, method: str, path: str, **options: Any) -> Any:
         if not self._access:
             self._refresh()
         response = self._send(method, path, **options)
