@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from cppol.cell_text import without_cells
 from cppol.errors import fit_for_a_log
 from cppol.pipeline import monitor
 from cppol.pipeline.monitor import Monitor
@@ -48,4 +49,4 @@ def name_run(monitor_name: str, about: str) -> None:
 
 def log_problems(problems: Sequence[str]) -> None:
     for problem in problems:
-        get_run_logger().warning("%s", problem)
+        get_run_logger().warning("%s", without_cells(problem))

@@ -18,7 +18,6 @@ from cppol.pipeline.staleness import Scope, Work
 from cppol.pipeline.steps import Steps
 from cppol.records.manifest import Failure
 from cppol.requests.asking import age_requests
-from cppol.scan.merge import NewScan
 from cppol.store.store import Store
 from cppol.verdict.advice import advise
 
@@ -93,7 +92,7 @@ class ForwardPass:
                 self._lacking_input[night], store = str(error), self.monitor.store
                 work = staleness.work(night, None, scope, store, config)
         if work and work.action != "scan":
-            store = self._judge(store, night)
+            store = steps.judge(store, config, night, None, self._today(night))
         # Judging from the store again cannot mend a night whose input failed.
         if (failure := store.manifest.failures.get(night)) and (files or (work and not failure.of_input)):
             store = store.but(failures={d: f for d, f in store.manifest.failures.items() if d != night})
@@ -122,19 +121,16 @@ class ForwardPass:
         prepared = steps.calibrate(store, config, files)
         try:
             new = steps.validate(prepared, steps.scan(prepared.jobs(), config.compute))
-            return self._judge(store, files.night, new)
+            return steps.judge(store, config, files.night, new, self._today(files.night))
         except BaseException:
             store.discard(files.night)
             raise
-
-    def _judge(self, store: Store, night: dt.date, new: NewScan | None = None) -> Store:
-        return self._steps.judge(store, self._config, night, new, self._today(night))
 
     def _ask(self, store: Store, night: dt.date) -> Store:
         config, today = self._config, self._today(night)
         store, held = self._steps.request_labels(age_requests(store, config, today), config, night, today)
         if staleness.work(night, None, self._scope, store, config):  # it drew rows that have answers
-            store = self._judge(store, night)
+            store = self._steps.judge(store, config, night, None, today)
         return advise(store, night, held)
 
     def _today(self, night: dt.date) -> dt.date:

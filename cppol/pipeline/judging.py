@@ -86,7 +86,8 @@ def _anchors_come_late(store: Store, config: Config, date: dt.date) -> bool:
     """Whether the stored night was judged on sampled rows with no random anchors before them."""
     with suppress(DamagedStoreError):
         night = StoredNight(store, config, date)
-        return bool(store.manifest.nights[date].brief.labeled) and not len(night.fair_anchors)
+        sampled = store.manifest.answer_files(date) and store.manifest.nights[date].brief.labeled
+        return bool(sampled) and not len(night.fair_anchors)
     return False
 
 

@@ -9,7 +9,6 @@ A *cells* frame has the columns in `TRAITS` and `rows`, sorted by the traits:
 - predicted: the top class's index
 - decision: KNOWN, NOVEL or FALLBACK
 - confidence_bin: a bin of the top probability, with fixed edges
-- risk_bin: a bin of the conformal p-value, with fixed edges; a higher bin looks more novel
 """
 
 from collections.abc import Collection
@@ -21,7 +20,7 @@ from scipy.special import expit
 
 from cppol.stats.results import Bools, Floats
 
-TRAITS = ["segment", "predicted", "decision", "confidence_bin", "risk_bin"]
+TRAITS = ["segment", "predicted", "decision", "confidence_bin"]
 KNOWN, NOVEL, FALLBACK = 0, 1, 2
 DECISIONS = ("known", "novel", "fallback")
 
@@ -31,23 +30,13 @@ NO_CLASS = (NOVEL_LABEL, ACCEPTED)
 
 BINS = 48
 _CONFIDENCE_LOGITS = np.linspace(-3.5, 8.25, BINS)
-_P_VALUE_LOGITS = np.linspace(3.5, -8.25, BINS)
 CONFIDENCES: Floats = expit(_CONFIDENCE_LOGITS)  # the middle of each bin
-P_VALUES: Floats = expit(_P_VALUE_LOGITS)
-
-
-def _nearest(shares: Floats, logits: Floats) -> NDArray[np.uint8]:
-    inside = np.clip(shares, 1e-9, 1 - 1e-9)
-    steps = (np.log(inside / (1 - inside)) - logits[0]) / (logits[1] - logits[0])
-    return np.asarray(np.clip(np.rint(steps), 0, BINS - 1), np.uint8)
 
 
 def confidence_bins(top_probabilities: Floats) -> NDArray[np.uint8]:
-    return _nearest(top_probabilities, _CONFIDENCE_LOGITS)
-
-
-def risk_bins(p_values: Floats) -> NDArray[np.uint8]:
-    return _nearest(p_values, _P_VALUE_LOGITS)
+    inside, logits = np.clip(top_probabilities, 1e-9, 1 - 1e-9), _CONFIDENCE_LOGITS
+    steps = (np.log(inside / (1 - inside)) - logits[0]) / (logits[1] - logits[0])
+    return np.asarray(np.clip(np.rint(steps), 0, BINS - 1), np.uint8)
 
 
 def right(labels: NDArray[Any], predicted: NDArray[Any], catch_all: Collection[int]) -> Bools:

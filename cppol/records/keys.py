@@ -49,8 +49,6 @@ def scan_settings_key(config: Config, reach: Reach) -> str:
     columns, labels = config.data.columns, [loose(label) for label in reach.labels or ()]
     every = reach.labels is None or columns.partial  # there, aliases name predictions too
     used = [pair for pair in aliases if every or any(loose(pair[0]) in label for label in labels)]
-    if columns.catch_all_is_set and not columns.catch_all:
-        used.append(("catch_all", "none"))  # it equals the default, and yet lets a night be ok
     return digest(settings_key(config), used)
 
 

@@ -9,7 +9,6 @@ class Scan(Frozen):
     model: Model
     classes: tuple[str, ...]
     rows: Rows
-    rejected_from_pool: int
     rows_key: str  # changes with the pool's ids, top classes and top probabilities
     score_key: str  # changes with the meaning of the score
     anchors_key: str  # lets later nights reuse tonight's anchors without a lookup in the pool

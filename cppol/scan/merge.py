@@ -94,7 +94,6 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | Non
             left_out={cause.value: rows for cause, rows in sorted(left_out.items())},
             rejected_anchors=unreadable,
         ),
-        rejected_from_pool=set_aside.count(from_pool),
         rows_key=f"{summary.rows_key:016x}",
         score_key=score_key(config, setup.float32),
         anchors_key=anchors.tonight_key,
@@ -235,7 +234,6 @@ def _labeled_frame(anchors: pd.DataFrame, unreadable: int, setup: ScanSetup) -> 
     calibration, tonight = setup.calibration, anchors[anchors["age"] == 0]
     rows = anchors.drop(columns=["probabilities", "embedding", "file"], errors="ignore").assign(
         confidence_bin=cells.confidence_bins(anchors["confidence"].to_numpy()).astype(int),
-        risk_bin=cells.risk_bins(calibration.p_values(anchors["score"].to_numpy())).astype(int),
         decision=cells.KNOWN,
         covered=np.nan,
     )
@@ -253,6 +251,6 @@ def _labeled_frame(anchors: pd.DataFrame, unreadable: int, setup: ScanSetup) -> 
         rows.loc[tonight.index, "covered"] = [cells.covered(*pair) for pair in zip(labels, sets, strict=True)]
     # An anchor that could not be read was still drawn, so it stays in the sample as a gap.
     gap = {"id": "", "name": "", "segment": "", "label": cells.GAP, "predicted": -1, "from_pool": False}
-    gap |= dict.fromkeys(["age", "decision", "confidence_bin", "risk_bin"], 0)
+    gap |= dict.fromkeys(["age", "decision", "confidence_bin"], 0)
     gaps = pd.DataFrame([gap] * unreadable).assign(id_key=np.arange(unreadable, dtype=np.uint64))
     return pd.concat([rows, gaps], ignore_index=True) if unreadable else rows

@@ -38,7 +38,6 @@ def save_scan(store: Store, night: dt.date, new: NewScan) -> tuple[Store, str]:
             if (
                 not new.redo
                 and stored.fingerprint.method == new.fingerprint.method
-                and stored.fingerprint.settings == new.fingerprint.settings
                 and _same(old.scan, scan)
                 and read_frame(store.folder, f"{old.path}/cells.parquet").equals(new.cells)
                 and anchors.equals(new.anchors)

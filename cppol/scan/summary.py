@@ -21,7 +21,7 @@ from cppol.stats.results import Bools, Floats, Ints
 METRIC_STEPS = 2**16
 SKETCH_KEYS = 256
 _BINS = cells.BINS
-_BINS_SHAPE = (len(cells.DECISIONS), _BINS, _BINS)
+_BINS_SHAPE = (len(cells.DECISIONS), _BINS)
 Counts = tuple[Ints, Ints]  # cells, each as one number, and their rows
 
 
@@ -94,8 +94,7 @@ def summarise(rows: pa.RecordBatch, metric_steps: dict[str, Ints], setup: ScanSe
     segments, free = rows["segment"].dictionary.to_pylist(), ~rows["anchor"].to_numpy(zero_copy_only=False)
     cell, ranks = np.empty(len(rows), np.int64), np.zeros((len(cells.DECISIONS), size), np.int64)
     groups = np.zeros((n_classes, 1 + calibration.group_thresholds.shape[1]), np.int64)
-    bins = cells.confidence_bins(confidence), cells.risk_bins(calibration.p_value_of_rank)
-    traits = segment, predicted, decision, *bins
+    traits = segment, predicted, decision, cells.confidence_bins(confidence)
     _count(traits, score, p_value, free, calibration.group_thresholds, cell, ranks, groups)
     distinct, counts = tally(cell.view(np.uint64))
     order = np.argsort(distinct)
@@ -137,12 +136,12 @@ def _count(
     groups: Ints,
 ) -> None:
     """Gives each row its cell. Counts the free ones by decision and rank, and by class and level."""
-    segment, predicted, decision, confidence_bin, risk_bin_of_rank = traits
-    size = len(risk_bin_of_rank)
+    segment, predicted, decision, confidence_bin = traits
+    size = ranks.shape[1]
     for row in range(len(cell)):
         group, rank = predicted[row], size - int(p_values[row] * size + 0.5)
         coarse = (segment[row] * len(groups) + group) * len(ranks) + decision[row]
-        cell[row] = (coarse * _BINS + confidence_bin[row]) * _BINS + risk_bin_of_rank[rank]
+        cell[row] = coarse * _BINS + confidence_bin[row]
         if free[row]:
             ranks[decision[row], rank] += 1
             groups[group, 0] += 1

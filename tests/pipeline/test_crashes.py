@@ -109,7 +109,7 @@ def test_the_night_does_everything_that_a_fault_could_break(night):
     assert night.old[0]["novel_mass"]["labeled"] is None
     assert night.new[0]["novel_mass"]["labeled"] is not None
     opened = [(it.purpose, it.sample) for it in night.end["requests"] if it.night == day(2)]
-    assert sorted(opened) == [("audit", False), ("audit", True), ("discovery", False)]
+    assert sorted(opened) == [("audit", False), ("discovery", False)]
     assert len(night.notices) == 3
     assert len(night.writes) > 30
 

@@ -101,7 +101,7 @@ def test_anchors_by_id_outlive_their_pool(tmp_path, rng, then):
 
 
 @pytest.mark.parametrize("case", ["after the night", "before the night", "same file", "with probabilities"])
-def test_rows_that_the_anchors_could_not_have_sampled_count_at_their_worst(tmp_path, rng, case):
+def test_anchors_prove_nothing_of_a_pool_with_rows_that_they_could_not_have_sampled(tmp_path, rng, case):
     site, pool = Site(tmp_path, "random", labeling=NEVER_ASK), traffic(rng, 3000, 0.01, visible=False)
     late = traffic(rng, 3000, 0.6, visible=False, prefix="late")
     site.write_pool(1, pool)
@@ -110,12 +110,7 @@ def test_rows_that_the_anchors_could_not_have_sampled_count_at_their_worst(tmp_p
         assert site.run(1)["verdict"] == "ok"
     site.write_pool(1, *((pd.concat([pool, late]),) if case == "same file" else (late, "late")))
     record = site.run(1)
-    labeled = record["novel_mass"]["labeled"]
-    assert (record["verdict"], labeled["lower"] < 0.3, 0.5 < labeled["upper"] < 0.52) == (
-        "undecided",
-        True,
-        True,
-    )
+    assert (record["verdict"], record["novel_mass"]["labeled"]) == ("undecided", None)
     assert "3,000 of the pool's rows" in " ".join(record["warnings"])
 
 

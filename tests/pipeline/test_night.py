@@ -162,14 +162,13 @@ def test_metrics_segments_and_class_shares_hold_the_truth(tmp_path, rng):
         return frame.assign(cost=frame["expected_cost"] + rng.uniform(-0.5, 0.5, count))
 
     site.write_anchors(1, rows(1500))
-    site.write_pool(1, rows(30_000).drop(columns="cost"))
+    site.write_pool(1, pool := rows(30_000).drop(columns="cost"))
     found = site.run(1)["estimates"]
     cost, south = found["metrics"]["cost"], found["segments"]["south"]["metrics"]["cost"]
     assert cost["lower"] < 5 < cost["upper"] < south["lower"] < 7 < south["upper"]
     assert cost["upper"] - cost["lower"] < cost["labels_only"]["upper"] - cost["labels_only"]["lower"]
-    assert all(
-        0.15 < share["lower"] < 0.2 < share["upper"] < 0.25 for share in found["class_shares"].values()
-    )
+    for name, truth in pool["label"].value_counts(normalize=True).items():
+        assert 0.15 < found["class_shares"][name]["lower"] < truth < found["class_shares"][name]["upper"] < 0.25
     assert found["epoch"]["accuracy"]["guarantee"] == "time-uniform"
 
 

@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import pytest
 
-from cppol.labels.items import by_item
 from cppol.pipeline.monitor import read_config
 from cppol.records import cells
 from cppol.records.ledger import Item
@@ -100,11 +99,11 @@ class Promises:
         for answers in truth.sheets.values():
             for item, label in answers.items():
                 self.possible[item] = {label} | (set() if restated else self.possible.get(item, {None}))
-        held = {
-            item: found
-            for night in store.manifest.answers
-            for item, found in by_item(store.answers(night)).items()
-        }
+        held = {}
+        for night in store.manifest.answers:
+            for taken in store.answers(night).taken:
+                if not taken.withdrawn:
+                    held.setdefault(taken.answer.item, []).append(taken.answer)
         wrong, right = {}, {}
         for item, (night, row) in items.items():
             labels, possible = (
@@ -209,7 +208,7 @@ def trust_the_score(patch):
     def outcome(column):
         return (column("label") == cells.NOVEL_LABEL) & (column("decision") == cells.NOVEL)
 
-    patch.setitem(RULES, "novel_mass", replace(RULES["novel_mass"], outcome=outcome))
+    patch.setitem(RULES, "novel_mass", replace(RULES["novel_mass"], against=outcome))
 
 
 def read_each_sheet_once(patch):

@@ -298,3 +298,10 @@ def test_a_night_does_not_stand_for_a_place_that_has_no_rows(site):
     healthy(site, [1])
     site.configure(data={"pools": "loans/{date}/*"})
     assert (site.try_run(1).status, site.show(1)["verdict"]) == (2, "undecided")
+
+
+def test_taking_answers_in_withdraws_an_ok_about_another_source(site):
+    healthy(site, [1])
+    site.configure(data={"pools": "loans/{date}/*"})
+    site.command("labels")
+    assert "pointed elsewhere" in site.show(1)["reason"]

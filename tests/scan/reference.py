@@ -20,6 +20,5 @@ def cells_of(predictions, classes):
         predicted=predictions["predicted"].map(classes.index).astype(int),
         decision=predictions["decision"].map(cells.DECISIONS.index).astype(int),
         confidence_bin=cells.confidence_bins(predictions["confidence"].to_numpy()).astype(int),
-        risk_bin=cells.risk_bins(predictions["p_value"].to_numpy()).astype(int),
     )
     return cells.merged(traits.assign(rows=1))
