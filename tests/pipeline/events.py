@@ -187,13 +187,13 @@ class Life:
         """For one night, data.pools names another product's traffic."""
         self.tonight += 1
         path = self._add_pool(self.tonight, 120, 0.8)
-        other = path.replace("pools/", "other/")
+        other = path.replace("pools/", f"other-{self.tonight}/")
         self.site.folder.write(other, self.site.folder.read(path))
         self.truth.pools[other], self.truth.left_out[other] = (
             self.truth.pools[path],
             self.truth.left_out[path],
         )
-        self._set("data", "pools", "other/{date}/*")
+        self._set("data", "pools", f"other-{self.tonight}/{{date}}/*")
         result = cppol("run", self.site.location, "--date", day(self.tonight), "--direct")
         assert result.status or self.site.show(self.tonight)["verdict"] != "ok", "false ok for other traffic"
         self._set("data", "pools", None)

@@ -168,7 +168,9 @@ def test_metrics_segments_and_class_shares_hold_the_truth(tmp_path, rng):
     assert cost["lower"] < 5 < cost["upper"] < south["lower"] < 7 < south["upper"]
     assert cost["upper"] - cost["lower"] < cost["labels_only"]["upper"] - cost["labels_only"]["lower"]
     for name, truth in pool["label"].value_counts(normalize=True).items():
-        assert 0.15 < found["class_shares"][name]["lower"] < truth < found["class_shares"][name]["upper"] < 0.25
+        assert (
+            0.15 < found["class_shares"][name]["lower"] < truth < found["class_shares"][name]["upper"] < 0.25
+        )
     assert found["epoch"]["accuracy"]["guarantee"] == "time-uniform"
 
 

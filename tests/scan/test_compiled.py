@@ -95,7 +95,11 @@ def test_a_scans_counts_are_those_of_its_rows(tmp_path, monkeypatch):
     site.run(1)
     monitor = open_monitor(site.location)
     night, rows = StoredNight.of(monitor.store, monitor.config, day(1)), site.predictions(1)
-    scan, free, anchors = night.scan, rows[~rows["anchor"]], night.data().reference["score"]
+    scan, free, anchors = (
+        night.scan,
+        rows[~rows["anchor"]],
+        night.scanned_anchors.query("label >= 0")["score"],
+    )
     stored = read_frame(site.folder, f"{night.stored.path}/cells.parquet")
     assert stored.equals(reference.cells_of(rows, scan.classes))
     assert list(scan.rank_counts) == rank_counts(anchors, free["score"]).tolist()
