@@ -21,4 +21,4 @@ def cells_of(predictions, classes):
         decision=predictions["decision"].map(cells.DECISIONS.index).astype(int),
         confidence_bin=cells.confidence_bins(predictions["confidence"].to_numpy()).astype(int),
     )
-    return cells.merged(traits.assign(rows=1))
+    return traits.groupby(cells.TRAITS).size().rename("rows").reset_index()
