@@ -71,8 +71,7 @@ def _read(label: str, classes: ClassIndex) -> Resolution:
         return Resolution(NOVEL_LABEL)
     if accepted := classes.accepted(label):
         return Resolution(ACCEPTED, accepted)
-    label = undecorated(label)
-    aliases, name = classes.aliases, tidy_name(label)
+    aliases, name = classes.aliases, tidy_name(undecorated(label))
     if (meant := aliases.get(label, aliases.get(canonical(label)))) is not None:
         return Resolution(NOVEL_LABEL, tidy_name(meant))
     for alias in aliases:
@@ -85,15 +84,16 @@ def _read(label: str, classes: ClassIndex) -> Resolution:
 
 def _doubt(label: str, classes: ClassIndex) -> str:
     """Why a label that names no class should not yet count as a new one."""
-    key, typed = canonical(label), _typed(label)
+    key, typed = canonical(undecorated(label)), _typed(label)
     if len(key) > _LONGEST_NAME:
         return f"{_typed(label[:40] + '…')} is too long for the name of a class, so it is a gap"
     if _lost_letters(label, classes):
         return f"{typed} lost letters when it was saved, so it is a gap. Save the sheet as CSV UTF-8 or .xlsx"
-    if (meant := _near_misses(classes.classes).nearest(label)) is not None:
+    if (meant := _near_misses(classes.classes).nearest(undecorated(label))) is not None:
         why = f"is close to the class {_quoted(meant)}"
     elif (
         looks_unanswered(key)
+        or looks_unanswered(canonical(label))
         or key in {"na", *DOUBTFUL_LABELS}
         or stumbles_on(key, "skip")
         or stumbles_on(key, "unsure")

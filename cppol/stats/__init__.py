@@ -31,6 +31,7 @@ from cppol.stats.ppi.quantiles import ppi_quantile
 from cppol.stats.ppi.regression import ppi_logistic, ppi_ols, ppi_poisson
 from cppol.stats.results import Interval, Intervals
 from cppol.stats.sampling.audits import AuditDesign, audit_interval, design_audit
+from cppol.stats.sampling.clocks import SampleDesign, design_sample, sample_interval
 from cppol.stats.sampling.running_mean import running_mean
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "Interval",
     "Intervals",
     "PredictionSets",
+    "SampleDesign",
     "adaptive_scores",
     "audit_interval",
     "benjamini_hochberg",
@@ -54,6 +56,7 @@ __all__ = [
     "cross_fit",
     "declared_detection_rate",
     "design_audit",
+    "design_sample",
     "drift_by_age",
     "epoch_thresholds",
     "false_coverage_bound",
@@ -72,6 +75,7 @@ __all__ = [
     "ppi_solve",
     "prediction_sets",
     "running_mean",
+    "sample_interval",
     "sample_p_values",
     "score_drift",
     "sequential_novel_mass",
