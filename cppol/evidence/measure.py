@@ -18,7 +18,7 @@ from cppol.evidence.detection import detection
 from cppol.evidence.estimates import estimate_night
 from cppol.evidence.fits import fit_all
 from cppol.evidence.metrics import scanned_metrics
-from cppol.evidence.night import StoredNight
+from cppol.evidence.night import LIKE_POOL_CHECK, StoredNight
 from cppol.labels.resolve import tidy_name
 from cppol.quality.trust import decide_nothing
 from cppol.records import cells
@@ -45,6 +45,7 @@ _PRUNED = (
     "`cppol prune` freed this night's rows, so the sequential bound leaves them out and is lower than it "
     "could be. `cppol backfill --redo` makes them again."
 )
+_UNLIKE = "The pool scores higher than its `random` anchors, so they are no random sample of it."
 _LATE = "The anchors came after the team's answers to this night's sample, so its figures stay with those."
 
 
@@ -109,6 +110,8 @@ def _warnings(night: StoredNight, checks: tuple[Check, ...], epoch: Epoch) -> tu
         for check in checks
         if not check.passed and not check.vouched
     ]
+    if LIKE_POOL_CHECK in night.doubts:
+        found.append(_UNLIKE + _VOUCH.format(LIKE_POOL_CHECK))
     found += night.scan.warnings
     if night.has_random_anchors and night.scan.unsampled:
         found.append(_UNSAMPLED.format(night.scan.unsampled))

@@ -17,11 +17,15 @@ from cppol.records import cells
 from cppol.records.base import seed
 from cppol.records.request_body import FirstDraw, Row
 from cppol.records.row_keys import scramble
+from cppol.scan.lowest import uniform
 from cppol.scan.stored_pool import StoredPool
+from cppol.stats.novelty.novel_mass import novel_mass_bound
 from cppol.stats.results import Ints
 from cppol.store.store import Store
 from cppol.store.tables import read_frame
 
+LIKE_POOL_CHECK = "random anchors score like the pool"
+_BY_CHANCE, _UNLIKE = 0.001, 0.01  # it fails if at least this share of the pool is unlike them
 _NO_ROWS = pd.DataFrame()
 _SAMPLED_FIELDS = [name for name in Row.model_fields if name != "night"]
 
@@ -77,7 +81,22 @@ class StoredNight:
             by_class = self.cells.groupby("predicted")["rows"].sum()
             if one_class_is_plausible(by_class.max() / by_class.sum(), self.scan.rows.anchors):
                 del found[ONE_CLASS_CHECK]
+        if (
+            self.has_random_anchors
+            and LIKE_POOL_CHECK not in self._config.data.vouch
+            and self._pool_scores_higher()
+        ):
+            found[LIKE_POOL_CHECK] = "sample"
         return found
+
+    def _pool_scores_higher(self) -> bool:
+        """Than the night's anchors, novel ones included, so that those cannot be a random sample of it."""
+        anchors = self.scanned_anchors
+        scores = anchors["score"][(anchors["age"] == 0) & (anchors["predicted"] >= 0)].to_numpy()
+        pool = uniform(self.stored.candidates, self.scan.rows.pool)["score"].to_numpy()
+        return (
+            len(scores) > 0 and len(pool) > 0 and novel_mass_bound(scores, pool, _BY_CHANCE).lower > _UNLIKE
+        )
 
     def trusting(self) -> "StoredNight":
         """The night as it would be if its anchors had passed the checks on their sample."""

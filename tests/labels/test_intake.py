@@ -104,13 +104,41 @@ def test_another_monitors_sheet_is_refused(tmp_path):
     assert taken_in(ours)[1]["labels"] == len(own) - 1
 
 
-def test_a_sheet_with_our_keys_and_other_text_is_refused(tmp_path):
-    site, sheet = audited(tmp_path, 0.3, 150, text=[f"=my card {n}" for n in range(150)])
-    site.hand_in(sheet.assign(label="login", text="some other message"))
-    assert "'text' cells are not what was sent" in taken_in(site)[2]
-    assert site.show(1)["novel_mass"]["labeled"] is None
-    site.hand_in(sheet)
-    assert taken_in(site)[0] == "breach"
+def test_an_item_names_its_own_monitor(tmp_path):
+    """Both have one name, the same ids and the same outputs. Only their texts differ."""
+    (ours, own), (_, theirs) = (
+        audited(tmp_path / word, 0.4, 150, text=[f"{word}{n}" for n in range(150)])
+        for word in ("カード", "ローン")
+    )
+    assert own["id"].equals(theirs["id"])
+    ours.hand_in(theirs.assign(label="login"))
+    verdict, labeled, messages = taken_in(ours)
+    assert (verdict, labeled, "another monitor's sheet" in messages) == ("undecided", None, True)
+    ours.hand_in(own.assign(text="translated by the team"))
+    assert taken_in(ours)[0] == "breach"
+
+
+@pytest.mark.parametrize("report", [True], indirect=True)
+@pytest.mark.parametrize("slip", ["no header", "label", "one label", "item", "near a class"])
+def test_text_in_the_wrong_cell_reaches_no_page_or_stored_message(tmp_path, slip):
+    site, sheet = audited(tmp_path, 0, 150, text=[f"my card is 4111 2222 {n}" for n in range(150)])
+    site.configure(report={"text": False})
+    first = sheet.index == 0
+    wrong = {
+        "no header": sheet,
+        "label": sheet.assign(label=sheet["text"]),
+        "one label": sheet.assign(label=sheet["label"].mask(first, "card 4111 2222")),
+        "item": sheet.assign(item=sheet["text"]),
+        "near a class": sheet.assign(label=sheet["label"].mask(first, "refund (4111)")),
+    }[slip]
+    site.folder.write("labels/a.csv", wrong.to_csv(index=False, header=slip != "no header").encode())
+    verdict, _, messages = taken_in(site)
+    stored = (
+        [site.folder.read(path) for path in site.files("results/manifests")] if slip != "one label" else []
+    )
+    assert verdict != "breach"
+    assert b"4111" not in site.folder.read("report.html") + b"".join(stored)
+    assert ("4111" in messages) == (slip in ("item", "near a class"))
 
 
 def test_classes_that_a_spreadsheet_retyped_count_in_sheets_and_anchors(tmp_path):

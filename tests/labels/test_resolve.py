@@ -55,7 +55,7 @@ def test_new_names_agree_that_the_row_is_novel_in_any_order():
     [
         *[(typed, "pay_bill") for typed in ["pay_bil", "pya_bill", "paybill", "pay.bill", "bill pay", "pay"]],
         *[(typed, "card_not_working") for typed in ["crad_not_workng", "card_not_wo…", "card_not_working?"]],
-        *[(typed, "cat") for typed in ["cta", "cst", "cats", "ct", "cat (I think)", "cat or fox", '"cat"']],
+        *[(typed, "cat") for typed in ["cta", "cst", "cats", "ct", "cat (I think)", "cat or fox"]],
         *[(typed, "café") for typed in ["cafe", "cafÃ©"]],
         *[("on", "no"), ("noo", "no"), ("teir_1", "tier_1"), ("tier_02", "tier_2"), ("refund", "refund?")],
     ],

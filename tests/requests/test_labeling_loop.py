@@ -19,7 +19,7 @@ def audited(folder, novel=0.01, **sections):
 
 
 def alarmed(folder, novel=0.01):
-    """The same, but a hard known class surges, so that the audit is drawn by risk."""
+    """The same, but a hard known class surges, so that an alarm opens the audit."""
     site, rng = Site(folder, data={"show": ["text"]}), np.random.default_rng(0)
 
     def with_a_hard_class(frame):
@@ -62,7 +62,7 @@ def test_late_answers_restate_their_night_and_the_nights_that_carry_it(tmp_path)
 
 
 def test_answers_split_sorted_renamed_and_retyped_give_the_same_night(tmp_path):
-    (clean, audit), (messy, _) = audited(tmp_path / "clean", 0.15), audited(tmp_path / "messy", 0.15)
+    (clean, audit), (messy, _) = audited(tmp_path / "clean", 0.2), audited(tmp_path / "messy", 0.2)
     clean.answer(audit)
     sheet = messy.filled(audit).sort_values("label")
     sheet["label"] = " " + sheet["label"].str.upper()
@@ -76,19 +76,19 @@ def test_answers_split_sorted_renamed_and_retyped_give_the_same_night(tmp_path):
 
 @pytest.mark.parametrize("start", [audited, alarmed])
 def test_a_half_finished_sheet_counts_and_stays_open(tmp_path, start):
-    site, audit = start(tmp_path, 0.06)
+    site, audit = start(tmp_path, 0.08)
     sheet = site.filled(audit)
     site.hand_in(sheet.assign(label=sheet["label"].where(sheet.index < 100, "")))
     site.command("labels")
     labeled = site.show(1)["novel_mass"]["labeled"]
     assert labeled["labels"] == 100
-    assert labeled["lower"] < 0.06 < labeled["upper"] < 0.3
+    assert labeled["lower"] < 0.08 < labeled["upper"] < 0.3
     assert [(r["status"], r["answered"], r["gaps"]) for r in site.requests()] == [("open", 100, 0)]
 
 
 @pytest.mark.parametrize("start", [audited, alarmed])
 def test_skipping_the_novel_rows_never_gives_ok_and_a_free_follow_up_settles_it(tmp_path, start):
-    site, audit = start(tmp_path, 0.15)
+    site, audit = start(tmp_path, 0.2)
     site.hand_in(site.filled(audit).replace({"label": {"crypto": "?"}}))
     site.command("labels")
     assert site.show(1)["verdict"] == "undecided"
@@ -186,14 +186,15 @@ def test_an_audit_reuses_the_answer_of_a_discovery_row_that_it_draws(tmp_path):
     assert (labeled["gaps"], labeled["labels"] > audit["rows"]) == (0, True)
 
 
-def test_pool_rows_that_arrive_after_an_audit_count_at_their_worst_case(tmp_path):
+def test_pool_rows_that_arrive_after_an_audit_are_gaps_until_they_are_asked_for(tmp_path):
     site, audit = alarmed(tmp_path)
     site.answer(audit)
-    before = site.run(1)["novel_mass"]["labeled"]
-    site.write_pool(1, traffic(np.random.default_rng(0), 300, 1, visible=False, prefix="late"), "late")
+    site.run(1)
+    site.write_pool(1, traffic(np.random.default_rng(0), 600, 1, visible=False, prefix="late"), "late")
     record = site.run(1)
-    assert (record["verdict"], len(site.requests())) == ("undecided", 1)
-    assert record["novel_mass"]["labeled"]["upper"] == pytest.approx((before["upper"] * 3000 + 300) / 3300)
+    assert (record["verdict"], record["novel_mass"]["labeled"]["upper"] > 600 / 3600) == ("undecided", True)
+    site.answer_all()
+    assert site.run(1)["verdict"] == "breach"
 
 
 def test_other_rows_under_the_same_ids_do_not_inherit_an_audit(tmp_path):
@@ -220,7 +221,7 @@ def test_cancelling_and_expiring_free_the_budget_and_the_next_audit(tmp_path):
     site, audit = audited(tmp_path, labeling={"expire_days": 5})
     assert "0 of 5,000 rows spent" in site.command("requests", "--cancel", audit["id"]).out
     assert cppol("requests", tmp_path, "--cancel", audit["id"]).status == 2
-    assert "its one audit" in site.run(1)["next_action"]
+    assert "was called off" in site.run(1)["next_action"]
     for number in (2, 5):
         next_night(site, number)
     site.command("requests", "--expire")
@@ -301,7 +302,7 @@ def test_an_answer_is_not_reused_for_another_row_under_the_same_id(tmp_path):
     site.answer(site.requests("discovery")[0])
     site.add_day(1, 0.05, anchors=400, pool=300)
     site.run(1)
-    assert (site.requests("audit")[0]["charged"], site.requests("audit")[0]["answered"]) == (300, 0)
+    assert (site.requests("audit")[0]["charged"], site.requests("audit")[0]["answered"]) == (220, 0)
 
 
 def test_a_sheet_whose_items_were_moved_alone_gives_no_answer(tmp_path):

@@ -6,9 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cppol.evidence.night import StoredNight
-from cppol.pipeline.monitor import open_monitor
-from cppol.stats.sampling.staircase import count_bounds
 from tests.monitors import Site, day, traffic
 from tests.services.receivers import http_receiver
 
@@ -102,7 +99,7 @@ def test_contrary_answers_withdraw_the_ok_and_an_audit_proves_the_breach(site):
     site.add_day(11, 0.25, anchors=0, pool=1500, visible=False)
     record = site.run(11)
     assert (record["verdict"], "withdrawn" in record["reason"]) == ("undecided", True)
-    assert [request["sample"] for request in site.requests("audit")[-2:]] == [False, True]
+    assert site.requests("audit")[-1]["sample"] is False
     assert rule(next_day(site, 12, 0.25, visible=False))["verdict"] == "breach"
 
 
@@ -148,15 +145,12 @@ def test_without_second_opinions_only_gaps_are_asked_again(site):
 
 def test_declared_errors_widen_the_window_and_are_printed(site):
     site.configure(labeling={"miss_rate": 0.2, "false_novel_rate": 0.01})
-    next_day(site, 10)
-    record = next_day(site, 11)
-    window = rule(record)["window"]
-    found = count_bounds(np.zeros(window["labels"]), window["rows"], (window["labels"], 400), 0.05)
+    for number in (10, 11, 12):
+        record = next_day(site, number)
     assert (record["verdict"], "miss 20% of novel rows" in record["reason"]) == ("ok", True)
-    assert (window["labels"] > 225, window["upper"]) == (
-        True,
-        pytest.approx(found.most / window["rows"] / 0.8),
-    )
+    assert record["carried_from"] == str(day(11))
+    site.configure(labeling={"miss_rate": 0, "false_novel_rate": 0})
+    assert rule(record)["window"]["upper"] == pytest.approx(rule(site.run(12))["window"]["upper"] / 0.8)
 
 
 def test_a_weekly_team_gets_one_sheet_a_week_but_an_alarm_does_not_wait(tmp_path):
@@ -238,9 +232,18 @@ def test_answers_outlive_a_new_export_or_the_night_says_why_not(tmp_path, change
         assert (again["id"], again["charged"] < again["rows"]) == (f"{audit['id']}-2", True)
 
 
-def test_a_first_nights_anchors_lead_its_windows_whether_or_not_they_settled_it(tmp_path):
+def test_random_anchors_that_come_before_any_answer_lead_the_sample(tmp_path):
     site = Site(tmp_path, "random")
-    site.add_day(1, 0.01, anchors=50, pool=1000)
-    assert (site.run(1)["verdict"], site.requests()[0]["sample"]) == ("undecided", True)
-    monitor = open_monitor(site.location)
-    assert len(StoredNight.of(monitor.store, monitor.config, day(1)).usable_anchors) == 50
+    site.add_day(1, anchors=0)
+    assert site.run(1)["verdict"] == "undecided"
+    site.add_day(1, anchors=600)
+    assert (site.run(1)["verdict"], site.show(1)["novel_mass"]["labeled"]["labels"]) == ("ok", 600)
+
+
+def test_random_anchors_that_score_unlike_their_pool_prove_nothing(tmp_path):
+    site, rng = Site(tmp_path, "random"), np.random.default_rng(0)
+    site.write_anchors(1, traffic(rng, 600, prefix="anchor"))
+    site.write_pool(1, traffic(rng, 3000, 0.2))
+    record = site.run(1)
+    assert (record["verdict"], record["doubted"]) == ("breach", ["labels"])
+    assert "no random sample" in record["warnings"][0]

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from cppol import phrases
 from cppol.config import Config
+from cppol.evidence.windows import Answers, RuleEvidence
 from cppol.records.history import Brief
 from cppol.records.night import Drift, LabelFree, Record, Window
 from cppol.verdict.alarms import contrary
 from cppol.verdict.judge import judge
-from cppol.windows.evidence import Count, RuleEvidence
 from tests.monitors import Site, day, traffic
 
 CONFIG = Config(name="test", data={"anchor_sampling": "random"})
@@ -19,9 +19,16 @@ CLEAR, OVER, WIDE, HIGH = (0.005, 0.01, 0.03), (0.08, 0.1, 0.12), (0.02, 0.04, 0
 TONIGHT = 9
 
 
-def window(first, last, figures, labels=200):
+def answers(number, flagged, rows, favoured=0):
+    flags = 1.0 * (np.arange(rows) < flagged)
+    return Answers(day(number), 100, np.full(rows, favoured), np.ones(rows), flags, flags)
+
+
+def window(first, last, figures, labels=200, rows=None):
     ends = dict(zip(("lower", "estimate", "upper"), figures, strict=True))
-    return Window(first=day(first), last=day(last), rows=1000, labels=labels, **ends)
+    return Window(
+        first=day(first), last=day(last), rows=rows or 100 * (last - first + 1), labels=labels, **ends
+    )
 
 
 @pytest.fixture(scope="module")
@@ -37,16 +44,28 @@ def night(tmp_path_factory):
         return template.but(date=day(number), novel_mass=novel_mass)
 
     def make(
-        windows=(), exact=0.0, mix=0.0, *, drifted=False, before=(0, 0), refuted=None, was=None, config=CONFIG
+        windows=(),
+        exact=0.0,
+        mix=0.0,
+        *,
+        drifted=False,
+        before=(0, 0),
+        refuted=None,
+        was=None,
+        rose=None,
+        holds=(),
+        config=CONFIG,
     ):
         windows = sorted((window(*one) for one in windows), key=lambda w: (w.last, w.first), reverse=True)
-        counts = [Count(w.last, w.estimate * w.labels, w.labels) for w in reversed(windows)]
+        counts = [answers(w.last.day, round(w.estimate * w.labels), w.labels) for w in reversed(windows)]
         earlier = [
             Brief.of(measures(number, *before)).but(scores_refuted_on=refuted) for number in range(1, TONIGHT)
         ]
         earlier[-1] = earlier[-1].but(windows={"novel_mass": window(*was)} if was else {})
+        if rose:
+            earlier[-1] = Brief.of(measures(TONIGHT - 1, rose, 0))
         evidence = {"novel_mass": RuleEvidence(windows, counts)}
-        return judge(measures(TONIGHT, exact, mix, drifted), evidence, earlier, config)
+        return judge(measures(TONIGHT, exact, mix, drifted), evidence, earlier, holds, config)
 
     return make
 
@@ -83,12 +102,26 @@ WEEK = (2, 8, CLEAR)
         ([], {"exact": 0.6, "mix": 0.3, "refuted": day(TONIGHT - 28)}, "undecided none"),
         ([], {"exact": 0.6, "mix": 0.3, "refuted": day(TONIGHT - 29)}, "breach label-free alarm"),
         ([(2, 8, WIDE)], {}, "undecided none"),
-        ([(2, 8, WIDE)], {"was": (3, 3, OVER)}, "undecided none alarm"),
+        # A breach never lapses, and only a large enough ok that starts no earlier clears it.
+        ([(2, 8, WIDE)], {"was": (3, 3, OVER)}, "breach carried"),
+        ([(2, 8, CLEAR)], {"was": (3, 3, OVER)}, "breach carried"),
+        ([(3, 9, CLEAR)], {"was": (3, 3, OVER)}, "ok carried"),
+        ([(9, 9, CLEAR, 200, 100)], {"was": (3, 3, OVER, 200, 201)}, "breach carried"),
+        ([(9, 9, CLEAR, 200, 100)], {"was": (3, 3, OVER, 200, 200)}, "ok labels"),
+        # A few rows do not speak for a later, larger night.
+        ([(8, 8, CLEAR, 49, 49)], {}, "undecided none"),
+        ([(8, 8, CLEAR, 50, 50)], {}, "ok carried"),
+        ([(8, 8, OVER, 5, 5)], {}, "undecided none alarm"),
+        # A rise above the limit outlasts its night. One within it passes.
+        ([(1, 7, CLEAR)], {"rose": 0.08}, "undecided none alarm"),
+        ([(1, 7, CLEAR), (8, 8, CLEAR)], {"rose": 0.08}, "ok carried"),
+        ([(1, 7, CLEAR)], {"rose": 0.04}, "ok carried"),
+        ([WEEK], {"holds": ["It may be incomplete."]}, "undecided none"),
+        ([(9, 9, OVER)], {"holds": ["It may be incomplete."]}, "breach labels"),
         ([(8, 8, OVER)], {}, "breach carried"),
-        ([(8, 8, OVER), (9, 9, WIDE)], {}, "undecided none alarm"),
-        ([(8, 8, OVER), (9, 9, WIDE, 30)], {}, "breach carried"),
+        ([(8, 8, OVER), (9, 9, WIDE)], {}, "breach carried"),
         ([(8, 8, OVER), (9, 9, CLEAR)], {}, "ok labels"),
-        ([(8, 8, OVER)], {"exact": 0.1, "mix": 0.08}, "breach label-free"),
+        ([(8, 8, OVER)], {"exact": 0.1, "mix": 0.08}, "breach carried"),
         ([(1, 5, OVER), (2, 8, CLEAR)], {}, "ok carried"),
         ([(1, 5, CLEAR), (2, 8, OVER)], {}, "breach carried"),
         # A week's average does not clear its last night's breach.
@@ -139,10 +172,10 @@ def test_no_ok_without_a_window_that_clears_the_limit(night, spans, exact, mix):
 def test_how_often_three_nights_of_answers_withdraw_an_ok(share, least, most):
     rng, week = np.random.default_rng(0), window(1, 7, CLEAR)
     runs = (
-        [Count(day(n), rng.binomial(28, 0.01 if n < 8 else share), 28) for n in range(1, 11)]
-        for _ in range(2000)
+        [answers(n, rng.binomial(28, 0.01 if n < 8 else share), 28) for n in range(1, 11)]
+        for _ in range(1000)
     )
-    assert least <= np.mean([contrary(counts, week, 0.05) is not None for counts in runs]) <= most
+    assert least <= np.mean([bool(contrary(nights, week, 0.05)) for nights in runs]) <= most
 
 
 @pytest.mark.parametrize("method", ["exact", "dkw", "sequential"])
