@@ -51,9 +51,8 @@ def _usual_rates(answers: Sequence[Answers], limit: float) -> Floats:
         flagged += np.bincount(night.favoured.astype(np.int64), night.flagged_at_first, 2)
         rows += np.bincount(night.favoured.astype(np.int64), minlength=2)
     expected = np.minimum([_EXPECTED * limit, 3 * limit], 0.5)
-    return np.asarray(
-        np.clip((flagged + 0.5) / (rows + 0.5 / expected), _LEAST * limit, [_MOST * limit, 0.95])
-    )
+    least = _LEAST * limit if rows[1] else 2 * _LEAST * limit  # the second clock takes about half of them
+    return np.asarray(np.clip((flagged + 0.5) / (rows + 0.5 / expected), least, [_MOST * limit, 0.95]))
 
 
 def flagged_share(answers: Sequence[Answers], at_first: bool = False) -> float:

@@ -2,11 +2,11 @@
 
 import pytest
 
-from cppol.labels.intake import take_answers
 from cppol.config import Config
 from cppol.config.data import Data
 from cppol.labeling.projects import push_requests
 from cppol.labeling_tools import label_studio
+from cppol.labels.intake import take_answers
 from cppol.records.ledger import Item
 from cppol.records.request_body import RequestBody
 from cppol.store.folders import open_folder

@@ -5,8 +5,8 @@ import datetime as dt
 import numpy as np
 
 from cppol.records.history import Brief
-from cppol.report.contents import Budget, Overview
 from cppol.records.ledger import Request
+from cppol.report.contents import Budget, Overview
 from tests.report.records import record
 
 START = dt.date(2026, 3, 1)

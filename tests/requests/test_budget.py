@@ -5,7 +5,9 @@ import pytest
 from cppol.config import Config
 from cppol.records.ledger import Request
 from cppol.requests import budget
-from cppol.requests.fit import misfits
+from cppol.requests.forecast import forecast
+from cppol.store.folders import open_folder
+from cppol.store.store import Store
 from tests.monitors import day
 
 
@@ -33,13 +35,21 @@ def test_a_request_that_was_called_off_pays_only_for_its_answers():
     [
         ({}, {}, ""),
         ({"monthly_budget": 0}, {}, ""),
-        ({"monthly_budget": 600}, {}, "Raise it to 1,150, or policy.evidence_days to 14."),
-        ({"monthly_budget": 600}, {"evidence_days": 14}, ""),
+        (
+            {"monthly_budget": 600},
+            {},
+            "monthly_budget to 1,300, or policy.evidence_days to 19, or move that limit.",
+        ),
+        ({"monthly_budget": 600}, {"evidence_days": 19}, ""),
+        ({"monthly_budget": 1300}, {}, ""),
         ({"days": ["Monday"]}, {}, "Raise policy.max_lag_days to 9."),
         ({"days": ["mon"]}, {"max_lag_days": 9}, ""),
-        ({"max_per_request": 20}, {}, "Raise it to 37."),
+        ({"max_per_request": 20}, {}, "Raise it to 29."),
     ],
 )
-def test_a_setting_that_cannot_hold_the_sample_comes_with_one_that_can(labeling, policy, remedy):
-    found = misfits(Config(name="m", data={"anchor_sampling": "random"}, labeling=labeling, policy=policy))
-    assert [problem[-len(remedy) :] for problem in found] == ([remedy] if remedy else [])
+def test_a_setting_that_cannot_hold_the_sample_comes_with_one_that_can(tmp_path, labeling, policy, remedy):
+    config = Config(name="m", data={"anchor_sampling": "random"}, labeling=labeling, policy=policy)
+    lines = forecast(Store.open(open_folder(str(tmp_path))), config, None, None)
+    assert [line[-len(remedy) :] for line in lines if line.startswith("Warning")] == (
+        [remedy] if remedy else []
+    )

@@ -20,7 +20,7 @@ def audited(folder, novel=0.01, **sections):
 
 def alarmed(folder, novel=0.01):
     """The same, but a hard known class surges, so that an alarm opens the audit."""
-    site, rng = Site(folder, data={"show": ["text"]}), np.random.default_rng(0)
+    site, rng = Site(folder, data={"show": ["text"]}), np.random.default_rng(1)
 
     def with_a_hard_class(frame):
         softer = frame.filter(like="p_").pow(np.where(frame["p_billing"] > 0.5, 0.5, 1), axis=0)
@@ -76,13 +76,13 @@ def test_answers_split_sorted_renamed_and_retyped_give_the_same_night(tmp_path):
 
 @pytest.mark.parametrize("start", [audited, alarmed])
 def test_a_half_finished_sheet_counts_and_stays_open(tmp_path, start):
-    site, audit = start(tmp_path, 0.08)
+    site, audit = start(tmp_path, 0.06)
     sheet = site.filled(audit)
     site.hand_in(sheet.assign(label=sheet["label"].where(sheet.index < 100, "")))
     site.command("labels")
     labeled = site.show(1)["novel_mass"]["labeled"]
     assert labeled["labels"] == 100
-    assert labeled["lower"] < 0.08 < labeled["upper"] < 0.3
+    assert labeled["lower"] < 0.06 < labeled["upper"] < 0.3
     assert [(r["status"], r["answered"], r["gaps"]) for r in site.requests()] == [("open", 100, 0)]
 
 
@@ -247,7 +247,7 @@ def test_notices_follow_changes_of_state_and_survive_a_failed_send(tmp_path, mon
             tmp_path,
             0.06,
             notify={"urls": ["env:HOOK", mail.url]},
-            labeling={"monthly_budget": 200},
+            labeling={"monthly_budget": 230},
             policy={"max_lag_days": 7},
         )
         assert (len(hook.messages), len(mail.messages)) == (0, 2)

@@ -172,4 +172,4 @@ def test_show_and_status_give_the_same_intervals(tmp_path):
     site = proved_week(tmp_path, policy={"min_accuracy": 0.9})
     shown = re.findall(r"(?:Novel mass|Accuracy): +[\d.]+% \(([\d.]+% to [\d.]+%)", site.command("show").out)
     assert len(shown) == 2
-    assert re.findall(r"[\d.]+% to [\d.]+%", site.command("status").out.splitlines()[-1]) == shown
+    assert re.findall(r"[\d.]+% to [\d.]+%", site.command("status").out.splitlines()[5]) == shown

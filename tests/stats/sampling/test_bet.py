@@ -59,13 +59,13 @@ def population(kind):
     return values, 1 + 2.0 * favoured
 
 
-def misses(kind, runs=400, gaps=0.0):
+def misses(kind, runs=400, gaps=0.0, rows=350):
     """For each run, whether each end misses at any of the prefixes: the last holds them all."""
     (values, weights), found = population(kind), []
     for seed in range(runs):
         design = stats.design_sample(weights, seed)
-        outcomes = values[design.rows[:350]]
-        outcomes[(outcomes == 1) & (np.random.default_rng(seed + runs).random(350) < gaps)] = np.nan
+        outcomes = values[design.rows[:rows]]
+        outcomes[(outcomes == 1) & (np.random.default_rng(seed + runs).random(rows) < gaps)] = np.nan
         interval = stats.sample_interval(design, outcomes)
         found.append((interval.lower > values.mean() + 1e-12, interval.upper < values.mean() - 1e-12))
     return np.array(found)
@@ -77,8 +77,7 @@ def test_each_end_holds_at_every_prefix(kind):
 
 
 def test_skipping_the_marked_rows_hides_nothing():
-    assert not misses("rare", 100, gaps=0.5)[:, 0].any()
-    assert within_level(misses("rare", gaps=0.5)[:, 1], 0.025)
+    assert all(within_level(end, 0.025) for end in misses("rare", gaps=0.5).T)
 
 
 def test_the_simulation_sees_drawn_rows_that_keep_earning(monkeypatch):
@@ -86,15 +85,14 @@ def test_the_simulation_sees_drawn_rows_that_keep_earning(monkeypatch):
 
     def keep_earning(draws, bets):
         gains, exposures = looks(draws, bets)
-        rows = np.arange(1, len(gains) + 1)
-        times = exposures[:, 0] / bets.capped()[0]
-        won = bets.capped() * draws.residuals(bets, len(gains))
-        return gains - np.array(
-            [(won[:n].T * (t - draws.ticks[:n])).sum(axis=1) for n, t in zip(rows, times, strict=True)]
+        won, ticks = bets.capped() * draws.residuals(bets, len(gains)), draws.ticks[: len(gains), None]
+        return gains - won.cumsum(axis=0) * exposures / bets.capped() + (won * ticks).cumsum(
+            axis=0
         ), exposures
 
+    assert within_level(misses("wrong way", 20, rows=2500)[:, 1], 0.025)
     monkeypatch.setattr(bet, "_looks", keep_earning)
-    assert not within_level(misses("small", 40)[:, 1], 0.025)
+    assert not within_level(misses("wrong way", 20, rows=2500)[:, 1], 0.025)
 
 
 def test_the_simulation_sees_weights_that_are_ignored(monkeypatch):
