@@ -9,7 +9,8 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 
 from cppol.config.data import Data
 from cppol.config.kinds import Days, Level, Share, Text
-from cppol.config.patterns import has_date, query_of
+from cppol.config.patterns import has_date
+from cppol.config.queries import query_of
 from cppol.config.sql import Sql
 from cppol.labeling_tools.label_studio import LabelStudio
 from cppol.labeling_tools.protocol import ToolSettings

@@ -5,8 +5,7 @@ import fnmatch
 import re
 from dataclasses import dataclass
 
-from cppol.config.queries import names_day
-from cppol.config.queries import query_of
+from cppol.config.queries import names_day, query_of
 from cppol.errors import InputError
 
 _DATE = re.compile(r"\{date(?::([^{}]*))?\}", re.IGNORECASE)

@@ -4,9 +4,9 @@ import datetime as dt
 
 import numpy as np
 
-from cppol.records.history import Brief
 from cppol.records.ledger import Request
 from cppol.report.contents import Budget, Overview
+from cppol.report.night import NightView
 from tests.report.records import record
 
 START = dt.date(2026, 3, 1)
@@ -44,7 +44,7 @@ def overview(records, requests=(), late=0):
         drawn=dt.datetime.combine(due + dt.timedelta(days=1), dt.time(2, 5), dt.UTC),
         expires=dt.datetime.combine(due + dt.timedelta(days=2), dt.time(2), dt.UTC),
         due=due,
-        nights=tuple(map(Brief.of, records)),
+        nights=tuple(map(NightView.of_record, records)),
         newest=records[-1] if records else None,
         requests=tuple(requests),
         budget=Budget(month=f"{due:%Y-%m}", limit=5000, spent=400 * min(len(requests), 5)),
@@ -149,7 +149,7 @@ def named(text):
     return full.but(
         name=f"{text} monitor",
         newest=night,
-        nights=(*full.nights[:-1], Brief.of(night)),
+        nights=(*full.nights[:-1], NightView.of_record(night)),
         requests=(request(1, "open", sheet=f"{text} sheet", why=f"{text} why"),),
     )
 

@@ -9,9 +9,9 @@ import matplotlib
 import pytest
 
 from cppol import phrases
-from cppol.records.history import Brief
 from cppol.report import render, wording
 from cppol.report.insights import Insights, Suspect, TopicLine
+from cppol.report.night import NightView
 from tests.report import overviews
 from tests.report.records import record
 
@@ -157,7 +157,9 @@ def test_the_fullest_year_stays_under_a_megabyte(letter):
 
 def test_only_the_newest_year_is_drawn_and_the_page_says_so():
     night = record(overviews.START, 0.01, bound=0, labels=600)
-    nights = tuple(Brief.of(night).but(date=night.date - dt.timedelta(days=n)) for n in range(999, -1, -1))
+    nights = tuple(
+        NightView.of_record(night).but(date=night.date - dt.timedelta(days=n)) for n in range(999, -1, -1)
+    )
     page = render(overviews.overview([night]).but(nights=nights))
     assert "634 older nights" in words(page, "history")
     assert "The figures of 366 nights" in words(page, "nights")

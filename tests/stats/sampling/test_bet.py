@@ -85,6 +85,8 @@ def test_the_simulation_sees_drawn_rows_that_keep_earning(monkeypatch):
 
     def keep_earning(draws, bets):
         gains, exposures = looks(draws, bets)
+        if bets.end == bet.LOWER:
+            return gains, exposures
         won, ticks = bets.capped() * draws.residuals(bets, len(gains)), draws.ticks[: len(gains), None]
         return gains - won.cumsum(axis=0) * exposures / bets.capped() + (won * ticks).cumsum(
             axis=0
