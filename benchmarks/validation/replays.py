@@ -233,7 +233,8 @@ def surge_row(found: Sequence[Run], usual: float) -> Row:
     """A surge costs what the team fills in beyond the healthy runs' labels."""
     extra = [labels_since(run, 0, run.days[-SURGE_NIGHTS - 1].night) - SURGE_NIGHTS * usual for run in found]
     breaches = sum("breach" in run.verdicts.values() for run in found)
-    words = f"{mean(extra):.0f} more labels on average, and {max(extra):.0f} at most; {breaches} of {len(found)} breached"
+    words = f"{mean(extra):.0f} more labels on average, and {max(extra):.0f} at most; "
+    words += f"{breaches} of {len(found)} breached"
     return "250 more labels, on average", words, "", mean(extra) <= 250 and not breaches
 
 
