@@ -21,7 +21,7 @@ from tests.monitors import Site, day
 RUNS, POOL, KNOWN, NEW, NOVEL_MASS = 20, 2000, 30, 4, 0.12
 SCALE = 8  # of the embeddings, whose entries are too small for the default penalty
 CASES = (
-    ("One night, with its audit", 1, None),
+    ("One night", 1, None),
     ("A week", 7, None),
     ("Trained on one night, judged on the next six", 7, day(2)),
 )
@@ -62,7 +62,8 @@ def measure(
     labels = exports.labels(monitor.store, monitor.config).astype({"row": int})
     trained = labels["night"] < start if start else labels["split"] == "train"
     candidate = traffic.model(labels["row"][trained].to_numpy())
-    labels.join(traffic.outputs(candidate, labels["row"])).to_parquet(file := f"{site.location}/c.parquet")
+    rows = pd.concat([pool[["id", "row"]] for pool in pools.values()], ignore_index=True)
+    rows.join(traffic.outputs(candidate, rows["row"])).to_parquet(file := f"{site.location}/c.parquet")
     found, _ = compare(monitor.store, monitor.config, file, unseen_from=start, calibrate=True)
     change = novel = 0.0
     for night, weight in found.traffic.nights.items():

@@ -1,20 +1,22 @@
 """Keeps a candidate's outputs for a uniform sample of unseen rows, to calibrate its first nights."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from cppol import phrases
 from cppol.anchors.rows import score_name
-from cppol.compare.candidate import Candidate
+from cppol.compare.candidate import CandidateOutputs
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.evidence.calibration import uniform_places
 from cppol.evidence.night import StoredNight
 from cppol.records.manifest import CandidateAnchors
 from cppol.records.night import Model
+from cppol.records.request_body import RowKey
 from cppol.records.row_keys import id_keys
 from cppol.records.scan import SampleAnchors
 from cppol.stats.conformal.sets import class_scores
@@ -38,17 +40,32 @@ def refuse_to_calibrate(present: Model, candidate: Model, config: Config) -> Non
         )
 
 
-def calibration_rows(nights: Sequence[StoredNight], judged: pd.DataFrame) -> pd.DataFrame:
-    """The unseen rows of a uniform sample, with the candidate's outputs."""
-    uniform = {
-        (night.date, night.stored.keys[place][0]) for night in nights for place in uniform_places(night)
-    }
-    drawn = np.array([key in uniform for key in zip(judged["night"], judged["id"], strict=True)], bool)
-    rows: pd.DataFrame = judged[drawn & judged["scored"]]
+def uniform_rows(nights: Sequence[StoredNight]) -> dict[dt.date, list[RowKey]]:
+    """The rows that calibrate, with an answer or without."""
+    return {night.date: [night.stored.keys[place] for place in uniform_places(night)] for night in nights}
+
+
+def calibration_rows(uniform: Mapping[dt.date, Sequence[RowKey]], judged: pd.DataFrame) -> pd.DataFrame:
+    """The unseen ones, with the candidate's outputs.
+
+    It must have scored them all. People skip the hard rows, so without those its pools would look novel.
+    """
+    keys = {(night, key[0]) for night, own in uniform.items() for key in own}
+    drawn = np.array([key in keys for key in zip(judged["night"], judged["id"], strict=True)], bool)
+    rows: pd.DataFrame = judged[drawn & judged["unseen"]]
+    if len(lacking := rows[~rows["scored"]]):
+        count, first = phrases.plural(len(lacking), "more sampled row"), lacking.iloc[0]
+        raise InputError(
+            f"--calibrate needs the candidate's outputs for {count}, such as the id {first['id']!r} of "
+            f"{first['night']}. Rows with no answer count too. Score every row of a fresh "
+            "`cppol labels --export`, or those nights' whole pools."
+        )
     return rows.drop_duplicates(["id", "p", "predicted", "shown"])
 
 
-def keep(store: Store, config: Config, night: dt.date, candidate: Candidate, rows: pd.DataFrame) -> Store:
+def keep(
+    store: Store, config: Config, night: dt.date, candidate: CandidateOutputs, rows: pd.DataFrame
+) -> Store:
     """In place of any rows that were kept for this candidate before."""
     labels = rows["truth"].to_numpy(np.int64)
     table = np.array(rows["probabilities"].tolist()).reshape(len(rows), len(candidate.classes))

@@ -30,7 +30,7 @@ _LINES = ["id", "row", "top", "confidence", "score", "probabilities"]
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class CandidateOutputs:
     model: Model
     classes: tuple[str, ...]
     logged: int | None  # as in a scan
@@ -39,7 +39,7 @@ class Candidate:
 
 def read_candidate(
     location: str, config: Config, wanted: pd.DataFrame, classes: Sequence[str] = (), *, scores: bool = False
-) -> Candidate:
+) -> CandidateOutputs:
     """`wanted` has the labeled rows. With `scores`, the file must have the user's own score too."""
     folder, name = split_location(location)
     files = inputs.find_files(folder, escape(name), [_ANY_DAY])[_ANY_DAY]
@@ -69,7 +69,7 @@ def read_candidate(
             f"{name} has none of the holdout's rows, such as the id {wanted['id'].iloc[0]!r}. "
             "Score the rows that `cppol labels --export` marks as holdout, and keep their id and night."
         )
-    return Candidate(pool.model, pool.classes, checked.layout.logged, _matched(wanted, lines, name))
+    return CandidateOutputs(pool.model, pool.classes, checked.layout.logged, _matched(wanted, lines, name))
 
 
 def _settings(file: InputFile, config: Config, classes: Sequence[str], scores: bool) -> Config:

@@ -15,9 +15,10 @@ from cppol.compare.traffic import UnseenSample
 from cppol.config import Config
 from cppol.errors import DamagedStoreError, InputError
 from cppol.evidence.night import StoredNight
+from cppol.evidence.period import PeriodSample
 from cppol.evidence.spans import together
 from cppol.inputs.formats.header import listed
-from cppol.records.cells import NOVEL_LABEL
+from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.store.store import Store
 
 _COMMONEST = 10
@@ -41,19 +42,23 @@ def compare(
     if (start := max(filter(None, (first, unseen_from)), default=None)) and start > last:
         raise InputError(f"No night is stored from {start} to {last}. See `cppol status`.")
     nights = list(_nights(store, config, last, notes))
-    rows = labeled_rows(nights, unseen, config)
-    candidate = read_candidate(location, config, rows[rows["unseen"]], classes, scores=calibrate)
-    index = config.class_index(candidate.classes)
-    known = StoredNight.of(store, config, last).classes
-    new = new_classes(known, index)
-    rows = judged(rows, candidate, known, index, new)
-
     start = start or last - dt.timedelta(config.policy.window_days - 1)
     recent = list(_with_traffic(store, [night for night in nights if night.date >= start], unseen, notes))
-    sample = together(store, config, recent, anchors=False)
-    drawn = UnseenSample(
-        sample, {night.date: night for night in recent}, rows, unseen, config.novel_mass.delta
-    )
+    uniform = calibration.uniform_rows(recent) if calibrate else {}
+    rows = labeled_rows(nights, unseen, config, uniform)
+    candidate = read_candidate(location, config, rows[rows["unseen"]], classes, scores=calibrate)
+    known, index = StoredNight.of(store, config, last).classes, config.class_index(candidate.classes)
+    new = new_classes(known, index)
+    rows, kept = judged(rows, candidate, known, index, new), None
+    if calibrate:
+        calibration.refuse_to_calibrate(present, candidate.model, config)
+        anchors = calibration.calibration_rows(uniform, rows)
+        store, kept = calibration.keep(store, config, last, candidate, anchors), (anchors["truth"] >= 0).sum()
+
+    rows = rows[rows["label"] != GAP]
+    sizes = {night.date: unseen.count(night) for night in recent}
+    period = together(store, config, recent, anchors=False) or PeriodSample([], config.novel_mass.delta)
+    drawn = UnseenSample(period, sizes, rows, unseen)
     difference = drawn.accuracy_difference(new)
     verdict: Literal["better", "worse", "undecided"] = (
         "better" if difference.lower > 0 else "worse" if difference.upper < 0 else "undecided"
@@ -64,11 +69,6 @@ def compare(
         novel_mass=drawn.novel_mass(),
         labels_needed=drawn.labels_needed() if verdict == "undecided" else None,
     )
-    kept = None
-    if calibrate:
-        calibration.refuse_to_calibrate(present, candidate.model, config)
-        uniform = calibration.calibration_rows(recent, rows)
-        store, kept = calibration.keep(store, config, last, candidate, uniform), (uniform["truth"] >= 0).sum()
     found = Comparison(
         verdict=verdict,
         reason=_reason(verdict, traffic),

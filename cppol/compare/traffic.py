@@ -10,8 +10,7 @@ import pandas as pd
 
 from cppol.compare.rows import Unseen
 from cppol.evidence.intervals import Share
-from cppol.evidence.night import StoredNight
-from cppol.evidence.period import Period
+from cppol.evidence.period import UNKNOWN, PeriodSample
 from cppol.evidence.quantities import RARE, Quantity
 from cppol.evidence.sample import Sample
 from cppol.records.cells import GAP, NOVEL_LABEL
@@ -22,27 +21,20 @@ from cppol.stats.sampling.bet import Guess
 _NO_CHANGE = {Guess(offset=0.5): 1.0}  # a change of −1 to 1 is read as a value of 0 to 1
 _ROWS_TO_TELL = 15  # times a row's mean square over the squared mean: what the bets need on most runs
 _MOST_NEEDED = 100_000
-_UNKNOWN = Share(0, 1, 0, 0, 0)
 _JUDGED = {"scored": False, "truth": GAP, "top": -1, "was_right": False, "is_right": False}
 
 
 class UnseenSample:
-    """`judged` has the labeled rows as `cppol.compare.rows.judged` gives them."""
+    """`sizes` counts each pool's unseen rows, and `judged` is from `cppol.compare.rows.judged`."""
 
     def __init__(
-        self,
-        period: Period | None,
-        nights: Mapping[dt.date, StoredNight],
-        judged: pd.DataFrame,
-        unseen: Unseen,
-        delta: float,
+        self, period: PeriodSample, sizes: Mapping[dt.date, int], judged: pd.DataFrame, unseen: Unseen
     ) -> None:
-        samples, scored = period.samples if period else (), judged[judged["scored"]]
-        self.sizes = {sample.date: unseen.count(nights[sample.date]) for sample in samples}
-        own = [_unseen(sample, self.sizes[sample.date], scored, unseen) for sample in samples]
-        self._period = replace(period, samples=own) if period else Period([], delta)
-        whole = period.about if period else "no traffic"
-        self._about = f"the held-out fifth of {whole}" if period and not unseen.start else whole
+        self.sizes, scored = {one.date: sizes[one.date] for one in period.samples}, judged[judged["scored"]]
+        own = [_unseen(sample, sizes[sample.date], scored, unseen) for sample in period.samples]
+        self._period = replace(period, samples=own)
+        whole = period.about if own else "no traffic"
+        self._about = f"the held-out fifth of {whole}" if own and not unseen.start else whole
 
     def accuracy_difference(self, new: Sequence[int]) -> Estimate:
         def values(sample: Sample) -> Floats:
@@ -50,12 +42,12 @@ class UnseenSample:
             unsure = (sample.rows["truth"] == GAP) & np.isin(sample.rows["top"], new)
             return np.where(unsure | ~sample.rows["scored"], np.nan, (1 + _change(sample)) / 2)
 
-        found = self._share(Quantity(values, _NO_CHANGE, counts=False)) or replace(_UNKNOWN, estimate=0.5)
+        found = self._share(Quantity(values, _NO_CHANGE, counts=False)) or replace(UNKNOWN, estimate=0.5)
         return self._period.stated(found.turned(lambda share: 2 * share - 1), self._about)
 
     def novel_mass(self) -> Estimate:
         found = self._share(_marked(lambda sample: sample.rows["truth"] == NOVEL_LABEL))
-        return self._period.stated(found or _UNKNOWN, self._about)
+        return self._period.stated(found or UNKNOWN, self._about)
 
     def recall(self, place: int) -> Estimate:
         """From the shares of the class's rows that the candidate finds, and that it misses."""
@@ -65,7 +57,7 @@ class UnseenSample:
                 rows, own = sample.rows, _marked(lambda sample: sample.rows["truth"] == place).values(sample)
                 return np.where(rows["scored"] & ((rows["top"] == place) != found), 0, own)
 
-            return self._share(Quantity(values, RARE), halved=True) or _UNKNOWN
+            return self._share(Quantity(values, RARE), halved=True) or UNKNOWN
 
         hits, misses = share(True), share(False)
         lower = hits.lower / ((hits.lower + misses.upper) or 1)

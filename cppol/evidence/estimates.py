@@ -1,17 +1,19 @@
 """What a night's labels say about it alone, overall and by segment. Each interval holds on its own."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from cppol.config import Config
 from cppol.evidence import delta
-from cppol.evidence.classes import ClassCounts
+from cppol.evidence.classes import ClassCounts, in_segment
 from cppol.evidence.intervals import Share
 from cppol.evidence.metrics import metric_sample, of_metric, scanned_metrics, unscaled
 from cppol.evidence.night import StoredNight
-from cppol.evidence.period import Period
-from cppol.evidence.quantities import Quantity, against, share_of
+from cppol.evidence.period import PeriodSample
+from cppol.evidence.quantities import against, share_of
 from cppol.evidence.spans import alone
 from cppol.records.cells import ACCEPTED, GAP
 from cppol.records.estimates import Estimate, NightEstimates, SegmentEstimates
@@ -23,48 +25,54 @@ _IN_SAMPLE = "These anchors also set the thresholds, which widens the interval. 
 
 def estimate_night(night: StoredNight, config: Config) -> tuple[Estimate | None, NightEstimates]:
     """The novel mass, and all the other figures."""
-    whole, period = _estimates(night, config, None), alone(night, config)
-    rows = period.samples[0].rows if period else {}
-    names = set(rows["segment"][rows["label"] != GAP]) if rows else set()
-    segmented = names - {""} or night.cells["segment"].ne("").any()
-    accepted = share_of(lambda sample: sample.rows["label"] == ACCEPTED)
+    main, of_sets = (alone(night, config, anchors) for anchors in (True, False))
+    periods = {rule: of_sets if kind.uses_sets else main for rule, kind in RULES.items()}
+    metrics = {
+        name: (metric, PeriodSample([metric_sample(night, name)], config.novel_mass.delta))
+        for name, metric in scanned_metrics(night, config).items()
+    }
+
+    def estimates(segment: str | None) -> SegmentEstimates:
+        about = "the pool's rows" + ("" if segment is None else f", in the segment {segment!r}")
+        found = {
+            rule: period.estimate(in_segment(against(rule), segment), about, RULES[rule].bad)
+            for rule, period in periods.items()
+            if period
+        }
+        choices = filter(None, [found.get("coverage"), _anchors_coverage(night, config, segment, about)])
+        found["coverage"] = min(choices, key=lambda one: one.upper - one.lower, default=None)
+        others = {rule: found.pop(rule, None) for rule in RULES if rule not in SegmentEstimates.model_fields}
+        for name, (metric, anchors) in metrics.items():
+            quantity = in_segment(of_metric(metric), segment)
+            others[name] = anchors.estimate(quantity, about, partial(unscaled, metric))
+        return SegmentEstimates(
+            **found,
+            class_shares=_class_shares(main, night.scan.classes, segment, about) if main else {},
+            metrics={name: estimate for name, estimate in others.items() if estimate},
+        )
+
+    whole, segments, accepted = estimates(None), set(), None
+    if main and night.cells["segment"].ne("").any():
+        rows = main.samples[0].rows
+        segments = set(rows["segment"][rows["label"] != GAP])
+    if main and config.policy.accepted:
+        accepted = main.estimate(share_of(lambda sample: sample.rows["label"] == ACCEPTED), "the pool's rows")
     return whole.novel_mass, NightEstimates(
         **{name: value for name, value in whole if name != "novel_mass"},
-        segments={name: _estimates(night, config, name) for name in sorted(names)} if segmented else {},
-        accepted=period.estimate(accepted, "the pool's rows") if period and config.policy.accepted else None,
+        segments={name: estimates(name) for name in sorted(segments)},
+        accepted=accepted,
     )
 
 
-def _estimates(night: StoredNight, config: Config, segment: str | None) -> SegmentEstimates:
-    def among(quantity: Quantity) -> Quantity:
-        return quantity if segment is None else quantity.where("segment", segment)
-
-    about = "the pool's rows" + ("" if segment is None else f", in the segment {segment!r}")
-    found: dict[str, Estimate | None] = {}
-    for rule, kind in RULES.items():
-        period = alone(night, config, anchors=not kind.uses_sets)
-        found[rule] = period.estimate(among(against(rule)), about, kind.bad) if period else None
-    choices = filter(None, [found["coverage"], _anchors_coverage(night, config, segment, about)])
-    found["coverage"] = min(choices, key=lambda one: one.upper - one.lower, default=None)
-    metrics = {rule: found.pop(rule) for rule in RULES if rule not in SegmentEstimates.model_fields}
-    for name, metric in scanned_metrics(night, config).items() if len(night.fair_anchors) else ():
-        anchors = Period([metric_sample(night, name)], config.novel_mass.delta)
-        metrics[name] = anchors.estimate(among(of_metric(metric)), about, partial(unscaled, metric))
-    return SegmentEstimates(
-        **found,
-        class_shares=_class_shares(night, config, segment, about),
-        metrics={name: estimate for name, estimate in metrics.items() if estimate},
-    )
-
-
-def _class_shares(night: StoredNight, config: Config, segment: str | None, about: str) -> dict[str, Estimate]:
-    if (period := alone(night, config)) is None:
-        return {}
-    counts = ClassCounts(period, len(night.scan.classes), segment)
+def _class_shares(
+    night: PeriodSample, classes: Sequence[str], segment: str | None, about: str
+) -> dict[str, Estimate]:
+    """A segment lists only the classes that it is known to have."""
+    counts = ClassCounts(night, len(classes), segment)
     return {
-        name: period.stated(share, about)
-        for at, (name, share) in enumerate(zip(night.scan.classes, counts.shares(), strict=True))
-        if at not in night.classes.catch_all
+        name: night.stated(share, about)
+        for at, (name, share) in enumerate(zip(classes, counts.shares(), strict=True))
+        if at not in night.samples[0].catch_all
         and (segment is None or counts.predicted[at] or counts.labeled_as[at])
     }
 
@@ -75,34 +83,30 @@ def thresholds_are_order_statistics(night: StoredNight) -> bool:
 
 
 def _anchors_coverage(night: StoredNight, config: Config, segment: str | None, about: str) -> Estimate | None:
-    """Random anchors helped to set the thresholds, so this holds for every value that those could have had.
-
-    A threshold is an order statistic at a fixed level. Given the earlier days, it is one of tonight's n
-    values, or one of the n + 4 earlier ones that n more values can move it to. The anchors that are the
-    thresholds count as gaps.
-    """
     anchors, pool, fitted = night.fair_anchors, night.cells, night.scan.fitted_thresholds
     if not len(anchors) or not thresholds_are_order_statistics(night):
         return None
+    # Given the earlier days, a threshold is one of tonight's n values, or one of the n + 4 earlier ones that
+    # n more values can move it to.
     values = min(len(night.scan.rank_counts) + len(anchors), 2 * len(anchors) + 4)
     level = delta.of_one_choice(delta.of_one_of_two(config.novel_mass.delta), values, fitted)
-    added = not anchors["from_pool"].all()
     if segment is not None:
         anchors = anchors[(anchors["segment"] == segment) | (anchors["predicted"] < 0)]
         pool = pool[pool["segment"] == segment]
-    covered = anchors["covered"].where(anchors["label"] != GAP).to_numpy(np.float64)
-    count, hits, gaps, size = (
-        len(covered),
-        np.nansum(covered),
-        int(np.isnan(covered).sum()),
-        pool["rows"].sum(),
-    )
+    share = covered_share(anchors, pool["rows"].sum(), night.scan.rows.rejected, fitted, level)
+    if share is None:
+        return None
+    found = PeriodSample([], config.novel_mass.delta).stated(share, about)
+    return found.but(method="clopper-pearson", note=_IN_SAMPLE)
+
+
+def covered_share(anchors: pd.DataFrame, size: int, rejected: int, fitted: int, level: float) -> Share | None:
+    """Of a pool, from anchors that set `fitted` thresholds. Those that are the thresholds count as gaps."""
+    gap = anchors["label"] == GAP
+    count, hits, gaps = len(anchors), anchors["covered"][~gap].sum(), int(gap.sum())
     if gaps == count or not size or level < 1e-200:
         return None
     ends = np.array(clopper_pearson(hits - 2 * fitted, gaps + 4 * fitted, count, level, replaced=False))
-    totals = ends * (size + count) - [hits + gaps, hits] if added else ends * size
-    rejected = night.scan.rows.rejected
+    totals = ends * size if anchors["from_pool"].all() else ends * (size + count) - [hits + gaps, hits]
     lower, upper = (np.clip(totals, 0, size) + np.array([0, rejected])) / (size + rejected)
-    share = Share(lower, upper, min(max(hits / (count - gaps), lower), upper), count - gaps, gaps)
-    found = Period([], config.novel_mass.delta).stated(share, about)
-    return found.but(method="clopper-pearson", note=_IN_SAMPLE)
+    return Share(lower, upper, min(max(hits / (count - gaps), lower), upper), count - gaps, gaps)

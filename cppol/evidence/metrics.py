@@ -16,8 +16,8 @@ _AIDED = {Guess(slope=1): 0.6, Guess(0.15, 0.5): 0.2, Guess(0.5): 0.1, Guess(0.1
 
 
 def scanned_metrics(night: StoredNight, config: Config) -> dict[str, Metric]:
-    """One that was added or changed since the scan has no values until the night is scanned again."""
-    metrics = config.estimates.metrics.items()
+    """Those that the night's fair anchors carry. One that has changed since the scan waits for the next."""
+    metrics = config.estimates.metrics.items() if len(night.fair_anchors) else ()
     return {name: metric for name, metric in metrics if night.scan.metrics.get(name) == digest(metric)}
 
 

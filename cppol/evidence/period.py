@@ -1,29 +1,43 @@
-"""Several nights read once, each to the time that it was first asked for; or one night by itself."""
+"""Intervals about a period, from its nights' samples.
+
+One night, or a pair, is read as far as the team has come. A longer period is read once, each night to the
+time that it was first asked for.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from cppol import phrases
 from cppol.evidence import delta as shares
 from cppol.evidence.intervals import Reading, Share, share_from, window_share
-from cppol.evidence.quantities import RARE, Quantity
+from cppol.evidence.quantities import Quantity
 from cppol.evidence.sample import Sample
+from cppol.records.cells import GAP
 from cppol.records.estimates import Estimate, Span
-from cppol.stats.results import Floats, Ints
+from cppol.stats.results import Floats
 from cppol.stats.sampling import bet, series
 from cppol.stats.sampling.bet import LOWER, UPPER, Bets, End, Guess
+from cppol.stats.sampling.series import Bound
 
 METHOD = "sample-betting"
+UNKNOWN = Share(0, 1, 0, 0, 0)
 
-_STAKE_STEPS = np.arange(-13, 9) * math.log(1.25)  # a period's stakes, around the one that suits it best
+Guesses = Mapping[Guess, float]
+
+# These tune the stakes, and so the width. No value of theirs makes an interval wrong.
+_MANY_ANCHORS = 400  # with so many, a night's stakes are chosen for their number
+_RARE_VARIANCE, _BLIND_VARIANCE = 0.02, 0.05
+_STAKE_STEPS = np.arange(-13, 9) * math.log(1.25)  # around the stake that should suit best
+_SKEW = {LOWER: 1.15, UPPER: 0.8}  # one row against a rule costs the upper end's bet more than its variance
+_SURE_TIME = 0.75  # a night seldom falls below this share of the time that was guessed for it
 
 
 @dataclass(frozen=True, eq=False)
-class Period:
+class PeriodSample:
     """Some nights' samples, for one look. If there are several, each has a first draw."""
 
     samples: Sequence[Sample]
@@ -37,23 +51,24 @@ class Period:
         nights = f"{count} nights within " if count <= (last - first).days else ""
         return f"the {'pool' if count == 1 else 'pools'} of {nights}{phrases.dates(first, last)}"
 
-    def halved(self) -> "Period":
-        return replace(
-            self, delta=shares.of_one_of_two(self.delta), stated_delta=self.stated_delta or self.delta
-        )
+    def halved(self) -> "PeriodSample":
+        """With half of its δ."""
+        stated = self.stated_delta or self.delta
+        return replace(self, delta=shares.of_one_of_two(self.delta), stated_delta=stated)
 
     def share(self, quantity: Quantity) -> Share | None:
-        if len(self.samples) == 1:
+        """None without a label."""
+        if len(self.samples) == 1 and _anchors(self.samples[0]) < _MANY_ANCHORS:
             return window_share(self.samples, quantity, self.delta)
         readings = [Reading(sample, quantity) for sample in self.samples]
         if not any(reading.answered.any() for reading in readings):
             return None
-        planned, alpha = [reading.planned() for reading in readings], shares.of_one_end(self.delta)
-        lower, upper = (
-            series.wealth_of_series(planned, self._bets(end, quantity.guesses, readings)).bound(alpha)[0]
-            for end in (LOWER, UPPER)
-        )
-        return share_from(readings, quantity, lower, upper)
+        if len(readings) == 2 and not self._is_series:
+            return self._of_pair(readings, quantity)
+        nights, alpha = [self.planned(reading) for reading in readings], shares.of_one_end(self.delta)
+        variance = _RARE_VARIANCE if quantity.is_rare else self.variance
+        lower, upper = (self.bound(nights, end, quantity.guesses, variance)(alpha) for end in (LOWER, UPPER))
+        return share_from(readings, quantity, lower[0], upper[0])
 
     def estimate(
         self, quantity: Quantity, about: str, turn: Callable[[float], float] = float, *, alone: bool = True
@@ -61,9 +76,7 @@ class Period:
         """`turn` gives the figure's own scale. With `alone`, the labels are also read without the model."""
         if (found := self.share(quantity)) is None:
             return None
-        unaided = (
-            replace(self, samples=[one.unaided() for one in self.samples]).share(quantity) if alone else None
-        )
+        unaided = self._unaided.share(quantity) if alone else None
         return self.stated(found.turned(turn), about, unaided and unaided.turned(turn))
 
     def stated(self, found: Share, about: str, unaided: Share | None = None) -> Estimate:
@@ -76,97 +89,87 @@ class Period:
             labels_only=unaided and Span(lower=unaided.lower, upper=unaided.upper),
         )
 
-    def counts(self, quantity: Quantity, group: Callable[[Sample], Ints], groups: int) -> "Counts":
-        """The rows that a rare quantity marks, split by group. A gap may be in `series.ANY_GROUP`."""
-        readings = [Reading(sample, quantity) for sample in self.samples]
-        split = [series.Groups(group(one.sample)[one.inside], groups) for one in readings]
-        guesses, wealth = {Guess(): 1.0}, {}
-        for end in (LOWER, UPPER):
-            if len(readings) > 1:
-                planned = [one.planned(own) for one, own in zip(readings, split, strict=True)]
-                wealth[end] = series.wealth_of_series(planned, self._bets(end, guesses, readings, groups))
-            else:
-                draws = readings[0].draws
-                whole = series.Planned(
-                    draws, float(draws.ticks[readings[0].answered].max(initial=1e-12)), split[0]
-                )
-                wealth[end] = series.wealth_at(whole, _few_rows(end))
-        return Counts(list(zip(readings, split, strict=True)), wealth)
+    def planned(self, reading: Reading) -> series.Planned:
+        """One night's draws, as far as this period reads them."""
+        if self._is_series:
+            return reading.planned()
+        rows = reading.sample.rows
+        reached = (rows["label"] != GAP) | (rows["opinions"] > 0)
+        return series.Planned(reading.draws, float(rows["tick"][reached].max(initial=1e-12)))
 
-    def _bets(
-        self, end: End, guesses: Mapping[Guess, float], readings: Sequence[Reading], groups: int = 1
-    ) -> Bets:
-        """Around the stake that would give the narrowest bound. A short period's times are less sure."""
-        rare = next(iter(guesses)) == next(iter(RARE))
-        variance = sum(
-            _variance(one, rare) * max(one.size, 1) / t for one, t in zip(readings, self.times, strict=True)
-        )
-        best = math.sqrt(2 * (0.5 - math.log(shares.of_one_end(self.delta))) * groups / variance)
-        doubt = max(0.7 if rare else 0.3, 1.3 / math.sqrt(len(readings)))
-        parts = np.exp(-((_STAKE_STEPS / doubt) ** 2) / 2) + 0.01
-        return Bets.mixed(
-            [
-                (
-                    share,
-                    Bets.of(
-                        end,
-                        guess,
-                        _safe(best, guess.largest_stake(end), self.times) * np.exp(_STAKE_STEPS),
-                        parts,
-                    ),
-                )
-                for guess, share in guesses.items()
-            ]
-        )
-
-
-def _safe(stake: float, largest: float, times: Sequence[float]) -> float:
-    """One that the night with the shortest time can likely still play."""
-    return min(stake, min(0.7 * largest, 2) * min(times))
-
-
-def _variance(reading: Reading, rare: bool) -> float:
-    """A guess of a row's mean squared residual over its weight."""
-    cells = reading.sample.cells
-    spread = float(np.average(cells["prediction"] * (1 - cells["prediction"]), weights=cells["rows"]))
-    return 0.02 if rare else 0.7 * spread if spread > 0.01 else 0.06
-
-
-def _few_rows(end: End) -> Bets:
-    """For groups, most of which have no marked row or hardly any."""
-    wide = bet.spread(end, {Guess(): 1})
-    return (
-        Bets.mixed([(0.5, Bets.of(end, Guess(), bet.MOST_AT_STAKE)), (0.5, wide)]) if end == UPPER else wide
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class Counts:
-    """For each group, how many of the pools' readable rows are marked."""
-
-    _nights: Sequence[tuple[Reading, series.Groups]]
-    _wealth: Mapping[End, series.Wealth]
-
-    @property
-    def readings(self) -> list[Reading]:
-        return [reading for reading, _ in self._nights]
-
-    def bound(self, end: End, alpha: float) -> Floats:
-        """Each is wrong with a chance of α at most. With 0, it is what the answered rows make certain."""
-        seen = sum(groups.sums(reading.seen()[0]) for reading, groups in self._nights)
-        unknown = sum(reading.seen()[1] for reading, _ in self._nights)
-        if not alpha:
-            return np.asarray(seen if end == LOWER else seen + unknown)
-        added = sum(groups.sums(reading.added_at_worst(end)) for reading, groups in self._nights)
-        total = self._wealth[end].bound(alpha) - added
-        return np.asarray(np.clip(end * np.ceil(end * total - 1e-6), seen, seen + unknown))
+    def bound(self, nights: Sequence[series.Planned], end: End, guesses: Guesses, variance: float) -> Bound:
+        """On the nights' total. `variance` is a guess of a row's mean squared residual, over its weight."""
+        sizes = [max(night.draws.population, 1) * variance for night in nights]
+        if self._is_series:
+            known = all(sample.start for sample in self.samples)
+            return series.wealth_of_series(nights, self._aimed(end, guesses, sizes, self.times, known)).bound
+        own = [self._own_bound(*one, end, guesses) for one in zip(self.samples, nights, sizes, strict=True)]
+        return own[0] if len(own) == 1 else partial(series.bound_of_pair, own[0], own[1], end)
 
     @cached_property
-    def estimates(self) -> Floats:
-        labeled = [(reading, groups) for reading, groups in self._nights if reading.answered.any()]
-        totals = sum(
-            groups.sums(np.nan_to_num(one.draws.values) * one.mass) * one.size / one.mass[one.answered].sum()
-            for one, groups in labeled
+    def variance(self) -> float:
+        """A guess of a row's mean squared residual, if the model's doubt is its chance of being wrong."""
+        rows, doubt = (
+            np.concatenate([one.cells[key] for one in self.samples]) for key in ("rows", "prediction")
         )
-        sizes = [sum(one.size for one, _ in nights) for nights in (self._nights, labeled)]
-        return np.asarray(totals * sizes[0] / max(sizes[1], 1))
+        coins = float(np.average(doubt * (1 - doubt), weights=rows))
+        return 0.7 * coins if coins > 0.01 else _BLIND_VARIANCE
+
+    @cached_property
+    def _is_series(self) -> bool:
+        """A pair has too few nights to guess their times by, unless many anchors fix both."""
+        count = len(self.samples)
+        return count > 2 or (count == 2 and min(map(_anchors, self.samples)) >= _MANY_ANCHORS)
+
+    @cached_property
+    def _unaided(self) -> "PeriodSample":
+        return replace(self, samples=[sample.unaided() for sample in self.samples])
+
+    def _of_pair(self, readings: Sequence[Reading], quantity: Quantity) -> Share | None:
+        """From the very intervals that the nights have by themselves."""
+        if (found := share_from(readings, quantity, -math.inf, math.inf)) is None:
+            return None
+        rows = [reading.size + reading.sample.rejected for reading in readings]
+
+        @cache
+        def ends(night: int, alpha: float) -> Floats:
+            own = replace(self, samples=[self.samples[night]], delta=2 * alpha).share(quantity) or UNKNOWN
+            return np.multiply([own.lower, own.upper], rows[night] / sum(rows))
+
+        both = partial(series.bound_of_pair, partial(ends, 0), partial(ends, 1))
+        alpha = shares.of_one_end(self.delta)
+        lower, upper = float(both(LOWER, alpha)[0]), float(both(UPPER, alpha)[1])
+        return replace(found, lower=lower, upper=upper, estimate=min(max(found.estimate, lower), upper))
+
+    def _own_bound(
+        self, sample: Sample, night: series.Planned, variance: float, end: End, guesses: Guesses
+    ) -> Bound:
+        """For one night, which may stop anywhere."""
+        wide, guess = bet.spread(end, guesses), next(iter(guesses))
+        if _anchors(sample) < _MANY_ANCHORS:  # most groups have hardly a marked row, and so want a bold bet
+            bets = Bets.mixed([(0.4, Bets.of(end, guess, min(guess.largest_stake(end), 2))), (0.6, wide)])
+        else:
+            aimed = self._aimed(end, guesses, [variance], [sample.first_time], known=True)
+            bets = Bets.mixed([(0.9, replace(aimed, stakes=aimed.stakes / sample.first_time)), (0.1, wide)])
+        if night.groups:
+            return series.wealth_at(night, bets).bound
+        return lambda alpha: np.array([bet.bound(night.draws, bets, alpha)])
+
+    def _aimed(
+        self, end: End, guesses: Guesses, variances: Sequence[float], times: Sequence[float], known: bool
+    ) -> Bets:
+        """Around the Λ that would give the narrowest bound, and that the shortest time can still play."""
+        goal = 0.5 - math.log(shares.of_one_end(self.delta))
+        best = _SKEW[end] * math.sqrt(2 * goal / np.divide(variances, times).sum())
+        width = 0.3 if known else max(0.25, 0.8 / math.sqrt(len(times)))
+        weights, parts = 1 / (1 + np.abs(_STAKE_STEPS / width) ** 2.5), []
+        for guess, share in guesses.items():
+            most = min(guess.largest_stake(end), 4) * min(times)
+            stakes = min(best, most if known else _SURE_TIME * most) * np.exp(_STAKE_STEPS)
+            parts.append((share, Bets.of(end, guess, stakes.clip(max=most if known else None), weights)))
+        return Bets.mixed(parts)
+
+
+def _anchors(sample: Sample) -> int:
+    """How many lead the sample."""
+    return sample.first_draw.rows if sample.first_draw else 0

@@ -5,7 +5,8 @@ keeps each night's, and a late answer changes later nights without a read of the
 """
 
 import datetime as dt
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,13 +14,13 @@ import numpy as np
 from cppol import phrases
 from cppol.config import Config
 from cppol.evidence import delta
-from cppol.evidence.intervals import Reading
+from cppol.evidence.intervals import Reading, Share
 from cppol.evidence.metrics import metric_sample, of_metric, scanned_metrics, unscaled
 from cppol.evidence.night import StoredNight
 from cppol.evidence.period import METHOD
 from cppol.evidence.quantities import Quantity, against
 from cppol.evidence.sample import Sample
-from cppol.evidence.spans import first_sample
+from cppol.evidence.spans import LONGEST_TIME, first_sample
 from cppol.records.estimates import Estimate
 from cppol.records.rules import RULES
 from cppol.records.tally import Tally
@@ -28,6 +29,8 @@ from cppol.stats.sampling.betting import ordered
 from cppol.stats.sampling.series import wealth_at
 
 _STAKES = np.array([0.9, 0.45, 0.22, 0.11, 0.05, 0.02])  # fixed, so that a late answer changes no bet
+_SHARES = np.full(len(_STAKES), 1 / len(_STAKES))
+_BOLD = 2  # of the stakes. The others win on many rows, where the model's doubt helps a rare outcome too
 
 
 def tallies(night: StoredNight, config: Config) -> dict[str, Tally]:
@@ -35,18 +38,23 @@ def tallies(night: StoredNight, config: Config) -> dict[str, Tally]:
     sample, found = first_sample(night), {}
     for rule, kind in RULES.items():
         if sample and not kind.uses_sets:
-            found[rule] = _tally(sample, against(rule))
-    for name, metric in scanned_metrics(night, config).items() if len(night.fair_anchors) else ():
-        found[f"metric:{name}"] = _tally(metric_sample(night, name), of_metric(metric))
+            found[rule] = tally_of(sample, against(rule))
+    for name, metric in scanned_metrics(night, config).items():
+        found[f"metric:{name}"] = tally_of(metric_sample(night, name), of_metric(metric))
     return found
 
 
-def _tally(sample: Sample, quantity: Quantity) -> Tally:
-    reading, guess = Reading(sample, quantity), next(iter(quantity.guesses))
+def tally_of(sample: Sample, quantity: Quantity) -> Tally:
+    reading, (first, second, *_) = Reading(sample, quantity), quantity.guesses
     planned = reading.planned()
+    planned = replace(
+        planned, time=min(planned.time, LONGEST_TIME)
+    )  # or a whole small pool would outweigh all
 
     def gains(end: End) -> tuple[float, ...]:
-        wealth = wealth_at(planned, Bets.of(end, guess, _STAKES))
+        bold = Bets.of(end, first, _STAKES[:_BOLD])
+        rest = Bets.of(end, second if quantity.is_rare else first, _STAKES[_BOLD:])
+        wealth = wealth_at(planned, Bets.mixed([(1, bold), (1, rest)]))
         # The target has the rejected rows, at their worst, and not the added anchors.
         others = (sample.rejected if end == UPPER else 0) - reading.added_at_worst(end).sum()
         return tuple((wealth.gains[0] + end * wealth.exposures * others).tolist())
@@ -61,6 +69,18 @@ def _tally(sample: Sample, quantity: Quantity) -> Tally:
     )
 
 
+def running_share(nights: Sequence[Tally], level: float) -> Share | None:
+    """The mean of the nights' shares, by their weights. None without a label."""
+    if not (labeled := [night for night in nights if night.labels]):
+        return None
+    gains = np.sum([(night.lower, night.upper) for night in nights], axis=0)
+    exposures = _STAKES * sum(night.weight for night in nights)
+    lower, upper = ordered(*least_total(gains, exposures, _SHARES, delta.of_one_end(level)) * (LOWER, UPPER))
+    mean = float(np.average([one.estimate for one in labeled], weights=[one.weight for one in labeled]))
+    labels, gaps = sum(night.labels for night in nights), sum(night.gaps for night in nights)
+    return Share(lower, upper, min(max(mean, lower), upper), labels, gaps)
+
+
 def running_estimates(nights: Mapping[dt.date, Mapping[str, Tally]], config: Config) -> dict[str, Estimate]:
     """From the tallies of the epoch's nights so far."""
     turns: dict[str, Callable[[float], float]] = {rule: kind.bad for rule, kind in RULES.items()}
@@ -70,26 +90,12 @@ def running_estimates(nights: Mapping[dt.date, Mapping[str, Tally]], config: Con
     level, found = config.novel_mass.delta, {}
     for name, turn in turns.items():
         own = {date: night[name] for date, night in nights.items() if name in night}
-        if not (labeled := [tally for tally in own.values() if tally.labels]):
-            continue
-        gains = np.sum([(tally.lower, tally.upper) for tally in own.values()], axis=0)
-        exposures, shares = (
-            _STAKES * sum(tally.weight for tally in own.values()),
-            np.full(len(_STAKES), 1 / len(_STAKES)),
-        )
-        least, most = least_total(gains, exposures, shares, delta.of_one_end(level)) * (LOWER, UPPER)
-        ends = ordered(least, most)
-        mean = np.average([tally.estimate for tally in labeled], weights=[tally.weight for tally in labeled])
-        lower, upper = sorted(map(turn, ends))
-        found[name] = Estimate(
-            estimate=turn(min(max(float(mean), ends[0]), ends[1])),
-            lower=lower,
-            upper=upper,
-            labels=sum(tally.labels for tally in labeled),
-            gaps=sum(tally.gaps for tally in own.values()),
-            guarantee="time-uniform",
-            method=METHOD,
-            delta=level,
-            about=f"the pools of {phrases.dates(min(own), max(own))}, weighted by their first samples",
-        )
+        if share := running_share(list(own.values()), level):
+            found[name] = Estimate(
+                **vars(share.turned(turn)),
+                guarantee="time-uniform",
+                method=METHOD,
+                delta=level,
+                about=f"the pools of {phrases.dates(min(own), max(own))}, weighted by their first samples",
+            )
     return found

@@ -10,7 +10,7 @@ from scipy.special import rel_entr
 
 from cppol.evidence import delta
 from cppol.evidence.classes import ClassCounts
-from cppol.evidence.period import Period
+from cppol.evidence.period import PeriodSample
 from cppol.evidence.quantities import against
 from cppol.records import cells
 from cppol.records.base import RuleName
@@ -22,7 +22,7 @@ _COMMONEST = 5
 _OUT_OF_REACH = 10**6
 
 
-def by_class(period: Period, classes: Sequence[str], bar: float) -> list[ClassFigures]:
+def by_class(period: PeriodSample, classes: Sequence[str], bar: float) -> list[ClassFigures]:
     """The weak classes first, from the lowest bound on recall, and then the others from the largest."""
     counts, mistakes = ClassCounts(period, len(classes)), _mistakes(sampled_rows(period))
     involved: dict[int, Counter[tuple[int, int]]] = {}
@@ -34,6 +34,8 @@ def by_class(period: Period, classes: Sequence[str], bar: float) -> list[ClassFi
     )
     alpha, found = delta.of_one_class(period.delta, len(classes)), []
     for index, (own_share, precision, own_recall, at_most) in enumerate(figures):
+        if index in period.samples[0].catch_all:  # no row is of such a class
+            continue
         share = period.stated(own_share, "the pools' rows")
         recall = period.stated(own_recall, "the class's rows") if own_recall.labels else None
         settled = at_most < bar or (recall is not None and recall.lower >= bar)
@@ -64,17 +66,18 @@ def _labels_needed(share: Estimate, recall: Estimate | None, bar: float, alpha: 
     return int(float(f"{max(needed, 1.5 * share.labels):.2g}")) if needed < _OUT_OF_REACH else None
 
 
-def by_segment(periods: Mapping[RuleName, Period | None], classes: Sequence[str]) -> list[SegmentFigures]:
+def by_segment(
+    periods: Mapping[RuleName, PeriodSample | None], classes: Sequence[str]
+) -> list[SegmentFigures]:
     """The largest first. `periods` has each rule's samples."""
     main = periods["accuracy"]
     assert main is not None
     pools = pd.concat(pd.Series(sample.cells["rows"], sample.cells["segment"]) for sample in main.samples)
-    sizes, rows, found = (
-        pools.groupby(level=0).sum().sort_values(ascending=False, kind="stable"),
-        sampled_rows(main),
-        [],
-    )
-    for name, size in sizes.items() if list(sizes.index) != [""] else ():
+    sizes = pools.groupby(level=0).sum().sort_values(ascending=False, kind="stable")
+    if list(sizes.index) == [""]:
+        return []
+    rows, found = sampled_rows(main), []
+    for name, size in sizes.items():
         figures = {
             rule: period
             and period.estimate(
@@ -92,13 +95,13 @@ def by_segment(periods: Mapping[RuleName, Period | None], classes: Sequence[str]
     return found
 
 
-def _about(own: Period, main: Period) -> str:
+def _about(own: PeriodSample, main: PeriodSample) -> str:
     return "the segment's rows" + (
         "" if own.about == main.about else ", on the nights of the period's figure"
     )
 
 
-def sampled_rows(period: Period) -> pd.DataFrame:
+def sampled_rows(period: PeriodSample) -> pd.DataFrame:
     """The labeled rows of its samples: label, predicted, segment and right."""
     names = ("label", "predicted", "segment")
     rows = pd.DataFrame({name: np.concatenate([one.rows[name] for one in period.samples]) for name in names})

@@ -7,7 +7,7 @@ from cppol.records.estimates import Estimate
 from cppol.records.night import Model
 
 
-class Figure(Estimate):
+class PeriodEstimate(Estimate):
     """An interval about the pools of some of a period's nights."""
 
     rows: int  # in those pools
@@ -58,10 +58,10 @@ class Period(Frozen):
     labels: int  # rows of these nights that the team returned, each counted once
     cost: float | None  # None without labeling.price
     labels_saved: int  # for accuracy
-    novel_mass: Figure | None
-    accuracy: Figure | None
-    coverage: Figure | None
-    metrics: dict[str, Figure]  # the user's own, and any rule with no field here
+    novel_mass: PeriodEstimate | None
+    accuracy: PeriodEstimate | None
+    coverage: PeriodEstimate | None
+    metrics: dict[str, PeriodEstimate]  # the user's own, and any rule with no field here
     # The rest is about the readable rows of the same nights as `accuracy`.
     min_recall: float
     weak_classes: tuple[str, ...]  # their recall is provably below `min_recall`; the lowest bound first
@@ -70,10 +70,10 @@ class Period(Frozen):
     confusions: tuple[Confusion, ...]
     notes: tuple[str, ...]
 
-    def figures(self) -> list[tuple[str, Figure]]:
+    def figures(self) -> list[tuple[str, PeriodEstimate]]:
         rules = ("novel_mass", self.novel_mass), ("accuracy", self.accuracy), ("coverage", self.coverage)
         return [(name, found) for name, found in (*rules, *self.metrics.items()) if found]
 
 
-class Summary(Frozen):
+class PeriodList(Frozen):
     periods: tuple[Period, ...]

@@ -8,9 +8,9 @@ from typing import Literal
 
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
-from cppol.evidence import period
 from cppol.evidence.metrics import metric_sample, of_metric, scanned_metrics, unscaled
 from cppol.evidence.night import StoredNight
+from cppol.evidence.period import PeriodSample
 from cppol.evidence.quantities import against
 from cppol.evidence.spans import together
 from cppol.evidence.windows import anchors_are_predictions
@@ -20,7 +20,7 @@ from cppol.records.history import Brief
 from cppol.records.rules import RULES
 from cppol.store.store import Store
 from cppol.summary.breakdowns import by_class, by_segment, confusions, sampled_rows
-from cppol.summary.figures import Figure, Period, Summary
+from cppol.summary.figures import Period, PeriodEstimate, PeriodList
 
 Unit = Literal["week", "month"]
 MIN_RECALL = 0.8
@@ -33,7 +33,7 @@ def summarise(
     first: dt.date = dt.date.min,
     last: dt.date = dt.date.max,
     min_recall: float = MIN_RECALL,
-) -> Summary:
+) -> PeriodList:
     """A period ends with its week or month, or where the model changes. Weeks start on Monday."""
 
     def key(brief: Brief) -> tuple[dt.date, str]:
@@ -41,7 +41,7 @@ def summarise(
         return brief.date - dt.timedelta(days), brief.model.key
 
     runs = groupby(store.manifest.briefs(first, last), key)
-    return Summary(periods=tuple(period_of(store, config, list(briefs), min_recall) for _, briefs in runs))
+    return PeriodList(periods=tuple(period_of(store, config, list(briefs), min_recall) for _, briefs in runs))
 
 
 def period_of(
@@ -111,8 +111,8 @@ def _returned(night: StoredNight) -> int:
 
 
 def _of_rule(
-    sample: period.Period | None, rule: RuleName, span: tuple[dt.date, dt.date], config: Config
-) -> Figure | None:
+    sample: PeriodSample | None, rule: RuleName, span: tuple[dt.date, dt.date], config: Config
+) -> PeriodEstimate | None:
     """It allows for the team's declared errors."""
     kind = RULES[rule]
     if sample is None or (found := sample.estimate(against(rule), sample.about, kind.bad)) is None:
@@ -127,24 +127,22 @@ def _of_rule(
 
 def _of_metric(
     nights: Sequence[StoredNight], name: str, span: tuple[dt.date, dt.date], config: Config
-) -> Figure | None:
+) -> PeriodEstimate | None:
     metric = config.estimates.metrics[name]
-    carrying = [
-        night for night in nights if len(night.fair_anchors) and name in scanned_metrics(night, config)
-    ]
+    carrying = [night for night in nights if name in scanned_metrics(night, config)]
     if not carrying or anchors_are_predictions(nights, config):
         return None
     samples = [metric_sample(night, name) for night in carrying]
-    sample = period.Period(samples, config.novel_mass.delta, [one.first_time for one in samples])
+    sample = PeriodSample(samples, config.novel_mass.delta, [one.first_time for one in samples])
     found = sample.estimate(of_metric(metric), sample.about, partial(unscaled, metric))
     return _figure(found, sample, span) if found else None
 
 
-def _figure(found: Estimate, sample: period.Period, span: tuple[dt.date, dt.date]) -> Figure:
+def _figure(found: Estimate, sample: PeriodSample, span: tuple[dt.date, dt.date]) -> PeriodEstimate:
     alone, width = found.labels_only or found, found.upper - found.lower
     more = ((alone.upper - alone.lower) / width) ** 2 - 1 if width else 0
     dates = {span[0] + dt.timedelta(days) for days in range((span[1] - span[0]).days + 1)}
-    return Figure(
+    return PeriodEstimate(
         **dict(found),
         rows=sum(one.pool for one in sample.samples),
         left_out=tuple(sorted(dates - {one.date for one in sample.samples})),

@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from cppol.records.estimates import Estimate
-from cppol.summary.figures import Confusion, Period, Summary
+from cppol.summary.figures import Confusion, Period, PeriodList
 
 Table = Literal["periods", "classes", "segments"]
 
@@ -19,7 +19,7 @@ _OWN = {
 }
 
 
-def flat(summary: Summary, table: Table) -> pd.DataFrame:
+def flat(summary: PeriodList, table: Table) -> pd.DataFrame:
     """A row for each period, or for each of its classes or segments."""
     names = ("share", "precision", "recall") if table == "classes" else _RULES
     metrics = [name for period in summary.periods for name in period.metrics if table == "periods"]

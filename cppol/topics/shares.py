@@ -6,7 +6,7 @@ import numpy as np
 
 from cppol.config import Config
 from cppol.evidence.night import StoredNight
-from cppol.evidence.period import Period
+from cppol.evidence.period import PeriodSample
 from cppol.evidence.quantities import RARE, Quantity
 from cppol.evidence.sample import Sample
 from cppol.evidence.spans import alone, together
@@ -34,13 +34,13 @@ def topic_shares(
     if period is None:
         return {}
     found = {
-        name: period.halved().estimate(_of_topic(name, nights[-1].classes), period.about, alone=False)
+        name: period.halved().estimate(of_topic(name, nights[-1].classes), period.about, alone=False)
         for name in topics
     }
     return {name: share for name, share in found.items() if share}
 
 
-def _of_topic(topic: str, index: ClassIndex) -> Quantity:
+def of_topic(topic: str, index: ClassIndex) -> Quantity:
     def values(sample: Sample) -> Floats:
         """A novel row with no name is a gap."""
         labels = sample.rows["label"]
@@ -52,5 +52,5 @@ def _of_topic(topic: str, index: ClassIndex) -> Quantity:
     return Quantity(values, RARE)
 
 
-def _labels(period: Period) -> int:
+def _labels(period: PeriodSample) -> int:
     return sum(sample.labels for sample in period.samples)

@@ -10,6 +10,7 @@ import pytest
 from cppol.records.split import held_out
 from cppol.store.store import Store
 from tests.monitors import CLASSES, Site, cppol, day, traffic
+from tests.topics.simulated import site_with_topics
 
 MORE = [*CLASSES, "crypto"]
 
@@ -98,7 +99,10 @@ def test_a_candidate_with_the_new_class_is_better(breach):
     assert (new["name"], new["rows"], new["recall"]) == ("crypto", counts["crypto"], 1)
     assert new["training_rows"] == (breach.labels["label"] == "crypto").sum() - counts["crypto"]
     change, novel = found["traffic"]["accuracy_difference"], found["traffic"]["novel_mass"]
-    assert 0 < change["lower"] < 0.25 < change["upper"] < 0.6
+    assert 0 < change["lower"] < 0.25 < change["upper"]
+    assert found["traffic"]["nights"] == pytest.approx({str(day(n)): 1 / 3 for n in (1, 2, 3)})
+    deepest = compare(breach, scored(breach.holdout), "--to", day(1))["traffic"]["accuracy_difference"]
+    assert 0 < deepest["lower"] < 0.25 < deepest["upper"] < 0.6
     assert novel["lower"] < 0.05 < novel["upper"] < 0.25
     assert "not about traffic" in attempt(breach, scored(breach.holdout)).out
     assert breach.files("results/") == before
@@ -164,7 +168,8 @@ def test_a_novel_row_with_no_name_proves_no_gain(site):
 
 
 def test_a_row_that_recurs_counts_once_and_a_copy_of_a_training_row_never(tmp_path):
-    site, rows = Site(tmp_path, data={"show": ["text"]}), traffic(np.random.default_rng(0), 20, 0.3)
+    site = Site(tmp_path, data={"show": ["text"], "vouch": ["nights may share rows"]})
+    rows = traffic(np.random.default_rng(0), 20, 0.3)
     held, again = held_out(rows["id"]), rows.assign(id="again" + rows["id"])
     site.write_pool(1, rows)
     site.write_pool(2, pd.concat([rows, again[~held]]))
@@ -214,7 +219,7 @@ def test_with_no_label_it_says_so(tmp_path):
 def test_the_uniform_holdout_calibrates_that_model_alone_and_the_old_discovery_closes(site):
     site.configure(data={"anchor_sampling": "random"})
     found = compare(site, scored(site.labels).assign(model="v2"), "--calibrate")
-    # The audit's draws are thinned, and a novel label never calibrates.
+    # Only the rows that a base clock drew are uniform, and a novel label never calibrates.
     assert 30 < found["calibration_rows"] < (site.holdout["label"] != "pets").sum()
     assert site.requests("discovery")[0]["status"] == "open"
     record = ship(site, 4, model="v2")
@@ -226,6 +231,70 @@ def test_the_uniform_holdout_calibrates_that_model_alone_and_the_old_discovery_c
     assert "discovery" not in record["next_action"] + site.show(1)["next_action"]
     assert ship(site, 5, model="v3")["rows"]["calibration"] == 0
     assert len(Store.open(site.folder).manifest.candidates) == 1
+
+
+@pytest.mark.parametrize("given", ["?", "", None])
+def test_sampled_rows_with_no_answer_keep_their_scores_in_the_calibration(tmp_path, given):
+    """The team leaves the hardest sixth, or lines of theirs go missing. Nothing is ever novel."""
+    site, rng = Site(tmp_path, policy={"max_novel_mass": 0.02}), np.random.default_rng(0)
+    site.write_pool(1, pool := traffic(rng, 3000))
+    site.run(1)
+    sheet = site.filled(site.requests("audit")[0])
+    sure = pool.set_index("id").filter(regex="^p_").max(axis=1)
+    hard = sheet["id"].map(sure < sure.quantile(1 / 6))
+    site.hand_in(sheet[~hard] if given is None else sheet.assign(label=sheet["label"].mask(hard, given)))
+    site.command("labels")
+    flags, candidate = ("--calibrate", "--unseen-from", day(1)), pool.assign(model="v2")
+    refused = attempt(site, candidate[~pool["id"].isin(sheet["id"][hard])], *flags)
+    assert (refused.status, "Rows with no answer count too" in refused.err) == (2, True)
+    assert not Store.open(site.folder).manifest.candidates
+
+    found = compare(site, candidate, *flags)
+    assert found["calibration_rows"] < found["holdout"]["rows"] == (~hard).sum()
+    site.write_pool(2, traffic(rng, 3000, prefix="new").assign(model="v2"))
+    record = site.run(2)
+    assert record["rows"]["calibration"] >= found["calibration_rows"] > 250
+    assert max(filter(None, record["novel_mass"]["label_free"].values()), default=0) < 0.02
+
+
+def test_the_export_has_every_row_that_is_compared_when_a_gathered_answer_differs(tmp_path):
+    site = site_with_topics(tmp_path, 600, labeling={"discovery_rows": 0})
+    site.run(1)
+    (audit,) = site.requests("audit")
+    sheet = site.filled(audit)
+    site.hand_in(sheet[:12], "audit.csv")
+    site.command("labels")
+    site.command("requests", "--cancel", audit["id"])  # which frees its other rows
+    site.command("gather", "--examples", 200)
+    gathered = site.filled(site.requests("gather")[0])
+    site.hand_in(gathered.assign(label="login"), "gathered.csv")
+    site.hand_in(sheet, "audit.csv")
+    site.command("labels", "--export", file := tmp_path / "labels.parquet")
+    labels, both = (
+        pd.read_parquet(file),
+        sheet[sheet["id"].isin(gathered["id"]) & (sheet["label"] != "login")],
+    )
+    assert held_out(both["id"]).any()
+    assert labels.set_index("id")["label"][both["id"]].tolist() == both["label"].tolist()
+    found = compare(site, scored(labels[labels["split"] == "holdout"]))
+    assert (found["holdout"]["unscored"], found["traffic"]["accuracy_difference"]["gaps"]) == (0, 0)
+
+
+def test_an_accepted_row_that_goes_to_the_catch_all_is_right_for_both_models(tmp_path):
+    site = Site(tmp_path, data={"columns": {"catch_all": ["warranty"]}}, policy={"accepted": ["spam"]})
+    labels = pd.Series(CLASSES * 20)
+    pool = outputs(labels, CLASSES).assign(id=range(100), label=labels.replace("warranty", "spam"))
+    site.write_pool(1, pool.astype({"id": str}))
+    site.run(1)
+    site.answer_all()
+    site.command("labels")
+    same, blind = (
+        compare(site, outputs(chosen, CLASSES).assign(id=range(100)), "--unseen-from", day(1))
+        for chosen in (labels, labels.replace("warranty", "login"))
+    )
+    assert [same["holdout"][key] for key in ("rows", "present_right", "candidate_right")] == [100] * 3
+    assert (same["traffic"]["novel_mass"]["upper"], same["holdout"]["still_novel"]) == (0, {})
+    assert (blind["verdict"], blind["holdout"]["broken_classes"]) == ("worse", {"spam": 20})
 
 
 @pytest.mark.parametrize(("rows", "warned"), [(0, True), (5, True), (100, False)])

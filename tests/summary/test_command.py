@@ -10,7 +10,7 @@ import pytest
 
 from cppol.records.cells import ACCEPTED, NOVEL_LABEL
 from cppol.summary.breakdowns import confusions
-from tests.monitors import Site, cppol, day, traffic
+from tests.monitors import CLASSES, Site, cppol, day, traffic
 from tests.released.make import HERE
 
 POOLS = {1: 300, 2: 1200, 3: 600, 5: 900, 6: 600}  # a Sunday, and then a week with a night missing
@@ -29,6 +29,10 @@ def answer(site, truth):
 
 def predicted(frame):
     return frame.filter(regex="^p_").idxmax(axis=1).str[2:]
+
+
+def width(found):
+    return found["upper"] - found["lower"]
 
 
 def holds(found, true):
@@ -167,41 +171,47 @@ def test_random_anchors_give_metrics_and_a_new_model_starts_a_period(tmp_path):
     assert periods(site)[0]["novel_mass"]["upper"] == pytest.approx(old["novel_mass"]["upper"] / 0.8)
 
 
-def test_a_few_anchors_join_the_standing_sample(tmp_path):
+def test_a_few_anchors_do_not_crowd_out_the_sample(tmp_path):
     site, rng, pools = Site(tmp_path, "random"), np.random.default_rng(2), []
     for number in (2, 3, 4):
-        site.write_anchors(number, traffic(rng, 30, 0.01, prefix=f"a{number}-"))
+        site.write_anchors(number, traffic(rng, 8, 0.01, prefix=f"a{number}-"))
         pools.append(traffic(rng, 1000, 0.01, prefix=f"n{number}-"))
         site.write_pool(number, pools[-1])
         site.run(number)
+        if number == 4:
+            site.configure(labeling={"monthly_budget": 0})
+            (anchors_alone,) = periods(site)
+            site.configure(labeling={"monthly_budget": 5000})
         answer(site, pd.concat(pools).set_index("id")["label"])
     site.command("labels")
     (month,), truth = periods(site), pd.concat(pools)
     assert holds(month["accuracy"], np.mean(truth["label"] == predicted(truth)))
     assert (month["accuracy"]["labels"] > 150, month["accuracy"]["gaps"]) == (True, 0)
+    assert width(month["accuracy"]) < width(anchors_alone["accuracy"]) / 2
 
 
 def test_the_audits_of_a_released_store_count(tmp_path):
     shutil.unpack_archive(HERE / "format-1.zip", tmp_path)
     result = cppol("summary", tmp_path / "monitor", "--json")
     (month,) = json.loads(result.out)["periods"]
-    assert month["novel_mass"]["method"] == "weighted-betting"
-    assert 0 < month["novel_mass"]["labels"] <= month["labels"]
-    assert month["novel_mass"]["gaps"] == 113  # the last audit has 10 of its 123 answers
+    assert (
+        month["novel_mass"]["labels"] == month["labels"] == 134 + 10
+    )  # the last audit has 10 answers so far
     (settled,) = json.loads(cppol("summary", tmp_path / "monitor", "--json", "--to", day(1)).out)["periods"]
     assert (settled["novel_mass"]["labels"], settled["novel_mass"]["upper"] < 0.1) == (134, True)
 
 
 def test_an_accepted_label_is_not_shown_as_a_class():
-    rows = pd.DataFrame({"label": [ACCEPTED, ACCEPTED, NOVEL_LABEL], "predicted": 0})
+    rows = pd.DataFrame({"label": [ACCEPTED, ACCEPTED, NOVEL_LABEL], "predicted": 0, "right": False})
     assert [one.label for one in confusions(rows, ["a", "b", "c"])] == ["(accepted)", None]
 
 
-def test_an_audit_from_before_the_segments_changed_gives_none_of_them(tmp_path):
+def test_answers_follow_their_rows_into_new_segments(tmp_path):
     site, rng = Site(tmp_path), np.random.default_rng(3)
-    pool = traffic(rng, 2000, 0.3).assign(app=rng.choice(["web", "ios"], 2000), region="eu")
+    pool = traffic(rng, 2000, 0.3).assign(app=rng.choice(["web", "ios"], 2000))
+    pool["region"] = np.where(pool["label"] == "crypto", "new", "old")
     site.configure(estimates={"segment": "app"})
-    site.write_anchors(1, traffic(rng, 400, prefix="anchor").assign(app="web", region="eu"))
+    site.write_anchors(1, traffic(rng, 400, prefix="anchor").assign(app="web", region="old"))
     site.write_pool(1, pool)
     site.run(1)
     answer(site, pool.set_index("id")["label"])
@@ -209,5 +219,61 @@ def test_an_audit_from_before_the_segments_changed_gives_none_of_them(tmp_path):
     assert {one["name"] for one in periods(site)[0]["segments"]} == {"web", "ios"}
     site.configure(estimates={"segment": "region"})
     site.run(1)
-    (month,) = periods(site)
-    assert (month["segments"], "segments changed" in " ".join(month["notes"])) == ([], True)
+    old, new = (one["novel_mass"] for one in periods(site)[0]["segments"])
+    assert (old["lower"], new["upper"]) == (0, 1)
+    assert old["upper"] < 0.1 < 0.7 < new["lower"]
+
+
+def test_one_night_agrees_with_show(tmp_path):
+    site = Site(tmp_path, estimates={"segment": "app"})
+    site.add_day(1, 0.02, app="web")
+    site.run(1)
+    site.answer_all()
+    record, (night,) = site.run(1), periods(site)
+    shown = record["estimates"] | {"novel_mass": record["novel_mass"]["labeled"]}
+    pairs = [(night[rule], shown[rule]) for rule in ("novel_mass", "accuracy", "coverage")]
+    pairs += [(one["share"], shown["class_shares"][one["name"]]) for one in night["classes"]]
+    pairs += [(night["segments"][0]["accuracy"], shown["segments"]["web"]["accuracy"])]
+    for ours, theirs in pairs:
+        assert all(ours[key] == theirs[key] for key in ("estimate", "lower", "upper", "labels"))
+    assert night["novel_mass"]["lower"] < night["novel_mass"]["estimate"] < night["novel_mass"]["upper"]
+
+
+@pytest.mark.parametrize(
+    ("healthy", "visible", "depths"),
+    [(0, True, "deep, shallow"), (7, False, "further, shallow"), (None, True, "deep, deep")],
+)
+def test_two_breach_nights_are_no_wider_than_their_own_intervals_imply(tmp_path, healthy, visible, depths):
+    """Two intervals at δ/2 imply one at δ. With a window of one night, each gets a full sheet."""
+    site = Site(tmp_path, policy={"evidence_days": 1} if healthy is None else {})
+    last = (healthy or 0) + 2
+    for number in range(1, last + 1):
+        share = 0.4 if number > last - 2 else 0.0
+        site.add_day(number, share, anchors=300 * (number == 1), pool=1500, visible=visible)
+        site.run(number)
+        site.answer_all()
+        if number == last - 1:  # its answers may raise an alarm, which takes it further
+            site.run(number)
+            site.answer_all()
+    site.command("labels")
+    assert [site.show(number)["verdict"] for number in (last - 1, last)] == ["breach"] * 2
+    (pair,) = periods(site, "--from", day(last - 1))
+    site.configure(novel_mass={"delta": 0.025})
+    nights = [periods(site, "--from", day(number), "--to", day(number))[0] for number in (last - 1, last)]
+    labels = [night["accuracy"]["labels"] for night in nights]
+    assert [count > 100 for count in labels] == [depth != "shallow" for depth in depths.split(", ")]
+    for rule in ("novel_mass", "accuracy"):
+        assert pair[rule]["labels"] == sum(labels)
+        assert width(pair[rule]) <= np.mean([width(night[rule]) for night in nights])
+
+
+def test_an_accepted_row_that_goes_to_the_catch_all_is_right(tmp_path):
+    columns, pool = {"catch_all": ["warranty"]}, traffic(np.random.default_rng(0), 100)
+    site = Site(tmp_path, data={"columns": columns}, policy={"accepted": ["spam"]})
+    site.write_pool(1, pool.assign(label=predicted(pool).replace("warranty", "spam")))
+    site.run(1)
+    site.answer_all()
+    site.command("labels")
+    (night,) = periods(site)
+    assert (night["accuracy"]["lower"], night["novel_mass"]["upper"], night["confusions"]) == (1, 0, [])
+    assert {one["name"] for one in night["classes"]} == set(CLASSES) - {"warranty"}

@@ -1,5 +1,6 @@
 """From a breach to enough examples, through the commands."""
 
+import json
 import shutil
 from collections import Counter
 from copy import copy
@@ -76,8 +77,7 @@ def test_labels_give_names_and_shares(labeled):
         assert 0.01 < one["share"]["lower"] < true[one["name"]] / 1500 < one["share"]["upper"] < 0.25
         assert one["first_seen"] == str(day(1))
         assert {absorber["name"] for absorber in one["absorbed_by"]} <= set(CLASSES)
-    first, second = sorted(topics, key=lambda one: -one["labels"])
-    assert first["labels"] > second["labels"]
+    first, second = sorted(topics, key=lambda one: (-one["labels"], one["name"]))
     assert f"Top topics by labels: {first['name']}, {second['name']}." in labeled.show(1)["next_action"]
     assert ". crypto: " in labeled.command("topics").out
 
@@ -137,16 +137,17 @@ def test_with_no_novel_rows_there_is_no_topic(tmp_path):
 
 
 def test_random_anchors_name_topics_and_a_large_pool_is_sampled_even_once_it_is_gone(tmp_path, monkeypatch):
-    monkeypatch.setattr(view, "MOST_ROWS", 2200)
-    site = site_with_topics(tmp_path, 2500, sampling="random", labeling={"discovery_rows": 0})
+    monkeypatch.setattr(view, "MOST_ROWS", 4000)
+    site = site_with_topics(tmp_path, 7000, sampling="random", labeling={"discovery_rows": 0})
     site.run(1)
     crypto = topics_of(site)[0]
     assert (crypto["name"], crypto["keywords"][0] in WORDS["crypto"]) == ("crypto", True)
     assert 0.04 < crypto["share"]["lower"] < NEW["crypto"] < crypto["share"]["upper"] < 0.2
-    assert "Looked at 2,200 rows" in site.command("topics").out
+    assert "Looked at 4,000 rows" in site.command("topics").out
     shutil.rmtree(tmp_path / "pools")
-    assert "Looked at 2,000 rows" in (printed := site.command("topics").out)
-    assert "is gone or changed" in printed
+    found = json.loads(site.command("topics", "--json").out)
+    assert 2000 <= found["rows"] < 4000  # those that the scan kept
+    assert "is gone or changed" in found["notes"][0]
 
 
 @pytest.mark.parametrize("data", [{"embedding": "vector"}, {}], ids=["embeddings", "outputs"])

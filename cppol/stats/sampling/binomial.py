@@ -1,10 +1,8 @@
-"""Bounds that need only a count or a sum."""
-
-import math
+"""Bounds that need only a count."""
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, rel_entr
+from scipy.special import betaincinv
 
 from cppol.stats.results import Floats
 
@@ -30,17 +28,3 @@ def clopper_pearson(
         return np.where(count > 0, np.nan_to_num(bound), 0.0)
 
     return lower(hits), 1 - lower(trials - hits - np.asarray(gaps))
-
-
-def bounded_sum(total: float, gaps: int, trials: int, delta: float) -> tuple[float, float]:
-    """Bounds on the mean of independent values in [0, 1], from their sum (Hoeffding, 1963, Theorem 1)."""
-
-    def lower(mean: float) -> float:
-        low, high = 0.0, mean
-        for _ in range(40):
-            middle = (low + high) / 2
-            surprise = trials * (rel_entr(mean, middle) + rel_entr(1 - mean, 1 - middle))
-            low, high = (middle, high) if surprise > math.log(2 / delta) else (low, middle)
-        return low
-
-    return lower(total / trials), 1 - lower(max(1 - (total + gaps) / trials, 0))

@@ -6,14 +6,15 @@ the totals. That needs each t to be fixed by what came before its population was
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cppol.stats.results import Floats, Ints
-from cppol.stats.sampling.bet import LOWER, Bets, Draws, least_total
+from cppol.stats.sampling.bet import LOWER, Bets, Draws, End, least_total
 
+Bound = Callable[[float], Floats]  # from α to one end of each group's total
 ANY_GROUP = -1  # of a gap that may belong to any
 
 # A sample may later be taken further, or be left half done. So a small share of the wealth reads it to each
@@ -23,7 +24,7 @@ _DEPTHS = 2 ** (np.r_[-4:0, 1:9] / 2)
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """Splits the total by group. The bets must guess 0, so that a row adds to its own group alone."""
+    """Splits the rows by group. Each group's total is its rows' residuals, plus the guess of the whole."""
 
     of_rows: Ints
     count: int
@@ -37,7 +38,7 @@ class Groups:
 
 @dataclass(frozen=True, eq=False)
 class Planned:
-    """A population's draws, and how far they were meant to go before any of their labels was seen."""
+    """A population's draws, and the time to read them to."""
 
     draws: Draws
     time: float
@@ -61,13 +62,23 @@ class Wealth:
 
 
 def wealth_at(sample: Planned, bets: Bets, scale: float = 1.0) -> Wealth:
-    """One population's, at its time, with the stakes times `scale`."""
+    """One population's, with the stakes times `scale`."""
     draws, time, stakes = sample.draws, sample.time, bets.capped(scale)
     rows = int(np.searchsorted(draws.ticks, time, side="right"))
     won = stakes * draws.residuals(bets, rows)
     lines = np.log1p(won / draws.weights[:rows, None]) + won * (time - draws.ticks[:rows, None])
     gains = sample.groups.sums(lines) if sample.groups else lines.sum(axis=0, keepdims=True)
     return Wealth(bets, gains + stakes * time * draws.guessed(bets), stakes * time)
+
+
+def bound_of_pair(first: Bound, second: Bound, end: End, alpha: float) -> Floats:
+    """One end of the sum of two totals, from bounds that hold wherever each sample stops.
+
+    It is wrong only if one of them misses at a strict level, or both miss at a loose one.
+    """
+    strict, loose = 0.4 * alpha, math.sqrt(0.2 * alpha)
+    sums = first(strict) + second(loose), first(loose) + second(strict)
+    return np.asarray(np.min(sums, axis=0) if end == LOWER else np.max(sums, axis=0))
 
 
 def wealth_of_series(samples: Sequence[Planned], bets: Bets) -> Wealth:
@@ -82,21 +93,22 @@ def wealth_of_series(samples: Sequence[Planned], bets: Bets) -> Wealth:
     47
     """
     unplanned = 0.7 / len(samples) ** 1.5  # so that a long series loses little in all
-    return Wealth(bets, sum(_gains(sample, bets, unplanned) for sample in samples) + np.zeros(1), bets.stakes)
+    return Wealth(bets, np.asarray(sum(_gains(sample, bets, unplanned) for sample in samples)), bets.stakes)
 
 
 def _gains(sample: Planned, bets: Bets, unplanned: float) -> Floats:
+    """One population's factor: a mixture of its own time, of the other depths, and of no bet at all."""
     draws, share = sample.draws, unplanned / (len(_DEPTHS) + 1)
     worst = 0 if bets.end == LOWER else -draws.population
     answered = draws.ticks[~np.isnan(draws.values)]
-    reach = min(draws.complete_to, math.sqrt(2) * answered[-1]) if len(answered) else 0
-    others = sample.time * _DEPTHS if sample.by_clocks else np.zeros(0)
+    reach = min(draws.complete_to, math.sqrt(2) * answered[-1]) if len(answered) and sample.by_clocks else 0
+    others = sample.time * _DEPTHS
     times = [(time, share) for time in others[others < reach][-3:]]
     if sample.time <= draws.complete_to:
         times.append((sample.time, 1 - unplanned))
     gains = np.tile(bets.stakes * worst + math.log(share), (sample.groups.count if sample.groups else 1, 1))
     for time, part in times:
-        read = wealth_at(Planned(draws, time, sample.groups), bets, 1 / time)
+        read = wealth_at(replace(sample, time=time), bets, 1 / time)
         # What could not be staked safely takes the total at its worst.
         gains = np.logaddexp(gains, read.gains + (bets.stakes - read.exposures) * worst + math.log(part))
     return gains

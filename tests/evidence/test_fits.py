@@ -11,8 +11,7 @@ from scipy.special import expit
 from cppol.config import Config
 from cppol.config.file import parse_config
 from cppol.errors import InputError
-from cppol.estimates.fits import fit_all
-from cppol.estimates.samples import AnchorSample
+from cppol.evidence.fits import fit_all
 from cppol.scan import fit_rows
 from cppol.stats import ppi_logistic, ppi_ols, ppi_poisson
 from tests.monitors import Site, day, traffic
@@ -64,7 +63,9 @@ def as_stored(rows):
     for name, metric in METRICS.items():
         high = metric.get("bounds", [0, 1])[1]
         columns |= {f"metric:{name}": rows[name] / high, f"predicted:{name}": rows[f"{name}_guess"] / high}
-    return pd.DataFrame(columns | {"predicted": 0, "inclusion:chance": rows.get("chance")})
+    return pd.DataFrame(
+        columns | {"predicted": 0, "from_pool": False, "inclusion:chance": rows.get("chance")}
+    )
 
 
 def fitted(kind, anchors, pool, delta=0.1, **settings):
@@ -72,8 +73,7 @@ def fitted(kind, anchors, pool, delta=0.1, **settings):
     config = Config(
         name="-", data={"anchor_sampling": "random"}, estimates=estimates, novel_mass={"delta": delta}
     )
-    sample = AnchorSample(as_stored(anchors), pd.DataFrame(), delta, False, 0, 0)
-    return fit_all(config, config.estimates.metrics, sample, as_stored(pool))[kind]
+    return fit_all(config, config.estimates.metrics, as_stored(anchors), as_stored(pool))[kind]
 
 
 def surveyed(rng, rows):

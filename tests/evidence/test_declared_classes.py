@@ -1,5 +1,7 @@
 """The batch guarantees and the detection rate, beside short logs, catch-all classes and accepted labels."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -115,6 +117,7 @@ def test_sets_that_left_out_a_class_promise_nothing_once_it_is_known_again(tmp_p
     site.add_day(1, anchors=300, pool=500)
     assert site.run(1)["conformal"]["miscovered"] < 200  # fewer than those two classes have
     site.configure(data={"columns": {}})
+    shutil.rmtree(tmp_path / "pools")  # so that the night cannot be scanned again
     site.command("labels")
     record = site.show(1)
     assert (record["conformal"]["miscovered"], record["coverage_floor"]) == (None, None)

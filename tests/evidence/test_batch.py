@@ -7,7 +7,7 @@ import pytest
 from cppol.anchors.decisions import decide
 from cppol.anchors.thresholds import calibrate
 from cppol.config import Conformal
-from cppol.estimates.batch import most_miscovered
+from cppol.evidence.batch import most_miscovered
 from cppol.records import night
 from cppol.records.cells import GAP
 from cppol.scan.levels import fit_to_pool
