@@ -11,11 +11,11 @@ from cppol.stats.results import Ints
 def uniform_places(night: StoredNight) -> Ints:
     """The candidates whose base clock ticked in the night's first draw, once the team has begun on it.
 
-    No score had a say in choosing them. A row with no answer is among them: people leave the hard rows
-    blank, so without those a clean pool would look novel beside the rest.
+    No score had a say in choosing them, so a night that an alarm picked has none. A row with no answer is
+    among them: people leave the hard rows blank, so without those a clean pool would look novel.
     """
     places, first = night.places(), night.sample(anchors=False).first_draw
-    if first is None:
+    if first is None or (night.first_sheet and night.first_sheet.request.is_alarm):
         return places[:0]
     if first.rows:
         return places[: first.rows]

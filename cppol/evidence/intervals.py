@@ -20,7 +20,7 @@ from cppol.stats.sampling.bet import LOWER, UPPER, Bets, Draws, End, Guess
 from cppol.stats.sampling.betting import ordered
 
 _AIMED_SHARE = 0.9  # of a window's first wealth
-_HEALTHY = Bets.of(UPPER, Guess(slope=0.15), [0.94, 0.87, 0.78], [1, 3, 1])  # for a rare outcome with no aim
+_HEALTHY = Bets.of(UPPER, Guess(slope=0.3), [0.92, 0.82, 0.72], [1, 2, 1])  # for a rare outcome with no aim
 _HEALTHY_SHARE = 0.8
 
 

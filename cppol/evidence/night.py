@@ -140,9 +140,13 @@ class StoredNight:
         return len(self.fair_anchors) > 0 and not self._store.manifest.nights[self.date].late_anchors
 
     @cached_property
+    def first_sheet(self) -> Sheet | None:
+        """The one that made the night's first draw, if any has."""
+        return next((sheet for sheet in self._sheets if self.date in sheet.body.first_draws), None)
+
+    @property
     def first_draw(self) -> FirstDraw | None:
-        """None if no sheet has reached the night."""
-        return next(filter(None, (sheet.body.first_draws.get(self.date) for sheet in self._sheets)), None)
+        return self.first_sheet.body.first_draws[self.date] if self.first_sheet else None
 
     @property
     def is_reached(self) -> bool:

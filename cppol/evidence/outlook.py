@@ -32,8 +32,7 @@ _ROWS_OF_A_NIGHT = 2000
 @dataclass(frozen=True)
 class Outlook:
     rule: RuleName
-    rate: float  # of rows against the rule, lasting gaps included
-    aim: Aim  # its `ticks` would settle the rule, on whichever side `rate` lies
+    aim: Aim  # its `ticks` would settle the rule, on whichever side its `rate` lies
     rows_per_tick: float
     labels_per_tick: float  # second opinions included
     hopeful: bool  # the rate is within the limit
@@ -42,8 +41,8 @@ class Outlook:
         """The labels a night that would keep a window settled."""
         return self.aim.ticks * self.labels_per_tick / config.policy.window_days
 
-    def rows_for_one_night(self, config: Config) -> int:
-        """The rows that settle a night by itself with a chance of about `labeling.settle_chance`."""
+    def settling_rows(self, config: Config) -> int:
+        """The rows that settle a window at one look, with a chance of about `labeling.settle_chance`."""
         surplus = max(-0.5, 0.38 * NormalDist().inv_cdf(config.labeling.settle_chance))
         return 10 * math.ceil(self.aim.ticks * (1 + surplus) / 10)
 
@@ -57,13 +56,11 @@ class Outlook:
         if self.aim.ticks <= self.most_ticks(config):
             return ""
         kind, policy = RULES[self.rule], config.policy
-        near = f"The {kind.title} looks to be about {phrases.percent(kind.bad(self.rate))}, "
+        near = f"The {kind.title} looks to be about {phrases.percent(kind.bad(self.aim.rate))}, "
         if self.aim.ticks >= OUT_OF_REACH:
             return f"{near}too near policy.{kind.setting} for labels to settle. Move that limit."
-        nightly, days = (
-            self.nightly(config),
-            math.ceil(policy.window_days * self.aim.ticks / max(self.most_ticks(config), 1)),
-        )
+        nightly = self.nightly(config)
+        days = math.ceil(policy.window_days * self.aim.ticks / max(self.most_ticks(config), 1))
         longer = f", or policy.evidence_days to {days}" if days <= 366 else ""
         return (
             f"{near}so settling policy.{kind.setting} takes about {math.ceil(nightly):,} labels a night, "
@@ -78,18 +75,21 @@ def _budget_for(nightly: float, config: Config) -> int:
 
 
 def outlook(
-    rule: RuleName, config: Config, samples: Sequence[Sample] = (), anchors: pd.DataFrame | None = None
+    rule: RuleName,
+    config: Config,
+    samples: Sequence[Sample] = (),
+    anchors: pd.DataFrame | None = None,
+    before: Aim | None = None,
 ) -> Outlook:
-    """For traffic like these samples. Before it has any, the model's `anchors` hint at its errors."""
+    """For traffic like these samples. The aim from `before` them and the model's `anchors` are hints."""
     kind, labeling = RULES[rule], config.labeling
     limit = kind.bad(limits(config.policy)[rule])
-    rows = np.hstack([_expected(rule, config, anchors), *(_seen(rule, sample) for sample in samples)])
+    rows = np.hstack([_expected(rule, config, anchors, before), *(_seen(rule, sample) for sample in samples)])
     values, weights, predictions, mass = rows
     mass = mass / mass.sum()
     rate, to_pass = float(mass @ values), limit * (1 - labeling.miss_rate)
-    end, mean = (
-        (UPPER, to_pass) if rate <= to_pass else (LOWER, limit + labeling.false_novel_rate * (1 - limit))
-    )
+    to_breach = limit + labeling.false_novel_rate * (1 - limit)
+    end, mean = (UPPER, to_pass) if rate <= to_pass else (LOWER, to_breach)
     bets = []
     for guess in _GUESSES:
         guessed = guess.offset + guess.slope * predictions
@@ -102,8 +102,8 @@ def outlook(
     goal = -math.log(delta.of_one_end(config.novel_mass.delta))
     ticks = min(OUT_OF_REACH, _MARGIN * goal / max(best, 1e-12))
     labels = float((mass * weights) @ (1 + values if labeling.second_opinions else np.ones(len(values))))
-    aim = Aim(stake=round(stake, 4), offset=guess.offset, slope=guess.slope, ticks=round(ticks, 1))
-    return Outlook(rule, rate, aim, float(mass @ weights), labels, end == UPPER)
+    aim = Aim(stake=round(stake, 4), ticks=round(ticks, 1), rate=round(rate, 6), **guess._asdict())
+    return Outlook(rule, aim, float(mass @ weights), labels, end == UPPER)
 
 
 def _seen(rule: RuleName, sample: Sample) -> Floats:
@@ -114,11 +114,13 @@ def _seen(rule: RuleName, sample: Sample) -> Floats:
     return found[:, ~np.isnan(values)][:, :_ROWS_OF_A_NIGHT]
 
 
-def _expected(rule: RuleName, config: Config, anchors: pd.DataFrame | None) -> Floats:
+def _expected(rule: RuleName, config: Config, anchors: pd.DataFrame | None, before: Aim | None) -> Floats:
     """Four made-up rows: with and without the second clock, against the rule and not."""
     kind, novel = RULES[rule], _HEALTHY * config.policy.max_novel_mass
     limit = kind.bad(limits(config.policy)[rule])
     rate, count = (novel if kind.rare else limit / 2), _PRIOR_ROWS / max(limit, 0.002)
+    if kind.rare and before:
+        rate = min(before.rate, limit / 2)
     if not kind.rare and anchors is not None and len(known := anchors[anchors["label"] >= 0]) > count:
         wrong = float((known["label"] != known["predicted"]).mean())
         # A set misses a row about as often as the top class does, unless α allows fewer misses.

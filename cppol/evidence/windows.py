@@ -114,7 +114,8 @@ class Recent:
         nights = [night for night in self.nights if self._has_tonights_sets(night, rule)]
         verdicts = (self._store.manifest.nights[night.date].brief.verdicts.get(rule) for night in nights[:-1])
         since = max((at + 1 for at, verdict in enumerate(verdicts) if verdict == "breach"), default=0)
-        return outlook(rule, self._config, self.samples(nights[since:], rule), self.tonight.anchors)
+        samples, before = self.samples(nights[since:], rule), aim_before(self._store, nights[0], rule)
+        return outlook(rule, self._config, samples, self.tonight.anchors, None if since else before)
 
     def wealth(self, nights: Sequence[StoredNight], rule: RuleName) -> float:
         """How far a window has come toward an ok."""

@@ -41,6 +41,7 @@ class Aim(Frozen):
     offset: float
     slope: float
     ticks: float  # the base ticks that a window would need
+    rate: float  # of rows against the rule, lasting gaps included; later forecasts start from it
 
 
 class OwnDraws(Frozen):

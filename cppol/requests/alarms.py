@@ -24,7 +24,7 @@ from cppol.store.store import Store
 from cppol.verdict.alarms import risen
 from cppol.verdict.sides import side
 
-_FIRST_STEP = 0.7  # of the rows that settle a healthy night; a true alarm mostly needs fewer
+_FIRST_STEP = 0.85  # of the rows that settle a healthy night; a true alarm mostly needs fewer
 _STEPS = 3  # each doubles the night's sample
 _SMALLEST = 30
 
@@ -35,11 +35,8 @@ def open_alarm(store: Store, config: Config, date: dt.date, today: dt.date) -> t
     rules = [name for name, rule in record.rules.items() if rule.alarm]
     if not rules or any(rule.verdict == "breach" and not rule.alarm for rule in record.rules.values()):
         return store, ""
-    earlier = [
-        r
-        for r in manifest.requests
-        if r.is_alarm and r.model == record.model.key and _counts(store, config, r)
-    ]
+    alarms = (r for r in manifest.requests if r.is_alarm and r.model == record.model.key)
+    earlier = [request for request in alarms if _counts(store, config, request)]
     if any(request.status == "open" or request.night > date for request in earlier):
         return store, ""
     night, held = _night_to_take_further(store, config, record, rules, earlier)
@@ -49,18 +46,17 @@ def open_alarm(store: Store, config: Config, date: dt.date, today: dt.date) -> t
     recent = Recent(store, config, night or date)
     outlooks = {rule: recent.outlook(rule) for rule in rules}
     healthy = (outlook(rule, config, anchors=recent.tonight.anchors) for rule in rules)
-    size = min(settings.max_per_request, max(found.rows_for_one_night(config) for found in healthy))
+    size = min(settings.max_per_request, max(found.settling_rows(config) for found in healthy))
     if len(recent.window_to(recent.tonight.date, "novel_mass")) > 1:
         size = round(_FIRST_STEP * size)
     size = max(size, 2 * len(recent.tonight.sample(anchors=False).rows["tick"]))
     if not (wanted := unlisted(store, first_rows(recent.tonight, size, recent))):
         return store, ""
     remaining = budget.left(manifest.requests, today, settings)
+    fewest = min(_SMALLEST, len(wanted), settings.max_per_request, settings.monthly_budget)
     if not settings.monthly_budget:
         held = budget.NO_BUDGET
-    elif not held and remaining < min(
-        _SMALLEST, len(wanted), settings.max_per_request, settings.monthly_budget
-    ):
+    elif not held and remaining < fewest:
         store, held = budget.run_out(store, today, settings)
     if held:
         return store, f"No audit is open: {held}. About {phrases.plural(len(wanted), 'label')} may settle it."
@@ -107,9 +103,8 @@ def _night_to_take_further(
         # Second opinions are free, and may be all that a night which looks healthy lacks.
         healthy = all(RULES[r].within(f.estimate, record.rules[r].limit) for r, f in unsettled.items())
         follow_ups = (r for r in store.manifest.requests_about(last.night) if r.purpose == "follow-up")
-        return None if healthy and any(
-            r.status == "open" and not r.overdue for r in follow_ups
-        ) else last.night, ""
+        waits = healthy and any(r.status == "open" and not r.overdue for r in follow_ups)
+        return None if waits else last.night, ""
     due = last.night + dt.timedelta(max(1, config.policy.evidence_days))
     upper = then.labeled["novel_mass"].upper if "novel_mass" in then.labeled else 0
     if date < due and (date == last.night or not risen(record.novel_mass.label_free, [then], upper, config)):

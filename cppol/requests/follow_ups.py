@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from statistics import median
 
 import numpy as np
 
@@ -49,19 +50,15 @@ def rows_to_ask_again(store: Store, config: Config, recent: Recent, record: Reco
     ]
     settled = {night for night in nights if _is_settled(store, night)}
     # Of a night that is settled by itself, only the rows that longer windows reach still matter.
-    reach = max(
-        (night.first_draw.time for night in nights if night.first_draw and night not in settled), default=0
-    )
+    times = [night.first_draw.time for night in nights if night.first_draw and night not in settled]
+    reach = 2 * median(times or [0])
     found = []
     for night in nights:
         sample, waiting = night.own_draws or night.sample(anchors=False), _waiting(store, night)
-        marked = np.any([against(name).values(sample) == 1 for name in doubted], axis=0) & (
-            sample.rows["opinions"] > 0
-        )
-        wanted = (marked | (sample.rows["label"] == GAP)) & (
-            sample.rows["tick"] <= (reach if night in settled else math.inf)
-        )
-        ids = set(sample.rows["id"][wanted])
+        marked = np.any([against(name).values(sample) == 1 for name in doubted], axis=0)
+        doubtful = (marked & (sample.rows["opinions"] > 0)) | (sample.rows["label"] == GAP)
+        reached = sample.rows["tick"] <= (reach if night in settled else math.inf)
+        ids = set(sample.rows["id"][doubtful & reached])
         for sheet in night.labels.sheets if ids else ():
             for row in sheet.body.rows if sheet.request.purpose not in UNMEASURED else ():
                 label = night.labels.rows.get(row.key)
@@ -69,13 +66,8 @@ def rows_to_ask_again(store: Store, config: Config, recent: Recent, record: Reco
                     continue
                 ids.remove(row.id)
                 real = sum(opinion.label != GAP for opinion in label.opinions)
-                unsure = real == 1 or not label.measured
-                if (
-                    label.opinions
-                    and unsure
-                    and row.key not in waiting
-                    and _may_ask(real, len(label.opinions))
-                ):
+                unsure = label.opinions and (real == 1 or not label.measured)
+                if unsure and row.key not in waiting and _may_ask(real, len(label.opinions)):
                     found.append(Wanted(night, row.but(night=None), again=True))
     return found
 

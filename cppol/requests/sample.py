@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 from collections.abc import Mapping
+from statistics import median_low
 
 from cppol import phrases
 from cppol.config import WEEKDAYS, Config, Labeling
@@ -20,6 +21,7 @@ from cppol.requests.sheet_rows import Wanted
 from cppol.store.store import Store
 
 _MOST_FURTHER = 2  # a window that fell short is followed by one of at most so many times its ticks
+_RECENT_SHEETS = 10  # that show how long the team takes
 _WHOLE_FROM = 3.0  # by this time nearly every row has ticked, so all are asked for
 
 
@@ -91,7 +93,7 @@ def _plan(
         rows = sum(night.scan.rows.pool for night in window)
         ticks, further = _ticks(store, config, recent, record, found, today)
         if len(window) == 1 and not further and not tonight.sample(recent.uses_anchors(rule)).labels:
-            ticks = max(ticks, _affordable(found, config).rows_for_one_night(config))
+            ticks = max(ticks, _affordable(found, config).settling_rows(config))
             size = max(size, round(ticks))
             continue
         size = max(size, min(rows, round(ticks * found.rows_per_tick)))
@@ -122,19 +124,28 @@ def _ticks(
     rule, settings = record.rules[found.rule], config.labeling
     if rule.verdict == "breach" and not found.hopeful:
         return outlook("novel_mass", config).aim.ticks, False
-    usual = _affordable(found, config).aim.ticks
+    sized = _affordable(found, config)
+    usual = sized.aim.ticks
+    if not _has_time_to_go_further(store, config):
+        usual = max(usual, min(sized.settling_rows(config), sized.most_ticks(config)))
     # An alarm's sheet is the quicker way.
     if found.obstacle(config) or any(r.is_alarm and r.status == "open" for r in store.manifest.requests):
         return usual, False
-    spare = budget.left(store.manifest.requests, today, settings) - found.nightly(config) * budget.days_after(
-        today
-    )
+    upkeep = found.nightly(config) * budget.days_after(today)
+    spare = budget.left(store.manifest.requests, today, settings) - upkeep
     spare -= settings.reserve if record.verdict == "ok" else 0
     most = min(found.most_ticks(config), usual + spare / found.rows_per_tick)
     further = _after_shortfall(store, config, recent, found)
     if len(recent.window_to(record.date, found.rule)) == 1:  # a night by itself has no upkeep
         most = math.inf
     return (max(usual, min(further, most)), True) if further else (usual, False)
+
+
+def _has_time_to_go_further(store: Store, config: Config) -> bool:
+    """Whether a second sheet for a window that fell short would be back before the last ok lapses."""
+    sheets = [r for r in store.manifest.requests if r.sample and r.purpose == "audit"]
+    delays = [(r.closed - r.opened).days for r in sheets[-_RECENT_SHEETS:] if r.closed]
+    return config.labeling.daily and 2 * median_low(delays or [0]) <= config.policy.max_lag_days
 
 
 def _after_shortfall(store: Store, config: Config, recent: Recent, found: Outlook) -> float:
@@ -144,14 +155,8 @@ def _after_shortfall(store: Store, config: Config, recent: Recent, found: Outloo
     for night in reversed(recent.nights):
         window = recent.window_to(night.date, found.rule)
         samples = recent.samples(window, found.rule)
-        firsts = (
-            next((s for s in one.labels.sheets if one.date in s.body.first_draws), None) for one in window
-        )
-        if (
-            not window
-            or not all(one.first_draw for one in samples)
-            or any(s and s.request.id in waiting for s in firsts)
-        ):
+        firsts = {one.first_sheet.request.id for one in window if one.first_sheet}
+        if not window or not all(one.first_draw for one in samples) or firsts & waiting:
             continue
         brief = store.manifest.nights[recent.tonight.date].brief
         proved = brief.windows.get(found.rule)

@@ -39,9 +39,8 @@ def manifest(stored: Manifest, folder: Folder) -> Manifest:
         before = stored.previous(date)
         epoch = digest(before.epoch) if before and night.basis.epoch else ""
         nights[date] = night.but(basis=night.basis.but(epoch=epoch, evidence=""), brief=_brief(night, folder))
-    tomorrow = dt.datetime.now(dt.UTC).date() + dt.timedelta(
-        1
-    )  # a mistyped date could be stored as a failure
+    # A mistyped date could be stored as a failure.
+    tomorrow = dt.datetime.now(dt.UTC).date() + dt.timedelta(1)
     failures = {date: failure for date, failure in stored.failures.items() if date <= tomorrow}
     sources = {name: one if one.digests else one.but(version="") for name, one in stored.sources.items()}
     return stored.but(

@@ -13,7 +13,7 @@ from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.request_body import Aim
 
 LIMIT, NOVEL = 0.05, against("novel_mass")
-AIM = Aim(stake=0.8, offset=0, slope=0.15, ticks=150)
+AIM = Aim(stake=0.8, offset=0, slope=0.15, ticks=150, rate=0.01)
 
 
 @dataclass

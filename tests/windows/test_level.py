@@ -42,7 +42,10 @@ def test_the_simulation_sees_a_rate_that_follows_the_answers():
 
 
 def test_the_simulation_sees_a_bet_that_is_aimed_by_the_windows_own_labels():
-    aims = [AIM, *(Aim(stake=s, offset=g, slope=0, ticks=1) for s in (0.96, 0.45, 0.2) for g in (0, 0.5))]
+    aims = [
+        AIM,
+        *(Aim(stake=s, offset=g, slope=0, ticks=1, rate=0) for s in (0.96, 0.45, 0.2) for g in (0, 0.5)),
+    ]
     weeks = (week(np.random.default_rng(seed), score=0) for seed in range(150))
     assert not within_level([any(cleared(nights, aim=aim) for aim in aims) for nights in weeks], 0.025)
 
