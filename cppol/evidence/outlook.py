@@ -41,9 +41,10 @@ class Outlook:
         """The labels a night that would keep a window settled."""
         return self.aim.ticks * self.labels_per_tick / config.policy.window_days
 
-    def settling_rows(self, config: Config) -> int:
-        """The rows that settle a window at one look, with a chance of about `labeling.settle_chance`."""
-        surplus = max(-0.5, 0.38 * NormalDist().inv_cdf(config.labeling.settle_chance))
+    def settling_rows(self, config: Config, tries: int = 1) -> int:
+        """The rows that settle a window as surely as so many tries, each with `labeling.settle_chance`."""
+        chance = min(1 - (1 - config.labeling.settle_chance) ** tries, 0.9999)
+        surplus = max(-0.5, 0.38 * NormalDist().inv_cdf(chance))
         return 10 * math.ceil(self.aim.ticks * (1 + surplus) / 10)
 
     def most_ticks(self, config: Config) -> float:

@@ -20,7 +20,7 @@ from cppol.limits import MAX_POOL_ROWS
 from cppol.records.base import digest
 from cppol.records.night import Model
 from cppol.records.rows import Rejected
-from cppol.store.id_spelling import with_stored_spelling
+from cppol.store.migrations import with_stored_spelling
 from cppol.store.store import Store
 
 _JOB_CELLS = 25_000_000  # rows × classes: about a third of a second, against 50 ms for a task
@@ -153,7 +153,9 @@ def stored_night_shards(store: Store, config: Config, night: dt.date) -> list[Sh
     files = day_files(store.folder, config, "pools", [night])[night]
     unchanged = files_key(files) == store.manifest.nights[night].fingerprint.pool
     if files and (unchanged or has_date(config.data.pools) or config.data.columns.timestamp):
-        return inspect_pool(files, night, with_stored_spelling(store, config, night)).shards()
+        return inspect_pool(
+            files, night, with_stored_spelling(store.manifest, store.folder, config, night)
+        ).shards()
     return []
 
 

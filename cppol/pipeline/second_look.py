@@ -18,7 +18,7 @@ from cppol.records.row_keys import id_keys, row_keys
 from cppol.records.rows import MAY_BE_OURS
 from cppol.records.scan import Scan
 from cppol.scan.stored_pool import StoredPool
-from cppol.store.id_spelling import with_stored_spelling
+from cppol.store.migrations import with_stored_spelling
 from cppol.store.store import Store
 from cppol.store.tables import read_frame
 
@@ -91,7 +91,7 @@ def _same_pool(store: Store, config: Config, day: dt.date, files: Sequence[Input
     scan = StoredPool(store, night.scan).scan
     if not any(_has_rows_of(day, file, config) for file in _unread(files, scan, "pool")):
         return True
-    config = with_stored_spelling(store, config, day)
+    config = with_stored_spelling(store.manifest, store.folder, config, day)
     pool = inspect_pool(files, day, config)
     key, rejected, left_out = 0, sum(group.rows for group in pool.rejected), pool.left_out.copy()
     for shard in pool.shards():

@@ -127,7 +127,7 @@ def _ticks(
     sized = _affordable(found, config)
     usual = sized.aim.ticks
     if not _has_time_to_go_further(store, config):
-        usual = max(usual, min(sized.settling_rows(config), sized.most_ticks(config)))
+        usual = max(usual, min(sized.settling_rows(config, tries=2), sized.most_ticks(config)))
     # An alarm's sheet is the quicker way.
     if found.obstacle(config) or any(r.is_alarm and r.status == "open" for r in store.manifest.requests):
         return usual, False

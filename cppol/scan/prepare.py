@@ -28,7 +28,7 @@ from cppol.stats.novelty.adaptive import adaptive_scores
 from cppol.stats.novelty.sequential import epoch_thresholds
 from cppol.stats.results import Bools, Floats
 from cppol.store.folders import Folder
-from cppol.store.id_spelling import with_stored_spelling
+from cppol.store.migrations import with_stored_spelling
 from cppol.store.store import Store
 
 
@@ -81,7 +81,7 @@ class Prepared:
 def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared:
     """Read the anchors, set the thresholds from them, and inspect the pool's files."""
     night = files.night
-    config = with_stored_spelling(store, config, night)
+    config = with_stored_spelling(store.manifest, store.folder, config, night)
     pool = inspect_pool(files.pools[night], night, config, files.guess_model)
     pool = replace(pool, left_out=pool.left_out + rows_in_other_partitions(store, config, night))
     catch_all = _catch_all(pool, config)

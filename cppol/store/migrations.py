@@ -10,12 +10,15 @@ notes the last commit of an earlier format, and a file from up to that commit is
 import datetime as dt
 import json
 import math
+import re
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from cppol.config import Config
+from cppol.errors import DamagedStoreError
 from cppol.records.base import Frozen, digest, seed
 from cppol.records.history import Brief
 from cppol.records.manifest import FORMAT, Manifest, Night
@@ -25,6 +28,7 @@ from cppol.records.row_keys import clock_times
 from cppol.records.scan import Scan
 from cppol.stats.sampling.clocks import first_ticks
 from cppol.store.folders import Folder
+from cppol.store.tables import ASKED_FILE, SAMPLE_FILE, read_table
 
 Document = dict[str, Any]
 _EVERY_ROW = 20.0  # a time by which every row has ticked
@@ -111,3 +115,22 @@ def _clocks(
     weights = inverse_chances.max() / inverse_chances[[risk_bin for risk_bin, _ in plan["picks"]]]
     planned = max(plan["horizon"] - 2 * math.sqrt(plan["horizon"]), plan["horizon"] / 4) / rate
     return times[np.unique(draws, return_index=True)[1]].tolist(), weights.tolist(), float(times[-1]), planned
+
+
+def with_stored_spelling(stored: Manifest, folder: Folder, config: Config, night: dt.date) -> Config:
+    """The config to read this night by. Formats 1 and 2 spelled a binary UUID with no dashes.
+
+    A stored night keeps that spelling, since its sample and its answers go by its ids.
+    """
+    if night not in stored.nights:
+        return config
+    scan = stored.nights[night].scan
+    files = [
+        file for name in (SAMPLE_FILE, ASKED_FILE, "predictions/") for file in folder.list(f"{scan}/{name}")
+    ]
+    with suppress(DamagedStoreError):
+        ids = read_table(folder, files[0].path)["id"][:20].to_pylist() if files else []
+        if any(re.fullmatch("[0-9a-f]{32}", name or "") for name in ids):
+            data = config.data.model_copy(update={"columns": config.data.columns.with_bare_uuids()})
+            return config.model_copy(update={"data": data})
+    return config

@@ -70,7 +70,11 @@ def rule(name, verdict, limit, own, carried):
         )
     else:
         basis, reason = "none", f"No current labels bound the {title}."
-    return {"verdict": verdict, "limit": limit, "basis": basis, "carried_from": carried, "reason": reason}
+    found = {"verdict": verdict, "limit": limit, "basis": basis, "carried_from": carried, "reason": reason}
+    if carried and name == "novel_mass":
+        figures = {"labels": 400, "estimate": 0.012, "lower": 0.005, "upper": 0.024}
+        found["window"] = {"first": carried, "last": carried, "rows": POOL, **figures}
+    return found
 
 
 def scores(novel):

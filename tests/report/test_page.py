@@ -48,9 +48,8 @@ def test_the_verdict_comes_first_in_the_records_own_words(nights, sure):
 
 def test_a_carried_rule_shows_the_labels_that_it_rests_on():
     overview = overviews.story(9)
-    old = overview.nights[6].labeled["novel_mass"]
     rules = words(page := render(overview), "rules")
-    assert f"({phrases.span(old.lower, old.upper)}) on 2026-03-07" in rules
+    assert "(0.5% to 2.4%) for 7 March" in rules
     assert page.count("no guarantee for 2026-03-09") == 1
 
 

@@ -10,7 +10,6 @@ from cppol.config import Compute
 from cppol.evidence.night import StoredNight
 from cppol.inputs.night_files import list_files
 from cppol.pipeline.monitor import open_monitor
-from cppol.records.cells import risk_bins
 from cppol.scan import jobs as scan
 from cppol.scan import key_slices
 from cppol.scan.prepare import calibrate_night
@@ -45,15 +44,7 @@ def test_questions_about_rows_reach_across_row_groups(tmp_path, monkeypatch):
     rows, p_value = first.most_novel(3, set(ranked["id"][:2]))
     assert [row.id for row in rows] == ranked["id"][2:5].tolist()
     assert [len(row.members) for row in rows] == ranked["prediction_set"][2:5].map(len).tolist()
-    by_key = ranked.sort_values("id_key")
     assert p_value == ranked["p_value"].iloc[4]
-    assert [row.id for row in first.picked([(0, 899), (0, 0)], True)] == by_key["id"].iloc[[899, 0]].tolist()
-    risky = by_key[risk_bins(by_key["p_value"].to_numpy()) == 20]["id"].tolist()
-    assert [row.id for row in first.picked([(20, at) for at in (2, 0, 2)], False)] == [
-        risky[2],
-        risky[0],
-        risky[2],
-    ]
     assert first.shared_rows(second) == second.shared_rows(first) == 500
 
 

@@ -80,7 +80,7 @@ def test_a_long_manifest_of_format_1_is_paged_by_its_next_commit(tmp_path):
     folder = open_folder(str(tmp_path / "old"))
     folder.write("results/manifests/0000000001.json", whole.model_dump_json(exclude={"pages"}).encode())
     store = Store.open(folder)
-    assert store.manifest == whole
+    assert store.manifest == whole.but(format=FORMAT, migrated=1)
     store.but(announced_verdict="ok").commit()
     after = Store.open(folder).manifest
     assert (after.format, after.answers, after.announced) == (FORMAT, whole.answers, whole.announced)

@@ -3,12 +3,14 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from cppol.errors import CppolError
 from cppol.store.folders.local import LocalFolder
 from cppol.store.lock import held
 from cppol.store.store import Store
+from cppol.store.tables import SHOWN
 from tests.monitors import Site, cppol, day, traffic
 from tests.pipeline.faults import fault_at
 from tests.pipeline.story import run
@@ -48,13 +50,19 @@ def add_late_rows(site, number):
     assert site.backfill(number, number).status == 0
 
 
-def test_only_old_predictions_go(site):
+def test_only_old_predictions_and_unlabeled_rows_go(site):
     before = site.files("results/nights/")
     assert "2 scans" in site.command("prune", *KEEP).out
     assert nights_with_rows(site) == [14, 40]
     after = site.files("results/nights/")
-    assert after.items() <= before.items()
-    assert all("/predictions/" in path for path in before.keys() - after.keys())
+    left = [path for path in after if after[path] != before.get(path)]
+    assert [path.rpartition("/")[2] for path in left] == ["sample-asked.parquet"] * 2
+    gone = before.keys() - after.keys()
+    assert all("/predictions/" in path or path.endswith("/sample.parquet") for path in gone)
+    for path in left:
+        kept = pd.read_parquet(f"{site.location}/{path}")
+        assert len(kept) <= 151
+        assert not [column for column in kept if column.startswith(SHOWN)]
 
 
 def test_a_dry_run_the_default_and_a_refusal_change_nothing(site):
@@ -75,12 +83,12 @@ def test_an_open_request_keeps_its_night(site):
     assert nights_with_rows(site) == [1, 14, 40]
 
 
-def test_a_superseded_scan_goes_unless_an_audit_was_drawn_from_it(site):
+def test_a_superseded_scan_goes_and_its_sheet_still_counts(site):
     add_late_rows(site, 1)
     add_late_rows(site, 2)
     assert nights_with_rows(site) == [1, 1, 2, 2, 14, 40]
     site.command("prune")
-    assert nights_with_rows(site) == [1, 1, 2, 14, 40]
+    assert nights_with_rows(site) == [1, 2, 14, 40]
     site.command("prune", *KEEP)
     site.answer(site.requests("audit")[0])
     site.command("labels")
@@ -149,7 +157,7 @@ def test_new_thresholds_leave_pruned_rows_out_with_a_warning_and_redo_counts_the
     site.configure(novel_mass={"delta": 0.01})
     # As if an earlier night's anchors had changed.
     monkeypatch.setattr(
-        "cppol.estimates.epochs.epoch_thresholds", lambda _: (np.array([9]), np.array([0.123]))
+        "cppol.evidence.epochs.epoch_thresholds", lambda _: (np.array([9]), np.array([0.123]))
     )
     before = site.show(2)
     assert site.backfill(1, 2).status == 0
@@ -161,12 +169,13 @@ def test_new_thresholds_leave_pruned_rows_out_with_a_warning_and_redo_counts_the
     assert len(site.predictions(2)) == 400
 
 
-def test_a_changed_pool_under_a_pruned_audit_is_refused_with_the_cause(site):
+def test_a_pruned_night_keeps_its_labels_when_late_rows_come(site):
     site.answer(site.requests("audit")[0])
     site.command("labels")
     site.command("prune", *KEEP)
-    before = site.show(1)["novel_mass"]
-    site.write_pool(1, traffic(np.random.default_rng(0), 20, prefix="late"), "late")
-    refused = site.backfill(1, 1)
-    assert (refused.status, "`cppol prune` freed" in refused.err) == (1, True)
-    assert site.show(1)["novel_mass"] == before
+    before = site.show(1)
+    add_late_rows(site, 1)
+    after = site.show(1)
+    assert after["rows"]["pool"] == before["rows"]["pool"] + 20
+    assert (after["verdict"], before["verdict"]) == ("breach", "breach")
+    assert after["novel_mass"]["labeled"]["labels"] >= 0.8 * before["novel_mass"]["labeled"]["labels"]
