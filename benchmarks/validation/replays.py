@@ -131,13 +131,13 @@ def healthy_and_changes(name: str, seed: int) -> tuple[Run, dict[str, list[Run]]
 
 
 def branch(trunk: Replay, days: Sequence[Day]) -> Run:
-    """A copy of the monitor goes on with these days and next-day answers, until its first breach."""
+    """A copy of the monitor goes on with these days and next-day answers, until labels prove a breach."""
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(trunk.folder.location(), folder, dirs_exist_ok=True)
         state = {name: getattr(trunk, name).copy() for name in ("days", "records", "filled")}
         replay = replace(trunk, folder=open_folder(folder), team=Team(), run_night=KeptOpen(), **state)
         for day in days[len(trunk.days) :]:
-            if replay.run([day]).records[-1].verdict == "breach":
+            if (record := replay.run([day]).records[-1]).verdict == "breach" and record.window:
                 break
         return Run.of(replay, days)
 
@@ -224,8 +224,9 @@ def first_sheet_row(name: str) -> Row:
 
 
 def labels_since(run: Run, way: int, night: dt.date) -> int:
-    """The lines filled in after this night, until the way's first breach."""
-    breach = min((day for day in nights_with(run.ways[way], "breach") if day >= night), default=dt.date.max)
+    """The lines filled in after this night, until they prove a breach. cppol's branch ends there."""
+    breaches = (day for day in nights_with(run.ways[way], "breach") if way and day >= night)
+    breach = min(breaches, default=dt.date.max)
     return sum(lines for day, lines in run.ways[way].labels.items() if night < day <= breach)
 
 
@@ -250,7 +251,7 @@ def step_figures(found: Sequence[Run], way: int) -> tuple[float, float, float, s
     steps = [after_step(run, way) for run in found]
     ok, wait = mean(step.count("ok") for step in steps), mean(len(step) - 1 for step in steps)
     labels = mean(labels_since(run, way, run.days[-FOLLOWED - 1].night) for run in found)
-    words = f"ok for {ok:.1f} nights; breach after {wait:.1f}, and {labels:.0f} labels"
+    words = f"ok for {ok:.1f} nights; breach after {wait:.1f}; proved with {labels:.0f} labels"
     if never := sum(step[-1] != "breach" for step in steps):
         words += f"; {never} of {len(steps)} with no breach in {FOLLOWED}, counted as {FOLLOWED}"
     return ok, wait, labels, words
@@ -264,7 +265,7 @@ def hidden_row(found: Sequence[Run], most_ok: float, longest: float) -> Row:
 
 def visible_row(found: Sequence[Run]) -> Row:
     _, _, labels, words = step_figures(found, 0)
-    return "220 labels until the breach", words, step_figures(found, 1)[3], labels <= 220
+    return "Proved with 220 labels", words, step_figures(found, 1)[3], labels <= 220
 
 
 def nvd_row(found: Sequence[Run]) -> Row:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -11,13 +11,14 @@ import pandas as pd
 from cppol import phrases
 from cppol.config import Config
 from cppol.evidence import delta
-from cppol.evidence.quantities import against
+from cppol.evidence.quantities import Quantity, against
 from cppol.evidence.sample import Sample
 from cppol.records.base import RuleName
+from cppol.records.cells import GAP
 from cppol.records.request_body import Aim
 from cppol.records.rules import RULES, limits
 from cppol.scan.lowest import FAVOURED_WEIGHT, favoured_share
-from cppol.stats.results import Floats
+from cppol.stats.results import Bools, Floats
 from cppol.stats.sampling.bet import LOWER, UPPER, Guess
 
 OUT_OF_REACH = 10**6  # base ticks
@@ -85,7 +86,8 @@ def outlook(
     """For traffic like these samples. The aim from `before` them and the model's `anchors` are hints."""
     kind, labeling = RULES[rule], config.labeling
     limit = kind.bad(limits(config.policy)[rule])
-    rows = np.hstack([_expected(rule, config, anchors, before), *(_seen(rule, sample) for sample in samples)])
+    likely = once_asked_again(rule, samples)
+    rows = np.hstack([_expected(rule, config, anchors, before), *(_seen(likely, one) for one in samples)])
     values, weights, predictions, mass = rows
     mass = mass / mass.sum()
     rate, to_pass = float(mass @ values), limit * (1 - labeling.miss_rate)
@@ -107,10 +109,31 @@ def outlook(
     return Outlook(rule, aim, float(mass @ weights), labels, end == UPPER)
 
 
-def _seen(rule: RuleName, sample: Sample) -> Floats:
-    """Values, weights, predictions and masses. A gap counts against the rule once asking again has failed."""
-    rows, values = sample.rows, against(rule).values(sample)
-    values = np.where(np.isnan(values) & (rows["opinions"] > 1), 1, values)
+def once_asked_again(rule: RuleName, samples: Sequence[Sample]) -> Quantity:
+    """The rule's quantity for forecasts: an open doubt counts as far as earlier ones have held up."""
+    quantity = against(rule)
+
+    def doubts(sample: Sample) -> tuple[Floats, Bools, Bools]:
+        """Each row's value at its worst; whether that is still open; and whether its first answer had one."""
+        values, opinions = quantity.values(sample), sample.rows["opinions"]
+        still_open = ((values == 1) & (opinions == 1)) | (np.isnan(values) & np.isin(opinions, (1, 2)))
+        first = quantity.values(sample.with_rows(label=sample.rows["first"])) != 0
+        return np.where(np.isnan(values) & (opinions > 0), 1, values), still_open, first & (opinions > 0)
+
+    closed = [values[first & ~still_open] for values, still_open, first in map(doubts, samples)]
+    held = float(np.concatenate([*closed, [1.0]]).mean())
+
+    def likely(sample: Sample) -> Floats:
+        values, still_open, _ = doubts(sample)
+        return np.where(still_open, held, values)
+
+    return replace(quantity, values=likely)
+
+
+def _seen(quantity: Quantity, sample: Sample) -> Floats:
+    """Values, weights, predictions and masses. A row that was skipped only once tells nothing yet."""
+    rows = sample.rows
+    values = np.where((rows["label"] == GAP) & (rows["opinions"] == 1), np.nan, quantity.values(sample))
     found = np.array([values, rows["weight"], rows["prediction"], rows["mass"]])
     return found[:, ~np.isnan(values)][:, :_ROWS_OF_A_NIGHT]
 

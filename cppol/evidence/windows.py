@@ -13,7 +13,7 @@ from cppol.config import Config, Labeling
 from cppol.errors import DamagedStoreError
 from cppol.evidence.intervals import Share, window_share, window_wealth
 from cppol.evidence.night import StoredNight
-from cppol.evidence.outlook import Outlook, outlook
+from cppol.evidence.outlook import Outlook, once_asked_again, outlook
 from cppol.evidence.quantities import against
 from cppol.evidence.sample import Sample
 from cppol.quality.trust import PREDICTION_CHECK, are_predictions
@@ -118,9 +118,10 @@ class Recent:
         return outlook(rule, self._config, samples, self.tonight.anchors, None if since else before)
 
     def wealth(self, nights: Sequence[StoredNight], rule: RuleName) -> float:
-        """How far a window has come toward an ok."""
+        """How far a window is likely to have come toward an ok, once its doubts have been asked again."""
         limit = RULES[rule].bad(limits(self._config.policy)[rule]) * (1 - self._config.labeling.miss_rate)
-        return window_wealth(self.samples(nights, rule), against(rule), self._aim(nights, rule), limit)
+        likely = once_asked_again(rule, self.samples(self.nights, rule))
+        return window_wealth(self.samples(nights, rule), likely, self._aim(nights, rule), limit)
 
     def evidence(self, rule: RuleName, tonight: Measures) -> RuleEvidence:
         nights = [night for night in self.nights if self._has_tonights_sets(night, rule)]
