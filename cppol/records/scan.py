@@ -32,7 +32,7 @@ class Scan(Frozen):
     parts: tuple[str, ...]  # the per-row Parquet files, in pool order
     # The version of each input file by its name: under "pool", and under each day for its anchors.
     files: dict[str, dict[str, str]] = {}
-    lowest_rows: int = 0  # kept in sample.parquet for the standing sample; 0 in the first release
+    lowest_rows: int = 0  # the candidates for the sample, in sample.parquet
     unsampled: int = 0  # pool rows that tonight's random anchors cannot have been drawn from
     logged: int | None = None  # classes with a probability in each row of a partial log; 0: only a name
     fit_rows_key: str = ""  # changes with the values in fit-rows.parquet; "" if there is no such file

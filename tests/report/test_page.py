@@ -29,9 +29,9 @@ def alone(night):
     ("nights", "sure"),
     [
         (1, "Settled by this night's own labels (95%"),
-        (3, "Not proved"),
+        (3, "Proved for 1 March"),
         (12, "Not settled"),
-        (28, "Not proved"),
+        (28, "Proved for 27 March"),
     ],
 )
 def test_the_verdict_comes_first_in_the_records_own_words(nights, sure):
@@ -50,7 +50,7 @@ def test_a_carried_rule_shows_the_labels_that_it_rests_on():
     overview = overviews.story(9)
     rules = words(page := render(overview), "rules")
     assert "(0.5% to 2.4%) for 7 March" in rules
-    assert page.count("no guarantee for 2026-03-09") == 1
+    assert page.count("Labels say nothing yet about the nights since") == 1
 
 
 def test_a_breach_from_scores_alone_is_not_called_settled():
