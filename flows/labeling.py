@@ -6,8 +6,8 @@ from typing import Any
 
 from cppol.config import Config
 from cppol.pipeline.runs import run_labeling
-from cppol.report.outcome import Outcome
 from cppol.store.store import Store
+from cppol.views.outcome import Outcome
 from flows.crashes import notify_of_crash
 from flows.steps import TASKS, locked, log_problems
 from tasks import graph

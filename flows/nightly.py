@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cppol.pipeline.runs import run_night
 from cppol.pipeline.schedule import nights_behind, wait_for_pool
-from cppol.report.outcome import Outcome
+from cppol.views.outcome import Outcome
 from flows.crashes import notify_of_crash
 from flows.labeling import as_subflow
 from flows.steps import TASKS, locked, log_problems, name_run

@@ -7,8 +7,8 @@ from urllib.parse import quote
 from cppol.pipeline import deliver as delivery
 from cppol.pipeline.monitor import Monitor
 from cppol.records.base import digest
-from cppol.report import overview
-from cppol.report.outcome import Outcome, rule_rows
+from cppol.views import overview
+from cppol.views.outcome import Outcome, rule_rows
 from tasks.retries import retried
 from tasks.runtime import create_markdown_artifact, emit_event
 

@@ -24,8 +24,8 @@ _LONGEST_FIRST = (
     "tests/pipeline/",
     "tests/store/",
     "tests/test_docs.py",
-    "tests/report/",
-    "tests/estimates/",
+    "tests/views/",
+    "tests/evidence/",
     "tests/stats/",
 )
 
@@ -82,8 +82,8 @@ def cheap_nights():
         patch.setattr(checks, "check_night", check_once)
         patch.setattr("cppol.outside._BACKOFF_SECONDS", 0.001)
         patch.setattr(os, "fsync", lambda descriptor: None)
-        patch.setattr("cppol.report.overview.render", lambda *parts: "")
-        patch.setattr("cppol.report.overview.insights", lambda store, config: None)
+        patch.setattr("cppol.views.overview.render", lambda *parts: "")
+        patch.setattr("cppol.views.overview.insights", lambda store, config: None)
         yield
 
 
@@ -91,7 +91,8 @@ def cheap_nights():
 def report(request, monkeypatch):
     """Charts cost more than a small night, so only tests that ask for them draw them."""
     if getattr(request, "param", False):
-        from cppol.report import insights, render
+        from cppol.views import insights
+        from cppol.views.page import render
 
-        monkeypatch.setattr("cppol.report.overview.render", render)
-        monkeypatch.setattr("cppol.report.overview.insights", insights.insights)
+        monkeypatch.setattr("cppol.views.overview.render", render)
+        monkeypatch.setattr("cppol.views.overview.insights", insights.insights)

@@ -15,7 +15,7 @@ from cppol.pipeline.monitor import open_monitor
 from cppol.pipeline.runs import run_answers
 from cppol.pipeline.steps import Steps
 from cppol.records.split import held_out
-from cppol.report import exports
+from cppol.views import exports
 from tests.monitors import Site, day
 
 RUNS, POOL, KNOWN, NEW, NOVEL_MASS = 20, 2000, 30, 4, 0.12

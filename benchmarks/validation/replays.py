@@ -29,7 +29,7 @@ from cppol.replay.tables import read_table
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story, simulated_days
 from cppol.store.folders import open_folder
-from tests.windows.simulated import false_clearances
+from tests.evidence.simulated_weeks import false_clearances
 
 NAMES = {"clinc150": "CLINC150", "banking77": "BANKING77"}
 CONFIG = Config(name="replay", data=Data(anchor_sampling="known-only"))

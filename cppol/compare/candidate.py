@@ -19,7 +19,7 @@ from cppol.inputs.columns.headers import Headers, header_fit
 from cppol.inputs.formats import open_table
 from cppol.inputs.formats.table import Selection
 from cppol.inputs.pool import inspect_pool
-from cppol.labeling.sheets import spreadsheet_safe
+from cppol.labels.sheets import spreadsheet_safe
 from cppol.quality import set_aside
 from cppol.records.night import Model
 from cppol.stats.results import Floats

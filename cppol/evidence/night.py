@@ -17,7 +17,7 @@ from cppol.records import cells
 from cppol.records.base import seed
 from cppol.records.request_body import FirstDraw, Row
 from cppol.records.row_keys import scramble
-from cppol.scan.lowest import uniform
+from cppol.scan.candidates import uniform
 from cppol.scan.stored_pool import StoredPool
 from cppol.stats.novelty.novel_mass import novel_mass_bound
 from cppol.stats.results import Ints

@@ -17,7 +17,7 @@ from cppol.records.base import RuleName
 from cppol.records.cells import GAP
 from cppol.records.request_body import Aim
 from cppol.records.rules import RULES, limits
-from cppol.scan.lowest import FAVOURED_WEIGHT, favoured_share
+from cppol.scan.candidates import FAVOURED_WEIGHT, favoured_share
 from cppol.stats.results import Bools, Floats
 from cppol.stats.sampling.bet import LOWER, UPPER, Guess
 

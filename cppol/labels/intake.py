@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from cppol.cell_text import without_cells
 from cppol.config import Config
 from cppol.errors import CppolError, TransientError
-from cppol.labeling.projects import pull_answers
-from cppol.labeling.returned import is_sheet, read_answers
 from cppol.labels.history import Said, with_answers, without_version
 from cppol.labels.matching import Items, Matched, damage
+from cppol.labels.projects import pull_answers
+from cppol.labels.returned import is_sheet, read_answers
 from cppol.limits import MAX_SHEET_BYTES
 from cppol.names import trimmed
 from cppol.phrases import plural

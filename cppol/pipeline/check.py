@@ -16,8 +16,6 @@ from cppol.config.queries import query_of
 from cppol.errors import CppolError, InputError, MissingInputError
 from cppol.inputs.night_files import list_files
 from cppol.labels.intake import take_answers
-from cppol.notices.heartbeat import heartbeat_url
-from cppol.notices.send import check_urls, send
 from cppol.pipeline.monitor import Monitor
 from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
 from cppol.records.ledger import Notice
@@ -30,6 +28,8 @@ from cppol.scan.whole import holds
 from cppol.store.folders import Folder
 from cppol.store.folders.local import LocalFolder
 from cppol.store.folders.scratch import Scratch
+from cppol.views.notices.heartbeat import heartbeat_url
+from cppol.views.notices.send import check_urls, send
 
 
 def check_monitor(

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from cppol.labeling.delivery import write_sheets
-from cppol.labeling.projects import push_requests
-from cppol.notices.outbox import send_outbox
-from cppol.notices.send import send
+from cppol.labels.delivery import write_sheets
+from cppol.labels.projects import push_requests
 from cppol.pipeline.monitor import Monitor, read_config
 from cppol.records.ledger import Notice
 from cppol.store.folders import open_folder
+from cppol.views.notices.outbox import send_outbox
+from cppol.views.notices.send import send
 
 
 def deliver(monitor: Monitor) -> Monitor:

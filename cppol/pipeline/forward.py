@@ -10,7 +10,6 @@ from cppol.errors import BusyError, CppolError, InputError, NoRowsError
 from cppol.inputs.night_files import NightFiles, require_input
 from cppol.inputs.pool import guess_was_right
 from cppol.labels.table import labels_of
-from cppol.notices import announce
 from cppol.pipeline import staleness
 from cppol.pipeline.deliver import send_notices
 from cppol.pipeline.monitor import Monitor
@@ -20,6 +19,7 @@ from cppol.records.manifest import Failure
 from cppol.requests.asking import age_requests
 from cppol.store.store import Store
 from cppol.verdict.advice import advise
+from cppol.views.notices import announce
 
 log = logging.getLogger(__name__)
 _REDO = "With --redo, a night is made again from the files that are there."

@@ -9,10 +9,10 @@ from cppol.config import Config
 from cppol.config.file import parse_config
 from cppol.errors import InputError
 from cppol.records.ledger import Notice
-from cppol.report.outcome import Outcome, outcome
 from cppol.store.folders import Folder, open_folder
 from cppol.store.lock import held
 from cppol.store.store import Store
+from cppol.views.outcome import Outcome, outcome
 
 CONFIG_FILE = "cppol.toml"
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from cppol import phrases
 from cppol.config import Config
 from cppol.errors import CppolError, InputError
-from cppol.notices.announce import cause, of_requests
-from cppol.notices.heartbeat import beat
 from cppol.pipeline.forward import ForwardPass
 from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.staleness import Scope
 from cppol.pipeline.steps import Steps
-from cppol.report.night import NightView
 from cppol.requests.gathering import Gathered, open_gather
 from cppol.verdict.advice import advise
+from cppol.views.night import NightView
+from cppol.views.notices.announce import cause, of_requests
+from cppol.views.notices.heartbeat import beat
 
 _LONGEST_RANGE = 3660
 

@@ -10,12 +10,12 @@ from cppol.labels.intake import take_answers
 from cppol.pipeline.deliver import deliver
 from cppol.pipeline.judging import judge_night
 from cppol.pipeline.monitor import Monitor
-from cppol.report.overview import draw_report
 from cppol.requests.asking import request_labels
 from cppol.scan.jobs import Scanned, scan_in_threads
 from cppol.scan.merge import NewScan, validate_night
 from cppol.scan.prepare import Job, Prepared, calibrate_night
 from cppol.store.store import Store
+from cppol.views.overview import draw_report
 
 
 def _commit(store: Store) -> Store:

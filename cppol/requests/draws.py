@@ -14,7 +14,7 @@ from cppol.records.base import RuleName
 from cppol.records.cells import GAP
 from cppol.records.request_body import FirstDraw
 from cppol.requests.sheet_rows import Wanted, add_request
-from cppol.scan.lowest import rows_per_tick
+from cppol.scan.candidates import rows_per_tick
 from cppol.stats.results import Ints
 from cppol.store.store import Store
 

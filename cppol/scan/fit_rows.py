@@ -15,7 +15,7 @@ from cppol.anchors.rows import scaled
 from cppol.config import Config
 from cppol.inputs import Batch
 from cppol.records.row_keys import Keys
-from cppol.scan.lowest import lowest, sample_keys
+from cppol.scan.candidates import lowest, sample_keys
 
 FIT_ROWS_FILE = "fit-rows.parquet"
 _MOST_ROWS = 20_000

@@ -24,9 +24,9 @@ from cppol.records.cells import DECISIONS
 from cppol.records.row_keys import id_keys
 from cppol.records.rows import Rejected
 from cppol.scan import suite_rows
+from cppol.scan.candidates import Candidates
 from cppol.scan.duplicates import KeyFile, KeyWriter
 from cppol.scan.fit_rows import FitRows
-from cppol.scan.lowest import Candidates
 from cppol.scan.prepare import Job, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary, summarise
 from cppol.scan.workers import has_spare_core, workers

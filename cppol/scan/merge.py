@@ -29,11 +29,11 @@ from cppol.records.keys import outputs_key, score_key
 from cppol.records.night import Conformal, Flagged, Scores
 from cppol.records.rows import Rows
 from cppol.records.scan import Scan
+from cppol.scan.candidates import merge_candidates
 from cppol.scan.checks import run_checks
 from cppol.scan.duplicates import refuse_duplicates
 from cppol.scan.fit_rows import merge_fit_rows
 from cppol.scan.jobs import Scanned, refuse_many_segments
-from cppol.scan.lowest import merge_candidates
 from cppol.scan.prepare import Prepared, ScanSetup
 from cppol.scan.summary import METRIC_STEPS, Summary
 from cppol.stats.conformal.ranks import cells_up_to

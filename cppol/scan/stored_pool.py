@@ -15,9 +15,9 @@ from cppol.records import cells
 from cppol.records.request_body import Row, RowKey
 from cppol.records.row_keys import Keys, row_keys
 from cppol.records.scan import Scan
+from cppol.scan.candidates import lowest, sample_keys
 from cppol.scan.fit_rows import FIT_ROWS_FILE
 from cppol.scan.key_slices import sorted_slices
-from cppol.scan.lowest import lowest, sample_keys
 from cppol.scan.summary import count_above
 from cppol.store.store import Store
 from cppol.store.tables import ASKED_FILE, SAMPLE_FILE, read_frame, read_parts, row_groups
@@ -65,7 +65,7 @@ class StoredPool:
 
     @cached_property
     def candidates(self) -> pa.Table:
-        """The rows that the sample draws from, in order; see `cppol.scan.lowest`."""
+        """The rows that the sample draws from, in order; see `cppol.scan.candidates`."""
         if not self.scan.lowest_rows:
             return _NO_CANDIDATES
         with suppress(DamagedStoreError):  # a prune leaves the file above until it has written this one

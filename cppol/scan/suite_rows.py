@@ -10,7 +10,7 @@ from cppol.inputs import Batch, CheckedFile
 from cppol.inputs.columns.values import plain
 from cppol.inputs.formats.parquet import ParquetTable
 from cppol.inputs.suites import Suite
-from cppol.scan.lowest import rows_to_keep, sample_keys
+from cppol.scan.candidates import rows_to_keep, sample_keys
 from cppol.scan.prepare import Prepared, ScanSetup
 
 _OWN_COLUMNS = ("id", "confidence", "score", "predicted", "decision")  # where the pool has none so named

@@ -16,7 +16,7 @@ from cppol.evidence.windows import Recent
 from cppol.inputs.columns.values import Reals
 from cppol.records.night import Rule
 from cppol.records.request_body import Row
-from cppol.scan.lowest import uniform
+from cppol.scan.candidates import uniform
 from cppol.scan.stored_pool import rows_of
 from cppol.stats.results import Ints
 from cppol.store.store import Store

@@ -7,7 +7,7 @@ from cppol import environment
 from cppol.pipeline.monitor import locked
 from cppol.pipeline.runs import run_night
 from cppol.pipeline.steps import Steps
-from cppol.report.outcome import Outcome
+from cppol.views.outcome import Outcome
 
 
 def start_prefect() -> None:

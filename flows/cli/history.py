@@ -9,11 +9,11 @@ from cppol.cell_text import without_cells
 from cppol.errors import CppolError, DamagedStoreError, InputError
 from cppol.labels.table import labels_of
 from cppol.pipeline.monitor import open_monitor
-from cppol.report import exports, fleet
-from cppol.report.night import failures_after
-from cppol.report.overview import REPORT_FILE, report_page
-from cppol.report.page import render_index
 from cppol.store.folders import split_location
+from cppol.views import exports, fleet
+from cppol.views.night import failures_after
+from cppol.views.overview import REPORT_FILE, report_page
+from cppol.views.page import render_index
 from flows.cli import output
 from flows.cli.options import Date, Dir, FailOn, MoreDirs, RecordAsJson, Text, Whole
 

@@ -9,10 +9,10 @@ from cppol import phrases
 from cppol.pipeline.monitor import Monitor, locked, open_monitor
 from cppol.pipeline.runs import run_answers
 from cppol.pipeline.steps import Steps
-from cppol.report import exports
-from cppol.report.night import views
 from cppol.requests import budget
 from cppol.requests.closing import close_requests
+from cppol.views import exports
+from cppol.views.night import views
 from flows.cli import output
 from flows.cli.options import Dir, Text
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from cppol import phrases
 from cppol.cell_text import with_cells
-from cppol.report.night import NightView
-from cppol.report.outcome import Outcome
+from cppol.views.night import NightView
+from cppol.views.outcome import Outcome
 
 _FAILS = {None: (), "breach": ("breach",), "undecided": ("breach", "undecided")}
 NIGHT_COLUMNS = ("night", "verdict", "novel mass", "window", "unlike anchors", "accuracy", "pool", "revision")

@@ -11,10 +11,10 @@ from cppol.errors import InputError
 from cppol.pipeline.monitor import open_monitor
 from cppol.records.estimates import Estimate
 from cppol.records.rules import RULES
-from cppol.report import exports
 from cppol.summary.figures import Period
 from cppol.summary.periods import MIN_RECALL, Unit, summarise
 from cppol.summary.tables import Table, flat, mistakes
+from cppol.views import exports
 from flows.cli import output
 from flows.cli.options import Date, Dir, Text
 

@@ -3,9 +3,9 @@
 from cppol.errors import TransientError
 from cppol.inputs import pool
 from cppol.pipeline import schedule
-from cppol.report import overview as reporting
 from cppol.scan import jobs as scan
 from cppol.store.folders.local import LocalFolder
+from cppol.views import overview as reporting
 from tests.monitors import cppol
 
 

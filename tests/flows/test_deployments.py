@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from cppol.config import Config
-from cppol.report.expiry import next_night_due
+from cppol.views.expiry import next_night_due
 from tests.monitors import Site
 from tests.services.prefect_server import prefect_server
 from tests.services.programs import BIN, eventually

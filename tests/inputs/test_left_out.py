@@ -11,7 +11,7 @@ import pytest
 from cppol.inputs import Shard, count_rows, find_files, inspect, read_batches, rows_in
 from cppol.inputs.formats.where import in_partition
 from cppol.inputs.repeats import without_repeats
-from cppol.labeling.returned import read_answers
+from cppol.labels.returned import read_answers
 from cppol.store.folders import open_folder
 from tests.inputs.support import DAY, config_of, read_night
 

@@ -16,9 +16,9 @@ from cppol.records import cells
 from cppol.records.ledger import Item
 from cppol.records.rules import RULES
 from cppol.records.scan import Scan
-from cppol.report import exports
-from cppol.report.night import views
 from cppol.scan.whole import is_current
+from cppol.views import exports
+from cppol.views.night import views
 from tests.monitors import CLASSES, figures
 from tests.pipeline.events import WRONG_ALIAS, Life
 

@@ -7,7 +7,7 @@ import pytest
 from cppol.evidence.night import StoredNight
 from cppol.pipeline.monitor import open_monitor
 from cppol.records.row_keys import clock_times
-from cppol.scan.lowest import sample_keys
+from cppol.scan.candidates import sample_keys
 from tests.monitors import Site, day, traffic
 
 POOL = traffic(np.random.default_rng(0), 20_000, 0.02)

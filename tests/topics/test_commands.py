@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cppol.notices.announce import of_verdicts
 from cppol.pipeline.monitor import open_monitor
 from cppol.records.split import held_out
 from cppol.store.folders import open_folder
 from cppol.topics import view
 from cppol.topics.likeness import likeness
+from cppol.views.notices.announce import of_verdicts
 from tests.monitors import CLASSES, cppol, day
 from tests.topics.simulated import NEW, WORDS, messages, site_with_topics, topics_of
 

@@ -1,1 +1,0 @@
-"""What goes out to the labeling team, and what comes back."""

@@ -1,0 +1,104 @@
+"""The history and the labels as tables."""
+
+import datetime as dt
+import io
+
+import pandas as pd
+
+from cppol import inputs
+from cppol.config import Config
+from cppol.config.data import Data
+from cppol.errors import InputError
+from cppol.labels.sheets import spreadsheet_safe
+from cppol.labels.table import labels_of
+from cppol.records.cells import NOVEL_LABEL
+from cppol.records.history import Figure
+from cppol.records.manifest import Manifest
+from cppol.records.night import LabelFree
+from cppol.records.rules import RULES
+from cppol.records.split import held_out
+from cppol.store.folders import Folder, split_location
+from cppol.store.store import Store
+from cppol.views.night import NightView, views
+
+_WINDOW = ("first", "last", "rows", "labels", "estimate", "lower", "upper")
+_HISTORY = [
+    *("date", "revision", "verdict", "carried_from", "model", "pool", "rejected", "mean_set_size"),
+    *LabelFree.model_fields,
+    *(f"{rule}_{field}" for rule in RULES for field in (*Figure.model_fields, "limit")),
+    *(f"{rule}_window_{field}" for rule in RULES for field in _WINDOW),
+    "scores_refuted_on",
+    "failure",
+]
+_LABELS = ["night", "id", "label", "novel", "request", "purpose"]
+_TRAINING = ["predicted", "split"]  # after the shown columns, which keep their released places
+
+
+def calendar(manifest: Manifest) -> dict[dt.date, NightView | None]:
+    """Every date from the first stored night to the newest; None for a missing night."""
+    nights = {brief.date: brief for brief in views(manifest)}
+    if not nights:
+        return {}
+    first, last = min(nights), max(nights)
+    dates = (first + dt.timedelta(days) for days in range((last - first).days + 1))
+    return {date: nights.get(date) for date in dates}
+
+
+def history(manifest: Manifest) -> pd.DataFrame:
+    rows = []
+    for brief in views(manifest):
+        row = vars(brief) | {"model": brief.model.name} | vars(brief.label_free)
+        row |= {f"{rule}_limit": limit for rule, limit in brief.limits.items()}
+        row |= {f"{rule}_{field}": value for rule, figure in brief.labeled.items() for field, value in figure}
+        row |= {
+            f"{rule}_window_{field}": value
+            for rule, window in brief.windows.items()
+            for field, value in window
+        }
+        rows.append(row)
+    return pd.DataFrame(rows, columns=_HISTORY)
+
+
+def labels(store: Store, config: Config) -> pd.DataFrame:
+    """Each row that has a usable answer, once, with the columns that the team saw, and its split."""
+    dates = sorted({night for request in store.manifest.requests for night in request.nights})
+    rows = [row for date in dates for row in labels_of(store, config, date).usable()]
+    lines = []
+    for row in rows:
+        own = (
+            row.night,
+            row.id,
+            row.name or None,
+            row.label == NOVEL_LABEL,
+            row.request.id,
+            row.request.purpose,
+        )
+        shown = {
+            f"pool_{name}" if name in _LABELS + _TRAINING else name: text for name, text in row.show.items()
+        }
+        lines.append(dict(zip(_LABELS, own, strict=True)) | shown)
+    table = pd.DataFrame(lines) if lines else pd.DataFrame(columns=_LABELS)
+    split = ["holdout" if held else "train" for held in held_out(table["id"])]
+    return table.assign(predicted=[row.predicted for row in rows], split=split)
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    return spreadsheet_safe(table).to_csv(index=False, lineterminator="\n")
+
+
+def save_table(monitor: Folder, data: Data, table: pd.DataFrame, location: str) -> None:
+    if location.lower().endswith(".csv"):
+        save(monitor, data, csv_text(table).encode(), location)
+    elif location.lower().endswith(".parquet"):
+        table.to_parquet(buffer := io.BytesIO(), index=False)
+        save(monitor, data, buffer.getvalue(), location)
+    else:
+        raise InputError(f"{location}: give a file name that ends in .csv or .parquet.")
+
+
+def save(monitor: Folder, data: Data, content: bytes, location: str) -> None:
+    folder, name = split_location(location)
+    patterns = data.anchors, data.pools
+    if folder.list(name) and any(inputs.is_input(monitor, p, folder.location(name)) for p in patterns):
+        raise InputError(f"{location} is one of the monitor's input files. Give another name.")
+    folder.write(name, content)

@@ -1,0 +1,145 @@
+"""A night in about ten lines of plain words, for the terminal and the Prefect artifact."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cppol import phrases
+from cppol.records.estimates import Estimate, Fitted
+from cppol.records.night import Record
+from cppol.store.store import Store
+from cppol.views.night import NightView, shown_record
+from cppol.views.overview import REPORT_FILE
+from cppol.views.wording import confidence, number, number_span
+
+_WARNINGS_SHOWN = 3
+_NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Outcome:
+    record: Record
+    text: str
+    problems: tuple[str, ...]
+
+
+def outcome(
+    store: Store,
+    name: str,
+    night: dt.date | None = None,
+    revision: int | None = None,
+    problems: tuple[str, ...] = (),
+) -> Outcome:
+    record = store.record(night, revision)
+    record = record if revision else shown_record(record, store.manifest)
+    stored, rows, sets = store.manifest.nights[record.date], record.rows, record.conformal
+    view = NightView.of_record(record)
+    bounds, method = record.novel_mass.label_free, record.label_free_method
+    current = record.revision == stored.brief.revision
+    requests = store.manifest.requests_of(record.date)
+    in_breach = record.verdict == "breach"
+    since = store.manifest.breaches_since(record.date, record.model.key) if in_breach else record.date
+    refuted = record.scores_refuted_on
+    scores = (
+        f"at least {phrases.at_least(view.scores_bound or 0)} ({method}) "
+        f"and {phrases.at_least(bounds.mix_robust)} (mix-robust)"
+    )
+    lines = {
+        "Why": record.reason,
+        "Since": f"The breach was first found on {since}." if since < record.date else "",
+        "Novel mass": f"{_figure(view, record, 'novel_mass')}."
+        + ("" if refuted or record.accepted_labels else f" From scores alone, {scores}."),
+        "Accepted": f"{_interval(record.estimates.accepted)}." if record.accepted_labels else "",
+        "Scores": f"Unlike the anchors, accepted labels included: {scores}."
+        if record.accepted_labels
+        else f"Unlike the anchors: {scores}. Labels up to {refuted} showed that this can be drift."
+        if refuted
+        else "",
+        "Accuracy": f"{_figure(view, record, 'accuracy')}.",
+        "Fits": f"\n{'':15}".join(_fit(name, fit) for name, fit in record.estimates.fits.items()),
+        "Pool": f"{phrases.plural(rows.pool, 'row')}: {sets.known:,} known, {sets.fallback:,} fallback, "
+        f"{sets.novel:,} NOVEL (at most {sets.false_novel:,} falsely)"
+        + (f"; {rows.rejected:,} set aside" if rows.rejected else "")
+        + (f"; {sum(rows.left_out.values()):,} left out" if rows.left_out else "")
+        + f". {phrases.plural(rows.calibration, 'anchor')} calibrate."
+        + (f" {sets.guarantees()} {record.batch_terms()}" if sets.guarantees() else "")
+        + (f" {record.detected()}" if sets.novel else ""),
+        "New classes": _new_classes(record.new_classes),
+        "Request": next((f"{r.id}: {r.why}" for r in requests if r.status == "open" and current), ""),
+        "Warning": _first(record.warnings),
+        "Next": record.next_action,
+        "Rows": _rows(store, stored.scan) if current else "",
+        "Report": store.folder.location(REPORT_FILE),
+    }
+    verdict = phrases.verdict(view.verdict, view.earlier_end)
+    head = f"{name}, night {record.date} (revision {record.revision}): {verdict}"
+    head += ", and its last run failed" if record.failure else ""
+    text = "\n".join([head, *(f"  {title + ':':<13}{line}" for title, line in lines.items() if line)])
+    return Outcome(record, phrases.printable(text), problems)
+
+
+def rule_rows(record: Record) -> Iterator[tuple[str, ...]]:
+    """Each rule's name, verdict, limit, interval, nights and labels. None of it is users' text."""
+    view = NightView.of_record(record)
+    for name, rule in record.rules.items():
+        labels = f"{found.labels:,}" if (found := view.figure(name)) else "-"
+        yield (
+            name.replace("_", " "),
+            rule.verdict,
+            phrases.limit(rule.limit),
+            view.span(name),
+            view.nights(name),
+            labels,
+        )
+
+
+def _rows(store: Store, scan: str) -> str:
+    if scan in store.manifest.pruned:
+        return "Freed by `cppol prune`."
+    there = store.folder.list(f"{scan}/predictions/")
+    return store.folder.location(f"{scan}/predictions") if there else "No longer in the store."
+
+
+def _figure(view: NightView, record: Record, rule: str) -> str:
+    if (shown := view.figure(rule)) is None:
+        return "Not known, since the last run failed" if view.failure else _interval(None)
+    if shown.first == record.date:
+        return _interval(
+            record.labeled()[rule].but(estimate=shown.estimate, lower=shown.lower, upper=shown.upper)
+        )
+    labels = phrases.plural(shown.labels, "label")
+    return f"{phrases.percent(shown.estimate)} ({view.span(rule)} for {view.nights(rule)}, from {labels})"
+
+
+def _interval(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "Not estimated: this night has no labels of sampled traffic"
+    return (
+        f"{phrases.percent(estimate.estimate)} ({phrases.span(estimate.lower, estimate.upper)} with "
+        f"{phrases.limit(1 - estimate.delta)} confidence, from {phrases.plural(estimate.labels, 'label')}"
+        + (f" and {phrases.plural(estimate.gaps, 'gap')})" if estimate.gaps else ")")
+    )
+
+
+def _fit(name: str, fit: Fitted) -> str:
+    if not fit.terms:
+        return f"{name}, {fit.title}: not estimated. {fit.refused}"
+    first = next(iter(fit.terms.values()))
+    figures = ", ".join(
+        f"{term} " * (len(fit.terms) > 1) + f"{number(one.estimate)} ({number_span(one.lower, one.upper)})"
+        for term, one in fit.terms.items()
+    )
+    return (
+        f"{name}, {fit.title}: {figures}; {confidence(first.delta)} confidence, asymptotic, from "
+        f"{phrases.plural(first.labels, 'label')}. {first.note}"
+    ).rstrip()
+
+
+def _new_classes(counts: dict[str, int]) -> str:
+    shown = [f"{name} ({count:,})" for name, count in list(counts.items())[:_NAMES_SHOWN]]
+    return ", ".join(shown) + (f" and {len(counts) - len(shown):,} more" if len(counts) > len(shown) else "")
+
+
+def _first(warnings: tuple[str, ...]) -> str:
+    rest = len(warnings) - _WARNINGS_SHOWN
+    return " ".join(warnings[:_WARNINGS_SHOWN]) + (f" (And {rest:,} more: see --json.)" if rest > 0 else "")

@@ -1,0 +1,65 @@
+"""Fills the templates from an overview."""
+
+import base64
+import datetime as dt
+import functools
+import hashlib
+from collections.abc import Sequence
+from importlib import resources
+
+import jinja2
+from markupsafe import Markup
+
+from cppol import phrases
+from cppol.records.rules import RULES
+from cppol.views import evidence, wording
+from cppol.views.contents import Overview
+from cppol.views.fleet import Line
+from cppol.views.insights import Insights
+from cppol.views.night import NightView
+from cppol.views.timeline import Timeline
+
+
+def render(overview: Overview, insights: Insights | None = None) -> str:
+    """The whole page. It reads no clock and no store, so one overview always gives the same text."""
+    page = {"overview": overview, "record": overview.newest, "insights": insights or Insights()} | _script()
+    if record := overview.newest:
+        from cppol.views.charts import draw_all
+
+        timeline = Timeline.of(overview.nights, record.date, overview.due)
+        page |= {
+            "timeline": timeline,
+            "gauges": (gauges := evidence.gauges(record)),
+            "view": NightView.of_record(record),
+            "shared": evidence.shared_note(record, gauges),
+            "charts": draw_all(record, timeline, overview.requests),
+        }
+    return _templates().get_template("page.html").render(page)
+
+
+def render_index(lines: Sequence[Line], folder: str, drawn: dt.datetime) -> str:
+    """The page of several monitors, to be saved in this folder."""
+    links = {line.location: line.link(folder) for line in lines}
+    expires = min((line.expires for line in lines if line.expires), default=drawn)
+    page = {"lines": lines, "links": links, "drawn": drawn, "expires": expires} | _script()
+    return _templates().get_template("index.html").render(page)
+
+
+def _script() -> dict[str, object]:
+    script = (resources.files("cppol.views") / "templates" / "page.js").read_text(encoding="utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return {"script": Markup(script), "script_digest": digest}
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("cppol.views"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(phrases=phrases, rules=RULES, wording=wording, evidence=evidence)
+    templates.filters.update(clip=wording.clip, commas="{:,}".format)
+    return templates

@@ -1,0 +1,54 @@
+import os
+import shutil
+
+import pytest
+
+from cppol.views.page import render
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+# Not for the session: Playwright's event loop must be gone before other tests start their own.
+@pytest.fixture(scope="module")
+def browser():
+    chromium = os.environ.get("CPPOL_CHROMIUM") or shutil.which("chromium")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH, or CPPOL_CHROMIUM")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a report on a phone, when it was drawn. `page.problems` lists errors, dialogs and requests."""
+    contexts = []
+
+    def open_page(overview, html=None, now=None, **options):
+        file = tmp_path / f"report-{len(contexts)}.html"
+        file.write_text(html or render(overview), encoding="utf-8")
+        contexts.append(browser.new_context(viewport={"width": 360, "height": 640}, **options))
+        page = contexts[-1].new_page()
+        page.problems = []
+        page.on("console", lambda message: page.problems.append(message.text))
+        page.on("pageerror", lambda error: page.problems.append(str(error)))
+        page.on("dialog", lambda dialog: (page.problems.append("dialog"), dialog.dismiss()))
+        page.on("request", lambda sent: sent.url == file.as_uri() or page.problems.append(sent.url))
+        if options.get("java_script_enabled", True):
+            page.clock.install(time=now or overview.drawn)
+        page.goto(file.as_uri())
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()

@@ -1,0 +1,87 @@
+"""What the charts draw, read back from their figures."""
+
+import numpy as np
+import pytest
+
+from cppol.records.history import Figure
+from cppol.views import night_charts, time_charts
+from cppol.views.svg import NARROW, WIDE
+from cppol.views.timeline import Timeline
+from tests.views import overviews
+
+
+def timeline_of(overview):
+    return Timeline.of(overview.nights, overview.newest.date, overview.due)
+
+
+def drawn(figure, name):
+    return figure.findobj(lambda artist: artist.get_gid() == name)[0]
+
+
+def lane(figure, name):
+    """The nights that a lane marks."""
+    spans = [path.get_extents() for path in drawn(figure, name).get_paths()]
+    return [night for span in spans for night in range(round(span.x0 + 0.5), round(span.x1 + 0.5))]
+
+
+def test_each_night_has_its_own_limit_bound_and_interval_and_a_gap_has_none():
+    overview = overviews.year()
+    figure = time_charts.novel_mass(timeline_of(overview), set(), WIDE)
+    expected = np.full((365, 4), np.nan)
+    for night in overview.nights:
+        own, place = night.labeled["novel_mass"], (night.date - overviews.START).days
+        expected[place] = night.limits["novel_mass"], night.label_free.exact, own.lower, own.upper
+    assert set(expected[[0, -1], 0]) == {0.06, 0.05}
+    np.testing.assert_equal(drawn(figure, "limit").get_ydata()[::2], expected[:, 0])
+    np.testing.assert_equal(drawn(figure, "bound").get_ydata()[::2], expected[:, 1])
+    np.testing.assert_equal(drawn(figure, "intervals").get_ydata().reshape(-1, 3)[:, :2], expected[:, 2:])
+    assert lane(figure, "missing-full") == np.flatnonzero(np.isnan(expected[:, 0])).tolist()
+    assert set(drawn(figure, "models").get_xdata()) == {139.5, 279.5}
+
+
+def test_the_bound_is_the_one_that_the_policy_read():
+    overview = overviews.story()
+    overview = overview.but(nights=tuple(night.but(label_free_method="dkw") for night in overview.nights))
+    figure = time_charts.novel_mass(timeline_of(overview), set(), NARROW)
+    assert drawn(figure, "bound").get_ydata()[-1] == overview.newest.novel_mass.label_free.dkw
+
+
+def test_lanes_tell_verdicts_apart_by_place_and_carried_ones_by_shape():
+    figure = time_charts.novel_mass(timeline_of(overviews.story(late=2)), {overviews.day(12)}, NARROW)
+    assert lane(figure, "ok-full") == [0, 6, 12, 18]
+    assert lane(figure, "undecided-full") == [11, 24, 25]
+    assert lane(figure, "breach-full") == [26, 29]
+    assert lane(figure, "breach-thin") == [27, 28]
+    assert lane(figure, "missing-full") == [30, 31]
+    assert lane(figure, "audit-full") == [12]
+
+
+def test_a_night_without_labels_is_shaded_to_the_top():
+    figure = time_charts.novel_mass(timeline_of(overviews.first_night()), set(), NARROW)
+    shade = drawn(figure, "open").get_paths()[0].get_extents()
+    assert (shade.y0, shade.y1) == (0, figure.axes[0].get_ylim()[1])
+
+
+def test_an_interval_that_leaves_the_chart_is_marked():
+    overview = overviews.story(7)
+    vague = Figure(estimate=0.01, lower=0, upper=0.9, labels=3)
+    first = overview.nights[0].but(labeled={"novel_mass": vague})
+    figure = time_charts.novel_mass(
+        timeline_of(overview.but(nights=(first, *overview.nights[1:]))), set(), WIDE
+    )
+    assert figure.axes[0].get_ylim()[1] < 0.2
+    assert drawn(figure, "^").get_xdata().tolist() == [0]
+
+
+def test_scores_are_drawn_as_tail_shares():
+    counts = overviews.story(1).newest.scores.but(
+        edges=(0, 0.2, 0.6, 1), calibration=(9, 1, 0), pool=(90, 9, 1)
+    )
+    figure = night_charts.scores(counts, 0.4)
+    np.testing.assert_allclose(10 ** drawn(figure, "pool").get_ydata(), [1, 0.1, 0.01])
+    np.testing.assert_allclose(10 ** drawn(figure, "anchors").get_ydata(), [1, 0.1, np.nan])
+
+
+def test_every_row_is_in_one_bar_of_the_set_sizes():
+    bars = night_charts.set_sizes({0: 10, 1: 50, 4: 10, 5: 10, 50: 5, 1000: 15}).axes[0].patches
+    assert [bar.get_width() for bar in bars] == pytest.approx([0.1, 0.5, 0, 0, 0.2, 0, 0.05, 0.15])
