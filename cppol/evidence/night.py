@@ -106,6 +106,20 @@ class StoredNight:
         }
         return night
 
+    @cached_property
+    def without_anchors(self) -> "StoredNight":
+        """The night as it would be if its anchors only calibrated."""
+        night = StoredNight(self._store, self._config, self.date)
+        night.fair_anchors = _NO_ROWS
+        return night
+
+    @cached_property
+    def calibrated_up_to(self) -> dt.date:
+        """The last night whose sampled rows helped to set this night's thresholds."""
+        anchors = self.scanned_anchors
+        ages = anchors["age"][anchors["sampled"].eq(True)] if "sampled" in anchors else ()
+        return self.date - dt.timedelta(int(min(ages))) if len(ages) else dt.date.min
+
     @property
     def has_random_anchors(self) -> bool:
         """Declaring the anchors `known-only` ends that with no new scan."""
@@ -144,9 +158,12 @@ class StoredNight:
         """The one that made the night's first draw, if any has."""
         return next((sheet for sheet in self._sheets if self.date in sheet.body.first_draws), None)
 
-    @property
+    @cached_property
     def first_draw(self) -> FirstDraw | None:
-        return self.first_sheet.body.first_draws[self.date] if self.first_sheet else None
+        first = self.first_sheet.body.first_draws[self.date] if self.first_sheet else None
+        if first and first.rows and (self.stored.candidates["weight"].to_numpy() > 1).any():
+            return FirstDraw(time=first.rows / self.scan.rows.pool)  # its first rows are no longer uniform
+        return first
 
     @property
     def is_reached(self) -> bool:

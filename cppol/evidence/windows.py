@@ -4,7 +4,6 @@ import datetime as dt
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -64,18 +63,18 @@ class Recent:
     """
 
     def __init__(self, store: Store, config: Config, date: dt.date) -> None:
-        self._store, self._config, self.tonight = store, config, StoredNight.of(store, config, date)
-        self.nights = [self.tonight]
-        for stored in reversed(
-            store.manifest.between(config.policy.first_night(date), date - dt.timedelta(1))
-        ):
-            if stored.brief.model.key != self.tonight.scan.model.key:
+        self._store, self._config, nights = store, config, [StoredNight.of(store, config, date)]
+        earlier = store.manifest.between(config.policy.first_night(date), date - dt.timedelta(1))
+        for stored in reversed(earlier):
+            if stored.brief.model.key != nights[-1].scan.model.key:
                 break
             with suppress(DamagedStoreError):
                 if is_current(store, config, stored.brief.date):
                     night = StoredNight.of(store, config, stored.brief.date)
                     night.check_readable()
-                    self.nights.insert(0, night)
+                    nights.insert(0, night)
+        self.nights = believed(nights, config)
+        self.tonight, self._anchors_are_predictions = self.nights[-1], self.nights != nights
 
     @property
     def week(self) -> list[StoredNight]:
@@ -83,13 +82,9 @@ class Recent:
         days = self._config.policy.window_days
         return [night for night in self.nights if (self.tonight.date - night.date).days < days]
 
-    @cached_property
-    def anchors_are_predictions(self) -> bool:
-        return anchors_are_predictions(self.nights, self._config)
-
     def uses_anchors(self, rule: RuleName) -> bool:
         """Anchors set their own night's thresholds, so they say nothing fair about its sets."""
-        return not RULES[rule].uses_sets and not self.anchors_are_predictions
+        return not RULES[rule].uses_sets
 
     def samples(self, nights: Sequence[StoredNight], rule: RuleName) -> list[Sample]:
         return [night.sample(self.uses_anchors(rule)) for night in nights]
@@ -100,6 +95,9 @@ class Recent:
         for night in reversed(self.nights):
             if 0 <= (last - night.date).days < self._config.policy.window_days:
                 if not night.candidates or not self._has_tonights_sets(night, rule):
+                    break
+                # A row's outcome must not depend on the window's own sample.
+                if RULES[rule].uses_sets and any(night.date <= later.calibrated_up_to for later in found):
                     break
                 found.insert(0, night)
         return found
@@ -127,18 +125,25 @@ class Recent:
         nights = [night for night in self.nights if self._has_tonights_sets(night, rule)]
         first_end, windows = self._config.policy.first_end(self.tonight.date), []
         for night in reversed([night for night in nights if night.date >= first_end]):
-            brief = self._store.manifest.nights[night.date].brief
-            own = tonight.labeled().get(rule) if night is self.tonight else brief.labeled.get(rule)
-            if own and not (self.anchors_are_predictions and night.anchors_lead):
+            longest = self.window_to(night.date, rule)
+            if own := self._own(night, rule, tonight):
                 windows.append(_window([night], own, rule, self._config.labeling))
-            if len(longest := self.window_to(night.date, rule)) > 1 and (
-                pooled := self._pooled(longest, rule)
-            ):
+            if len(longest) > 1 and (pooled := self._pooled(longest, rule)):
                 windows.append(_window(longest, pooled, rule, self._config.labeling))
         samples = [night.own_draws or night.sample(self.uses_anchors(rule)) for night in nights]
         answers = [found for sample in samples if len((found := _answers(sample, rule)).mass)]
         obstacle = self.outlook(rule).obstacle(self._config) if self._config.labeling.monthly_budget else ""
-        return RuleEvidence(windows, answers, _PREDICTIONS if self.anchors_are_predictions else "", obstacle)
+        return RuleEvidence(windows, answers, _PREDICTIONS if self._anchors_are_predictions else "", obstacle)
+
+    def _own(self, night: StoredNight, rule: RuleName, tonight: Measures) -> Share | Figure | Estimate | None:
+        """The night's figure as it was measured, unless that may rest on anchors that no longer count."""
+        if self._anchors_are_predictions:
+            alone = night.by_itself()
+            share = alone and window_share([alone[0]], against(rule), alone[1])
+            return share and share.turned(RULES[rule].bad)
+        if night is self.tonight:
+            return tonight.labeled().get(rule)
+        return self._store.manifest.nights[night.date].brief.labeled.get(rule)
 
     def _pooled(self, nights: Sequence[StoredNight], rule: RuleName) -> Share | None:
         def pooled() -> Share | None:
@@ -162,6 +167,12 @@ def aim_before(store: Store, night: StoredNight, rule: RuleName) -> Aim | None:
                 if request.purpose == "audit" and (aim := store.body(request).bets.get(rule)):
                     return aim
     return None
+
+
+def believed(nights: Sequence[StoredNight], config: Config) -> list[StoredNight]:
+    """The nights, without their anchors if those together prove to be the model's predictions."""
+    copied = anchors_are_predictions(nights, config)
+    return [night.without_anchors if copied else night for night in nights]
 
 
 def anchors_are_predictions(nights: Sequence[StoredNight], config: Config) -> bool:

@@ -37,7 +37,8 @@ def judge_night(store: Store, config: Config, date: dt.date, new: NewScan | None
     if changed == []:
         return store
 
-    night = StoredNight.of(store, config, date)
+    recent = Recent(store, config, date)
+    night = recent.tonight
     measures: Measures
     if changed is None or {"measuring", "epoch"} & set(changed):
         previous = store.manifest.previous(date)
@@ -55,7 +56,7 @@ def judge_night(store: Store, config: Config, date: dt.date, new: NewScan | None
     running = running_estimates(epoch | {date: entry.tallies}, config)
     measures = measures.but(estimates=measures.estimates.but(epoch=running))
 
-    recent, yesterday = Recent(store, config, date), date - dt.timedelta(1)
+    yesterday = date - dt.timedelta(1)
     evidence = {rule: recent.evidence(rule, measures) for rule in limits(config.policy)}
     earlier = store.manifest.briefs(config.policy.first_night(date), yesterday)
     earlier = earlier or store.manifest.briefs(last=yesterday)[-1:]

@@ -37,6 +37,7 @@ class Brief(Frozen):
     verdicts: dict[RuleName, Verdict] = {}
     bases: dict[RuleName, str] = {}
     nearest: dict[RuleName, Window] = {}  # for each rule with no verdict, as in a record
+    uncleared: dict[RuleName, Window] = {}
 
     @classmethod
     def unjudged(cls, date: dt.date, scan: Scan) -> "Brief":
@@ -80,6 +81,7 @@ class Brief(Frozen):
             mean_set_size=members / record.rows.pool,
             windows={name: rule.window for name, rule in record.rules.items() if rule.window},
             nearest={name: rule.nearest for name, rule in record.rules.items() if rule.nearest},
+            uncleared={name: rule.uncleared for name, rule in record.rules.items() if rule.uncleared},
             scores_refuted_on=record.scores_refuted_on,
             reason=record.reason,
             verdicts={name: rule.verdict for name, rule in record.rules.items()},

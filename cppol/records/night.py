@@ -130,6 +130,7 @@ class Rule(Frozen):
     reason: str
     window: Window | None = None
     nearest: Window | None = None  # with no verdict: the narrowest recent window
+    uncleared: Window | None = None  # of the breaches that stand, the one with the largest nights
     alarm: bool = False  # scores or newer labels point to a breach that labels have not proved
 
 

@@ -50,7 +50,7 @@ def open_alarm(store: Store, config: Config, date: dt.date, today: dt.date) -> t
     if len(recent.window_to(recent.tonight.date, "novel_mass")) > 1:
         size = round(_FIRST_STEP * size)
     size = max(size, 2 * len(recent.tonight.sample(anchors=False).rows["tick"]))
-    if not (wanted := unlisted(store, first_rows(recent.tonight, size, recent))):
+    if not (wanted := unlisted(store, first_rows(recent.tonight, size))):
         return store, ""
     remaining = budget.left(manifest.requests, today, settings)
     fewest = min(_SMALLEST, len(wanted), settings.max_per_request, settings.monthly_budget)

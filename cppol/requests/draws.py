@@ -21,24 +21,24 @@ from cppol.store.store import Store
 EVERY_ROW = 20.0  # a time by which a row has not ticked about twice in a billion
 
 
-def rows_to(night: StoredNight, time: float, recent: Recent) -> list[Wanted]:
+def rows_to(night: StoredNight, time: float) -> list[Wanted]:
     """The night's rows that tick by this time, on their own clocks."""
     ticks = night.stored.candidates["tick"].to_numpy()
-    return _wanted(night, np.flatnonzero(ticks <= time), recent)
+    return _wanted(night, np.flatnonzero(ticks <= time))
 
 
-def first_rows(night: StoredNight, count: int, recent: Recent) -> list[Wanted]:
-    return _wanted(night, np.arange(min(count, night.candidates)), recent)
+def first_rows(night: StoredNight, count: int) -> list[Wanted]:
+    return _wanted(night, np.arange(min(count, night.candidates)))
 
 
-def _wanted(night: StoredNight, places: Ints, recent: Recent) -> list[Wanted]:
+def _wanted(night: StoredNight, places: Ints) -> list[Wanted]:
     """Without those that have a label, as an anchor or from a sheet."""
     keys, ticks = night.stored.keys, night.stored.candidates["tick"].to_numpy()
-    known = {} if recent.anchors_are_predictions else night.anchor_labels
+    known = night.anchor_labels
     lacking = [
         at for at in places.tolist() if keys[at][0] not in known and night.labels.measured(keys[at]) == GAP
     ]
-    start = night.sample(not recent.anchors_are_predictions).start
+    start = night.sample().start
     rows = night.stored.candidate_rows(lacking)
     return [Wanted(night, row, start + ticks[at]) for at, row in zip(lacking, rows, strict=True)]
 

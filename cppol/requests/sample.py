@@ -19,6 +19,7 @@ from cppol.requests.draws import EVERY_ROW, add_draws, first_rows, rows_to, time
 from cppol.requests.follow_ups import rows_to_ask_again
 from cppol.requests.sheet_rows import Wanted
 from cppol.store.store import Store
+from cppol.verdict.sides import side
 
 _MOST_FURTHER = 2  # a window that fell short is followed by one of at most so many times its ticks
 _RECENT_SHEETS = 10  # that show how long the team takes
@@ -102,13 +103,13 @@ def _plan(
             time = (EVERY_ROW if ticks / rows > _WHOLE_FROM else ticks / rows) - start
             # A night that has been asked for goes further only with its whole window.
             times[night] = max(times.get(night, 0), time if further or not first else first.time)
-    wanted = [one for night, time in times.items() for one in rows_to(night, time, recent)]
+    wanted = [one for night, time in times.items() for one in rows_to(night, time)]
     first_draws = {night.date: FirstDraw(time=time) for night, time in times.items() if time > 0}
     if tonight not in times:  # a night by itself is asked for by the count, which is known in advance
-        wanted += first_rows(tonight, size, recent)
+        wanted += first_rows(tonight, size)
         first_draws[date] = FirstDraw(time=time_for(size, tonight.scan.rows.pool, config))
     elif not wanted and not tonight.first_draw and not tonight.anchors_lead:
-        wanted = first_rows(tonight, 1, recent)  # so that a sheet records the first draw
+        wanted = first_rows(tonight, 1)  # so that a sheet records the first draw
     return unlisted(store, sorted(wanted, key=lambda one: one.tick)), first_draws, size
 
 
@@ -159,8 +160,15 @@ def _after_shortfall(store: Store, config: Config, recent: Recent, found: Outloo
         if not window or not all(one.first_draw for one in samples) or firsts & waiting:
             continue
         brief = store.manifest.nights[recent.tonight.date].brief
-        proved = brief.windows.get(found.rule)
-        if (proved and proved.last >= night.date) or (wealth := recent.wealth(window, found.rule)) >= goal:
+        proved, own = brief.windows.get(found.rule), brief.labeled.get(found.rule)
+        wealth = recent.wealth(window, found.rule)
+        if (
+            window == [recent.tonight]
+            and own
+            and side(found.rule, own, brief.limits[found.rule]) == "undecided"
+        ):
+            wealth = min(wealth, 0.8 * goal)  # a night with many anchors plays other bets than a window does
+        if (proved and proved.last >= night.date) or wealth >= goal:
             return 0
         reached = min(_WHOLE_FROM, *(sample.complete_to for sample in samples))
         return reached * sum(sample.pool for sample in samples) * min(_MOST_FURTHER, goal / max(wealth, 1e-9))

@@ -104,9 +104,15 @@ class _Case:
         self._scores_high = name == "novel_mass" and self._bound > limit
 
     def rule(self) -> Rule:
-        windows, pool = self._evidence.windows, self._night.rows.pool
-        oks = [window for window in windows if self._side(window) == "ok"]
-        breaches = [w for w in self._with_last_breach() if self._side(w) == "breach" and not _cleared(w, oks)]
+        oks = [window for window in self._evidence.windows if self._side(window) == "ok"]
+        breaches = [
+            w for w in self._with_old_breaches() if self._side(w) == "breach" and not _cleared(w, oks)
+        ]
+        hardest_to_clear = max(breaches, key=lambda window: window.mean_night, default=None)
+        return self._decided(oks, breaches).but(uncleared=hardest_to_clear)
+
+    def _decided(self, oks: Sequence[Window], breaches: Sequence[Window]) -> Rule:
+        pool = self._night.rows.pool
         if standing := [window for window in breaches if window.rows >= _ENOUGH_FOR_A_BREACH * pool]:
             # The larger ones first, so that a few rows of tonight do not take a week's place.
             return self._proved(
@@ -125,13 +131,13 @@ class _Case:
             return Rule(verdict="breach", limit=self._limit, basis="label-free", reason=reason, alarm=True)
         return self._undecided(withdrawals, suspect=bool(breaches))
 
-    def _with_last_breach(self) -> list[Window]:
-        """The recent windows, and the one behind the last night's verdict: a breach never lapses by age."""
-        windows = list(self._evidence.windows)
-        last = self._briefs[-2].windows.get(self._name) if len(self._briefs) > 1 else None
-        if last and not any((window.first, window.last) == (last.first, last.last) for window in windows):
-            windows.append(last)
-        return windows
+    def _with_old_breaches(self) -> list[Window]:
+        """The recent windows, and those that stood on the last night: a breach never lapses by age."""
+        windows = {(window.first, window.last): window for window in self._evidence.windows}
+        for brief in self._briefs[-2:-1]:
+            for old in filter(None, (brief.windows.get(self._name), brief.uncleared.get(self._name))):
+                windows.setdefault((old.first, old.last), old)
+        return list(windows.values())
 
     def _withdrawal(self, window: Window) -> Withdrawal | None:
         if nights := alarms.contrary(self._evidence.answers, window, self._kind.bad(self._limit)):
@@ -272,6 +278,5 @@ def _cleared(breach: Window, oks: Sequence[Window]) -> bool:
 def _ends(window: Window, withdrawal: Withdrawal) -> bool:
     """Whether an ok is newer than one that was withdrawn, and large enough to take its place."""
     old = withdrawal.window
-    return (
-        window.first > old.first or window.last > old.last
-    ) and window.rows >= _ENOUGH_ROWS * withdrawal.rows
+    newer = (window.last, window.first) > (old.last, old.first)
+    return newer and window.rows >= _ENOUGH_ROWS * withdrawal.rows

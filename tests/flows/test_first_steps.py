@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cppol.records.base import seed
 from tests.monitors import Site, cppol, day, traffic
 
 
@@ -77,10 +78,14 @@ def test_a_class_column_that_the_only_pool_file_lacks_is_named(tmp_path, rng):
 
 
 def test_an_ok_that_the_scores_contradict_says_so_for_as_long_as_it_is_carried(tmp_path, rng):
-    site = Site(tmp_path, "random")
-    site.write_anchors(1, traffic(rng, 600))
+    site = Site(tmp_path)
+    site.add_day(1, novel=0.3)
+    site.truth[1] = dict.fromkeys(site.truth[1], "login")  # they score high, and are of a known class
+    site.run(1)
+    site.answer_all()
     for number in (1, 2):
-        site.add_day(number, novel=0.3, anchors=0)
+        if number > 1:
+            site.write_pool(2, traffic(np.random.default_rng(seed(1, 0.3)), 3000, 0.3, prefix="next"))
         record = site.run(number)
         assert (record["verdict"], "anchors look stale" in record["reason"]) == ("ok", True)
         assert "Scores and labels disagree" in record["next_action"]

@@ -295,7 +295,8 @@ def test_a_worker_runs_a_late_night_a_backfill_and_the_labeling(server, deployed
         revision = site.show(26)["revision"]
         site.configure(policy={"min_accuracy": 0.9999})
         completed("backfill", first=str(day(26)), last=str(day(27)))
-        assert (site.show(26)["revision"], site.show(29)["verdict"]) == (revision + 1, "ok")
+        # The newest night's window holds the nights that were redone, so it follows them.
+        assert (site.show(26)["revision"], site.show(29)["verdict"]) == (revision + 1, "undecided")
 
 
 def test_a_scheduled_run_waits_for_a_late_pool_and_then_fails_with_a_notice(

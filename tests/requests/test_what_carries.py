@@ -5,7 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from tests.monitors import Site, cppol, day, traffic
+from cppol.evidence.windows import Recent
+from cppol.pipeline.monitor import open_monitor
+from tests.monitors import CLASSES, Site, cppol, day, traffic
 from tests.requests.test_sample import next_day, rule
 
 SMALL_DAYS = {"vouch": ["small days are whole"]}
@@ -35,6 +37,49 @@ def test_a_quiet_weekends_ok_is_not_carried_into_the_week(tmp_path):
         next_day(site, number, anchors=1000 * (number == 7), pool=300)
     assert site.show(8)["verdict"] == "ok"
     assert next_day(site, 9, 0.12, visible=False)["verdict"] == "undecided"
+
+
+@pytest.mark.parametrize("between", [{"pool": 40_000, "anchors": 0}, {"pool": 800}], ids=["spike", "smaller"])
+def test_an_old_breach_is_not_forgotten_behind_a_spike_or_a_smaller_breach(tmp_path, between):
+    site = Site(tmp_path, "random", data=SMALL_DAYS)
+    for number, shape in ((1, {}), (7, {"anchors": 0}), (9, between)):
+        site.add_day(number, 0.2, visible=False, **shape)
+        site.run(number)
+    site.add_day(10, pool=800)
+    record = site.run(10)
+    assert (record["verdict"], rule(record)["uncleared"]["last"]) == ("breach", str(day(1)))
+
+
+def test_anchors_that_prove_to_be_predictions_label_no_sampled_row(tmp_path):
+    site, columns, verdicts = Site(tmp_path, "random"), [f"p_{name}" for name in CLASSES], []
+    for number in range(1, 7):
+        pool = traffic(np.random.default_rng(number), 150, 0.2, visible=False, prefix=f"d{number}-")
+        pool.loc[:6, columns] = np.float32([[0.5, 0.3, 0.1, 0.05, 0.05]] * 7)  # too few close calls to tell
+        site.write_pool(number, pool)
+        site.write_anchors(
+            number, pool[["id"]].assign(label=np.take(CLASSES, pool[columns].to_numpy().argmax(1)))
+        )
+        verdicts.append(site.run(number)["verdict"])
+    assert verdicts[2:] == ["undecided"] * 4
+    site.answer_all()
+    assert site.run(6)["verdict"] == "breach"
+
+
+def test_a_night_that_its_many_anchors_leave_undecided_gets_a_sheet(tmp_path):
+    site = Site(tmp_path, "random", data={"vouch": ["random anchors score like the pool"]})
+    site.write_anchors(1, traffic(np.random.default_rng(0), 600))
+    site.add_day(1, 0.3, anchors=0)
+    assert (site.run(1)["verdict"], len(site.requests("audit"))) == ("undecided", 1)
+
+
+def test_a_new_rule_on_coverage_pools_no_nights_that_calibrated_each_other(tmp_path):
+    site = proved_week(tmp_path)
+    site.configure(policy={"min_coverage": 0.8})
+    next_day(site, 7)
+    monitor = open_monitor(site.location)
+    recent = Recent(monitor.store, monitor.config, day(7))
+    lengths = [len(recent.window_to(day(6), name)) for name in ("novel_mass", "coverage")]
+    assert lengths == [5, 1]
 
 
 def test_a_quiet_weekend_does_not_end_a_breach_of_the_weekdays(tmp_path):
@@ -111,7 +156,7 @@ def test_an_alarm_takes_one_nights_sample_further_in_steps(tmp_path):
         )
     steps = [request for request in site.requests("audit") if not request["sample"]]
     assert [request["night"] for request in steps] == [str(day(9))] * len(steps)
-    assert [request["rows"] for request in steps[:2]] == [154, 154]
+    assert [request["rows"] for request in steps[:2]] == [187, 187]
     assert rule(record)["verdict"] != "ok"
 
 

@@ -204,7 +204,7 @@ def test_a_long_body_is_cut_to_the_services_limit(monkeypatch):
 
 
 def test_the_manuals_teams_url_posts_to_the_current_address(monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/reference/operations.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/operations.md").read_text()
     addresses = []
     _posted(re.search(r"\| Teams \|.*`(.+)`", manual)[1], NOTICE, monkeypatch, addresses)
     assert "/powerautomate/automations/direct/workflows/" in addresses[0]
