@@ -4,15 +4,14 @@ import datetime as dt
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import BinaryIO
 from urllib.parse import unquote
 
 from cppol.config.patterns import Pattern
 from cppol.config.queries import query_of
 from cppol.errors import InputError, MissingInputError
-from cppol.inputs.markers import EXPORT, Markers, Matches
+from cppol.inputs.markers import EXPORT, Markers
 from cppol.store.folders import Entry, Folder, open_folder
 
 _NO_DATA = re.compile(
@@ -31,18 +30,21 @@ class InputFile:
     size: int
     folder: Folder = field(repr=False)
     path: str = field(repr=False)
-    day: dt.date | None = field(default=None, kw_only=True, compare=False)  # the day that its path names
-    skipped: int = field(
-        default=0, kw_only=True, compare=False
-    )  # rows that its source kept back, for `where`
+    _: KW_ONLY
+    day: dt.date | None = field(default=None, compare=False)  # the day that its path names
+    skipped: int = field(default=0, compare=False)  # rows that its source kept back, for `where`
+    # A refusal stands first among a day's files if they must not be read, so only a reader of that day fails.
+    refusal: InputError | None = field(default=None, compare=False)
 
     def open(self) -> BinaryIO:
+        if self.refusal:
+            raise self.refusal
         return self.folder.open(self.path)
 
     @property
     def awaited(self) -> bool:
         """Whether it stands for files that are still being written."""
-        return False
+        return isinstance(self.refusal, MissingInputError)
 
     @property
     def is_remote(self) -> bool:
@@ -60,21 +62,7 @@ class InputFile:
 
 
 @dataclass(frozen=True)
-class Refusal(InputFile):
-    """Stands first among a day's files if they must not be read, so that only a reader of that day fails."""
-
-    error: InputError = field(compare=False)
-
-    def open(self) -> BinaryIO:
-        raise self.error
-
-    @property
-    def awaited(self) -> bool:
-        return isinstance(self.error, MissingInputError)
-
-
-@dataclass(frozen=True)
-class DeltaLog(Refusal):
+class DeltaLog(InputFile):
     """Stands for the files of a Delta table, which only its log can tell."""
 
     table: str  # its path or URL
@@ -102,7 +90,7 @@ class Search:
         self._listings: dict[str, list[InputFile]] = {}
         self._base = normalised(self._folder.location()).rstrip("/") + "/"
         self._whole = self.pattern.under(self._base)
-        self._markers = Markers(vouched)
+        self._markers = Markers(self._whole, vouched)
 
     def files(self, day: dt.date | None) -> tuple[InputFile, ...]:
         """The files of one day, or of every day."""
@@ -117,27 +105,20 @@ class Search:
     def guarded(self, day: dt.date | None) -> tuple[InputFile, ...]:
         """The day's files, after a refusal if a marker shows that they are incomplete or outdated."""
         files = {self._base + file.path: file for file in self.files(day)}
-        reaches = partial(self._whole.starts_in, day=day)
-        tables = self._markers.tables(self._base + self.pattern.prefix(day), list(files), reaches)
+        tables = self._markers.tables(list(files), day)
         tables = [] if _NO_PARQUET.search(self.pattern.parts[-1]) else tables
-        files = {
-            at: file for at, file in files.items() if not at.startswith(tuple(f"{it}/" for it in tables))
-        }
-        refused = self._markers.refusals(list(files), self._matches(day), self._matches(None))
+        inside = tuple(f"{table}/" for table in tables)
+        files = {at: file for at, file in files.items() if not at.startswith(inside)}
         refusals = (
-            Refusal(marker.removeprefix(self._home), _kind(error), 0, self._folder, "", error)
-            for marker, error in refused.items()
+            InputFile(at.removeprefix(self._home), type(error).__name__, 0, self._folder, "", refusal=error)
+            for at, error in self._markers.refusals(list(files), day).items()
         )
         return (*refusals, *map(self._log_of, tables), *files.values())
 
     def _log_of(self, table: str) -> DeltaLog:
         error = InputError(f"{table} is a Delta table, so its folder holds other rows than it does. {EXPORT}")
         name = f"{table}/_delta_log".removeprefix(self._home)
-        return DeltaLog(name, "", 0, self._folder, "", error, table, self._whole.below(table))
-
-    def _matches(self, day: dt.date | None) -> Matches:
-        regex, base = self.pattern.regex(day), self._base
-        return lambda location: location.startswith(base) and bool(regex.fullmatch(location[len(base) :]))
+        return DeltaLog(name, "", 0, self._folder, "", table, self._whole.below(table), refusal=error)
 
     def _with_data(self, entries: list[Entry]) -> list[InputFile]:
         paths = {entry.path for entry in entries}
@@ -154,10 +135,6 @@ class Search:
             ):
                 found.append(InputFile(name, entry.version, entry.size, self._folder, entry.path))
         return found
-
-
-def _kind(error: InputError) -> str:
-    return "MissingInputError" if isinstance(error, MissingInputError) else "InputError"
 
 
 def normalised(location: str) -> str:

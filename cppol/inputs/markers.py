@@ -1,11 +1,13 @@
 """What shows that a folder must not be read as it lies: Spark's `_temporary`, or a table's own log."""
 
+import datetime as dt
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
+from cppol.config.patterns import Pattern
 from cppol.errors import CppolError, InputError, MissingInputError, TransientError
 from cppol.store.folders import open_folder
 
@@ -17,13 +19,12 @@ _DELTA, _ICEBERG = re.compile(rf".*/part-\d+-{_UUID}[^/]*"), re.compile(rf".*/da
 _NO_TABLE = "the files are not of a Delta or Iceberg table"
 EXPORT = "Export a snapshot of the table as plain Parquet into another folder, and point the pattern there."
 
-Matches = Callable[[str], bool]  # whether the pattern matches a location
-
 
 class Markers:
     """The marker folders around a pattern's files. Every location is absolute."""
 
-    def __init__(self, vouched: Sequence[str]) -> None:
+    def __init__(self, pattern: Pattern, vouched: Sequence[str]) -> None:
+        self._pattern = pattern
         self._listed: list[str] = []  # prefixes
         self._found: dict[tuple[str, str], list[str] | None] = {}  # the files in each folder's marker
         self._hidden: set[str] = set()  # markers that could not be listed
@@ -38,21 +39,21 @@ class Markers:
             found.setdefault((match[1], match[2]), []).append(match[0][len(match[1]) + 1 :])
         self._found |= found
 
-    def tables(self, prefix: str, files: Sequence[str], may_hold: Matches) -> list[str]:
+    def tables(self, files: Sequence[str], day: dt.date | None) -> list[str]:
         """The Delta tables that a pattern reaches into, even if it matches none of their files."""
         parquet = [file for file in files if file.endswith(".parquet")]
-        folders = {folder for folder, marker in self._found if marker == _LOG and may_hold(folder)}
-        folders.update(*map(_above, parquet if files else [prefix]))
+        folders = {at for at, marker in self._found if marker == _LOG and self._pattern.starts_in(at, day)}
+        folders.update(*map(_above, parquet if files else [self._pattern.prefix(day)]))
         return sorted(folder for folder in folders if self._inside(folder, _LOG))
 
-    def refusals(self, files: Sequence[str], today: Matches, any_day: Matches) -> dict[str, InputError]:
+    def refusals(self, files: Sequence[str], day: dt.date | None) -> dict[str, InputError]:
         """Why a day's files cannot be read, by the marker that shows it."""
         parents = set(map(posixpath.dirname, files))
         seen = {folder for (folder, marker), paths in self._found.items() if paths and marker == _TEMPORARY}
         refused: dict[str, InputError] = {}
         for folder in sorted(seen.union(*map(_partitioned, parents))):
             has_files = any(f"{parent}/".startswith(f"{folder}/") for parent in parents)
-            if self._unfinished(folder, has_files, today, any_day):
+            if self._unfinished(folder, has_files, day):
                 refused[f"{folder}/{_TEMPORARY}"] = MissingInputError(
                     f"{folder} is not complete yet: it has {_TEMPORARY} and no _SUCCESS. Wait for the job "
                     f"that writes it, or run that job again. If the files are whole, delete {_TEMPORARY}."
@@ -77,12 +78,13 @@ class Markers:
             )
         return refused
 
-    def _unfinished(self, folder: str, has_files: bool, today: Matches, any_day: Matches) -> bool:
+    def _unfinished(self, folder: str, has_files: bool, day: dt.date | None) -> bool:
         """Whether a job that may write this day's files has started in the folder and not succeeded."""
         if (staged := self._inside(folder, _TEMPORARY)) is None:
             return False
         targets = [_target(folder, path) for path in staged]
-        if not any(map(today, targets)):
+        if not any(map(self._pattern.regex(day).fullmatch, targets)):
+            any_day = self._pattern.regex(None).fullmatch
             elsewhere = [any_day(it) or posixpath.dirname(it) != folder for it in targets]
             if not has_files or (elsewhere and all(elsewhere)):
                 return False
