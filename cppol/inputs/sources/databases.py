@@ -1,6 +1,5 @@
 """What differs between databases."""
 
-import datetime as dt
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,30 +10,26 @@ import pyarrow as pa
 from cppol.config import Config
 from cppol.config.queries import cut_in
 from cppol.errors import InputError
-from cppol.inputs.sources.source import Probe, Run, first_row, literal, select
-from cppol.inputs.sources.sql import SqlSource
+from cppol.inputs.sources.source import Run, first_row, select
+from cppol.inputs.sources.sql import EXTRAS, SqlSource
 from cppol.records.row_keys import id_keys, scramble
 from cppol.secrets import reveal
 
 
 class PostgreSql(SqlSource):
-    PACKAGE = "cppol[{}]"
-
-    def session(self) -> Sequence[str]:
-        return (
-            "SET TRANSACTION READ ONLY",
-            f"SET LOCAL TIME ZONE {literal(self.zone)}",  # where a date meets a timestamptz
-            f"SET LOCAL statement_timeout = {int(self.seconds + 1) * 1000}",  # so that the server stops too
-        )
+    SESSION = (
+        "SET TRANSACTION READ ONLY",
+        "SET LOCAL TIME ZONE {zone}",  # where a date meets a timestamptz
+        "SET LOCAL statement_timeout = {milliseconds}",  # so that the server stops too
+    )
 
     def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
         """Any type can be hashed as text, but printing reals is slow."""
         reals, lists, others = list[str](), list[str](), list[str]()
         for one in columns:
             is_list = pa.types.is_list(one.type) and pa.types.is_floating(one.type.value_type)
-            (lists if is_list else reals if pa.types.is_floating(one.type) else others).append(
-                self.quoted(one.name)
-            )
+            group = lists if is_list else reals if pa.types.is_floating(one.type) else others
+            group.append(self.quoted(one.name))
         arrays = [*lists, ", ".join(reals)] if reals else lists
         hashes = [f"hash_array_extended(ARRAY[{array}], {seed})" for seed, array in enumerate(arrays)]
         hashes.append(f"hashtextextended(ROW({', '.join(others)})::text, 0)")
@@ -44,14 +39,12 @@ class PostgreSql(SqlSource):
 class Sqlite(SqlSource):
     """Its values have types, and its columns have none."""
 
-    PACKAGE, DATE, FEW_ROWS = "cppol[{}]", "'{}'", "LIMIT 1"
+    DATE, FEW_ROWS = "'{}'", "LIMIT 1"
+    SESSION = ("PRAGMA busy_timeout = 10000",)  # a writer's commit locks the file
     COMPARED = "iif(typeof({0}) = 'blob', NULL, CAST({0} AS TEXT))"
 
     def connect(self, module: Any) -> Any:
         return module.connect(f"{_file(self, 'SQLite').as_uri()}?mode=ro")
-
-    def session(self) -> Sequence[str]:
-        return ("PRAGMA busy_timeout = 10000",)  # a writer's commit locks the file
 
     def checksum(self, run: Run, query: str, columns: Sequence[pa.Field]) -> object:
         """It has no hash. So it folds a row's reals into one, which is hashed here with the other cells."""
@@ -70,7 +63,7 @@ class Sqlite(SqlSource):
 
     def batches(self, run: Run, query: str) -> Iterator[pa.RecordBatch]:
         """The driver types a column by its first rows. So each gets its widest type, from a row put first."""
-        schema = run(select(["*"], query, self.FEW_ROWS)).read_all().schema
+        schema = self.schema(run, query)
         names = list(map(self.quoted, schema.names))
         widest = [  # text is above any number; and by name, above "real", which is above "integer"
             f"max('real', typeof(max({name})))"
@@ -91,7 +84,8 @@ class Sqlite(SqlSource):
 class DuckDb(SqlSource):
     """With no file of its own, it queries others, by paths that start in the monitor's folder."""
 
-    PACKAGE, HASH = "cppol[{}]", "sum(hash(cppol_rows))"
+    HASH = "sum(hash(cppol_rows))"
+    SESSION = ("SET TimeZone = {zone}", "SET file_search_path = {home}")
 
     def connect(self, module: Any) -> Any:
         import adbc_driver_duckdb
@@ -103,32 +97,24 @@ class DuckDb(SqlSource):
         driver = adbc_driver_duckdb.driver_path()
         return dbapi.connect(driver, entrypoint="duckdb_adbc_init", db_kwargs=options, autocommit=True)
 
-    def session(self) -> Sequence[str]:
-        return (
-            f"SET TimeZone = {literal(self.zone)}",
-            f"SET file_search_path = {literal(self.home)}",
-        )
-
-    def probe(self, run: Run, day: dt.date, config: Config) -> Probe | None:
+    def schema(self, run: Run, query: str) -> pa.Schema:
         from adbc_driver_manager import Error
 
         try:
-            return super().probe(run, day, config)
+            return super().schema(run, query)
         except Error as error:
             if "No files found that match the pattern" in str(error):
-                return None
+                return pa.schema([])
             raise
 
 
 class Snowflake(SqlSource):
     HASH = "HASH_AGG(*)"
+    SESSION = ("ALTER SESSION SET TIMEZONE = {zone}",)
 
     def connect(self, module: Any) -> Any:
         quiet = {"adbc.snowflake.sql.client_option.disable_telemetry": "true"}
         return module.connect(self.address, quiet, autocommit=True)
-
-    def session(self) -> Sequence[str]:
-        return (f"ALTER SESSION SET TIMEZONE = {literal(self.zone)}",)
 
 
 class BigQuery(SqlSource):
@@ -163,7 +149,7 @@ def database(setting: str, query: str, config: Config, home: str) -> SqlSource:
         raise InputError(f"sql.connection: {error}.") from None
     scheme, _, rest = address.partition("://")
     driver = sql.driver or {"postgres": "postgresql"}.get(scheme, scheme)
-    if not sql.driver and driver not in ("postgresql", "sqlite", "duckdb"):
+    if not sql.driver and driver not in EXTRAS:
         raise InputError(
             "sql.connection must start with postgresql://, sqlite:/// or duckdb://. For another database, "
             "name its ADBC driver in sql.driver."

@@ -20,7 +20,8 @@ from cppol.config import Config
 from cppol.errors import CppolError, MissingInputError
 from cppol.inputs.columns.values import plain, texts
 from cppol.inputs.files import InputFile
-from cppol.inputs.sources.source import Probe, Run, Source
+from cppol.inputs.sources.source import Run, Source, first_row
+from cppol.records.base import digest
 from cppol.store.folders import Folder
 from cppol.store.folders.local import LocalFolder
 from cppol.store.folders.scratch import Scratch, sweep
@@ -79,14 +80,21 @@ def snapshots(source: Source, days: Sequence[dt.date], config: Config, daily: bo
     def look(run: Run) -> Files:
         queries = {day: source.query(day, config) for day in days}
         distinct = {query: day for day, query in queries.items()}
-        found = {query: files(source.probe(run, day, config), day) for query, day in distinct.items()}
+        found = {query: probe(run, query, day) for query, day in distinct.items()}
         return {day: found[query] for day, query in queries.items()}
 
-    def files(probe: Probe | None, day: dt.date) -> tuple[InputFile, ...]:
-        if probe is None:
+    def probe(run: Run, whole: str, day: dt.date) -> tuple[InputFile, ...]:
+        """Tells the day's rows apart without fetching them."""
+        schema = source.schema(run, whole)
+        columns = [one for one in schema if schema.names.count(one.name) == 1]  # no other can be named
+        query, skipped = source.own(run, whole, columns, config.data.where)
+        if not schema or not (rows := int(first_row(run, ["count(*)"], query)[0])):
             return ()
-        file = Snapshot(source.name, probe.version, 8 * probe.cells, source=source, query=probe.query)
-        return (replace(file, day=day if daily else None, skipped=probe.skipped, nights=probe.nights),)
+        checksum = str(source.checksum(run, query, columns))
+        version = digest(source.origin(day, config), whole, schema.names, rows, checksum)
+        file = Snapshot(source.name, version, 8 * rows * len(schema), source=source, query=query)
+        nights = source.nights(run, query, config)
+        return (replace(file, day=day if daily else None, skipped=skipped, nights=nights),)
 
     sweep()
     return source.ask(look) if days else {}

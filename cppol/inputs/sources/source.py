@@ -1,4 +1,4 @@
-"""A table that an engine reads by SQL, and the probe that tells a day's rows apart without fetching them."""
+"""A table that an engine reads by SQL, and what it can tell of a day's rows without fetching them."""
 
 import datetime as dt
 import re
@@ -15,20 +15,10 @@ from cppol.inputs.columns import timestamps
 from cppol.inputs.columns.values import is_text
 from cppol.inputs.formats.where import Where, may_be_ours
 from cppol.names import folded
-from cppol.records.base import digest
 
 Run = Callable[[str], pa.RecordBatchReader]  # a query's rows, on an open connection
 Result = TypeVar("Result")
 _NEEDS_ESCAPING = re.compile(r"['\\\x00-\x1f]")  # each dialect has its own way, so these are never written
-
-
-@dataclass(frozen=True)
-class Probe:
-    query: str  # for the rows that may be this monitor's
-    version: str
-    cells: int
-    skipped: int  # the rows that `data.where` gave to other monitors
-    nights: tuple[dt.date, dt.date] | None  # the first and last that its timestamps may name
 
 
 @dataclass(frozen=True)
@@ -60,31 +50,22 @@ class Source(ABC):
     def quoted(self, name: str) -> str:
         return self.QUOTE + name.replace(self.QUOTE, self.QUOTE * 2) + self.QUOTE
 
-    def probe(self, run: Run, day: dt.date, config: Config) -> Probe | None:
-        """None if no row may be this monitor's."""
-        whole = self.query(day, config)
-        schema = run(select(["*"], whole, self.FEW_ROWS)).read_all().schema
-        columns = [one for one in schema if schema.names.count(one.name) == 1]  # no other can be named
-        query, skipped = self._own(run, whole, columns, config.data.where)
-        if not (rows := int(first_row(run, ["count(*)"], query)[0])):
-            return None
-        checksum = str(self.checksum(run, query, columns))
-        version = digest(self.origin(day, config), whole, schema.names, rows, checksum)
-        return Probe(query, version, rows * len(schema), skipped, self.nights(run, query, config))
+    def schema(self, run: Run, query: str) -> pa.Schema:
+        """The query's columns; none if there is nothing for it to read."""
+        return run(select(["*"], query, self.FEW_ROWS)).read_all().schema
 
     def nights(self, run: Run, query: str, config: Config) -> tuple[dt.date, dt.date] | None:
         """The first and last that the rows' timestamps may name. None if they have none."""
         name, form = config.data.columns.timestamp or "", config.data.columns.timestamp_format
-        if not (time := name and column_of(run(select(["*"], query, self.FEW_ROWS)).read_all().schema, name)):
+        if not (time := name and column_of(self.schema(run, query), name)):
             return (dt.date.min, dt.date.max) if "." in name else None  # a field of a record
-        ends = run(
-            select([f"{end}({self.quoted(time.name)}) AS {end}_time" for end in ("min", "max")], query)
-        )
-        days = [timestamps.days(end.combine_chunks(), config.zone, form)[0].item() for end in ends.read_all()]
+        ends = [f"{end}({self.quoted(time.name)}) AS {end}_time" for end in ("min", "max")]
+        found = run(select(ends, query)).read_all()
+        days = [timestamps.days(end.combine_chunks(), config.zone, form)[0].item() for end in found]
         known = all(isinstance(day, dt.date) for day in days)
         return (min(days), max(days)) if known else (dt.date.min, dt.date.max)
 
-    def _own(self, run: Run, query: str, columns: Sequence[pa.Field], where: Where) -> tuple[str, int]:
+    def own(self, run: Run, query: str, columns: Sequence[pa.Field], where: Where) -> tuple[str, int]:
         """The query without other monitors' rows, and their number. cppol, not SQL, matches the values."""
         skipped = 0
         for key, wanted in where.items():

@@ -17,9 +17,10 @@ from cppol.config.queries import of_day
 from cppol.config.sql import PASSWORD
 from cppol.errors import CppolError, InputError, TransientError
 from cppol.inputs.columns.values import is_number, is_text
-from cppol.inputs.sources.source import Result, Run, Source, first_row
+from cppol.inputs.sources.source import Result, Run, Source, first_row, literal
 from cppol.outside import retried, within
 
+EXTRAS = ("postgresql", "sqlite", "duckdb")  # the drivers that cppol can install
 _CONNECT_SECONDS = 20
 # SQLSTATE classes: a lost connection, a deadlock, no resources, an operator's intervention.
 _MAY_PASS = ("08", "40", "53", "57")
@@ -35,7 +36,7 @@ class SqlSource(Source):
     seconds: float  # the longest that it may take
     DATE: ClassVar = "DATE '{}'"
     HASH: ClassVar = ""  # of all rows
-    PACKAGE: ClassVar = "adbc-driver-{}"
+    SESSION: ClassVar[Sequence[str]] = ()  # statements that come before any query
 
     def query(self, day: dt.date, config: Config) -> str:
         return of_day(self.given, day, self.DATE)
@@ -52,10 +53,6 @@ class SqlSource(Source):
     def connect(self, module: Any) -> Any:
         return module.connect(self.address)
 
-    def session(self) -> Sequence[str]:
-        """Statements that come before any query."""
-        return ()
-
     def ask(self, work: Callable[[Run], Result]) -> Result:
         late = f"{self.name} took over {self.seconds:g} seconds. If it needs more, raise sql.timeout_seconds."
         return retried(lambda: within(self.seconds, lambda: self._once(work), late))
@@ -64,7 +61,7 @@ class SqlSource(Source):
         try:
             module: Any = importlib.import_module(f"adbc_driver_{self.driver}.dbapi")
         except ImportError:
-            package = self.PACKAGE.format(self.driver)
+            package = f"cppol[{self.driver}]" if self.driver in EXTRAS else f"adbc-driver-{self.driver}"
             raise InputError(f"{self.name} needs its database's driver: install {package}.") from None
         try:
             silent = f"The database in sql.connection gave no answer for {_CONNECT_SECONDS} seconds."
@@ -73,8 +70,9 @@ class SqlSource(Source):
             raise _not_connected(error) from None
         try:
             cursor = connection.cursor()
-            for statement in self.session():
-                cursor.execute(statement)
+            zone, home, limit = literal(self.zone), literal(self.home), int(self.seconds + 1) * 1000
+            for statement in self.SESSION:
+                cursor.execute(statement.format(zone=zone, home=home, milliseconds=limit))
             return work(lambda query: cursor.execute(query).fetch_record_batch())
         except (module.Error, OSError, pa.ArrowException) as error:
             raise self._failed(error) from None
