@@ -154,7 +154,7 @@ def _of_this_model(
     """Where only one side names its model, only tonight's anchors can be taken to share the pool's."""
     column, tonight = config.data.columns.model, day == night
     if checked.classes and checked.class_key != pool.checked_files[0].class_key:
-        if tonight and inputs.count_models(checked, config, day).total():
+        if tonight and inputs.count_rows(checked, config, day).models.total():
             _refuse_a_lost_column(checked, day, pool, config)
             warnings.append(f"{checked.file.name} has other classes than the pool, so it is left out.")
         return False
@@ -162,7 +162,7 @@ def _of_this_model(
         warnings.append(f"Some anchors name no model, so they are left out. Give them the `{column}` column.")
         return False
     if checked.has_model and not pool.model.name:
-        names = set(inputs.count_models(checked, config, day)) - {None}
+        names = set(inputs.count_rows(checked, config, day).models) - {None}
         if len(names) > (1 if tonight else 0):
             warnings.append(
                 f"The pool names no model, so some anchors are left out. Give it the `{column}` column."
@@ -178,7 +178,7 @@ def _refuse_a_lost_column(checked: CheckedFile, day: dt.date, pool: PoolFiles, c
     rows = short = 0
     for batch in islice(batches, _BATCHES_TRIED):
         rows += len(batch.ids)
-        short += sum(row.cause is inputs.Cause.WRONG_SUM for row in batch.rejected)
+        short += sum(row.wrong_sum for row in batch.rejected)
     if short > config.data.max_rejected * rows:
         raise InputError(class_mismatch(checked, pool.checked_files[0]))
 

@@ -19,6 +19,7 @@ from cppol.config import Config
 from cppol.config.patterns import has_date
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs import BadRow, Batch, CheckedFile, InputFile
+from cppol.inputs.checked import TIMESTAMP
 from cppol.inputs.night_files import NightFiles, files_key
 from cppol.inputs.pool import PoolFiles, inspect_pool
 from cppol.inputs.sources import day_files
@@ -48,7 +49,7 @@ class DayAnchors:
 def of_any_day(checked: CheckedFile, config: Config) -> bool:
     """One list of ids and labels beside a table with timestamps: an anchor's day is that of its pool row."""
     data = config.data
-    return bool(data.columns.timestamp) and not checked.has_timestamp and not has_date(data.anchors)
+    return bool(data.columns.timestamp) and TIMESTAMP not in checked.columns and not has_date(data.anchors)
 
 
 class DayReader:

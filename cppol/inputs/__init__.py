@@ -5,25 +5,21 @@ from cppol.inputs.checked import CheckedFile, inspect
 from cppol.inputs.files import InputFile, find_files, is_input
 from cppol.inputs.formats.table import LeftOut
 from cppol.inputs.narrow import narrowed
-from cppol.inputs.newest import last_day, newest_day
-from cppol.inputs.rejects import BadRow, Cause
-from cppol.inputs.shards import RowCounts, Shard, count_models, count_rows, look_up, rows_in, split
+from cppol.inputs.newest import newest_day
+from cppol.inputs.rejects import BadRow
+from cppol.inputs.shards import Shard, count_rows, look_up, rows_in, split
 
 __all__ = [
     "BadRow",
     "Batch",
-    "Cause",
     "CheckedFile",
     "InputFile",
     "LeftOut",
-    "RowCounts",
     "Shard",
-    "count_models",
     "count_rows",
     "find_files",
     "inspect",
     "is_input",
-    "last_day",
     "look_up",
     "narrowed",
     "newest_day",

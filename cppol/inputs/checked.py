@@ -20,7 +20,6 @@ from cppol.inputs.files import InputFile
 from cppol.inputs.formats import open_table
 from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.json_lines import JsonLinesTable
-from cppol.inputs.formats.parquet import ParquetTable
 from cppol.inputs.formats.requests import BATCHED, Requests
 from cppol.inputs.formats.table import HEAD_ROWS, ROW_NAME, Table
 from cppol.inputs.guess.probabilities import candidates
@@ -64,19 +63,13 @@ class CheckedFile:
         return self.layout.float32 or self.table.is_float32(self.columns.get(SCORE, ""))
 
     @property
-    def has_timestamp(self) -> bool:
-        return TIMESTAMP in self.columns
-
-    @property
     def has_model(self) -> bool:
         return MODEL in self.columns
 
     @property
     def rows(self) -> int | None:
         """Of all days, bad ones too; None if only reading the file would tell."""
-        if isinstance(self.table, ParquetTable) and not self.table.requests:
-            return sum(self.table.group_rows)
-        return 0 if self.table.empty else None
+        return None if self.table.requests and self.table.known_rows else self.table.known_rows
 
 
 ID, LABEL, MODEL = "data.columns.id", "data.columns.label", "data.columns.model"
@@ -119,7 +112,11 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
     if settings.predicted and role == "pool":
         headers.require(settings.predicted, "data.columns.predicted")
     if not layout.columns and role == "pool":
-        raise InputError(_no_probabilities(table, settings))
+        raise InputError(
+            f"{file.name} has no probability column {_wanted(settings)}; it has "
+            f"{quoted(listed(table.columns))}. Set data.columns.prefix, or data.columns.probabilities for "
+            "one list, map or struct column. `cppol init --from FILE` works these out."
+        )
     if not layout.columns and not settings.id:
         raise InputError(f"{file.name} has no probabilities, and no id to find them by. Set {ID}.")
     for key in _required(config, role, bool(layout.columns)):
@@ -143,11 +140,8 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
     width = _embedding_width(file, head[columns[EMBEDDING]]) if EMBEDDING in columns else 0
     notes = [*table.notes, "ids such as 7.0 are read as whole numbers" if float_ids else None]
     if TIMESTAMP in columns:
-        notes.append(
-            timestamps.note(
-                head[columns[TIMESTAMP]], columns[TIMESTAMP], config.zone, settings.timestamp_format
-            )
-        )
+        time = columns[TIMESTAMP]
+        notes.append(timestamps.note(head[time], time, config.zone, settings.timestamp_format))
     if not layout.columns:
         notes.append("it has no probabilities, so they are taken from the pool by id")
     shared = bool(settings.timestamp or table.where)
@@ -192,15 +186,12 @@ def _named(config: Config) -> dict[str, str]:
 
 def _required(config: Config, role: Role, has_probabilities: bool) -> list[str]:
     outcomes = [LABEL, *(metric_key(name, "column") for name in config.estimates.metrics)]
-    optional = {MODEL, *outcomes, *([TIMESTAMP] if _by_path(config, role) else [])}
+    by_path = is_daily(config.data.pools if role == "pool" else config.data.anchors)
+    optional = {MODEL, *outcomes, *([TIMESTAMP] if by_path else [])}
     # A fit decides nothing, so a column that it lacks silences the fit and does not fail the night.
     optional |= set(map(fit_key, config.estimates.features + config.estimates.inclusions))
     features = [key for key in _named(config) if key not in optional]
     return (outcomes if role == "anchors" else []) + (features if has_probabilities else [])
-
-
-def _by_path(config: Config, role: Role) -> bool:
-    return is_daily(config.data.pools if role == "pool" else config.data.anchors)
 
 
 def _has_float_ids(file: InputFile, head: pa.Array) -> bool:
@@ -243,11 +234,3 @@ def _meaningful_keys(settings: Columns, named: list[str]) -> re.Pattern[str]:
     of_class = re.escape(folded(settings.prefix)) + ".+" + re.escape(folded(settings.suffix))
     by_prefix = not settings.probabilities and not settings.classes
     return re.compile("|".join(keys + [of_class] * by_prefix))
-
-
-def _no_probabilities(table: Table, settings: Columns) -> str:
-    return (
-        f"{table.file.name} has no probability column {_wanted(settings)}; it has "
-        f"{quoted(listed(table.columns))}. Set data.columns.prefix, or data.columns.probabilities for one "
-        "list, map or struct column. `cppol init --from FILE` works these out."
-    )

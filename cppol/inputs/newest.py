@@ -28,12 +28,10 @@ def newest_day(monitor: Folder, pattern: str, config: Config) -> dt.date | None:
 
 def last_day(file: InputFile, name: str, config: Config) -> dt.date | None:
     """None if no value of that column can be read as a time."""
-    settings = config.data.columns
     table = own_rows(file, config, "pool")
-    headers = Headers(table)
-    column = headers.require(name, TIMESTAMP)
+    column = Headers(table).require(name, TIMESTAMP)
     found: list[dt.date] = []
     for chunk in table.read(Selection((column,))):
-        days = timestamps.days(chunk.columns[column], config.zone, settings.timestamp_format)
+        days = timestamps.days(chunk.columns[column], config.zone, config.data.columns.timestamp_format)
         found += np.sort(days[days < np.datetime64("2200")])[-1:].tolist()
     return max(found, default=None)

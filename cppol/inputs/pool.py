@@ -13,6 +13,7 @@ from cppol.errors import InputError, NoRowsError
 from cppol.inputs import CheckedFile, InputFile, LeftOut, Shard
 from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.where import in_partition
+from cppol.inputs.newest import last_day
 from cppol.inputs.night_files import files_key
 from cppol.inputs.repeats import without_repeats
 from cppol.inputs.sources import day_files
@@ -81,37 +82,32 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config, guess
             f"The pool for {day} has {sum(sizes):,} rows; the limit is {MAX_POOL_ROWS:,}. Sample it."
         )
     rows = {s: inputs.count_rows(s, config, day, guess) for s in checked_files if s.has_model or s.is_shared}
-    counted = {checked: counts.models for checked, counts in rows.items()}
-    if not (tonight := [s for s in checked_files if s not in counted or counted[s].total()]):
+    if not (tonight := [s for s in checked_files if s not in rows or rows[s].models]):
         if blank := sum(counts.left_out[LeftOut.WHERE_BLANK] for counts in rows.values()):
             raise InputError(
                 f"There is no pool for {day}, but {blank:,} rows are blank in a column of data.where. "
                 'If they are ours, add "" to its values there.'
             )
         raise _no_rows_of(day, checked_files[-1].file, config)
-    name, others = main_model(sum(counted.values(), Counter()))
-    if guess and not all(s not in counted or counted[s][name] or counted[s][None] for s in tonight):
+    name, others = main_model(sum((counts.models for counts in rows.values()), Counter()))
+    passed_over = {s: counts for s, counts in rows.items() if counts.models.keys().isdisjoint((name, None))}
+    if guess and not passed_over.keys().isdisjoint(tonight):
         return inspect_pool(files, day, config)  # the scan would pass over a file, and never count it
     if others and (unnamed := [s.file.name for s in tonight if not s.has_model]):
         raise InputError(
             f"{unnamed[0]} has no `{config.data.columns.model}` column, while the night's other pool files "
             "name several models. Add the column."
         )
-    own = [
-        inputs.narrowed(checked, config, day, name)
-        for checked in tonight
-        if checked not in counted or counted[checked][name] or counted[checked][None]
-    ]
+    own = [inputs.narrowed(checked, config, day, name) for checked in tonight if checked not in passed_over]
     for checked in own:
         if checked.class_key != own[0].class_key:
             raise InputError(class_mismatch(checked, own[0]))
     kept_back = sum(file.skipped for file in files if file.day in (None, day))
     left_out, rejected = +Counter({LeftOut.WHERE: kept_back}), []
-    for checked, counts in rows.items():
-        if not (counts.models[name] or counts.models[None]):
-            left_out += counts.left_out + Counter({LeftOut.OTHER_MODEL: counts.models.total()})
-            if counts.unplaced:
-                rejected.append(Rejected(file=checked.file.name, reason=_UNPLACED, rows=counts.unplaced))
+    for checked, counts in passed_over.items():
+        left_out += counts.left_out + Counter({LeftOut.OTHER_MODEL: counts.models.total()})
+        if counts.unplaced:
+            rejected.append(Rejected(file=checked.file.name, reason=_UNPLACED, rows=counts.unplaced))
     return PoolFiles(
         Model(name=name, classes=len(own[0].classes), key=digest(name, own[0].class_key)),
         tuple(without_repeats(own, config, day, name)),
@@ -153,15 +149,14 @@ def stored_night_shards(store: Store, config: Config, night: dt.date) -> list[Sh
     files = day_files(store.folder, config, "pools", [night])[night]
     unchanged = files_key(files) == store.manifest.nights[night].fingerprint.pool
     if files and (unchanged or has_date(config.data.pools) or config.data.columns.timestamp):
-        return inspect_pool(
-            files, night, with_stored_spelling(store.manifest, store.folder, config, night)
-        ).shards()
+        config = with_stored_spelling(store.manifest, store.folder, config, night)
+        return inspect_pool(files, night, config).shards()
     return []
 
 
 def _no_rows_of(day: dt.date, file: InputFile, config: Config) -> InputError:
     column = config.data.columns.timestamp
-    newest = inputs.last_day(file, column, config) if column else None
+    newest = last_day(file, column, config) if column else None
     if config.data.where and not newest:
         wanted = " and ".join(
             f"{key} = {listed(map(str, values))}" for key, values in config.data.where.items()

@@ -142,12 +142,6 @@ class RowCounts(NamedTuple):
     unplaced: int = 0  # broken rows and those with no readable timestamp, which a scan rejects
 
 
-def count_models(
-    checked: CheckedFile, config: Config, day: dt.date, glance: bool = False
-) -> Counter[str | None]:
-    return count_rows(checked, config, day, glance).models
-
-
 def count_rows(checked: CheckedFile, config: Config, day: dt.date, glance: bool = False) -> RowCounts:
     """A glance stops at the night's first few rows."""
     counts, left_out, unplaced = Counter[str | None](), Counter[LeftOut](), 0
@@ -168,8 +162,8 @@ def rows_in(file: InputFile, config: Config) -> int:
     """All the rows of another monitor's file; 0 if it cannot be read, which is no fault of this one's."""
     with suppress(InputError):
         table = open_table(file, header_fit(config.data.columns), config.data.csv)
-        if isinstance(table, ParquetTable):
-            return sum(table.group_rows)
+        if table.known_rows is not None:
+            return table.known_rows
         return sum(len(chunk.rows) + len(chunk.broken) for chunk in table.read(Selection(())))
     return 0
 

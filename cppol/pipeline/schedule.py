@@ -61,6 +61,7 @@ def _hold_rows(files: Sequence[InputFile], night: dt.date, config: Config) -> bo
         return own
     with suppress(InputError):  # the night itself reports a bad file
         return any(
-            inputs.count_models(inputs.inspect(file, config, "pool"), config, night).total() for file in files
+            inputs.count_rows(inputs.inspect(file, config, "pool"), config, night).models.total()
+            for file in files
         )
     return True

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from cppol.errors import InputError
-from cppol.inputs import count_models, narrowed, read_batches, split
+from cppol.inputs import count_rows, narrowed, read_batches, split
 from tests.inputs.support import DAY, config_of, read_file, read_night
 
 METRIC = {"estimates": {"metrics": {"cost": {"column": "cost", "predicted": "guess", "bounds": [0, 2000]}}}}
@@ -93,7 +93,7 @@ def test_every_field_loses_the_same_bad_rows(tmp_path):
 def test_another_models_rows_are_counted_and_not_checked(tmp_path):
     read = read_file(tmp_path, "id,model,p_a,p_b\n1,v2,1,0\n2,v1,9,\n3,,1,0\n4,v2 ,0,1\n", model="v2")
     assert (read.ids, read.rejected, read.batches[0].other_model) == (["1", "3", "4"], [], 1)
-    assert count_models(read.checked_files[0], config_of(), DAY) == {"v2": 2, "v1": 1, None: 1}
+    assert count_rows(read.checked_files[0], config_of(), DAY).models == {"v2": 2, "v1": 1, None: 1}
 
 
 def test_a_hive_folder_gives_a_column(tmp_path):
@@ -103,7 +103,7 @@ def test_a_hive_folder_gives_a_column(tmp_path):
     config = config_of(estimates={"segment": "region"})
     read = read_night(tmp_path, config)
     assert read.texts("segments") == ["eu"]
-    assert count_models(read.checked_files[0], config, DAY) == {"v:2": 1}
+    assert count_rows(read.checked_files[0], config, DAY).models == {"v:2": 1}
 
 
 def test_shards_cover_the_row_groups_and_pickle(tmp_path):
@@ -111,7 +111,7 @@ def test_shards_cover_the_row_groups_and_pickle(tmp_path):
     shards = split(checked, 1500)
     assert [shard.rows for shard in shards] == [2000, 2000, 500]
     assert pickle.loads(pickle.dumps(shards)) == shards
-    assert count_models(checked, config_of(), DAY) == {None: 4500}
+    assert count_rows(checked, config_of(), DAY).models == {None: 4500}
 
 
 @pytest.mark.parametrize("content", ["id,p_a,p_b\n\n", table(id=pa.array([], pa.string()))])

@@ -86,10 +86,8 @@ def of_one_column(table: Table, headers: Headers, column: str, settings: Columns
 
 
 def _in_one_column(table: Table, headers: Headers, column: str, settings: Columns) -> ClassLayout:
-    layout, where = (
-        of_one_column(table, headers, column, settings),
-        f"{table.file.name}: the column {column!r}",
-    )
+    layout = of_one_column(table, headers, column, settings)
+    where = f"{table.file.name}: the column {column!r}"
     cells = table.head(layout.sources)
     single = np.isfinite(_one_number(cells[column], table.decimal_comma))
     if not layout.class_names and 2 * single.sum() > len(single):

@@ -89,10 +89,8 @@ class Headers:
 def header_fit(settings: Columns) -> Fit:
     paths = [name for name in (settings.id, settings.label, settings.outputs) if name]
     names = {_key(name) for path in paths for name in (path, path.partition(".")[0])}
-    marked, of_class = (
-        settings.prefix or settings.suffix,
-        class_regex(settings.prefix, settings.suffix).fullmatch,
-    )
+    marked = settings.prefix or settings.suffix
+    of_class = class_regex(settings.prefix, settings.suffix).fullmatch
 
     def fit(row: set[str]) -> int:
         return 2 * len(names.intersection(map(_key, row))) + bool(marked and any(map(of_class, row)))

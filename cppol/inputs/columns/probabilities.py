@@ -12,7 +12,7 @@ from cppol.inputs.columns.extremes import Extremes, extremes
 from cppol.inputs.columns.values import Mask, Reals, numbers
 from cppol.inputs.formats.requests import BATCHED
 from cppol.inputs.formats.table import Chunk
-from cppol.inputs.rejects import Cause, Rejects
+from cppol.inputs.rejects import Rejects
 
 _LOWEST, _HIGHEST = -1e-5, 1.001
 _SUM_TOLERANCE = 0.005  # bfloat16, the coarsest type that models serve in, is off by up to 0.004
@@ -68,8 +68,8 @@ def read_probabilities(
         if off.any():
             off &= ~((low >= 0.99 * _ADDED) & (np.abs(total - 1 - _ADDED * len(matrix)) <= _SUM_TOLERANCE))
             off[off] = ~_rounded(matrix[:, off])
-            rejects.add(off & (total < 1), _SUM_LOW, Cause.WRONG_SUM)
-            rejects.add(off, _SUM_HIGH, Cause.WRONG_SUM)
+            rejects.add(off & (total < 1), _SUM_LOW, wrong_sum=True)
+            rejects.add(off, _SUM_HIGH, wrong_sum=True)
     return matrix, found
 
 

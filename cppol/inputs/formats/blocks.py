@@ -24,6 +24,7 @@ class Block:
     starts: Ints  # of each row in it
     numbers: Ints
     spans_lines: bool = True  # a row may; without that Arrow splits the block faster
+    regular: bool = False  # each quote is known to stand at the edge of a cell
 
     @classmethod
     def of(cls, numbers: list[int], lines: list[str]) -> "Block":

@@ -14,6 +14,7 @@ from cppol.inputs.formats.blocks import Block, gathered, next_lines, places_of
 from cppol.stats.results import Ints
 
 ESCAPES = 'if a backslash escapes a quote or a delimiter, as in \\" or \\, then set data.csv.backslash = true'
+_NOTHING = ' "\t\n'  # what an empty row may hold, beside delimiters
 _MAX_CELL = 2**24
 _QUOTED_REST = r'(?:[^"]++|"")*+"'
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
@@ -46,11 +47,7 @@ def records(name: str, lines: Iterable[str], delimiter: str, first: int = 1) -> 
 
 def filled(rows: Iterable[tuple[int, str]], delimiter: str) -> Iterator[tuple[int, str]]:
     """The rows that hold something."""
-    return (row for row in rows if row[1].lstrip(_nothing(delimiter)))
-
-
-def _nothing(delimiter: str) -> str:
-    return f'{delimiter} "\t\n'
+    return (row for row in rows if row[1].lstrip(delimiter + _NOTHING))
 
 
 def unescaped(lines: Iterable[str], delimiter: str) -> Iterator[str]:
@@ -83,12 +80,11 @@ def blocks_below(name: str, text: TextIO, delimiter: str, header_row: int, most:
             yield from gathered(filled(records(name, lines, delimiter, number), delimiter), most)
             return
         data, rest = data[: ends[-1]], data[ends[-1] :]
-        block = Block(data, np.append(0, ends[:-1]), np.arange(len(ends)) + number, lines_ended > len(ends))
+        starts, numbers = np.append(0, ends[:-1]), np.arange(len(ends)) + number
+        block = Block(data, starts, numbers, spans_lines=lines_ended > len(ends), regular=True)
         number += len(ends)
         if _has_empty_row(block, delimiter):
-            yield from gathered(
-                filled(zip(block.numbers.tolist(), block.lines, strict=True), delimiter), most
-            )
+            yield from gathered(filled(zip(numbers.tolist(), block.lines, strict=True), delimiter), most)
         else:
             yield block
 
@@ -105,11 +101,8 @@ def _row_ends(data: bytes, delimiter: str) -> tuple[Ints, int]:
 
 
 def _has_empty_row(block: Block, delimiter: str) -> bool:
-    values, nothing, at = (
-        np.frombuffer(block.data, np.uint8),
-        list(_nothing(delimiter).encode()),
-        block.starts,
-    )
+    values, at = np.frombuffer(block.data, np.uint8), block.starts
+    nothing = list((delimiter + _NOTHING).encode())
     while len(at := at[np.isin(values[at], nothing)]):
         if (values[at] == _NEWLINE).any():
             return True

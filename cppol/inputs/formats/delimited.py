@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import mode
 
@@ -16,7 +16,7 @@ from cppol.config.data import Csv
 from cppol.errors import InputError
 from cppol.inputs.ahead import ahead
 from cppol.inputs.files import InputFile
-from cppol.inputs.formats.blocks import PARSED_AT_ONCE, Block, gathered, places_of
+from cppol.inputs.formats.blocks import PARSED_AT_ONCE, Block, gathered
 from cppol.inputs.formats.csv_rows import ESCAPES, blocks_below, filled, records, unescaped, written
 from cppol.inputs.formats.header import HEADER_ROWS, Fit, Header, best_header
 from cppol.inputs.formats.table import Chunk, Selection, Table, open_text
@@ -24,6 +24,7 @@ from cppol.limits import MAX_SHEET_BYTES
 from cppol.missing import NULL_SPELLINGS
 from cppol.names import folded
 
+_PLAIN = Csv()
 _DELIMITERS = ",;\t|"
 _NAMES = {";": "semicolons", "\t": "tabs", "|": "bars"}
 _RAGGED = "the row has more or fewer cells than the header: it is cut off or a note, or a cell needs quotes"
@@ -39,17 +40,23 @@ class DelimitedTable(Table):
     backslash: bool
 
     @classmethod
-    def open(cls, file: InputFile, fit: Fit, dialect: Csv | None = None) -> "DelimitedTable":
-        given, backslash = (dialect.header, dialect.backslash) if dialect else ((), False)
+    def open(cls, file: InputFile, fit: Fit, dialect: Csv = _PLAIN) -> "DelimitedTable":
         with open_text(file) as text:
             lines = list(islice(text, HEADER_ROWS))
-        header, delimiter = _given_header(lines, given) or _find_header(lines, fit)
+        header, delimiter = _given_header(lines, dialect.header) or _find_header(lines, fit)
+        table = cls(
+            file=file,
+            columns=header.cells,
+            delimiter=delimiter,
+            header_row=header.row,
+            backslash=dialect.backslash,
+            headless=not header.cells or any(_FRACTION.fullmatch(cell.strip()) for cell in header.cells),
+        )
         sample: list[str] = []
-        empty = False
         with suppress(InputError):  # a fault in the rows is raised when they are read
-            for _, record in islice(_filled(file, delimiter, header.row, backslash), 20):
-                sample += _cells(record, delimiter)
-            empty = not sample
+            for _, cells in islice(table.rows(), 20):
+                sample += cells
+            table = table if sample else replace(table, known_rows=0)
         commas, points = (
             sum(bool(re.fullmatch(rf" *-?\d+[{mark}]\d+([eE][-+]?\d+)? *%? *", cell)) for cell in sample)
             for mark in ",."
@@ -59,20 +66,14 @@ class DelimitedTable(Table):
             "numbers have decimal commas": commas > points,
             f"the header is in row {header.row}": header.row > 1,
         }
-        return cls(
-            file=file,
-            columns=header.cells,
-            notes=tuple(note for note, holds in notes.items() if holds),
-            empty=empty,
-            decimal_comma=commas > points,
-            delimiter=delimiter,
-            header_row=header.row,
-            backslash=backslash,
-            headless=not header.cells or any(_FRACTION.fullmatch(cell.strip()) for cell in header.cells),
-        )
+        return replace(table, notes=tuple(filter(notes.get, notes)), decimal_comma=commas > points)
 
     def _filled(self) -> Iterator[tuple[int, str]]:
-        return _filled(self.file, self.delimiter, self.header_row, self.backslash)
+        """The number and text of each row below the header that holds something."""
+        with open_text(self.file) as text:
+            lines = unescaped(text, self.delimiter) if self.backslash else text
+            rows = records(self.file.name, lines, self.delimiter)
+            yield from filled(islice(rows, self.header_row, None), self.delimiter)
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The numbered rows below the header that hold something, each with as many cells as it has."""
@@ -93,16 +94,15 @@ class DelimitedTable(Table):
 
     def _chunk(self, block: Block, selection: Selection) -> Chunk:
         # Arrow takes a quote after a space for text.
-        if b'"' not in block.data or not _has_spaced_quote(block.data, self.delimiter):
+        if block.regular or f'{self.delimiter} "'.encode() not in block.data:
             with suppress(pa.ArrowInvalid):
-                columns = self._parse(block.data, block, selection.columns, selection.numbers)
-                return Chunk(columns, block.numbers)
+                return Chunk(self._parse(block.data, block, selection), block.numbers)
         tidy = [self._tidy(line) for line in block.lines]
         data, whole = "".join(tidy).encode(), np.array([bool(line) for line in tidy])
         try:
-            columns = self._parse(data, block, selection.columns, selection.numbers)
+            columns = self._parse(data, block, selection)
         except pa.ArrowInvalid:  # a cell that is no plain number
-            columns = self._parse(data, block, selection.columns, frozenset())
+            columns = self._parse(data, block, replace(selection, numbers=frozenset()))
         broken = [
             (int(block.numbers[at]), f"{_RAGGED}; {ESCAPES}" if "\\" in block.lines[at] else _RAGGED)
             for at in np.flatnonzero(~whole)
@@ -120,9 +120,8 @@ class DelimitedTable(Table):
             return ""
         return written((row + [""] * width)[:width], self.delimiter)
 
-    def _parse(
-        self, data: bytes, block: Block, columns: tuple[str, ...], numbers: frozenset[str]
-    ) -> dict[str, pa.Array]:
+    def _parse(self, data: bytes, block: Block, selection: Selection) -> dict[str, pa.Array]:
+        columns, numbers = selection.columns, selection.numbers
         if not data:
             return {name: pa.nulls(0) for name in columns}
         places = {name: str(place) for place, name in enumerate(self.columns)}
@@ -142,19 +141,6 @@ class DelimitedTable(Table):
             ),
         )
         return {name: table[places[name]].combine_chunks() for name in columns}
-
-
-def _filled(file: InputFile, delimiter: str, header_row: int, backslash: bool) -> Iterator[tuple[int, str]]:
-    """The number and text of each row below the header that holds something."""
-    with open_text(file) as text:
-        rows = records(file.name, unescaped(text, delimiter) if backslash else text, delimiter)
-        yield from filled(islice(rows, header_row, None), delimiter)
-
-
-def _has_spaced_quote(data: bytes, delimiter: str) -> bool:
-    values, quotes = np.frombuffer(data, np.uint8), places_of(data, b'"')
-    quotes = quotes[quotes >= 2]
-    return bool(((values[quotes - 1] == ord(" ")) & (values[quotes - 2] == ord(delimiter))).any())
 
 
 def _cells(record: str, delimiter: str) -> list[str]:

@@ -11,7 +11,6 @@ from typing import Any, TextIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.json as arrow_json
-from numpy.typing import NDArray
 
 from cppol.errors import InputError
 from cppol.inputs.ahead import ahead
@@ -58,7 +57,7 @@ class JsonLinesTable(Table):
         types |= {name: pa.float64() for name in selection.numbers & set(types)}
         blocks = self._blocks(selection)
         for block in blocks if selection.glance else ahead(blocks):
-            chunk = self._typed(block, types) or self._untyped(block.numbers, block.lines, selection.columns)
+            chunk = self._typed(block, types) or self._untyped(block, selection.columns)
             yield from block.pieces(chunk, selection.rows)
 
     def _blocks(self, selection: Selection) -> Iterator[Block]:
@@ -91,8 +90,8 @@ class JsonLinesTable(Table):
                 return Chunk({name: table[name].combine_chunks() for name in types}, block.numbers)
         return None
 
-    def _untyped(self, numbers: NDArray[np.int64], lines: list[str], names: tuple[str, ...]) -> Chunk:
-        parsed = list(map(_record, lines))
+    def _untyped(self, block: Block, names: tuple[str, ...]) -> Chunk:
+        parsed, numbers = list(map(_record, block.lines)), block.numbers
         whole = np.array([record is not None for record in parsed])
         found = [record for record in parsed if record is not None]
         self._expect(set[str]().union(*found))

@@ -31,24 +31,20 @@ class ParquetTable(Table):
     @classmethod
     def open(cls, file: InputFile) -> "ParquetTable":
         with _reader(file) as reader:
-            footer = reader.metadata
+            groups = list(map(reader.metadata.row_group, range(reader.num_row_groups)))
+            schema = reader.schema_arrow
             return cls(
                 file=file,
-                columns=tuple(reader.schema_arrow.names),
-                group_rows=tuple(footer.row_group(group).num_rows for group in range(footer.num_row_groups)),
-                open_bytes=max(
-                    (open_bytes(footer.row_group(at)) for at in range(footer.num_row_groups)), default=0
-                ),
-                float32_columns=frozenset(
-                    part.name for part in reader.schema_arrow if _is_float32(part.type)
-                ),
+                columns=tuple(schema.names),
+                known_rows=sum(group.num_rows for group in groups),
+                group_rows=tuple(group.num_rows for group in groups),
+                open_bytes=max(map(open_bytes, groups), default=0),
+                float32_columns=frozenset(part.name for part in schema if _is_float32(part.type)),
                 utc_columns=frozenset(leaf.path for leaf in reader.schema if leaf.physical_type == "INT96"),
             )
 
     def chunks(self, selection: Selection) -> Iterator[Chunk]:
-        groups = (
-            self.own_groups(range(len(self.group_rows))) if selection.groups is None else selection.groups
-        )
+        groups = self.own_groups() if selection.groups is None else selection.groups
         starts = np.cumsum([1, *self.group_rows])
         with _reader(self.file, groups) as reader:
             for run in self._runs(groups, selection.rows):
@@ -65,8 +61,9 @@ class ParquetTable(Table):
                     yield Chunk(columns, np.arange(start, end))
                     start = end
 
-    def own_groups(self, groups: Sequence[int]) -> Sequence[int]:
-        """The row groups whose statistics allow a row that `where` does not rule out."""
+    def own_groups(self, groups: Sequence[int] | None = None) -> Sequence[int]:
+        """Of these row groups or of all, those whose statistics allow a row that `where` leaves in."""
+        groups = range(len(self.group_rows)) if groups is None else groups
         for name, values in self.where.items():
             found = zip(groups, self.extremes(name, groups), strict=True)
             groups = [group for group, ends in found if may_hold(ends, values)]

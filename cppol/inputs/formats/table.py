@@ -73,7 +73,7 @@ class Table(ABC):
     file: InputFile
     columns: tuple[str, ...] = field(repr=False)
     notes: tuple[str, ...] = ()
-    empty: bool = False  # known to have no rows
+    known_rows: int | None = None  # how many it has; None if only reading them would tell
     headless: bool = False  # its first row seems to hold values, not names
     decimal_comma: bool = False
     float32_columns: frozenset[str] = field(default=frozenset(), repr=False)  # or of half precision
@@ -105,15 +105,13 @@ class Table(ABC):
         inside = (name for name in wanted if name not in own and name not in given)
         paths = {name: path for name in inside if (path := split(own, name))}
         stored = [*filter(own.__contains__, wanted), *(root for root, _ in paths.values())]
-        for chunk in self.chunks(
-            replace(selection, columns=tuple(dict.fromkeys(stored or self.columns[:1])))
-        ):
+        stored = list(dict.fromkeys(stored or self.columns[:1]))
+        for chunk in self.chunks(replace(selection, columns=tuple(stored))):
             columns = {key: pa.repeat(value, len(chunk.rows)) for key, value in given.items()} | chunk.columns
             columns |= {name: reach(chunk.columns[root], rest) for name, (root, rest) in paths.items()}
             if ROW_NAME in wanted:
-                columns[ROW_NAME] = pc.binary_join_element_wise(
-                    self.row_prefix, texts(pa.array(chunk.rows)), ":"
-                )
+                numbers = texts(pa.array(chunk.rows))
+                columns[ROW_NAME] = pc.binary_join_element_wise(self.row_prefix, numbers, ":")
             if self.requests:
                 columns, requests = self.requests.split({name: columns[name] for name in wanted})
                 chunk = replace(chunk, rows=chunk.rows[requests])
@@ -140,9 +138,8 @@ def open_text(file: InputFile) -> Iterator[TextIO]:
         raw.seek(0)
         codec = next((name for start, name in _CODECS.items() if magic.startswith(start)), None)
         try:
-            with io.TextIOWrapper(
-                pa.CompressedInputStream(raw, codec) if codec else raw, "utf-8-sig"
-            ) as text:
+            stream = pa.CompressedInputStream(raw, codec) if codec else raw
+            with io.TextIOWrapper(stream, "utf-8-sig") as text:
                 yield text
         except UnicodeDecodeError:
             raise InputError(

@@ -13,20 +13,10 @@ Values = Sequence[str | int | bool]
 Where = Mapping[str, Values]
 
 
-def _keys(values: Values) -> set[str]:
-    """A database may write true as 1."""
-    return {
-        loose(str(it)) for value in values for it in (value, int(value) if isinstance(value, bool) else value)
-    }
-
-
-def _for_column(where: Where, name: str) -> Values | None:
-    return next((values for key, values in where.items() if folded(key) == folded(name)), None)
-
-
 def claims(column: pa.Array, values: Values) -> tuple[Mask, Mask]:
     """Which cells match as a label matches a class, and which of the others are blank."""
-    found, wanted = categories(column), _keys(values)
+    flags = [int(value) for value in values if isinstance(value, bool)]  # a database may write true as 1
+    found, wanted = categories(column), {loose(str(value)) for value in (*values, *flags)}
     keys, at = list(map(loose, found.dictionary.to_pylist())), found.indices.to_numpy()
     blank = np.array([not key or looks_null(key) for key in keys], np.bool_)
     own = np.array([key in wanted for key in keys], np.bool_) | (blank & ("" in wanted))
@@ -39,7 +29,8 @@ def may_be_ours(column: pa.Array, values: Values) -> Mask:
 
 
 def in_partition(where: Where, partition: Mapping[str, str]) -> bool:
-    tests = ((_for_column(where, name), value) for name, value in partition.items())
+    wanted = {folded(key): values for key, values in where.items()}
+    tests = ((wanted.get(folded(name)), value) for name, value in partition.items())
     return all(values is None or may_be_ours(pa.array([value]), values)[0] for values, value in tests)
 
 

@@ -63,10 +63,8 @@ def candidates(sample: Sample, taken: set[str], labels: set[str]) -> list[Candid
         return it.sums_to_one or bool(marked and _LIKELY.search(folded(it.columns[0])))
 
     def rank(it: Candidate) -> tuple[bool, bool, int, int, bool, bool]:
-        matches, usual = (
-            len(labels.intersection(map(canonical, it.classes))),
-            it.settings.get("prefix") == "p_",
-        )
+        matches = len(labels.intersection(map(canonical, it.classes)))
+        usual = it.settings.get("prefix") == "p_"
         return it.sums_to_one, it.is_top_k, it.logged.max(), matches, usual, bool(it.classes)
 
     found = [
