@@ -6,13 +6,10 @@ from functools import cached_property
 from typing import TextIO
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cppol.compiled import compiled
 from cppol.inputs.formats.table import Chunk
 from cppol.stats.results import Ints
 
-Bytes = NDArray[np.uint8]
 BLOCK_CHARACTERS = 2**24
 PARSED_AT_ONCE = 2**20  # bytes, by each of Arrow's threads
 _PIECE = 2**17  # characters that are decoded and encoded while the processor's cache holds them
@@ -36,9 +33,8 @@ class Block:
         ends = [*self.starts[1:].tolist(), len(self.data)]
         return [self.data[start:end].decode() for start, end in zip(self.starts.tolist(), ends, strict=True)]
 
-    @property
-    def first_bytes(self) -> Bytes:
-        return np.frombuffer(self.data, np.uint8)[self.starts]
+    def all_start_with(self, character: str) -> bool:
+        return bool((np.frombuffer(self.data, np.uint8)[self.starts] == ord(character)).all())
 
     def parsed_at_once(self) -> int:
         """Arrow refuses a row that is longer than this."""
@@ -75,23 +71,3 @@ def next_lines(text: TextIO) -> bytes:
     size = min(_PIECE, BLOCK_CHARACTERS)
     pieces = [text.read(size).encode() for _ in range(BLOCK_CHARACTERS // size)]
     return b"".join([*pieces, text.readline().encode()])
-
-
-def places_of(data: bytes, *characters: bytes) -> Ints:
-    """Where either of one or two characters stands."""
-    values = np.frombuffer(data, np.uint8)
-    found = np.empty(len(values), np.int32)  # only what is written takes memory
-    return found[: _find(values, characters[0][0], characters[-1][0], found)].astype(np.int64)
-
-
-@compiled
-def _find(values: Bytes, one: int, other: int, found: NDArray[np.int32]) -> int:
-    count, first, second = 0, np.uint8(one), np.uint8(other)
-    for start in range(0, len(values), 128):
-        stretch, hit = values[start : start + 128], False
-        for at in range(len(stretch)):  # with no branch, so that it takes many bytes at a time
-            hit |= (stretch[at] == first) | (stretch[at] == second)
-        for at in range(len(stretch) if hit else 0):
-            found[count] = start + at
-            count += (stretch[at] == first) | (stretch[at] == second)
-    return count

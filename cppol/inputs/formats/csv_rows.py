@@ -10,7 +10,7 @@ from typing import TextIO
 import numpy as np
 
 from cppol.errors import InputError
-from cppol.inputs.formats.blocks import Block, gathered, next_lines, places_of
+from cppol.inputs.formats.blocks import Block, gathered, next_lines
 from cppol.stats.results import Ints
 
 ESCAPES = 'if a backslash escapes a quote or a delimiter, as in \\" or \\, then set data.csv.backslash = true'
@@ -91,7 +91,8 @@ def blocks_below(name: str, text: TextIO, delimiter: str, header_row: int, most:
 
 def _row_ends(data: bytes, delimiter: str) -> tuple[Ints, int]:
     """Where rows end, and how many lines do. No row, if a quote is not at the edge of a cell."""
-    values, places = np.frombuffer(data, np.uint8), places_of(data, b"\n", b'"')
+    values = np.frombuffer(data, np.uint8)
+    places = np.flatnonzero((values == _NEWLINE) | (values == _QUOTE) if b'"' in data else values == _NEWLINE)
     is_quote = values[places] == _QUOTE
     opening, closing = places[is_quote][::2], places[is_quote][1::2]
     beside = np.concatenate([values[opening[opening > 0] - 1], values[closing[closing < len(data) - 1] + 1]])

@@ -16,7 +16,7 @@ from cppol.errors import InputError
 from cppol.inputs.ahead import ahead
 from cppol.inputs.columns.fields import as_texts
 from cppol.inputs.files import InputFile
-from cppol.inputs.formats.blocks import PARSED_AT_ONCE, Block, gathered, next_lines, places_of
+from cppol.inputs.formats.blocks import PARSED_AT_ONCE, Block, gathered, next_lines
 from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.table import HEAD_ROWS, Chunk, Selection, Table, cut_off, open_text
 from cppol.names import folded
@@ -67,17 +67,17 @@ class JsonLinesTable(Table):
                 return
             number = 1
             while data := next_lines(text):
-                starts = np.append(0, (ends := places_of(data, b"\n") + 1)[ends < len(data)])
+                starts = np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n")) + 1)
                 block = Block(data, starts, np.arange(len(starts)) + number)
                 number += len(starts)
-                if (block.first_bytes == ord("{")).all():
+                if block.all_start_with("{"):
                     yield block
                 else:
                     rows = zip(block.numbers.tolist(), block.lines, strict=True)
                     yield from gathered((row for row in rows if row[1].strip()), selection.rows)
 
     def _typed(self, block: Block, types: dict[str, pa.DataType]) -> Chunk | None:
-        if (block.first_bytes != ord("{")).any():
+        if not block.all_start_with("{"):
             return None
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             table = arrow_json.read_json(
