@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from cppol.cell_text import quoted
 from cppol.config.file import config_text, parse_config
 from cppol.errors import InputError, MissingInputError
-from cppol.inputs.guess import guess_settings
+from cppol.inputs.guess.settings import guess_settings
 from cppol.pipeline.check import check_monitor, check_night
 from cppol.pipeline.monitor import CONFIG_FILE, Monitor, open_monitor
 from cppol.store.folders import Folder, open_folder

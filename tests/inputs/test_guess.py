@@ -6,7 +6,7 @@ import pytest
 
 from cppol.config.file import config_text, parse_config
 from cppol.errors import InputError
-from cppol.inputs.guess import guess_settings
+from cppol.inputs.guess.settings import guess_settings
 from cppol.store.folders import open_folder
 from tests.inputs.forms import write_night
 from tests.inputs.support import DAY, night, read_night

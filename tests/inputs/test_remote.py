@@ -8,7 +8,7 @@ import pytest
 
 from cppol.errors import InputError, MissingInputError, TransientError
 from cppol.inputs import find_files, inspect, read_batches, split
-from cppol.inputs.guess import guess_settings
+from cppol.inputs.guess.settings import guess_settings
 from cppol.store.folders import objects, open_folder
 from cppol.store.folders.local import LocalFolder
 from tests.inputs.forms import write_night

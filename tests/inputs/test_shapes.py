@@ -13,7 +13,7 @@ from cppol.config.file import config_text, parse_config
 from cppol.errors import InputError
 from cppol.inputs import read_batches
 from cppol.inputs.formats import json_lines
-from cppol.inputs.guess import guess_settings
+from cppol.inputs.guess.settings import guess_settings
 from cppol.inputs.night_files import list_files
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.scan.prepare import calibrate_night

@@ -1,5 +1,6 @@
 """Where a file keeps its probabilities, and for which classes."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,13 +11,13 @@ import pyarrow as pa
 from cppol.config.data import Columns
 from cppol.errors import InputError
 from cppol.inputs.columns import nested
-from cppol.inputs.columns.headers import Headers, class_keys, class_order
+from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.values import Reals, numbers
 from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.requests import BATCHED
 from cppol.inputs.formats.table import Table
 from cppol.limits import MAX_CLASSES
-from cppol.names import trimmed
+from cppol.names import canonical, trimmed
 
 CLASS_LISTS = ("classes", "class_names", "labels", "class_labels", "label_names")
 _NAMES = "data.columns.class_names"
@@ -159,8 +160,12 @@ def sorted_classes(
             f"{name} has a probability for one class only, {classes[0]!r}. Give one for every class; "
             "for a binary model, add 1 − p for the other."
         )
-    keys = class_keys(classes)
+    # What must be equal in two files' classes: the canonical name, unless two classes share it.
+    keys = [canonical(it).replace(" ", "_") for it in classes]
+    counts = Counter(keys)
+    keys = [key if counts[key] == 1 else trimmed(it) for key, it in zip(keys, classes, strict=True)]
     if twice := [key for key, count in Counter(keys).items() if count > 1]:
         raise InputError(f"{name} has two probabilities for the class {listed(twice)}. Delete or rename one.")
-    order = tuple(class_order(keys))
+    ranks = [(0, int(key), key) if re.fullmatch(r"-?[0-9]{1,30}", key) else (1, 0, key) for key in keys]
+    order = tuple(sorted(range(len(keys)), key=ranks.__getitem__))  # 2 comes before 10
     return tuple(classes[place] for place in order), tuple(keys[place] for place in order), order

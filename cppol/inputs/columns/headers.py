@@ -1,8 +1,6 @@
 """A file's columns, found by name whatever their case, spacing or order."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
 from difflib import get_close_matches
 
 import pyarrow as pa
@@ -13,7 +11,7 @@ from cppol.errors import InputError
 from cppol.inputs.columns.fields import field_names
 from cppol.inputs.formats.header import Fit, listed
 from cppol.inputs.formats.table import Table
-from cppol.names import canonical, folded, trimmed
+from cppol.names import folded, trimmed
 
 _INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|level_\d+")
 
@@ -108,19 +106,6 @@ def class_regex(prefix: str, suffix: str) -> re.Pattern[str]:
 def is_index(name: str) -> bool:
     """Whether pandas would have written this column on its own."""
     return bool(_INDEX.fullmatch(folded(name)))
-
-
-def class_keys(classes: Sequence[str]) -> list[str]:
-    """What must be equal in two files' classes: the canonical name, unless two classes share it."""
-    keys = [canonical(name).replace(" ", "_") for name in classes]
-    counts = Counter(keys)
-    return [key if counts[key] == 1 else trimmed(name) for key, name in zip(keys, classes, strict=True)]
-
-
-def class_order(keys: Sequence[str]) -> list[int]:
-    """The places of the keys in their canonical order, in which 2 comes before 10."""
-    ranks = [(0, int(key), key) if re.fullmatch(r"-?[0-9]{1,30}", key) else (1, 0, key) for key in keys]
-    return sorted(range(len(keys)), key=ranks.__getitem__)
 
 
 def _key(name: str) -> str:
