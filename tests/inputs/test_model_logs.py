@@ -268,6 +268,12 @@ def test_packed_text_and_records_end_to_end(tmp_path, codec, form, between):
         night.read()
 
 
+def test_bzip2_at_its_fastest_level(tmp_path):
+    night = Night(tmp_path, form="csv")
+    night.pool.write_bytes(bz2.compress(night.pool.read_bytes(), 1))
+    assert night.read().is_right()
+
+
 @pytest.mark.parametrize("delimiter", [",", "|", "\t"])
 def test_a_backslash_before_a_delimiter_or_a_line_end(tmp_path, delimiter):
     texts = [f"hello{delimiter} you", "two\nlines", f'5" nail{delimiter} C:\\', "plain"] * 5

@@ -21,7 +21,7 @@ from cppol.inputs.files import InputFile
 from cppol.inputs.formats.requests import Requests
 from cppol.inputs.formats.where import Where, claims
 
-_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bz2", b"\x04\x22\x4d\x18": "lz4"}
+_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bz2", b"\x04\x22\x4d\x18": "lz4"}
 ROW_NAME = "(row)"  # a column that names each row by its number
 HEAD_ROWS = 200  # enough to tell how a file is written
 
