@@ -23,22 +23,18 @@ class Copies:
     ) -> None:
         self._store, self._config, self._index, self._logged = store, config, index, logged
         nights = store.manifest.nights
-        self._nights = sorted(
-            date for date in nights if date <= night and nights[date].brief.model.key == model
-        )
+        self._nights = {date for date in nights if date <= night and nights[date].brief.model.key == model}
+        self._newest = max(self._nights, default=None)
         self._read = cache(self._stored)
 
     def of(self, day: dt.date) -> pd.DataFrame:
         """From that day's own night, or else from the newest night that they calibrated."""
         if day in self._nights and self._store.manifest.nights[day].fingerprint.own_anchors == files_key(()):
             return no_anchors(self._config)
-        night = day if day in self._nights else self._newest_night()
-        rows = self._read(night) if night else no_anchors(self._config)
-        if (
-            night is None
-            or not len(rows)
-            or not (of_day := rows["age"].to_numpy() == (night - day).days).any()
-        ):
+        night = day if day in self._nights else self._newest
+        if night is None or not len(rows := self._read(night)):
+            return no_anchors(self._config)
+        if not (of_day := rows["age"].to_numpy() == (night - day).days).any():
             return no_anchors(self._config)
         rows = rows[of_day].reindex(columns=list(no_anchors(self._config)))
         # Only a night's own anchors keep the label as it was written.
@@ -46,13 +42,9 @@ class Copies:
 
     def newest_day(self) -> dt.date | None:
         """The newest day whose anchors calibrated the last night of this model."""
-        night = self._newest_night()
-        if night is None or not len(rows := self._read(night)):
+        if self._newest is None or not len(rows := self._read(self._newest)):
             return None
-        return night - dt.timedelta(int(rows["age"].min()))
-
-    def _newest_night(self) -> dt.date | None:
-        return self._nights[-1] if self._nights else None
+        return self._newest - dt.timedelta(int(rows["age"].min()))
 
     def _stored(self, night: dt.date) -> pd.DataFrame:
         """Nothing, if the scores or the sets have since been defined in another way."""

@@ -35,10 +35,8 @@ def _typed(cells: "pd.Series[Any]", as_text: bool) -> "pd.Series[Any]":
 def plan(
     suite: Suite, rows: pd.DataFrame, untyped: Collection[str]
 ) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
-    marked, text = (
-        [it | {"meta": {"check": at}} for at, it in enumerate(suite.expectations)],
-        suite.text_columns(),
-    )
+    marked = [it | {"meta": {"check": at}} for at, it in enumerate(suite.expectations)]
+    text = suite.text_columns()
     return rows.assign(**{name: _typed(rows[name], name in text) for name in untyped}), marked
 
 
