@@ -12,10 +12,7 @@ from pydantic_core import ErrorDetails
 
 from cppol.config import SECRET_SECTIONS, Config
 from cppol.config.patterns import has_date
-from cppol.config.template import config_text
 from cppol.errors import InputError
-
-__all__ = ["config_text", "parse_config"]
 
 _SAMPLING = (
     'Set it to "random" if the anchors are a uniform sample of each day\'s traffic, novel rows included, '

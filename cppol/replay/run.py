@@ -12,7 +12,7 @@ import pandas as pd
 
 from cppol import phrases
 from cppol.config import Config
-from cppol.config.file import config_text
+from cppol.config.template import config_text
 from cppol.errors import InputError
 from cppol.pipeline import runs
 from cppol.pipeline.monitor import CONFIG_FILE, locked, open_monitor

@@ -9,7 +9,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from cppol.cell_text import quoted
-from cppol.config.file import config_text, parse_config
+from cppol.config.file import parse_config
+from cppol.config.template import config_text
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs.guess.settings import guess_settings
 from cppol.pipeline.check import check_monitor, check_night

@@ -3,7 +3,8 @@ import tomllib
 import pytest
 
 from cppol.config import Config
-from cppol.config.file import config_text, parse_config
+from cppol.config.file import parse_config
+from cppol.config.template import config_text
 from cppol.errors import InputError
 
 LEAST = 'name = "x"\n[data]\nanchor_sampling = "random"\n'

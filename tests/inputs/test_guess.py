@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cppol.config.file import config_text, parse_config
+from cppol.config.file import parse_config
+from cppol.config.template import config_text
 from cppol.errors import InputError
 from cppol.inputs.guess.settings import guess_settings
 from cppol.store.folders import open_folder

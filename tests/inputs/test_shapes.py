@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from cppol.config.file import config_text, parse_config
+from cppol.config.file import parse_config
+from cppol.config.template import config_text
 from cppol.errors import InputError
 from cppol.inputs import read_batches
 from cppol.inputs.formats import json_lines

@@ -5,8 +5,10 @@ import shutil
 
 import pytest
 
+from cppol.evidence.night import StoredNight
+from cppol.pipeline.monitor import open_monitor
 from cppol.records.manifest import FORMAT
-from tests.monitors import Site, cppol
+from tests.monitors import Site, cppol, day
 from tests.released.make import HERE, contents
 
 
@@ -69,3 +71,15 @@ def test_its_nights_keep_their_records_as_the_standing_sample_begins(monitor):
     assert (old[1]["verdict"], old[1]["rules"]["novel_mass"]["window"]) == ("ok", None)
     assert [request["sample"] for request in site.requests()][-1]
     assert "The ok for 1 March is withdrawn" in record["rules"]["accuracy"]["reason"]
+
+
+@pytest.mark.parametrize("monitor", [2], indirect=True)
+def test_a_first_draw_by_count_is_not_read_as_uniform_once_a_scan_has_weighted_it(monitor):
+    def first_draw():
+        opened = open_monitor(str(monitor))
+        return StoredNight(opened.store, opened.config, day(1)).first_draw
+
+    before = first_draw()
+    assert (before.rows > 0, before.time) == (True, 0)
+    assert cppol("backfill", monitor, "--from", day(1), "--to", day(1), "--redo", "--direct").status == 0
+    assert (first_draw().rows, first_draw().time) == (0, before.rows / 400)
