@@ -17,7 +17,7 @@ SECTIONS = (
     "shifts",
     "sequential",
     "batch",
-    "audits",
+    "samples",
     "ppi",
     "fits",
     "replays",

@@ -124,5 +124,6 @@ The misses and `better` are counts in {RUNS} runs, each with other intents; the 
 
 {table(header, rows)}
 
+Nights weigh by their traffic, so a week is told about as closely as its most thinly sampled nights allow.
 So few runs show only a gross fault; the tests simulate the level with sizes and skips that labels steer.
 """

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.validation.page import table
-from tests.estimates.test_fits import FITS, fitted, misses, surveyed, tickets, truth
+from tests.evidence.test_fits import FITS, fitted, misses, surveyed, tickets, truth
 
 RUNS, POOL = 400, 5_000
 DESIGNS = ((80, False), (300, False), (400, True), (1_500, True))  # anchors, and whether some are picked

@@ -2,115 +2,85 @@
 
 import datetime as dt
 import io
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.validation.page import real_table, table
+from benchmarks.validation.page import table
 from benchmarks.validation.replays import CONFIG, NAMES, WEEKDAYS, labeled, started, story
+from cppol.evidence.classes import ClassCounts
+from cppol.evidence.intervals import Share
+from cppol.evidence.quantities import against
 from cppol.pipeline.monitor import open_monitor
-from cppol.records.cells import NOVEL_LABEL, confidence_bins
 from cppol.records.estimates import Estimate
 from cppol.replay.days import Day, Rows
+from cppol.replay.team import Team
 from cppol.replay.traffic import simulated_days
 from cppol.stats.sampling.binomial import clopper_pearson
-from cppol.summary.breakdowns import recall_at_most
+from cppol.summary.figures import Period
 from cppol.summary.periods import MIN_RECALL, summarise
-from tests.summary import simulated
-from tests.summary.simulated import WEAK_RECALL, WEAK_SHARE, Model
+from tests.evidence.simulated import WEAK_RECALL, WEAK_SHARE, period, width
+from tests.evidence.simulated import public_model as model
 
-RUNS = 100
+RUNS, TARGET = 200, 1.3
+MARCH, APRIL = (dt.date(2026, 3, 1), dt.date(2026, 3, 31)), (dt.date(2026, 4, 1), dt.date(2026, 4, 30))
 UNEVEN = {"week": (6000, 2000, 1000, 2000, 2000, 300, 300), "novel": (0.06, 0, 0, 0.01, 0, 0, 0.2)}
 CASES = (
     ("clinc150", "A month at 1% novel", {}),
-    ("clinc150", "The same, with a weekly sheet", {"every": 7}),
     ("clinc150", "A week at 1% novel", {"days": 7}),
+    ("clinc150", "Two nights at 12% novel", {"days": 2, "novel": (0.12,)}),
     ("banking77", "A month at 1% novel", {}),
     ("banking77", "A month of uneven days, with skips", UNEVEN | {"skips": 0.05}),
 )
-MONITORS = (
-    ("clinc150", "1% novel", {1: 0.01}, WEEKDAYS, False),
-    ("clinc150", "1% novel, and the weak class", {1: 0.01}, WEEKDAYS, True),
-    ("banking77", "2.5% novel, 1% skipped", {1: 0.025}, replace(WEEKDAYS, skip_rate=0.01), False),
-    ("banking77", "From 1% to 12% novel on the 15th", {1: 0.01, 15: 0.12}, WEEKDAYS, False),
+MONITORS = (  # table, traffic, its novel mass from each night on, team, weak class, runs
+    ("clinc150", "1% novel", {1: 0.01}, WEEKDAYS, False, 4),
+    ("banking77", "1% novel", {1: 0.01}, WEEKDAYS, False, 4),
+    ("clinc150", "1% novel, and the weak class", {1: 0.01}, WEEKDAYS, True, 1),
+    ("banking77", "2.5% novel, 1% skipped", {1: 0.025}, replace(WEEKDAYS, skip_rate=0.01), False, 1),
+    ("banking77", "1% novel, and 12% from 15 April", {1: 0.01, 46: 0.12}, WEEKDAYS, False, 1),
 )
 
 
-@cache
-def model(name: str) -> Model:
-    rows = real_table(name)
-    outputs = rows.filter(regex="^p_")
-    label = pd.Index(outputs.columns.str[2:]).get_indexer(rows["label"])
-    bins = confidence_bins(outputs.to_numpy().max(axis=1).astype(float)).astype(np.int64)
-    return Model(np.where(label < 0, NOVEL_LABEL, label), outputs.to_numpy().argmax(axis=1), bins)
-
-
-def missed(found: Estimate, true: float) -> bool:
+def missed(found: Estimate | Share, true: float) -> bool:
     return not found.lower <= true <= found.upper
 
 
-def ratio(found: Sequence[Estimate], true: Sequence[float], labels: Sequence[int]) -> str:
-    """The mean width, over that of Clopper-Pearson on so many uniform labels at the true rate."""
-    plain = [
-        np.diff(clopper_pearson(rate * n, 0, n, 0.05), axis=0)[0]
-        for rate, n in zip(true, labels, strict=True)
-    ]
-    return f"{np.mean([one.upper - one.lower for one in found]) / np.mean(plain):.2f}"
+def counted(rate: float, labels: int) -> float:
+    """The width of Clopper-Pearson on so many uniform labels."""
+    return float(np.ptp(clopper_pearson(rate * labels, 0, labels, 0.05)))
 
 
 def periods() -> str:
     rows = []
     for seed, (name, title, case) in enumerate(CASES):
-        rng, misses, found, true, asked = np.random.default_rng(seed), [], [], [], []
+        rng, runs = np.random.default_rng(seed), []
         for _ in range(RUNS):
-            one = simulated.period(rng, model(name), **case)
-            sample = one.shown()
-            figures = {rule: sample.mean(quantity, "") for rule, quantity in one.quantities.items()}
-            misses.append([missed(figure, one.true(rule)) for rule, figure in figures.items()])
-            found, true, asked = (
-                [*found, figures["accuracy"]],
-                [*true, one.true("accuracy")],
-                [*asked, one.asked],
-            )
-        used = [one.labels for one in found]
-        rows.append(
-            (
-                NAMES[name],
-                title,
-                " / ".join(f"{rate:.0%}" for rate in np.mean(misses, axis=0)),
-                f"{100 * np.mean([one.upper - one.lower for one in found]):.1f}",
-                f"{np.mean(used):,.0f} of {np.mean(asked):,.0f}",
-                ratio(found, true, used),
-                ratio(found, true, asked),
-            )
-        )
-    widths = ("Accuracy's width, points", "Labels used", "Ratio, same labels", "Ratio, all labels")
-    return table(("Table", "Period", "Missed: novel mass / accuracy", *widths), rows)
+            sample, pools = period(rng, model(name), **case)
+            truths = [pools.against[rule].mean() for rule in ("novel_mass", "accuracy")]
+            found = [sample.share(against(rule)) for rule in ("novel_mass", "accuracy")]
+            plain = counted(truths[1], found[1].labels)
+            runs.append([*map(missed, found, truths), found[1].labels, *map(width, found), plain])
+        novel_missed, missed_too, labels, novel, accuracy, plain = np.mean(runs, axis=0)
+        misses, widths = f"{novel_missed:.1%} / {missed_too:.1%}", f"{100 * novel:.1f} / {100 * accuracy:.1f}"
+        rows.append((NAMES[name], title, f"{labels:,.0f}", misses, widths, f"{accuracy / plain:.2f}"))
+    return table(("Table", "Period", "Labels", "Missed: novel mass / accuracy", "Widths", "Ratio"), rows)
 
 
 def weak_classes() -> str:
-    rows, classes = [], int(model("clinc150").label.max()) + 1
+    rows, runs = [], RUNS // 2
     for title, case in (
         ("A month, planted", {"weak": True}),
         ("A week, planted", {"weak": True, "days": 7}),
         ("A month, as trained", {}),
     ):
         rng, first, others = np.random.default_rng(len(rows)), 0, 0
-        for _ in range(RUNS // 2):
-            sample = simulated.period(rng, model("clinc150"), **case).shown()
-            named = [recall_at_most(sample, index, classes) < MIN_RECALL for index in range(classes)]
-            first, others = first + named[0], others + any(named[1:])
-        rows.append(
-            (
-                title,
-                f"{first} of {RUNS // 2}" if case else "",
-                f"{others + first * (not case)} of {RUNS // 2}",
-            )
-        )
+        for _ in range(runs):
+            sample, _ = period(rng, model("clinc150"), **case)
+            named = ClassCounts(sample, model("clinc150").classes).recalls_at_most() < MIN_RECALL
+            first, others = first + named[0], others + named[int(bool(case)) :].any()
+        rows.append((title, f"{first} of {runs}" if case else "", f"{others} of {runs}"))
     return table(("Period", "The planted class is named", "Another is named"), rows)
 
 
@@ -136,53 +106,61 @@ def outcomes(location: str, name: str, day: Day) -> dict[str, np.ndarray]:
     return {"novel_mass": label < 0, "accuracy": right, "coverage": np.array(covered)}
 
 
+def two_months(
+    name: str, novel: dict[int, float], team: Team, weak: bool, seed: int
+) -> tuple[list[bool], list[tuple[Period, float]]]:
+    """Whether each interval of each week and month missed; and each month, with its true accuracy."""
+    days = simulated_days(
+        labeled(name), story(0, seed, nights=63, novel_mass=novel), False, dt.date(2026, 5, 2)
+    )
+    days = [planted(day, name, np.random.default_rng(n)) if weak else day for n, day in enumerate(days)]
+    with started(name, team, seed) as replay:
+        location = replay.run(days).folder.location()
+        truth = {day.night: outcomes(location, name, day) for day in days}
+        store, config = open_monitor(location).store, CONFIG.model_copy(update={"name": f"{name} {seed}"})
+        weeks, months = (
+            summarise(store, config, unit, MARCH[0], APRIL[1]).periods for unit in ("week", "month")
+        )
+
+    def true(one: Period, rule: str) -> float:
+        dates = [
+            day for day in truth if one.first <= day <= one.last and day not in getattr(one, rule).left_out
+        ]
+        return np.concatenate([truth[date][rule] for date in dates]).mean()
+
+    misses = [missed(found, true(one, rule)) for one in (*weeks, *months) for rule, found in one.figures()]
+    return misses, [(month, true(month, "accuracy")) for month in months]
+
+
 def monitors() -> str:
     rows = []
-    for seed, (name, title, novel, team, weak) in enumerate(MONITORS):
-        told = story(0, seed, nights=33, novel_mass=novel)
-        days = simulated_days(labeled(name), told, False, dt.date(2026, 4, 2))
-        days = [planted(day, name, np.random.default_rng(n)) if weak else day for n, day in enumerate(days)]
-        with started(name, team, seed) as replay:
-            location = replay.run(days).folder.location()
-            truth, store = (
-                {day.night: outcomes(location, name, day) for day in days},
-                open_monitor(location).store,
-            )
-            config = CONFIG.model_copy(update={"name": f"{name} {seed}"})
-            (month,) = summarise(store, config, "month", last=dt.date(2026, 3, 31)).periods
-            weeks = summarise(store, config, "week", dt.date(2026, 3, 2), dt.date(2026, 3, 29)).periods
-        misses, true = [], {}
-        for period in (*weeks, month):
-            for rule, found in period.figures():
-                dates = [d for d in truth if period.first <= d <= period.last and d not in found.left_out]
-                true[rule] = np.concatenate([truth[date][rule] for date in dates]).mean()
-                misses.append(missed(found, true[rule]))
-        accuracy, coverage = month.accuracy, month.coverage
-        rows.append(
-            (
-                NAMES[name],
-                title,
-                f"{sum(misses)} of {len(misses)}",
-                " / ".join(f"{100 * (one.upper - one.lower):.1f}" for one in (accuracy, coverage)),
-                f"{accuracy.labels:,} of {month.labels:,}",
-                ratio([accuracy], [true["accuracy"]], [accuracy.labels]),
-                ", ".join(f"`{one}`" for one in month.weak_classes) or "None",
-            )
+    for name, title, novel, team, weak, count in MONITORS:
+        misses, months = zip(
+            *(two_months(name, novel, team, weak, seed) for seed in range(count)), strict=True
         )
-    widths = ("Month's width: accuracy / coverage", "Labels used", "Ratio, same labels")
-    return table(("Table", "Traffic", "Intervals missed", *widths, "Named weak"), rows)
+        cells = []
+        for runs in zip(*months, strict=True):
+            labels, found, plain = np.mean(
+                [(one.labels, width(one.accuracy), counted(true, one.labels)) for one, true in runs], axis=0
+            )
+            cells.append(f"{labels:,.0f}, {100 * found:.1f}, {found / plain:.2f}")
+        named = sorted({f"`{one}`" for run in months for month, _ in run for one in month.weak_classes})
+        missing = f"{sum(map(sum, misses))} of {sum(map(len, misses))}"
+        rows.append((NAMES[name], title, count, missing, *cells, ", ".join(named) or "None"))
+    header = ("Runs", "Intervals missed", "First month: labels, width, ratio", "Second month", "Named weak")
+    return table(("Table", "Traffic", *header), rows)
 
 
 def section(figures: Path) -> str:
     return f"""## Weeks and months
 
 Each row is {RUNS} simulated periods through the summary's statistics, with no store. Weekdays have 2,000 rows
-and weekend days 600, and the standing sample is topped up whenever a window's labels fail a stage. The uneven
-days have 300 to 6,000 rows and 0% to 20% novel, and their team skips 5% of the rows that the model got wrong.
-Each interval may miss 5% of the time.
+and weekend days 600, and a window that is over 2% novel is taken twice as far. The uneven days have 300 to
+6,000 rows and 0% to 20% novel, and their team skips 5% of the rows that the model got wrong. Each interval
+may miss 5% of the time.
 
-A ratio is accuracy's mean width over that of Clopper-Pearson with no gaps. "Same labels" are those that the
-interval uses. "All labels" adds those asked for beyond them, as if they had been one uniform sample.
+Widths are in points. A ratio is accuracy's mean width over that of Clopper-Pearson, as if all the period's
+labels had been one uniform sample with no gaps.
 
 {periods()}
 
@@ -191,9 +169,13 @@ interval uses. "All labels" adds those asked for beyond them, as if they had bee
 
 {weak_classes()}
 
-**Whole monitors.** Each row is one replay of March with a weekday team, from the monitor's first night. Its
-intervals are novel mass, accuracy and coverage, for four weeks and the month. So few runs can show only a
-gross fault; the level is measured above.
+**Whole monitors.** Each run replays March and April with a weekday team, from the monitor's first night. Its
+intervals are novel mass, accuracy and coverage, for each week and month. So few runs can show only a gross
+fault; the level is measured above. The width is accuracy's,
+and the target for its ratio at 1% novel is {TARGET}.
 
 {monitors()}
+
+A month is read about as closely as its most thinly sampled nights. So labels that go deep into one night,
+as a first sheet's and an alarm's do, raise the ratio, and so do top-ups.
 """

@@ -8,15 +8,17 @@ import numpy as np
 
 from benchmarks.validation.page import real_file, real_table, table
 from cppol import phrases
+from cppol.evidence.period import PeriodSample
 from cppol.labels.resolve import tidy_name
+from cppol.names import ClassIndex
 from cppol.pipeline.monitor import open_monitor
 from cppol.topics.groups import find_groups
+from cppol.topics.shares import of_topic
 from cppol.topics.vectors import keywords
 from cppol.topics.view import look_at
-from tests.estimates.labeled_nights import public_table
+from tests.evidence.simulated import Clocks, period, public_model
 from tests.monitors import Site, day
-from tests.summary.simulated import Model
-from tests.topics.simulated import audit_intervals, misses, one_audit, topics_of, week_intervals
+from tests.topics.simulated import topic_shares, topics_of
 
 SEEDS, ANCHORS, POOL, EACH, EXAMPLES, RUNS = 5, 2000, 4000, 100, 30, 200
 TABLES = {"clinc150": "CLINC150", "banking77": "BANKING77"}
@@ -118,28 +120,40 @@ def _cost_row(title, start, runs):
     )
 
 
+def covered(runs):
+    return f"{np.mean([found.lower <= true <= found.upper for found, true in runs]):.1%}"
+
+
 def coverage_rows():
+    """`topics` gives each share half of δ."""
     rng, rows = np.random.default_rng(0), []
     for name, title in TABLES.items():
-        frame = public_table(name)
-        model = Model(*(frame[key].to_numpy(np.int64) for key in ("label", "predicted", "confidence_bin")))
-        uneven = {"novel": (0.08,) * 5 + (0.4, 0.4), "skips": 0.05}
-        for design, runs in {
-            "An audit of 300 rows": [audit_intervals(rng, frame) for _ in range(RUNS)],
-            "A week of the standing sample": [week_intervals(rng, model, **uneven) for _ in range(RUNS)],
+        model, uneven = public_model(name), {"novel": (0.08,) * 5 + (0.4, 0.4), "skips": 0.05, "delta": 0.025}
+        nights = (Clocks(rng, model.draw(rng, POOL, 0.12)) for _ in range(RUNS))
+        for design, samples in {
+            "A night of about 300 rows": [(PeriodSample([n.sample(0.07)], 0.025), n.pool) for n in nights],
+            "A week of the standing sample": [period(rng, model, 7, **uneven) for _ in range(RUNS)],
         }.items():
-            covered = [f"{1 - np.mean(misses(topic)):.1%}" for topic in zip(*runs, strict=True)]
-            true, lower, upper = np.mean([(t, s.lower, s.upper) for (s, t), *_ in runs], axis=0)
-            rows.append((title, design, ", ".join(covered), f"{true:.1%}: {lower:.1%} to {upper:.1%}"))
+            topics = list(zip(*(topic_shares(*one).values() for one in samples), strict=True))
+            true, lower, upper = np.mean([(t, s.lower, s.upper) for s, t in topics[0]], axis=0)
+            rows.append(
+                (title, design, ", ".join(map(covered, topics)), f"{true:.1%}: {lower:.1%} to {upper:.1%}")
+            )
     return rows
 
 
-def fresh_audits(lines, labels):
+def fresh_samples(lines, labels):
     """How often each of these classes of NVD is covered."""
-    night = public_table("nvd").assign(name=real_table("nvd")["label"]).loc[lines].reset_index(drop=True)
-    rng, names = np.random.default_rng(0), list(map(tidy_name, labels))
-    night["name"] = night["name"].map(tidy_name)
-    return 1 - np.mean([misses(one_audit(rng, night, names, 500)) for _ in range(RUNS)], axis=0)
+    pool, rng = public_model("nvd")[lines], np.random.default_rng(0)
+    names, runs = real_table("nvd")["label"].map(tidy_name).to_numpy(object)[lines], []
+    for _ in range(RUNS):
+        sample = Clocks(rng, pool).sample(0.04)
+        night = PeriodSample([sample.with_rows(name=names[sample.rows["id"].astype(int)])], 0.025)
+        topics = map(tidy_name, labels)
+        runs.append(
+            [(night.share(of_topic(one, ClassIndex(["-"], {}))), np.mean(names == one)) for one in topics]
+        )
+    return ", ".join(map(covered, zip(*runs, strict=True)))
 
 
 def nvd():
@@ -170,7 +184,7 @@ def nvd():
     pure = len({label for _, label, purity, _ in groups if purity >= 0.7 and label in true})
     shares = [(named.get(tidy_name(label), {}).get("share"), share) for label, share in true[:5].items()]
     missed = sum(not one["lower"] <= share <= one["upper"] for one, share in shares if one)
-    again = fresh_audits(data.index[year == 2015], true.index[:5])
+    again = fresh_samples(data.index[year == 2015].to_numpy(), true.index[:5])
     return f"""### NVD in 2015
 
 The {(year == 2015).sum():,} vulnerability reports of 2015 as one night.
@@ -183,14 +197,14 @@ After the night's {spent} labels, the five largest new classes:
 
 {table(("Class", "True share", "Interval", "Keywords"), classes)}
 
-{missed} of these intervals missed. Over {RUNS} fresh audits of the same pool, those classes were covered
-in {", ".join(f"{share:.1%}" for share in again)}.
+{missed} of these intervals missed. Over {RUNS} fresh samples of the same pool, those classes were covered
+in {again}.
 
 NVD is the NIST National Vulnerability Database (public domain), with CVE and CWE by The MITRE Corporation."""
 
 
 def section(figures: Path) -> str:
-    found, costs, covered, quiet = [], [], [], []
+    found, costs, held, quiet = [], [], [], []
     for name, title in TABLES.items():
         counts, spent, holds = zip(*(after_an_audit(name, seed) for seed in range(SEEDS)), strict=True)
         found.append(_found_row(title, "Text", counts))
@@ -199,7 +213,7 @@ def section(figures: Path) -> str:
             found.append(_found_row(title, source.title(), counts))
         costs.append(_cost_row(title, "Audit and discovery", spent))
         costs.append(_cost_row(title, "Discovery alone", [without_an_audit(name, s) for s in range(SEEDS)]))
-        covered += [one for run in holds for one in run]
+        held += [one for run in holds for one in run]
         quiet += [healthy(name, seed) for seed in range(SEEDS)]
     names, hints = np.sum(quiet, axis=0)
     cost_header = (
@@ -231,9 +245,9 @@ Uniform rows would take over {EXAMPLES * POOL // EACH:,}.
 
 ### Shares
 
-On the nights above, {sum(covered)} of {len(covered)} intervals held their topic's true share.
+On the nights above, {sum(held)} of {len(held)} intervals held their topic's true share.
 Below, each of {RUNS} runs has three topics, in the ratio of about 4:2:1, and the level is 95%.
-The audit's night is 12% novel. The week is 8% novel on weekdays and 40% on its quiet weekend,
+The night is 12% novel. The week is 8% novel on weekdays and 40% on its quiet weekend,
 and the team skips 5% of the model's mistakes.
 
 {table(("Table", "Labels", "Covered, by topic", "The largest topic, and its mean interval"), coverage_rows())}

@@ -9,7 +9,7 @@ from cppol.evidence.classes import ClassCounts
 from cppol.evidence.period import PeriodSample
 from cppol.records.cells import GAP
 from cppol.stats.sampling.binomial import clopper_pearson
-from tests.evidence.simulated import Clocks, Misses, anchored, period, simulated_model, width
+from tests.evidence.simulated import Clocks, Misses, Pool, anchored, period, simulated_model, width
 from tests.stats.budget import within_level
 
 CLASSES, DELTA = 3, 0.6
@@ -27,7 +27,8 @@ def add(misses, sample, rows):
         for index, found in enumerate(getattr(counts, figure)()[:2]):
             misses.add(f"{figure} of {index}", found, truths(rows, index)[figure])
     in_b = rows.label[rows.traits["segment"] == "b"]
-    misses.add("a segment's share", ClassCounts(sample, CLASSES, "b").shares()[0], (in_b == 0).mean())
+    for index, found in enumerate(ClassCounts(sample, CLASSES, "b").shares()[:2]):
+        misses.add(f"a segment's share of {index}", found, (in_b == index).mean())
 
 
 @pytest.mark.parametrize("days", [1, 2, 4])
@@ -84,11 +85,12 @@ def test_a_month_names_the_weak_class_alone():
 
 
 def test_the_bounds_on_recall_hold_for_all_classes_at_once():
-    rng, model, wrong = np.random.default_rng(0), simulated_model(40), []
-    model = replace(model, predicted=np.where(rng.random(len(model)) < 0.4, 0, model.predicted))
+    """Every wrong row is taken for class 0, so that the other classes' counts of right rows are exact."""
+    rng, wrong = np.random.default_rng(0), []
+    label = rng.integers(40, size=8000)
+    pool = Pool.of(label, np.where(rng.random(8000) < 0.4, 0, label), np.full(8000, 0.6))
+    true = np.bincount(label[label == pool.predicted]) / np.bincount(label)
     for _ in range(30):
-        pool = model.draw(rng, 8000, 0)
-        at_most = ClassCounts(PeriodSample([Clocks(rng, pool).sample(0.3)], 0.3), 40).recalls_at_most()
-        right = np.bincount(pool.label[pool.label == pool.predicted], minlength=40)
-        wrong.append((at_most < right / np.bincount(pool.label)).any())
+        at_most = ClassCounts(PeriodSample([Clocks(rng, pool).sample(0.1)], 0.3), 40).recalls_at_most()
+        wrong.append((at_most < true).any())
     assert within_level(wrong, 0.3)

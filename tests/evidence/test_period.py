@@ -63,7 +63,7 @@ def test_a_nights_factor_has_a_mean_of_one_at_most_however_far_its_labels_take_i
             wealth = series.wealth_of_series([series.Planned(draws, 0.25)], bets)
             factors.append(np.exp(wealth.gains[0] - wealth.exposures * end * 12))
         assert (np.mean(factors, axis=0) < 1).all()
-        assert (np.mean(factors, axis=0) > 0.4).all()
+        assert (np.mean(factors, axis=0) > 0.3).all()  # the share of its own time
 
 
 @pytest.mark.parametrize("end", [LOWER, UPPER])

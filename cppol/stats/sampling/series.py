@@ -100,10 +100,7 @@ def _gains(sample: Planned, bets: Bets, unplanned: float) -> Floats:
     """One population's factor: a mixture of its own time, of the other depths, and of no bet at all."""
     draws, share = sample.draws, unplanned / (len(_DEPTHS) + 1)
     worst = 0 if bets.end == LOWER else -draws.population
-    answered = draws.ticks[~np.isnan(draws.values)]
-    reach = min(draws.complete_to, math.sqrt(2) * answered[-1]) if len(answered) and sample.by_clocks else 0
-    others = sample.time * _DEPTHS
-    times = [(time, share) for time in others[others < reach][-3:]]
+    times = [(time, share) for time in _other_times(sample)]
     if sample.time <= draws.complete_to:
         times.append((sample.time, 1 - unplanned))
     gains = np.tile(bets.stakes * worst + math.log(share), (sample.groups.count if sample.groups else 1, 1))
@@ -112,3 +109,13 @@ def _gains(sample: Planned, bets: Bets, unplanned: float) -> Floats:
         # What could not be staked safely takes the total at its worst.
         gains = np.logaddexp(gains, read.gains + (bets.stakes - read.exposures) * worst + math.log(part))
     return gains
+
+
+def _other_times(sample: Planned) -> Floats:
+    """The few depths that are worth reading. To leave any out only lowers the wealth."""
+    draws, gaps = sample.draws, np.isnan(sample.draws.values)
+    if gaps.all() or not sample.by_clocks:
+        return np.zeros(0)
+    times = sample.time * _DEPTHS
+    times = times[times < min(draws.complete_to, math.sqrt(2) * draws.ticks[~gaps][-1])][-3:]
+    return times if gaps.any() or draws.complete_to < sample.time else times[times > sample.time]
