@@ -11,7 +11,7 @@ from cppol.records.tally import Tally
 from cppol.scan.stored_pool import StoredPool
 from cppol.stats.sampling.binomial import clopper_pearson
 from tests.evidence.simulated import Clocks, anchored, simulated_model, width
-from tests.monitors import Site
+from tests.monitors import Site, traffic
 from tests.stats.budget import within_level
 
 MODEL, NOVEL = simulated_model(), against("novel_mass")
@@ -81,3 +81,15 @@ def test_a_late_sheet_joins_later_nights_without_a_read_of_their_pools(tmp_path,
     assert novel["lower"] < 0.01 < novel["upper"] < min(0.05, before["upper"])
     assert (novel["guarantee"], "1 to 4 March" in novel["about"]) == ("time-uniform", True)
     assert 0.9 < epoch["accuracy"]["lower"] < 0.985 < epoch["accuracy"]["upper"]
+
+
+def test_late_rows_that_no_clock_was_kept_for_are_not_taken_as_undrawn(tmp_path):
+    """A whole small pool is answered, and then a large one joins it."""
+    site, rng = Site(tmp_path), np.random.default_rng(0)
+    site.write_pool(1, traffic(rng, 100, prefix="early"))
+    site.run(1)
+    site.answer_all()
+    assert site.run(1)["estimates"]["epoch"]["novel_mass"]["upper"] < 0.1
+    site.write_pool(1, traffic(rng, 60_000, 0.2, visible=False, prefix="late"), "late")
+    novel = site.run(1)["estimates"]["epoch"]["novel_mass"]
+    assert novel["lower"] < 0.2 < novel["upper"]

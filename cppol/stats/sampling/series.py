@@ -61,14 +61,24 @@ class Wealth:
         return self.bets.end * least_total(self.gains, self.exposures, self.bets.shares, alpha)
 
 
-def wealth_at(sample: Planned, bets: Bets, scale: float = 1.0) -> Wealth:
-    """One population's, with the stakes times `scale`."""
-    draws, time, stakes = sample.draws, sample.time, bets.capped(scale)
-    rows = int(np.searchsorted(draws.ticks, time, side="right"))
-    won = stakes * draws.residuals(bets, rows)
-    lines = np.log1p(won / draws.weights[:rows, None]) + won * (time - draws.ticks[:rows, None])
+def wealth_at(sample: Planned, bets: Bets) -> Wealth:
+    """One population's, at its time."""
+    stakes = bets.capped()
+    return Wealth(
+        bets, _gains_at(sample, bets, stakes, np.array([[sample.time]]))[:, 0], stakes * sample.time
+    )
+
+
+def _gains_at(sample: Planned, bets: Bets, stakes: Floats, times: Floats) -> Floats:
+    """For each group, time and bet. `times` is a column. No bet is made where drawn rows may be missing."""
+    draws = sample.draws
+    rows = int(np.searchsorted(draws.ticks, times.max(), side="right"))
+    ticks, weights = draws.ticks[:rows, None, None], draws.weights[:rows, None, None]
+    won = np.where(ticks <= times, stakes * draws.residuals(bets, rows)[:, None], 0)
+    lines = np.log1p(won / weights) + won * (times - ticks)
     gains = sample.groups.sums(lines) if sample.groups else lines.sum(axis=0, keepdims=True)
-    return Wealth(bets, gains + stakes * time * draws.guessed(bets), stakes * time)
+    gains += stakes * times * draws.guessed(bets)
+    return np.where(times <= draws.complete_to, gains, stakes * times * _worst(draws, bets))
 
 
 def bound_of_pair(first: Bound, second: Bound, end: End, alpha: float) -> Floats:
@@ -98,24 +108,17 @@ def wealth_of_series(samples: Sequence[Planned], bets: Bets) -> Wealth:
 
 def _gains(sample: Planned, bets: Bets, unplanned: float) -> Floats:
     """One population's factor: a mixture of its own time, of the other depths, and of no bet at all."""
-    draws, share = sample.draws, unplanned / (len(_DEPTHS) + 1)
-    worst = 0 if bets.end == LOWER else -draws.population
-    times = [(time, share) for time in _other_times(sample)]
-    if sample.time <= draws.complete_to:
-        times.append((sample.time, 1 - unplanned))
-    gains = np.tile(bets.stakes * worst + math.log(share), (sample.groups.count if sample.groups else 1, 1))
-    for time, part in times:
-        read = wealth_at(replace(sample, time=time), bets, 1 / time)
-        # What could not be staked safely takes the total at its worst.
-        gains = np.logaddexp(gains, read.gains + (bets.stakes - read.exposures) * worst + math.log(part))
-    return gains
+    others = sample.time * _DEPTHS
+    others = others[others <= sample.draws.complete_to] if sample.by_clocks else others[:0]
+    times, share = np.append(sample.time, others)[:, None], unplanned / (len(_DEPTHS) + 1)
+    stakes, worst = np.minimum(bets.stakes / times, bets.largest), _worst(sample.draws, bets)
+    # What could not be staked safely takes the total at its worst.
+    gains = _gains_at(sample, bets, stakes, times) + (bets.stakes - stakes * times) * worst
+    top = gains.max(axis=1)
+    mixed = np.append(1 - unplanned, np.full(len(others), share)) @ np.exp(gains - top[:, None])
+    return np.asarray(np.logaddexp(top + np.log(mixed), bets.stakes * worst + math.log(share)))
 
 
-def _other_times(sample: Planned) -> Floats:
-    """The few depths that are worth reading. To leave any out only lowers the wealth."""
-    draws, gaps = sample.draws, np.isnan(sample.draws.values)
-    if gaps.all() or not sample.by_clocks:
-        return np.zeros(0)
-    times = sample.time * _DEPTHS
-    times = times[times < min(draws.complete_to, math.sqrt(2) * draws.ticks[~gaps][-1])][-3:]
-    return times if gaps.any() or draws.complete_to < sample.time else times[times > sample.time]
+def _worst(draws: Draws, bets: Bets) -> int:
+    """The least that the total can be, with the stake's sign."""
+    return 0 if bets.end == LOWER else -draws.population
