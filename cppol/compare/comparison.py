@@ -44,7 +44,7 @@ def compare(
     nights = list(_nights(store, config, last, notes))
     start = start or last - dt.timedelta(config.policy.window_days - 1)
     recent = list(_with_traffic(store, [night for night in nights if night.date >= start], unseen, notes))
-    uniform = calibration.uniform_rows(recent) if calibrate else {}
+    uniform = {night.date: calibration.uniform_rows(night) for night in recent if calibrate}
     rows = labeled_rows(nights, unseen, config, uniform)
     candidate = read_candidate(location, config, rows[rows["unseen"]], classes, scores=calibrate)
     known, index = StoredNight.of(store, config, last).classes, config.class_index(candidate.classes)

@@ -218,6 +218,8 @@ def test_with_no_label_it_says_so(tmp_path):
 
 def test_the_uniform_holdout_calibrates_that_model_alone_and_the_old_discovery_closes(site):
     site.configure(data={"anchor_sampling": "random"})
+    alarms_night = compare(site, scored(site.labels).assign(model="v2"), "--calibrate", "--to", day(1))
+    assert alarms_night["calibration_rows"] > 15
     found = compare(site, scored(site.labels).assign(model="v2"), "--calibrate")
     # Only the rows that a base clock drew are uniform, and a novel label never calibrates.
     assert 30 < found["calibration_rows"] < (site.holdout["label"] != "pets").sum()

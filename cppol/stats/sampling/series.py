@@ -7,7 +7,7 @@ the totals. That needs each t to be fixed by what came before its population was
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
