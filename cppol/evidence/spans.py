@@ -8,7 +8,7 @@ from cppol.evidence.night import StoredNight
 from cppol.evidence.outlook import outlook
 from cppol.evidence.period import PeriodSample
 from cppol.evidence.sample import Sample
-from cppol.evidence.windows import aim_before, anchors_are_predictions
+from cppol.evidence.windows import aim_before, believed
 from cppol.records.rules import limits
 from cppol.store.store import Store
 
@@ -26,7 +26,7 @@ def together(
     store: Store, config: Config, nights: Sequence[StoredNight], anchors: bool = True
 ) -> PeriodSample | None:
     """Those of one model's nights that the team has begun on; None if there are none."""
-    anchors = anchors and not anchors_are_predictions(nights, config)
+    nights = believed(nights, config)
     begun = {night: sample for night in nights if (sample := first_sample(night, anchors))}
     if len(begun) < 2:
         return next(filter(None, (alone(night, config, anchors) for night in begun or nights[::-1])), None)

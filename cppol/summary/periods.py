@@ -13,7 +13,7 @@ from cppol.evidence.night import StoredNight
 from cppol.evidence.period import PeriodSample
 from cppol.evidence.quantities import against
 from cppol.evidence.spans import together
-from cppol.evidence.windows import anchors_are_predictions
+from cppol.evidence.windows import believed
 from cppol.records.base import RuleName
 from cppol.records.estimates import Estimate, Span
 from cppol.records.history import Brief
@@ -129,8 +129,8 @@ def _of_metric(
     nights: Sequence[StoredNight], name: str, span: tuple[dt.date, dt.date], config: Config
 ) -> PeriodEstimate | None:
     metric = config.estimates.metrics[name]
-    carrying = [night for night in nights if name in scanned_metrics(night, config)]
-    if not carrying or anchors_are_predictions(nights, config):
+    carrying = [night for night in believed(nights, config) if name in scanned_metrics(night, config)]
+    if not carrying:
         return None
     samples = [metric_sample(night, name) for night in carrying]
     sample = PeriodSample(samples, config.novel_mass.delta, [one.first_time for one in samples])

@@ -29,7 +29,7 @@ class KnownMean:
 def uniform_bounds(
     y: Floats, f: Floats, pool: KnownMean | Floats, delta: float
 ) -> tuple[float, float, float]:
-    """The lower bound, the upper bound and an estimate. NaN takes its worst value on each side.
+    """The lower bound, the upper bound and an estimate.
 
     An array for `pool` holds predictions for a second, independent sample, in random order. Each label is
     then paired with a batch of them, which pays for their mean's error without a share of `delta`.
@@ -43,26 +43,20 @@ def uniform_bounds(
 def _certain(y: Floats, pool: KnownMean | Floats) -> tuple[float, float]:
     if not isinstance(pool, KnownMean) or not pool.size:
         return 0.0, 1.0
-    seen = float(np.nansum(y))
-    return seen / pool.size, (seen + (pool.size - int(np.isfinite(y).sum()))) / pool.size
+    return float(y.sum()) / pool.size, (float(y.sum()) + (pool.size - len(y))) / pool.size
 
 
 def _estimate(y: Floats, f: Floats, pool: KnownMean | Floats) -> float:
-    both = ~np.isnan(y + f)
-    known = np.array([pool.low, pool.high]) if isinstance(pool, KnownMean) else pool[~np.isnan(pool)]
-    if both.sum() < 10 or not len(known):
-        return float(np.nanmean(y)) if np.isfinite(y).any() else 0.5
+    known = np.array([pool.low, pool.high]) if isinstance(pool, KnownMean) else pool
+    if len(y) < 10 or not len(known):
+        return float(y.mean())
     noise = 0.0 if isinstance(pool, KnownMean) else len(y) / len(known)
-    f = f[both]
-    weight = np.clip((f - f.mean()) @ y[both] / (f.var() * len(f) * (1 + noise) + 1e-9), 0, 1)
-    return float(y[both].mean() + weight * (known.mean() - f.mean()))
+    weight = np.clip((f - f.mean()) @ y / (f.var() * len(f) * (1 + noise) + 1e-9), 0, 1)
+    return float(y.mean() + weight * (known.mean() - f.mean()))
 
 
 def _lower(y: Floats, f: Floats, pool: KnownMean | Floats, alpha: float) -> float:
     n = len(y)
-    if not n:
-        return 0.0
-    y, f = np.nan_to_num(y), np.nan_to_num(f, nan=1.0)
     edges = np.array(betting.rounds(n))
     starts, lengths = edges[:-1], np.diff(edges)
     paired = None
@@ -75,7 +69,7 @@ def _lower(y: Floats, f: Floats, pool: KnownMean | Floats, alpha: float) -> floa
             ratio = ratio * (1 - starts / pool.size) * (1 - (starts + n) / (2 * pool.size))
     else:
         batch = len(pool) // n
-        means = np.nan_to_num(pool[: n * batch]).reshape(n, batch).sum(axis=1) / max(batch, 1)
+        means = pool[: n * batch].reshape(n, batch).sum(axis=1) / max(batch, 1)
         weight, ratio = _learn(y, f if batch else 0 * f, starts, noise=1 / max(batch, 1), slack=0.0)
         centre = _before(means, starts) / np.maximum(starts, 1)
         paired = (np.repeat(weight, lengths) * (means - np.repeat(centre, lengths)))[:, None]

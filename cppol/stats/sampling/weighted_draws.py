@@ -39,10 +39,6 @@ class Kinds:
         """The same pool, predicting 1 − y."""
         return Kinds(self.shares, self.weights, -self.logits)
 
-    def flat(self) -> "Kinds":
-        """The same pool with no prediction."""
-        return Kinds(self.shares, self.weights, np.zeros_like(self.logits))
-
     @cached_property
     def shifted(self) -> Floats:
         """The predictions: a row for each kind and a column for each zone."""
@@ -70,15 +66,10 @@ class Kinds:
         return np.sqrt((self.shares * self.weights) @ (risk * (1 - risk) + (risk - self.predictions) ** 2))
 
 
-def weighted_bounds(
-    kinds: Kinds, drawn: Ints, y: Floats, horizon: int, delta: float, census: bool = False
-) -> tuple[float, float]:
-    """Bounds from the kinds drawn so far and their outcomes. NaN takes its worst value on each side.
-
-    In a `census` the draws are the whole pool in random order, with equal weights.
-    """
-    lower = _lower(kinds, drawn, np.nan_to_num(y), horizon, delta / 2, census)
-    return lower, 1 - _lower(kinds.mirrored(), drawn, np.nan_to_num(1 - y), horizon, delta / 2, census)
+def weighted_bounds(kinds: Kinds, drawn: Ints, y: Floats, horizon: int, delta: float) -> tuple[float, float]:
+    """Bounds from the kinds drawn so far and their outcomes. NaN takes its worst value on each side."""
+    lower = _lower(kinds, drawn, np.nan_to_num(y), horizon, delta / 2)
+    return lower, 1 - _lower(kinds.mirrored(), drawn, np.nan_to_num(1 - y), horizon, delta / 2)
 
 
 def weighted_estimate(kinds: Kinds, drawn: Ints, y: Floats) -> float:
@@ -90,13 +81,11 @@ def weighted_estimate(kinds: Kinds, drawn: Ints, y: Floats) -> float:
     return float(np.interp(weights @ y[answered], expected, np.concatenate([[0], kinds.centres, [1]])))
 
 
-def _lower(kinds: Kinds, drawn: Ints, y: Floats, horizon: int, alpha: float, census: bool) -> float:
+def _lower(kinds: Kinds, drawn: Ints, y: Floats, horizon: int, alpha: float) -> float:
     weights = kinds.weights[drawn, None]
 
     def game(zones: Ints) -> betting.Game:
         values = kinds.centres[zones] + weights * (y[:, None] - kinds.predictions[:, zones][drawn])
-        if census:
-            values = betting.as_if_replaced(values, horizon)
         return betting.Game(values, kinds.floors[zones], kinds.spreads[zones])
 
     return betting.lower_bound(game, betting.zone_tops(kinds.centres), horizon, alpha)
