@@ -1,4 +1,4 @@
-"""The standing sample's labeled rows from earlier nights, which calibrate beside the user's anchors."""
+"""The sample's labeled rows from earlier nights, which calibrate beside the user's anchors."""
 
 import datetime as dt
 from contextlib import suppress

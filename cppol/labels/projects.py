@@ -59,7 +59,7 @@ def push(
 
 
 def _shared(store: Store, request: Request, body: RequestBody) -> ProjectId | None:
-    """The project of the model's standing sample, if the request belongs there and fits its form."""
+    """The project of the model's sample, if the request belongs there and fits its form."""
     pushed = [r for r in store.manifest.requests if r.sample and r.model == request.model and r.project]
     if request.sample and pushed:
         with suppress(CppolError):  # an old night's files may be gone

@@ -53,7 +53,7 @@ class Request(Frozen):
 
     @property
     def is_alarm(self) -> bool:
-        """Whether it takes one night's sample further than the standing sample does."""
+        """Whether it takes one night's sample further than the routine sheets do."""
         return self.purpose == "audit" and not self.sample
 
     @property

@@ -51,7 +51,7 @@ class Score(Frozen):
     false_breach: int  # nights within the limit that showed a breach, likewise
     nights_to_detection: int | None  # from the first night over the limit to the first breach; None: never
     labels_spent: int  # rows charged to the budget
-    audits: int  # sheets, the standing sample's too
+    audits: int  # sheets, the routine ones too
     alarm_audits: int
     labels: int  # lines that the team filled in, second opinions too
     claims: int  # distinct windows with a verdict

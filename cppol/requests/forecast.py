@@ -36,10 +36,9 @@ def forecast(store: Store, config: Config, model: Model, anchors: pd.DataFrame) 
     nightly = _TOP_UPS * costliest.nightly(config) if costliest else 0
     if costliest:
         cost = f", or {31 * nightly * labeling.price:,.0f} a month at your price" if labeling.price else ""
-        yield (
-            f"Standing sample: about {math.ceil(nightly):,} labels a night for policy."
-            f"{RULES[costliest.rule].setting}{cost}, less what random anchors supply."
-        )
+        less = ", less what the anchors supply" if config.data.anchor_sampling == "random" else ""
+        setting = RULES[costliest.rule].setting
+        yield f"Sample: about {math.ceil(nightly):,} labels a night for policy.{setting}{cost}{less}."
     days = min(_LONGEST_OFFER, 7 * math.ceil(policy.window_days * nightly / _CHEAP / 7))
     if nightly > _COSTLY and days > policy.window_days:
         yield (

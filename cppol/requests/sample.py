@@ -62,7 +62,7 @@ def open_sample(store: Store, config: Config, date: dt.date, today: dt.date) -> 
 
     room, window = min(remaining, settings.max_per_request), recent.window_to(date, "novel_mass")
     why = (
-        f"{phrases.plural(min(room, len(wanted)), 'label')} for the standing sample of "
+        f"{phrases.plural(min(room, len(wanted)), 'label')} for the sample of "
         f"{phrases.dates(window[0].date, date)}, which has about {phrases.plural(size, 'row')}."
     )
     if len(wanted) > room:

@@ -3,7 +3,7 @@
 Stored files never change. The manifest is migrated as it is opened, and the next commit stores it so. It
 notes the last commit of an earlier format, and a file from up to that commit is migrated at each read.
 
-- Format 1 had no standing sample. An audit drew one night's rows with replacement, by their risk.
+- Format 1 had no nightly sample. An audit drew one night's rows with replacement, by their risk.
 - Format 2 kept each night's rows in the order of one key, which is today's base clock, beside those audits.
 """
 

@@ -155,14 +155,13 @@ def replay(
     monitor = open_monitor(out)
     draw_report(monitor.store, monitor.config)
     ways["uniform"] = ways["cppol"]
-    if rerun := ways["cppol"].alarm_audits and config.labeling.sampling != "uniform":
-        print("The same nights again, with the audits after an alarm sampled uniformly:", file=sys.stderr)
+    if rerun := config.labeling.sampling != "uniform":
+        print("The same nights again, with a uniform sample:", file=sys.stderr)
         labeling = config.labeling.model_copy(update={"sampling": "uniform"})
         with tempfile.TemporaryDirectory() as scratch:
             again = Replay(open_folder(scratch), table, team, seed)
-            ways["uniform"] = (
-                again.start(config.model_copy(update={"labeling": labeling})).run(days).conduct()
-            )
+            again.start(config.model_copy(update={"labeling": labeling}))
+            ways["uniform"] = again.run(days).conduct()
     ways["spreadsheet"] = spreadsheet(table, days, team, config, seed)
     truth = Truth(table, days, config.policy.max_novel_mass)
     scores = {name: truth.score(conduct) for name, conduct in ways.items()}

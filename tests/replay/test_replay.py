@@ -78,14 +78,14 @@ def test_replay_reports_detection_and_cost_beside_uniform_sampling_and_the_sprea
     assert json.loads((tmp_path / "out" / "replay.json").read_text()) == scores
 
 
-def test_without_an_alarm_the_nights_are_run_once(tmp_path):
+def test_a_uniform_sample_is_replayed_by_itself_even_with_no_alarm(tmp_path):
     traffic(np.random.default_rng(0), 2000, 0.2).to_parquet(table := tmp_path / "table.parquet")
     flags = ["--nights", 2, "--pool", 1000, "--novel-mass", "0.01", "--direct"]
     result = cppol("replay", table, "--out", tmp_path / "out", *flags)
-    assert result.err.count("truly") == 2
-    assert result.out.splitlines()[0].split()[-2:] == ["cppol", "spreadsheet"]
+    assert result.err.count("truly") == 4
+    assert result.out.splitlines()[0].split()[-3:] == ["cppol", "uniform", "spreadsheet"]
     scores = json.loads((tmp_path / "out" / "replay.json").read_text())
-    assert scores["uniform"] == scores["cppol"]
+    assert scores["uniform"]["labels_spent"] != scores["cppol"]["labels_spent"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The standing sample, through whole monitors on simulated traffic."""
+"""The sample, through whole monitors on simulated traffic."""
 
 import shutil
 

@@ -162,7 +162,7 @@ def test_an_alarm_takes_one_nights_sample_further_in_steps(tmp_path):
 
 def forecast(site):
     out = site.command("check").out
-    return int(re.search(r"Standing sample: about ([\d,]+) labels", out)[1].replace(",", "")), out
+    return int(re.search(r"Sample: about ([\d,]+) labels", out)[1].replace(",", "")), out
 
 
 def with_errors(site, number, rows, anchors=0):

@@ -43,7 +43,7 @@ def of_requests(before: Manifest, store: Store, config: Config) -> list[Notice]:
 
 
 def _is_routine(request: Request, manifest: Manifest, config: Config) -> bool:
-    """A daily sheet of the standing sample, which the team knows to look for."""
+    """A daily sheet of the sample, which the team knows to look for."""
     before = manifest.requests[: manifest.requests.index(request)]
     recent = (r.sample and (request.night - r.night).days <= _ROUTINE_DAYS for r in before)
     return request.sample and config.labeling.daily and any(recent)
