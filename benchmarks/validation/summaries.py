@@ -171,8 +171,8 @@ labels had been one uniform sample with no gaps.
 
 **Whole monitors.** Each run replays March and April with a weekday team, from the monitor's first night. Its
 intervals are novel mass, accuracy and coverage, for each week and month. So few runs can show only a gross
-fault; the level is measured above. The width is accuracy's,
-and the target for its ratio at 1% novel is {TARGET}.
+fault; the level is measured above.
+The width is accuracy's, and the target for its ratio at 1% novel is {TARGET}.
 
 {monitors()}
 
