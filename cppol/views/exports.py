@@ -6,12 +6,14 @@ import io
 import pandas as pd
 
 from cppol import inputs
+from cppol.compare.calibration import uniform_rows
 from cppol.config import Config
 from cppol.config.data import Data
-from cppol.errors import InputError
+from cppol.errors import DamagedStoreError, InputError
+from cppol.evidence.night import StoredNight
 from cppol.labels.sheets import spreadsheet_safe
-from cppol.labels.table import labels_of
-from cppol.records.cells import NOVEL_LABEL
+from cppol.labels.table import Label, labels_of
+from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.history import Figure
 from cppol.records.manifest import Manifest
 from cppol.records.night import LabelFree
@@ -60,9 +62,13 @@ def history(manifest: Manifest) -> pd.DataFrame:
 
 
 def labels(store: Store, config: Config) -> pd.DataFrame:
-    """Each row that has a usable answer, once, with the columns that the team saw, and its split."""
+    """Each row that has a usable answer, once, with the columns that the team saw, and its split.
+
+    Sampled rows with no answer come last, since a candidate's calibration needs its outputs for them too.
+    """
     dates = sorted({night for request in store.manifest.requests for night in request.nights})
     rows = [row for date in dates for row in labels_of(store, config, date).usable()]
+    rows += [row for date in dates for row in _unanswered(StoredNight.of(store, config, date))]
     lines = []
     for row in rows:
         own = (
@@ -78,8 +84,20 @@ def labels(store: Store, config: Config) -> pd.DataFrame:
         }
         lines.append(dict(zip(_LABELS, own, strict=True)) | shown)
     table = pd.DataFrame(lines) if lines else pd.DataFrame(columns=_LABELS)
-    split = ["holdout" if held else "train" for held in held_out(table["id"])]
+    split = [
+        "unanswered" if row.label == GAP else "holdout" if held else "train"
+        for row, held in zip(rows, held_out(table["id"]), strict=True)
+    ]
     return table.assign(predicted=[row.predicted for row in rows], split=split)
+
+
+def _unanswered(night: StoredNight) -> list[Label]:
+    try:
+        keys = uniform_rows(night)
+    except DamagedStoreError:
+        return []
+    answered = {row.id for row in night.labels.usable()}
+    return [row for key in keys if (row := night.labels.rows.get(key)) and row.id not in answered]
 
 
 def csv_text(table: pd.DataFrame) -> str:

@@ -251,7 +251,10 @@ def test_sampled_rows_with_no_answer_keep_their_scores_in_the_calibration(tmp_pa
     assert (refused.status, "Rows with no answer count too" in refused.err) == (2, True)
     assert not Store.open(site.folder).manifest.candidates
 
-    found = compare(site, candidate, *flags)
+    site.command("labels", "--export", file := tmp_path / "labels.parquet")
+    export = pd.read_parquet(file)
+    assert set(export["id"][export["split"] == "unanswered"]) <= set(sheet["id"][hard])
+    found = compare(site, candidate[pool["id"].isin(export["id"])], *flags)
     assert found["calibration_rows"] < found["holdout"]["rows"] == (~hard).sum()
     site.write_pool(2, traffic(rng, 3000, prefix="new").assign(model="v2"))
     record = site.run(2)
