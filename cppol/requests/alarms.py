@@ -24,7 +24,7 @@ from cppol.store.store import Store
 from cppol.verdict.alarms import risen
 from cppol.verdict.sides import side
 
-_FIRST_STEP = 0.85  # of the rows that settle a healthy night; a true alarm mostly needs fewer
+_FIRST_STEP = 0.75  # of the rows that settle a healthy night; a true alarm mostly needs fewer
 _STEPS = 3  # each doubles the night's sample
 _SMALLEST = 30
 

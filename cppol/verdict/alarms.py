@@ -41,7 +41,7 @@ def contrary(answers: Sequence[Answers], window: Window, limit: float) -> Sequen
         odds = np.where(night.flagged_at_first > 0, 1 + rise * (1 - rates) / rates, 1 - rise)
         total = min(_CAP, max(0.0, total + float(np.log(odds).sum())))
         run = [*run, night] if total else []
-    return run if total > _FIRES and flagged_share(run) > limit else ()
+    return run if total > _FIRES and flagged_share(run) > limit + passing else ()
 
 
 def _usual_rates(answers: Sequence[Answers], limit: float) -> Floats:

@@ -156,7 +156,7 @@ def test_an_alarm_takes_one_nights_sample_further_in_steps(tmp_path):
         )
     steps = [request for request in site.requests("audit") if not request["sample"]]
     assert [request["night"] for request in steps] == [str(day(9))] * len(steps)
-    assert [request["rows"] for request in steps[:2]] == [187, 187]
+    assert [request["rows"] for request in steps[:2]] == [165, 165]
     assert rule(record)["verdict"] != "ok"
 
 
