@@ -12,10 +12,11 @@ from cppol.anchors.rows import score_name
 from cppol.compare.candidate import CandidateOutputs
 from cppol.config import Config
 from cppol.errors import InputError
+from cppol.evidence.calibration import uniform_places
 from cppol.evidence.night import StoredNight
 from cppol.records.manifest import CandidateAnchors
 from cppol.records.night import Model
-from cppol.records.request_body import FirstDraw, RowKey
+from cppol.records.request_body import RowKey
 from cppol.records.row_keys import id_keys
 from cppol.records.scan import SampleAnchors
 from cppol.stats.conformal.sets import class_scores
@@ -40,13 +41,8 @@ def refuse_to_calibrate(present: Model, candidate: Model, config: Config) -> Non
 
 
 def uniform_rows(night: StoredNight) -> list[RowKey]:
-    """Those whose base clock ticked in the first draw, with an answer or without.
-
-    An alarm's night counts too: it is often the only one with the new classes.
-    """
-    places, first = night.places(), night.sample(anchors=False).first_draw or FirstDraw()
-    ticked = night.stored.candidates["base_tick"].to_numpy()[places] <= first.time if first.time else []
-    return [night.stored.keys[at] for at in (places[: first.rows] if first.rows else places.compress(ticked))]
+    """An alarm's night counts too: it is often the only one with the new classes."""
+    return [night.stored.keys[place] for place in uniform_places(night)]
 
 
 def calibration_rows(uniform: Mapping[dt.date, Sequence[RowKey]], judged: pd.DataFrame) -> pd.DataFrame:

@@ -11,11 +11,11 @@ from cppol.stats.results import Ints
 def uniform_places(night: StoredNight) -> Ints:
     """The candidates whose base clock ticked in the night's first draw, once the team has begun on it.
 
-    No score had a say in choosing them, so a night that an alarm picked has none. A row with no answer is
-    among them: people leave the hard rows blank, so without those a clean pool would look novel.
+    No score had a say in choosing them. A row with no answer is among them: people leave the hard rows
+    blank, so without those a clean pool would look novel beside the rest.
     """
     places, first = night.places(), night.sample(anchors=False).first_draw
-    if first is None or (night.first_sheet and night.first_sheet.request.is_alarm):
+    if first is None:
         return places[:0]
     if first.rows:
         return places[: first.rows]
@@ -23,7 +23,9 @@ def uniform_places(night: StoredNight) -> Ints:
 
 
 def sample_anchors(night: StoredNight) -> SampleAnchors | None:
-    if night.scan.learned_score or not len(places := uniform_places(night)):
+    """None for a night that an alarm picked: it was picked for its scores, and would blunt the next alarm."""
+    picked = night.first_sheet and night.first_sheet.request.is_alarm
+    if picked or night.scan.learned_score or not len(places := uniform_places(night)):
         return None
     kept = night.stored.candidates.take(places)
     labels = np.array([night.labels.measured(night.stored.keys[place]) for place in places])

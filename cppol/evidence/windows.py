@@ -171,11 +171,11 @@ def aim_before(store: Store, night: StoredNight, rule: RuleName) -> Aim | None:
 
 def believed(nights: Sequence[StoredNight], config: Config) -> list[StoredNight]:
     """The nights, without their anchors if those together prove to be the model's predictions."""
-    copied = anchors_are_predictions(nights, config)
+    copied = _are_predictions(nights, config)
     return [night.without_anchors if copied else night for night in nights]
 
 
-def anchors_are_predictions(nights: Sequence[StoredNight], config: Config) -> bool:
+def _are_predictions(nights: Sequence[StoredNight], config: Config) -> bool:
     """Whether the anchors' labels just copy the model's predictions. One night may have too few to tell."""
     frames = [night.anchors_as_written for night in nights if len(night.fair_anchors)]
     if not frames or PREDICTION_CHECK in config.data.vouch:
