@@ -90,7 +90,7 @@ class StoredNight:
         return found
 
     def _pool_scores_higher(self) -> bool:
-        """Than the night's anchors, novel ones included, so that those cannot be a random sample of it."""
+        """Whether the pool scores higher than the night's anchors, which are then no random sample of it."""
         anchors = self.scanned_anchors
         scores = anchors["score"][(anchors["age"] == 0) & (anchors["predicted"] >= 0)].to_numpy()
         pool = uniform(self.stored.candidates, self.scan.rows.pool)["score"].to_numpy()
@@ -150,7 +150,7 @@ class StoredNight:
 
     @property
     def anchors_lead(self) -> bool:
-        """Anchors that came after the team's answers would be a second look at windows that had theirs."""
+        """Whether random anchors start the sample. Late ones do not, or windows would be tested twice."""
         return len(self.fair_anchors) > 0 and not self._store.manifest.nights[self.date].late_anchors
 
     @cached_property
@@ -184,12 +184,12 @@ class StoredNight:
         return self._samples[led]
 
     def led_by_anchors(self) -> Sample:
-        """Even if they came late."""
+        """The sample with the anchors first, even late ones."""
         rng = np.random.default_rng(seed(self._config.name, self.date, "anchors"))
         return after_anchors(self._asked(self._other_than_anchors), self.fair_anchors, rng)
 
     def places(self, anchors: bool = True) -> Ints:
-        """Those of the candidates that the sample draws from."""
+        """The positions of the candidates that the sample may draw."""
         return self._other_than_anchors if anchors and self.anchors_lead else np.arange(self.candidates)
 
     @property
@@ -211,7 +211,7 @@ class StoredNight:
         return dict(zip(rows["id"], zip(rows["label"], rows["name"], strict=True), strict=True))
 
     def _asked(self, places: Ints) -> Sample:
-        """These candidates, as far as the team has come or was first asked to."""
+        """The sample of these candidates, as far as the first draw goes or the team has come."""
         table, keys, first = self.stored.candidates, self.stored.keys, self.first_draw or FirstDraw()
         reached = {
             key
@@ -248,7 +248,10 @@ class StoredNight:
 
     @cached_property
     def own_draws(self) -> Sample | None:
-        """None, too, if the team has not begun on them, or the pool has changed since they were drawn."""
+        """The night's separate sample, which only a migrated store has.
+
+        None if the team has not begun on it, or the pool has changed since it was drawn.
+        """
         if (sheet := self._own_draws) is None or (sheet.body.items and not sheet.passed):
             return None
         body, draws = sheet.body, sheet.body.own_draws

@@ -110,21 +110,21 @@ def outlook(
 
 
 def once_asked_again(rule: RuleName, samples: Sequence[Sample]) -> Quantity:
-    """The rule's quantity for forecasts: an open doubt counts as far as earlier ones have held up."""
+    """The rule's quantity for forecasts: an answer that awaits another counts as far as such have held."""
     quantity = against(rule)
 
-    def doubts(sample: Sample) -> tuple[Floats, Bools, Bools]:
+    def answers(sample: Sample) -> tuple[Floats, Bools, Bools]:
         """Each row's value at its worst; whether that is still open; and whether its first answer had one."""
         values, opinions = quantity.values(sample), sample.rows["opinions"]
         still_open = ((values == 1) & (opinions == 1)) | (np.isnan(values) & np.isin(opinions, (1, 2)))
         first = quantity.values(sample.with_rows(label=sample.rows["first"])) != 0
         return np.where(np.isnan(values) & (opinions > 0), 1, values), still_open, first & (opinions > 0)
 
-    closed = [values[first & ~still_open] for values, still_open, first in map(doubts, samples)]
+    closed = [values[first & ~still_open] for values, still_open, first in map(answers, samples)]
     held = float(np.concatenate([*closed, [1.0]]).mean())
 
     def likely(sample: Sample) -> Floats:
-        values, still_open, _ = doubts(sample)
+        values, still_open, _ = answers(sample)
         return np.where(still_open, held, values)
 
     return replace(quantity, values=likely)

@@ -117,7 +117,7 @@ class PeriodSample:
 
     @cached_property
     def _is_series(self) -> bool:
-        """A pair has too few nights to guess their times by, unless many anchors fix both."""
+        """Whether one bet reads all the nights: three or more, or two whose many anchors fix their times."""
         count = len(self.samples)
         return count > 2 or (count == 2 and min(map(_anchors, self.samples)) >= _MANY_ANCHORS)
 
@@ -158,7 +158,7 @@ class PeriodSample:
     def _aimed(
         self, end: End, guesses: Guesses, variances: Sequence[float], times: Sequence[float], known: bool
     ) -> Bets:
-        """Around the Λ that would give the narrowest bound, and that the shortest time can still play."""
+        """Bets near the stake that should give the narrowest bound, capped for the least sampled night."""
         goal = 0.5 - math.log(shares.of_one_end(self.delta))
         best = _SKEW[end] * math.sqrt(2 * goal / np.divide(variances, times).sum())
         width = 0.3 if known else max(0.25, 0.8 / math.sqrt(len(times)))

@@ -116,7 +116,7 @@ class Recent:
         return outlook(rule, self._config, samples, self.tonight.anchors, None if since else before)
 
     def wealth(self, nights: Sequence[StoredNight], rule: RuleName) -> float:
-        """How far a window is likely to have come toward an ok, once its doubts have been asked again."""
+        """How near a window is likely to be to an ok after second opinions, as log wealth."""
         limit = RULES[rule].bad(limits(self._config.policy)[rule]) * (1 - self._config.labeling.miss_rate)
         likely = once_asked_again(rule, self.samples(self.nights, rule))
         return window_wealth(self.samples(nights, rule), likely, self._aim(nights, rule), limit)
@@ -160,7 +160,7 @@ class Recent:
 
 
 def aim_before(store: Store, night: StoredNight, rule: RuleName) -> Aim | None:
-    """The newest aim that was stored before this night was, so no label from this night on shaped it."""
+    """The newest stake and guess that were stored before this night, so its labels did not shape them."""
     for request in reversed(store.manifest.requests):
         if 0 < (night.date - request.night).days <= _AIM_DAYS and request.model == night.scan.model.key:
             with suppress(DamagedStoreError):

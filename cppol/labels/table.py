@@ -135,7 +135,7 @@ def _labels(
     index: ClassIndex,
     before: Mapping[RowKey, Label],
 ) -> dict[RowKey, Label]:
-    """The measuring sheets give a row its label; or else the others do, or it keeps its old one."""
+    """Label each row from the sheets that measure. Failing those, use the other sheets, or its old label."""
     lines: dict[RowKey, list[tuple[Sheet, Item]]] = {}
     for sheet in sheets:
         for key, item in sheet.lines(date).items():
@@ -174,7 +174,7 @@ def _why_outdated(sheet: Sheet, date: dt.date, pool: StoredPool) -> str:
     then, now = sheet.body.classes, pool.scan.classes
     if then != now and list(map(canonical, then)) != list(map(canonical, now)):
         return "the night's classes have changed since the team chose among them"
-    # With no confidence, a new row may well share an old one's id and class, so one change tells.
+    # Without confidences a new row can look like an old one, so one changed row outdates the whole sheet.
     if pool.scan.logged == 0:
         keys = {key[0]: key for key in pool.keys}
         if any(keys.get(key[0], key) != key for key in sheet.lines(date)):

@@ -114,10 +114,9 @@ class _Case:
     def _decided(self, oks: Sequence[Window], breaches: Sequence[Window]) -> Rule:
         pool = self._night.rows.pool
         if standing := [window for window in breaches if window.rows >= _ENOUGH_FOR_A_BREACH * pool]:
-            # The larger ones first, so that a few rows of tonight do not take a week's place.
-            return self._proved(
-                min(standing, key=lambda w: w.rows < _ENOUGH_FOR_A_BREACH * standing[-1].mean_night)
-            )
+            # The newest one, unless it is so small that a few rows of tonight would take a week's place.
+            fewest = _ENOUGH_FOR_A_BREACH * standing[-1].mean_night
+            return self._proved(next(window for window in standing if window.rows >= fewest))
         withdrawals = list(filter(None, map(self._withdrawal, oks)))
         for window in oks:
             if window.rows >= _ENOUGH_ROWS * pool and all(_ends(window, one) for one in withdrawals):
