@@ -35,7 +35,7 @@ NAMES = {"clinc150": "CLINC150", "banking77": "BANKING77"}
 CONFIG = Config(name="replay", data=Data(anchor_sampling="known-only"))
 LIMIT, HALF_DELTA = CONFIG.policy.max_novel_mass, CONFIG.novel_mass.delta / 2
 WEEKDAYS, CARELESS = Team(weekdays=True), Team(weekdays=True, false_novel_rate=0.02, skip_rate=0.01)
-RUNS, NIGHTS, NVD_RUNS = 2, 42, 2
+RUNS, NIGHTS, NVD_RUNS = 2, 42, 6
 HEALTHY_RUNS = 6  # one false alarm adds 5 labels a night to its run, so these cases need more
 ACCURACY_RUNS, FIRST_SHEETS = 3, 50
 STEP_NIGHTS = range(15, 40, 4)  # one on each day of the week
