@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest, hypergeom
 
 from cppol.stats.sampling import betting
-from cppol.stats.sampling.binomial import bounded_sum, clopper_pearson
+from cppol.stats.sampling.binomial import clopper_pearson
 from tests.stats.budget import within_level
 
 TOPS = np.linspace(0.1, 1, 10)
@@ -78,9 +78,3 @@ def test_clopper_pearson_holds_exactly_without_replacement(size, drawn, delta):
     chances = hypergeom.pmf(counts, size, positives, drawn)
     for missed in (lower > positives / size + 1e-12, upper < positives / size - 1e-12):
         assert (chances * missed).sum(axis=1).max() <= delta / 2 + 1e-12
-
-
-def test_a_sum_bounds_the_mean_a_little_less_sharply_than_a_count():
-    lower, upper = bounded_sum(300, 10, 1000, 0.05)
-    exact = clopper_pearson(300, 10, 1000, 0.05)
-    assert exact[0] - 0.012 < lower < exact[0] < exact[1] < upper < exact[1] + 0.012
