@@ -78,7 +78,8 @@ def key_of(night: Night) -> str:
     """Changes with all that later nights read from this one."""
     brief, basis = night.brief, night.basis
     read = brief.labeled, brief.label_free, brief.scores_refuted_on, brief.windows, brief.verdicts
-    return digest(night.scan, basis.answers, basis.measuring, basis.holds, night.tallies, *read)
+    own = night.scan, basis.answers, basis.measuring, basis.holds, night.tallies
+    return digest(*own, *read, brief.uncleared)
 
 
 def changes(old: Basis, new: Basis) -> list[str]:

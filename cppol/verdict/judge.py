@@ -118,7 +118,7 @@ class _Case:
             fewest = _ENOUGH_FOR_A_BREACH * standing[-1].mean_night
             return self._proved(next(window for window in standing if window.rows >= fewest))
         withdrawals = list(filter(None, map(self._withdrawal, oks)))
-        for window in oks:
+        for window in (ok for ok in oks if all(ok.last >= breach.last for breach in breaches)):
             if window.rows >= _ENOUGH_ROWS * pool and all(_ends(window, one) for one in withdrawals):
                 return self._held(window) if self._night.holds else self._proved(window)
         if self._scores_high and not self._why_scores_prove_nothing():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from cppol.evidence.windows import Recent
+from cppol.pipeline.basis import key_of
 from cppol.pipeline.monitor import open_monitor
 from tests.monitors import CLASSES, Site, cppol, day, traffic
 from tests.requests.test_sample import next_day, rule
@@ -48,6 +49,25 @@ def test_an_old_breach_is_not_forgotten_behind_a_spike_or_a_smaller_breach(tmp_p
     site.add_day(10, pool=800)
     record = site.run(10)
     assert (record["verdict"], rule(record)["uncleared"]["last"]) == ("breach", str(day(1)))
+
+
+def test_an_ok_is_not_carried_past_a_newer_breach_however_small(tmp_path, monkeypatch):
+    monkeypatch.setattr("cppol.verdict.alarms.contrary", lambda *_: ())  # as when the CUSUM falls just short
+    site = Site(tmp_path, "random", data=SMALL_DAYS)
+    site.add_day(1)
+    assert site.run(1)["verdict"] == "ok"
+    site.add_day(2, 0.3, visible=False, pool=200, anchors=200)
+    assert site.run(2)["verdict"] == "breach"
+    site.add_day(3, anchors=0)
+    assert site.run(3)["verdict"] == "undecided"
+
+
+def test_a_change_in_the_uncleared_breach_makes_later_nights_stale(tmp_path):
+    site = Site(tmp_path, "random")
+    site.add_day(1, 0.2, visible=False)
+    site.run(1)
+    night = open_monitor(site.location).store.manifest.nights[day(1)]
+    assert key_of(night) != key_of(night.but(brief=night.brief.but(uncleared={})))
 
 
 def test_anchors_that_prove_to_be_predictions_label_no_sampled_row(tmp_path):
