@@ -20,12 +20,13 @@ from cppol.evidence.night import StoredNight
 from cppol.evidence.period import METHOD
 from cppol.evidence.quantities import Quantity, against
 from cppol.evidence.sample import Sample
-from cppol.evidence.spans import LONGEST_TIME, first_sample
+from cppol.evidence.spans import first_sample
 from cppol.records.estimates import Estimate
 from cppol.records.rules import RULES
 from cppol.records.tally import Tally
 from cppol.stats.sampling.bet import LOWER, UPPER, Bets, End, least_total
 from cppol.stats.sampling.betting import ordered
+from cppol.stats.sampling.clocks import NEARLY_EVERY_ROW
 from cppol.stats.sampling.series import wealth_at
 
 _STAKES = np.array([0.9, 0.45, 0.22, 0.11, 0.05, 0.02])  # fixed, so that a late answer changes no bet
@@ -47,9 +48,8 @@ def tallies(night: StoredNight, config: Config) -> dict[str, Tally]:
 def tally_of(sample: Sample, quantity: Quantity) -> Tally:
     reading, (first, second, *_) = Reading(sample, quantity), quantity.guesses
     planned = reading.planned()
-    planned = replace(
-        planned, time=min(planned.time, LONGEST_TIME)
-    )  # or a whole small pool would outweigh all
+    # Without this cap, a small pool that was labeled whole would outweigh all the others.
+    planned = replace(planned, time=min(planned.time, NEARLY_EVERY_ROW))
 
     def gains(end: End) -> tuple[float, ...]:
         bold = Bets.of(end, first, _STAKES[:_BOLD])

@@ -10,9 +10,9 @@ from cppol.evidence.period import PeriodSample
 from cppol.evidence.sample import Sample
 from cppol.evidence.windows import aim_before, believed
 from cppol.records.rules import limits
+from cppol.stats.sampling.clocks import NEARLY_EVERY_ROW
 from cppol.store.store import Store
 
-LONGEST_TIME = 3.0  # by then nearly every row is drawn
 _FEW = 0.5  # anchors, as a share of the rows that the sample would draw
 
 
@@ -63,5 +63,5 @@ def _likely_times(store: Store, config: Config, nights: Sequence[StoredNight]) -
     for night in nights:
         week = store.manifest.briefs(night.date - dt.timedelta(config.policy.window_days - 1), night.date)
         rows = sum(brief.pool for brief in week if brief.model.key == night.scan.model.key)
-        times[night] = min(LONGEST_TIME, min(ticks, config.labeling.monthly_budget or ticks) / rows)
+        times[night] = min(NEARLY_EVERY_ROW, min(ticks, config.labeling.monthly_budget or ticks) / rows)
     return times

@@ -16,9 +16,8 @@ from cppol.records.request_body import FirstDraw
 from cppol.requests.sheet_rows import Wanted, add_request
 from cppol.scan.candidates import rows_per_tick
 from cppol.stats.results import Ints
+from cppol.stats.sampling.clocks import EVERY_ROW
 from cppol.store.store import Store
-
-EVERY_ROW = 20.0  # a time by which a row has not ticked about twice in a billion
 
 
 def rows_to(night: StoredNight, time: float) -> list[Wanted]:

@@ -15,15 +15,15 @@ from cppol.records.base import RuleName
 from cppol.records.night import Record
 from cppol.records.request_body import FirstDraw
 from cppol.requests import budget
-from cppol.requests.draws import EVERY_ROW, add_draws, first_rows, rows_to, time_for, unlisted
+from cppol.requests.draws import add_draws, first_rows, rows_to, time_for, unlisted
 from cppol.requests.follow_ups import rows_to_ask_again
 from cppol.requests.sheet_rows import Wanted
+from cppol.stats.sampling.clocks import EVERY_ROW, NEARLY_EVERY_ROW
 from cppol.store.store import Store
 from cppol.verdict.sides import side
 
 _MOST_FURTHER = 2  # a window that fell short is followed by one of at most so many times its ticks
 _RECENT_SHEETS = 10  # that show how long the team takes
-_WHOLE_FROM = 3.0  # by this time nearly every row has ticked, so all are asked for
 
 
 def open_sample(store: Store, config: Config, date: dt.date, today: dt.date) -> tuple[Store, str]:
@@ -100,7 +100,7 @@ def _plan(
         size = max(size, min(rows, round(ticks * found.rows_per_tick)))
         for night in window:
             first, start = night.first_draw, night.sample(recent.uses_anchors(rule)).start
-            time = (EVERY_ROW if ticks / rows > _WHOLE_FROM else ticks / rows) - start
+            time = (EVERY_ROW if ticks / rows > NEARLY_EVERY_ROW else ticks / rows) - start
             # A night that has been asked for goes further only with its whole window.
             times[night] = max(times.get(night, 0), time if further or not first else first.time)
     wanted = [one for night, time in times.items() for one in rows_to(night, time)]
@@ -170,7 +170,7 @@ def _after_shortfall(store: Store, config: Config, recent: Recent, found: Outloo
             wealth = min(wealth, 0.8 * goal)  # a night with many anchors plays other bets than a window does
         if (proved and proved.last >= night.date) or wealth >= goal:
             return 0
-        reached = min(_WHOLE_FROM, *(sample.complete_to for sample in samples))
+        reached = min(NEARLY_EVERY_ROW, *(sample.complete_to for sample in samples))
         return reached * sum(sample.pool for sample in samples) * min(_MOST_FURTHER, goal / max(wealth, 1e-9))
     return 0
 

@@ -26,12 +26,11 @@ from cppol.records.night import Record
 from cppol.records.request_body import RequestBody
 from cppol.records.row_keys import clock_times
 from cppol.records.scan import Scan
-from cppol.stats.sampling.clocks import first_ticks
+from cppol.stats.sampling.clocks import EVERY_ROW, first_ticks
 from cppol.store.folders import Folder
 from cppol.store.tables import ASKED_FILE, SAMPLE_FILE, read_table
 
 Document = dict[str, Any]
-_EVERY_ROW = 20.0  # a time by which every row has ticked
 
 
 def manifest(stored: Manifest, folder: Folder) -> Manifest:
@@ -108,7 +107,7 @@ def _clocks(
     """
     if plan["census"]:
         ticks = first_ticks(pool, pool, rng)
-        return ticks.tolist(), [1.0] * pool, max(_EVERY_ROW, 2 * float(ticks[-1])), _EVERY_ROW
+        return ticks.tolist(), [1.0] * pool, max(EVERY_ROW, 2 * float(ticks[-1])), EVERY_ROW
     inverse_chances, draws = np.array(plan["weights"]), plan["draws"]  # 1/(N·q), by risk bin
     rate = pool * inverse_chances.max()  # of all the clocks together, if the slowest has a rate of 1
     times = np.cumsum(rng.exponential(size=len(draws) + 1)) / rate

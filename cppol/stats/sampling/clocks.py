@@ -11,6 +11,9 @@ from cppol.stats.results import Floats, Interval, Ints
 from cppol.stats.sampling import bet
 from cppol.stats.sampling.betting import ordered
 
+# Times by which a clock of rate 1 has ticked: nineteen times in twenty, and all but twice in a billion.
+NEARLY_EVERY_ROW, EVERY_ROW = 3.0, 20.0
+
 # With no prediction, a bet guesses that the outcome is rare, usual or in between.
 _GUESSES = {bet.Guess(0.0): 0.6, bet.Guess(0.5): 0.15, bet.Guess(0.9): 0.25}
 _RARE_STAKE, _RARE_SHARE = 0.85, 0.5  # it shows soonest that a rare outcome is below a limit
