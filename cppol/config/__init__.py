@@ -171,6 +171,7 @@ class Labeling(Section):
     overdue_days: Days = 3
     expire_days: Days = 14
     aliases: dict[str, str] = {}
+    guide: Text | None = None  # a table that describes the classes
     days: Annotated[tuple[Weekday, ...], Field(min_length=1)] = WEEKDAYS
     second_opinions: bool = True
     miss_rate: ErrorRate = 0

@@ -14,6 +14,7 @@ from cppol.cell_text import with_cells
 from cppol.config import Config
 from cppol.config.queries import query_of
 from cppol.errors import CppolError, InputError, MissingInputError
+from cppol.inputs.guide import read_guide
 from cppol.inputs.night_files import list_files
 from cppol.labels.intake import take_answers
 from cppol.pipeline.monitor import Monitor
@@ -112,6 +113,10 @@ def check_night(monitor: Monitor, night: dt.date | None = None, docs: Path | Non
     yield f"Classes: {len(scan.classes):,} ({_some(list(scan.classes))})."
     if declared := [scan.classes[place] for place in config.class_index(scan.classes).catch_all]:
         yield f"Catch-all: rows of {_some(declared)} count as novel."
+    if config.labeling.guide:
+        if (guide := read_guide(monitor.folder, config, config.class_index(scan.classes))).problem:
+            raise InputError(guide.problem)
+        yield f"Guide: it describes {len(guide.entries.keys() & scan.classes):,} of the classes."
     yield (
         f"Anchors: {scan.rows.anchors:,} that day, {(tonight['label'] == GAP).sum():,} with no usable label; "
         f"{scan.rows.calibration:,} calibrate."
