@@ -24,6 +24,7 @@ _ORDER = {
     "audit": "The rows are in a random order, and a row counts only when all those above it are filled in.",
     "discovery": "Many of these rows look unlike the classes below. Name what is new.",
     "gather": "Some of these rows are of new classes, whose names are in the list, and some are not.",
+    "compare": "The rows are in a random order. Some may be of new classes, whose names are in the list.",
     "follow-up": "These rows need another look. If you can, give them to someone who has not seen them.",
 }
 

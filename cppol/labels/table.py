@@ -13,6 +13,7 @@ from typing import NamedTuple
 from cppol.config import Config
 from cppol.labels.resolve import Resolution, resolve
 from cppol.names import ClassIndex, canonical
+from cppol.records.base import FOR_RETRAINING
 from cppol.records.cells import GAP
 from cppol.records.ledger import Answer, Item, Request
 from cppol.records.manifest import Manifest
@@ -117,7 +118,7 @@ def _read(store: Store, config: Config, date: dt.date) -> NightLabels:
     for classes in dict.fromkeys(sheet.body.classes for sheet in faults):
         theirs = [sheet for sheet in faults if sheet.body.classes == classes]
         rows |= _labels(theirs, [], date, config.class_index(classes), rows)
-    measuring = [sheet for sheet in current if sheet.request.purpose != "gather"]
+    measuring = [sheet for sheet in current if sheet.request.purpose not in FOR_RETRAINING]
     rows |= _labels(current, measuring, date, config.class_index(pool.scan.classes), rows)
     problems = _grouped(_agreed(row.opinions).problem for row in rows.values() if row.opinions)
     problems += [

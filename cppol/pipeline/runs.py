@@ -12,6 +12,7 @@ from cppol.pipeline.monitor import Monitor
 from cppol.pipeline.staleness import Scope
 from cppol.pipeline.steps import Steps
 from cppol.requests.gathering import Gathered, open_gather
+from cppol.store.store import Store
 from cppol.verdict.advice import advise
 from cppol.views.night import NightView
 from cppol.views.notices.announce import cause, of_requests
@@ -50,11 +51,16 @@ def run_gather(
     """Take answers in, and open the next request for examples of the named topics."""
     monitor = run_answers(monitor, steps)
     store, gathered = open_gather(monitor.store, monitor.config, examples, only)
-    if gathered.request:
-        notices = of_requests(monitor.store.manifest, store, monitor.config)
-        monitor = monitor.with_store(advise(store, gathered.request.night)).with_notices(notices)
-        monitor = run_answers(monitor.with_store(steps.commit(monitor.store)), steps)
-    return monitor, gathered
+    return publish_requests(monitor, store, steps), gathered
+
+
+def publish_requests(monitor: Monitor, store: Store, steps: Steps) -> Monitor:
+    """Commit a store whose requests a command has changed, and deliver their sheets and notices."""
+    if store.manifest.requests == monitor.store.manifest.requests:
+        return monitor.with_store(store)
+    notices = of_requests(monitor.store.manifest, store, monitor.config)
+    monitor = monitor.with_store(advise(store, store.record().date)).with_notices(notices)
+    return run_answers(monitor.with_store(steps.commit(monitor.store)), steps)
 
 
 def backfill_scope(first: dt.date, last: dt.date, requests: bool = False, redo: bool = False) -> Scope:

@@ -9,8 +9,10 @@ from pydantic_core import to_json
 Verdict = Literal["ok", "undecided", "breach"]
 RuleName = str  # a key of cppol.records.rules.RULES
 # "audit" is any request for further rows of the sample.
-Purpose = Literal["audit", "discovery", "follow-up", "gather"]
-UNMEASURED: tuple[Purpose, ...] = ("discovery", "gather")  # their rows are picked, so they settle nothing
+Purpose = Literal["audit", "discovery", "follow-up", "gather", "compare"]
+# Their sheets suggest new classes, so their answers enter no estimate even if the sample draws the same rows.
+FOR_RETRAINING: tuple[Purpose, ...] = ("gather", "compare")
+UNMEASURED: tuple[Purpose, ...] = ("discovery", *FOR_RETRAINING)  # picked rows, which settle no night
 
 
 class Frozen(BaseModel):

@@ -50,6 +50,7 @@ class Request(Frozen):
     delivered: bool = False  # the sheet has been written
     project: ProjectId | None = None  # in the labeling tool, once pushed
     hints: tuple[Hint, ...] = ()
+    trial: str = ""  # of a compare request: a digest of the candidate's answers and of the rows to judge on
 
     @property
     def is_alarm(self) -> bool:

@@ -10,7 +10,7 @@ from cppol.config import Config
 from cppol.evidence.night import StoredNight
 from cppol.evidence.outlook import Outlook
 from cppol.evidence.windows import Recent
-from cppol.records.base import RuleName
+from cppol.records.base import FOR_RETRAINING, RuleName
 from cppol.records.cells import GAP
 from cppol.records.request_body import FirstDraw
 from cppol.requests.sheet_rows import Wanted, add_request
@@ -49,7 +49,7 @@ def unlisted(store: Store, rows: Sequence[Wanted]) -> list[Wanted]:
         night: {
             key
             for sheet in night.labels.sheets
-            if (status[sheet.request.id] == "open" and sheet.request.purpose != "gather")
+            if (status[sheet.request.id] == "open" and sheet.request.purpose not in FOR_RETRAINING)
             or (status[sheet.request.id] in ("answered", "settled") and sheet.request.purpose == "audit")
             for key, item in sheet.lines(night.date).items()
             if status[sheet.request.id] == "open" or item.item in sheet.passed

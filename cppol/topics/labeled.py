@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
 from cppol.evidence.night import StoredNight
+from cppol.records.base import FOR_RETRAINING
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.store.store import Store
 from cppol.topics.names import topic_name
@@ -29,7 +30,7 @@ class Labeled(NamedTuple):
 def labeled_rows(store: Store, config: Config, nights: Sequence[StoredNight]) -> list[Labeled]:
     """The labeled rows of these nights, and the novel ones of the last three months. Oldest first."""
     manifest, recent, found = store.manifest, {night.date: night for night in nights}, list[Labeled]()
-    gathered = {night for r in manifest.requests if r.purpose == "gather" for night in r.nights}
+    gathered = {night for r in manifest.requests if r.purpose in FOR_RETRAINING for night in r.nights}
     for brief in manifest.briefs(nights[-1].date - dt.timedelta(_DAYS), nights[-1].date):
         if (date := brief.date) in recent or date in gathered or manifest.nights[date].new_classes:
             with suppress(DamagedStoreError):

@@ -114,6 +114,7 @@ def _fill(request: Request) -> str:
         "discovery": ", to name the new classes",
         "follow-up": ", which need another look",
         "gather": ", for examples of the new classes",
+        "compare": ", to judge the candidate model",
     }
     rows = phrases.plural(request.rows, "row")
     return f"Have the team label {request.sheet} ({rows}{aim[request.purpose]}) and save it in labels/."
