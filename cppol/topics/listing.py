@@ -30,18 +30,7 @@ def find_topics(store: Store, config: Config, date: dt.date | None = None) -> To
     """The topics as of a stored night; by default the newest. It changes nothing."""
     view = look_at(store, config, store.record(date).date)
     names, resolved = named_topics(view, config)
-    members = {name: np.flatnonzero(view.rows["topic"] == name) for name in names}
-    hints, dismissed = list[Ints](), 0
-    for group in find_groups(view):
-        rows = view.rows.iloc[group]
-        name, unlabeled = _name_of(rows), group[~rows["labeled"].to_numpy()]
-        if name in members:
-            members[name] = np.append(members[name], unlabeled)
-        elif name == "":
-            hints.append(group)
-        else:
-            dismissed += 1
-
+    members, hints, dismissed = grouped(view, names)
     shares, merges = topic_shares(store, config, view.nights, names), near_names(names)
     words = keywords(view.rows["text"].tolist(), [*members.values(), *hints])
     first_seen, topics = _first_seen(store, view, config), list[Topic]()
@@ -68,6 +57,22 @@ def find_topics(store: Store, config: Config, date: dt.date | None = None) -> To
         topics=tuple(sorted(topics, key=lambda topic: (-topic.rows, -topic.labels))),
         notes=tuple(notes),
     )
+
+
+def grouped(view: View, names: Iterable[str]) -> tuple[dict[str, Ints], list[Ints], int]:
+    """Each topic's labeled rows and groups; the groups with no name; and how many proved to be known."""
+    members = {name: np.flatnonzero(view.rows["topic"] == name) for name in names}
+    hints, dismissed = list[Ints](), 0
+    for group in find_groups(view):
+        rows = view.rows.iloc[group]
+        name, unlabeled = _name_of(rows), group[~rows["labeled"].to_numpy()]
+        if name in members:
+            members[name] = np.append(members[name], unlabeled)
+        elif name == "":
+            hints.append(group)
+        else:
+            dismissed += 1
+    return members, hints, dismissed
 
 
 def named_topics(view: View, config: Config) -> tuple[dict[str, int], list[str]]:

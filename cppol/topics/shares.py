@@ -7,7 +7,7 @@ import numpy as np
 from cppol.config import Config
 from cppol.evidence.night import StoredNight
 from cppol.evidence.period import PeriodSample
-from cppol.evidence.quantities import RARE, Quantity
+from cppol.evidence.quantities import RARE, Quantity, against
 from cppol.evidence.sample import Sample
 from cppol.evidence.spans import alone, together
 from cppol.names import ClassIndex
@@ -28,9 +28,11 @@ def topic_shares(
     period = together(store, config, nights) if topics else None
     alarms = {request.night for request in store.manifest.requests if request.is_alarm}
     alarmed = next((night for night in reversed(nights) if night.date in alarms), None)
-    # That night is the traffic after an alarm, so it is preferred unless it has far fewer labels.
-    if period and alarmed and (own := alone(alarmed, config)) and 3 * _labels(own) >= _labels(period):
-        period = own
+    if period and alarmed and (own := alone(alarmed, config)):
+        # That night is the traffic after the alarm, which the quiet nights before it would dilute.
+        novel = own.share(against("novel_mass"))
+        if 3 * _labels(own) >= _labels(period) or (novel and novel.lower > config.policy.max_novel_mass):
+            period = own
     if period is None:
         return {}
     found = {

@@ -12,6 +12,7 @@ from cppol.pipeline.monitor import locked, open_monitor
 from cppol.pipeline.runs import run_gather
 from cppol.pipeline.steps import Steps
 from cppol.requests import budget
+from cppol.requests.gathering import Gathered
 from cppol.topics.figures import Topic, Topics
 from cppol.topics.listing import find_topics
 from flows.cli import output
@@ -64,22 +65,30 @@ def gather(
 ) -> None:
     """
     Args:
-        examples: labeled rows to reach for each named topic
-        topic: only these topics
+        examples: labeled rows to reach for each topic that is above a fifth of policy.max_novel_mass
+        topic: only these topics, however rare
     """
     if examples < 1:
         raise InputError(f"--examples must be at least 1, not {examples}.")
     with locked(location) as monitor:
         monitor, found = run_gather(monitor, Steps(), examples, topic or ())
     output.warn(monitor.problems)
-    if not found.topics:
+    if not found.topics and not found.minor:
         print("No label names a new topic yet, so there is nothing to gather. See `cppol topics`.")
         return
     rows = [
-        (one.topic, f"{one.examples:,}", f"{one.asked:,}", "enough" if one.examples >= examples else one.held)
+        (
+            one.topic,
+            "-" if one.share is None else phrases.percent(one.share),
+            *(f"{count:,}" for count in (one.examples, one.asked)),
+            "enough" if one.examples >= examples else one.held,
+        )
         for one in found.topics
     ]
-    output.table([("topic", "examples", "asked now", ""), *rows])
+    if rows:
+        output.table([("topic", "of traffic", "examples", "asked now", ""), *rows])
+    if found.minor:
+        output.say(_left(found))
     if found.request:
         manifest, limit = monitor.store.manifest, monitor.config.labeling.monthly_budget
         output.say(
@@ -90,15 +99,28 @@ def gather(
                 f"{budget.spent(manifest.requests, found.request.opened):,} of {limit:,} rows spent.",
             ]
         )
-    elif found.held:
-        output.say([f"No sheet was opened: {found.held}."])
+    elif found.held or not rows:
+        output.say([f"No sheet was opened: {found.held or 'no topic is large enough'}."])
     else:
-        output.say(
-            [
-                f"There are enough: each topic has at least {phrases.plural(examples, 'example')}.",
-                f"Next: cppol labels {shlex.quote(location)} --export labels.parquet",
-            ]
-        )
+        print(f"There are enough: each topic in the table has {phrases.plural(examples, 'example')} or more.")
+    if not found.request and any(one.examples >= examples for one in found.topics):
+        output.say([f"Next: cppol labels {shlex.quote(location)} --export labels.parquet"])
+
+
+def _left(found: Gathered) -> list[str]:
+    names = ", ".join(one.topic for one in found.minor[:_TOPICS_SHOWN])
+    if rest := found.minor[_TOPICS_SHOWN:]:
+        names += f" and {len(rest):,} more"
+    together = (
+        f"Together they are about {phrases.percent(sum(one.share or 0 for one in found.minor))} of traffic."
+    )
+    if found.minor[0].share is None:
+        together = "No topic has a share until the sample's sheets are labeled."
+    return [
+        f"Left {phrases.plural(len(found.minor), 'topic')}, named only once or estimated at no more than "
+        f"{phrases.limit(found.least_share)} of traffic: {names}.",
+        f"{together} --topic asks for any of them.",
+    ]
 
 
 def _lines(number: int, topic: Topic) -> list[str]:

@@ -109,6 +109,60 @@ def test_gathering_reaches_its_aim_within_the_budget_and_changes_no_figure(label
     assert [mine[key] == theirs[key] for key in ("rows", "rules", "conformal")] == [True] * 3
 
 
+def with_strays(frame):
+    """One row in 25 is of one of 40 rare topics."""
+    rng, stray = np.random.default_rng(3), frame["id"].str.startswith("row") & (frame.index % 25 == 0)
+    names = ["".join(rng.choice(list("bcdfghklmnpqrstvwxz"), 9)) for _ in range(40)]
+    frame.loc[stray, "label"] = np.resize(names, stray.sum())
+    return frame
+
+
+def test_gathering_takes_the_topics_that_matter_and_stops_and_says_what_it_left(tmp_path):
+    site = site_with_topics(tmp_path, 3000, change=with_strays)
+    site.run(1)
+    for _ in range(3):
+        site.answer_all()
+        said = site.command("gather", "--examples", 80).out
+    store = open_monitor(site.location).store
+    aims = {aim for one in store.manifest.requests for aim in store.body(one).aims}
+    assert (aims, "There are enough" in said) == (set(NEW), True)
+    strays = [one["name"] for one in topics_of(site) if one["name"] not in (None, *NEW)]
+    assert (f"Left {len(strays)} topics" in said, len(strays) > 3) == (True, True)
+    assert "Have the team" in site.command("gather", "--topic", strays[0]).out
+
+
+def test_a_topic_gets_four_sheets_at_most_unless_it_is_asked_for(labeled, tmp_path):
+    site = copied(labeled, tmp_path)
+    site.configure(labeling={"max_per_request": 6})
+    for _ in range(5):
+        site.answer_all()
+        said = site.command("gather", "--examples", 100).out
+    assert (len(site.requests("gather")), "it has had 4 sheets" in said) == (4, True)
+    assert "Have the team" in site.command("gather", "--examples", 100, "--topic", "crypto").out
+
+
+def test_what_matters_follows_the_limit(labeled, tmp_path):
+    site, shares = copied(labeled, tmp_path), {t["name"]: t["share"]["estimate"] for t in topics_of(labeled)}
+    site.configure(policy={"max_novel_mass": 0.9})
+    assert "no topic is large enough" in site.command("gather", "--examples", 60).out
+    site.configure(policy={"max_novel_mass": 5 * np.mean(list(shares.values()))})
+    said = site.command("gather", "--examples", 60).out
+    assert f"of traffic: {min(shares, key=shares.get)}." in said
+    assert set(site.filled(site.requests("gather")[0])["label"]) == {max(shares, key=shares.get)}
+
+
+def test_quiet_nights_do_not_dilute_a_topic_whose_own_night_proved_the_breach(tmp_path):
+    site, rng = site_with_topics(tmp_path, new={}), np.random.default_rng(1)
+    for number in range(1, 6):
+        site.write_pool(
+            number, messages(rng, 1500, {"crypto": 0.3 * (number == 5) + 0.001}, prefix=f"{number}-")
+        )
+        site.run(number)
+        site.answer_all()
+    site.command("labels")
+    assert topics_of(site)[0]["share"]["estimate"] > 0.2
+
+
 def test_a_topic_that_yields_nothing_is_given_up_unless_it_is_asked_for(labeled, tmp_path):
     site = copied(labeled, tmp_path)
     site.command("gather", "--examples", 80, "--topic", "Travel")
