@@ -25,6 +25,7 @@ test-long: $(VENV)/.developing
 
 test-services: $(VENV)/.developing
 	.ci/label-studio
+	.ci/language-model
 	.ci/storage
 	$(BIN)/pytest -m services
 

@@ -166,6 +166,7 @@ def test_the_config_reference_has_every_key_with_its_default():
         data=Data(anchor_sampling="random"),
         label_studio=LabelStudio(url="http://studio"),
         sql={"connection": "env:NAME"},
+        judge={"column": "judge"},
     )
     actual = dict(settings_of(config))
     assert documented.keys() == actual.keys()

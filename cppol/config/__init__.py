@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from cppol.config.data import Data
+from cppol.config.judge import Judge
 from cppol.config.kinds import Days, Level, Share, Text
 from cppol.config.patterns import has_date
 from cppol.config.queries import query_of
@@ -15,7 +16,7 @@ from cppol.config.sql import Sql
 from cppol.labeling_tools.label_studio import LabelStudio
 from cppol.labeling_tools.protocol import ToolSettings
 from cppol.limits import MAX_SHEET_ROWS
-from cppol.names import UNNAMED, ClassIndex, class_index, places_of
+from cppol.names import UNNAMED, ClassIndex, class_index, folded, places_of
 from cppol.section import Section
 
 ErrorRate = Annotated[float, Field(ge=0, lt=0.5)]
@@ -228,6 +229,7 @@ class Config(Section):
     assumptions: Assumptions = Assumptions()
     policy: Policy = Policy()
     labeling: Labeling = Labeling()
+    judge: Judge | None = None
     label_studio: LabelStudio | None = None
     notify: Notify = Notify()
     report: Report = Report()
@@ -266,6 +268,14 @@ class Config(Section):
             raise ValueError('a query needs [sql] with connection = "env:NAME"')
         if query_of(self.data.pools) and not has_date(self.data.pools):
             raise ValueError("the query in data.pools must pick one night's rows, as with WHERE day = {date}")
+        return self
+
+    @model_validator(mode="after")
+    def _judge_sees_what_the_team_does(self) -> Self:
+        if self.judge and self.judge.url and not self.data.show:
+            raise ValueError("judge.url is sent the columns of data.show, which is empty")
+        if self.judge and self.judge.column and folded(self.judge.column) in map(folded, self.data.show):
+            raise ValueError("data.show has judge.column, and the team must not see the judge's answers")
         return self
 
     @model_validator(mode="after")

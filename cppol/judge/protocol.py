@@ -1,0 +1,39 @@
+"""What cppol needs from a judge, and the simplest one: a column of the log."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from cppol.missing import NULL_SPELLINGS
+from cppol.names import ClassIndex
+
+
+class Question(NamedTuple):
+    classes: ClassIndex  # of the version that served the row
+    cells: Mapping[str, str]
+
+
+class Reply(NamedTuple):
+    text: str | None  # None: no answer came
+    tokens: int = 0
+
+
+class Judge(Protocol):
+    problem: str  # the last thing that went wrong. It holds no secret and no text of the server's
+
+    def ask(self, questions: Sequence[Question]) -> list[Reply]:
+        """Replies to the first so many, in order: to all of them, unless it gave up. It never raises."""
+        ...
+
+
+@dataclass
+class Column:
+    name: str
+    problem: str = ""
+
+    def ask(self, questions: Sequence[Question]) -> list[Reply]:
+        if any(self.name not in question.cells for question in questions):
+            self.problem = f"the pool has no column {self.name!r} (judge.column)"
+            return []
+        texts = [(question.cells[self.name].strip(), question.classes.classes) for question in questions]
+        return [Reply(None if text in NULL_SPELLINGS and text not in own else text) for text, own in texts]
