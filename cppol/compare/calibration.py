@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from cppol import phrases
 from cppol.anchors.rows import score_name
+from cppol.cell_text import quoted
 from cppol.compare.candidate import CandidateOutputs
 from cppol.config import Config
 from cppol.errors import InputError
@@ -56,7 +57,7 @@ def calibration_rows(uniform: Mapping[dt.date, Sequence[RowKey]], judged: pd.Dat
     if len(lacking := rows[~rows["scored"]]):
         count, first = phrases.plural(len(lacking), "more sampled row"), lacking.iloc[0]
         raise InputError(
-            f"--calibrate needs the candidate's outputs for {count}, such as the id {first['id']!r} of "
+            f"--calibrate needs the candidate's outputs for {count}, such as the id {quoted(first['id'])} of "
             f"{first['night']}. Rows with no answer count too. Score every row of a fresh "
             "`cppol labels --export`, or those nights' whole pools."
         )

@@ -7,9 +7,12 @@ from glob import escape
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from cppol import inputs
 from cppol.anchors.rows import raw_scores
+from cppol.cell_text import quoted
 from cppol.config import Config, Score
 from cppol.config.data import Data
 from cppol.errors import InputError
@@ -21,7 +24,9 @@ from cppol.inputs.formats.table import Selection
 from cppol.inputs.pool import inspect_pool
 from cppol.labels.sheets import spreadsheet_safe
 from cppol.quality import set_aside
+from cppol.records.base import digest
 from cppol.records.night import Model
+from cppol.records.row_keys import id_keys
 from cppol.stats.results import Floats
 from cppol.store.folders import split_location
 
@@ -35,12 +40,29 @@ class CandidateOutputs:
     classes: tuple[str, ...]
     logged: int | None  # as in a scan
     outputs: pd.DataFrame  # `_LINES`, with the index of the labeled rows that the file has
+    answers: pd.DataFrame  # for every row: id_key, row, top and night, which is NaT if none can be read
+    file: str
+
+    @property
+    def key(self) -> str:
+        """The same for any file that gives the same answers, in any order."""
+        lines = pd.util.hash_pandas_object(self.answers[["id_key", "night", "top"]], index=False)
+        return digest(self.classes, int(lines.to_numpy().sum()))
 
 
 def read_candidate(
-    location: str, config: Config, wanted: pd.DataFrame, classes: Sequence[str] = (), *, scores: bool = False
+    location: str,
+    config: Config,
+    wanted: pd.DataFrame,
+    classes: Sequence[str],
+    *,
+    scores: bool,
+    every_row: bool,
 ) -> CandidateOutputs:
-    """`wanted` has the labeled rows. With `scores`, the file must have the user's own score too."""
+    """`wanted` has the labeled rows, and only those must be sound unless `every_row` is set.
+
+    With `scores`, the file must have the user's own score too.
+    """
     folder, name = split_location(location)
     files = inputs.find_files(folder, escape(name), [_ANY_DAY])[_ANY_DAY]
     if len(files) != 1:
@@ -52,24 +74,24 @@ def read_candidate(
     if pool.other_model:
         raise InputError(f"{name} names several models in `{config.data.columns.model}`. Keep one.")
     checked, ids = pool.checked_files[0], _spellings(wanted["id"])
-    frames, bad = [], []
+    frames, answers, bad = [], [], []
     for shard in pool.shards():
         for batch in inputs.read_batches(shard, config, _ANY_DAY, logged=checked.layout.logged):
             frames.append(_lines(batch, ids, config))
-            bad += [row for row in batch.rejected if row.id in ids or not row.id]
+            answers.append(
+                pd.DataFrame({"id_key": id_keys(batch.ids), "row": batch.rows, "top": batch.predicted})
+            )
+            bad += [row for row in batch.rejected if every_row or row.id in ids or not row.id]
     if bad:
         hint = "\nIf it has other classes than data.columns.classes, list them all with --classes."
         raise InputError(
             set_aside.explain(set_aside.describe(name, bad)) + hint * bool(config.data.columns.classes)
         )
     lines = pd.concat([frame for frame in frames if len(frame)] or [pd.DataFrame(columns=_LINES)])
-    lines = _dated(lines, wanted, checked, config)
-    if len(wanted) and not len(lines):
-        raise InputError(
-            f"{name} has none of the holdout's rows, such as the id {wanted['id'].iloc[0]!r}. "
-            "Score the rows that `cppol labels --export` marks as holdout, and keep their id and night."
-        )
-    return CandidateOutputs(pool.model, pool.classes, checked.layout.logged, _matched(wanted, lines, name))
+    nights, every = _nights(checked, config), pd.concat(answers, ignore_index=True)
+    lines, every = (one.astype({"row": np.int64}).merge(nights, how="left") for one in (lines, every))
+    outputs = _matched(wanted, lines, name)
+    return CandidateOutputs(pool.model, pool.classes, checked.layout.logged, outputs, every, name)
 
 
 def _settings(file: InputFile, config: Config, classes: Sequence[str], scores: bool) -> Config:
@@ -95,11 +117,10 @@ def _spellings(ids: "pd.Series[str]") -> dict[str, str]:
 
 def _lines(batch: Batch, ids: dict[str, str], config: Config) -> pd.DataFrame:
     assert batch.probabilities is not None
-    names = batch.ids.to_pylist()
-    at = np.flatnonzero([name in ids for name in names])
+    at = pc.indices_nonzero(pc.is_in(batch.ids, pa.array(ids, pa.string()))).to_numpy()
     probabilities: Floats = batch.probabilities[:, at].astype(np.float64)
     values = (
-        [ids[names[place]] for place in at],
+        [ids[name] for name in batch.ids.take(at).to_pylist()],
         batch.rows[at],
         batch.predicted[at].astype(np.int64),
         batch.top[at].astype(np.float64),
@@ -109,33 +130,38 @@ def _lines(batch: Batch, ids: dict[str, str], config: Config) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(_LINES, values, strict=True)))
 
 
-def _dated(lines: pd.DataFrame, wanted: pd.DataFrame, checked: CheckedFile, config: Config) -> pd.DataFrame:
-    """The lines with their night, or "" if none can be read; without those that are of other nights."""
-    days: dict[int, str] = {}
+def _nights(checked: CheckedFile, config: Config) -> pd.DataFrame:
+    """The `night` of each `row`; empty without that column."""
+    rows, nights = [np.zeros(0, np.int64)], [np.zeros(0, "datetime64[s]")]
     if column := Headers(checked.table).find("night"):
         for chunk in checked.table.read(Selection((column,))):
-            read = timestamps.days(chunk.columns[column], config.zone, None)
-            days |= zip(chunk.rows[~np.isnat(read)].tolist(), map(str, read[~np.isnat(read)]), strict=True)
-    nights = [days.get(row, "") for row in lines["row"]]
-    keys = set(zip(wanted["id"], map(str, wanted["night"]), strict=True))
-    ours = [not key[1] or key in keys for key in zip(lines["id"], nights, strict=True)]
-    return lines.assign(night=pd.array(nights, dtype=str)).iloc[np.flatnonzero(ours)]
+            rows.append(chunk.rows)
+            nights.append(timestamps.days(chunk.columns[column], config.zone, None))
+    return pd.DataFrame({"row": np.concatenate(rows), "night": np.concatenate(nights)})
+
+
+def needs_night(file: str, row: int, name: str) -> InputError:
+    return InputError(
+        f"{file}, row {row}: the id {quoted(name)} names several rows, so each line needs its `night`, "
+        "written as 2026-03-01. `cppol labels --export` has that column."
+    )
 
 
 def _matched(wanted: pd.DataFrame, lines: pd.DataFrame, name: str) -> pd.DataFrame:
     """By id; and by night too, for an id that names other rows on other nights."""
+    keys = set(zip(wanted["id"], map(str, wanted["night"]), strict=True))
+    lines = lines.assign(night=lines["night"].dt.strftime("%Y-%m-%d").fillna("").astype(str))
+    ours = [not key[1] or key in keys for key in zip(lines["id"], lines["night"], strict=True)]
+    lines = lines.iloc[np.flatnonzero(ours)]
     differ = lines.groupby("id")["top"].transform("nunique") > 1
     unsure = {*wanted["id"][wanted["reused"]], *lines["id"][differ]}
     if len(undated := lines[lines["id"].isin(unsure) & (lines["night"] == "")]):
-        raise InputError(
-            f"{name}, row {undated['row'].iloc[0]}: the id {undated['id'].iloc[0]!r} names several rows, "
-            "so it needs its `night`, written as 2026-03-01. Keep that column from `cppol labels --export`."
-        )
+        raise needs_night(name, undated["row"].iloc[0], undated["id"].iloc[0])
     rows, lines = (
         frame.assign(night=frame["night"].astype(str).where(frame["id"].isin(unsure), ""))
         for frame in (wanted[["id", "night"]].assign(place=wanted.index), lines)
     )
     found = rows.merge(lines.drop_duplicates(["id", "night", "top"]), on=["id", "night"]).set_index("place")
     if len(twice := found["id"][found.index.duplicated()]):
-        raise InputError(f"{name} predicts two classes for the id {twice.iloc[0]!r} on one night. Keep one.")
+        raise InputError(f"{name} predicts two classes for the id {quoted(twice.iloc[0])} on one night.")
     return found[_LINES]

@@ -2,27 +2,32 @@
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from functools import partial
 
 import pandas as pd
 
 from cppol import phrases
+from cppol.cell_text import quoted
 from cppol.compare import calibration
+from cppol.compare import trial as trials
 from cppol.compare.candidate import read_candidate
-from cppol.compare.figures import Comparison, Counts, Holdout, NewClass, Traffic
-from cppol.compare.rows import Unseen, judged, labeled_rows, new_classes
+from cppol.compare.figures import Comparison, Counts, Holdout, NewClass, Traffic, Verdict
+from cppol.compare.rows import Judge, Unseen, labeled_rows
 from cppol.compare.traffic import UnseenSample
+from cppol.compare.trial import Trial
 from cppol.config import Config
 from cppol.errors import DamagedStoreError, InputError
 from cppol.evidence.night import StoredNight
-from cppol.evidence.period import PeriodSample
 from cppol.evidence.spans import together
 from cppol.inputs.formats.header import listed
+from cppol.records.base import digest
 from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.estimates import Estimate
 from cppol.store.store import Store
 
 _COMMONEST = 10
 _FEW_ROWS, _WEAK_RECALL = 5, 0.7
+_ADVICE = "Score the newest nights' whole pools with the candidate, and add --ask."
 
 
 def compare(
@@ -35,48 +40,72 @@ def compare(
     unseen_from: dt.date | None = None,
     classes: Sequence[str] = (),
     calibrate: bool = False,
+    ask: bool = False,
 ) -> tuple[Comparison, Store]:
-    """The present model is that of `last`. The store changes only with `calibrate`, and is not committed."""
+    """The present model is that of `last`. `calibrate` and `ask` change the store, uncommitted."""
     record, notes, unseen = store.record(last), list[str](), Unseen(unseen_from)
-    present, last = record.model, record.date
-    if (start := max(filter(None, (first, unseen_from)), default=None)) and start > last:
-        raise InputError(f"No night is stored from {start} to {last}. See `cppol status`.")
-    nights = list(_nights(store, config, last, notes))
-    start = start or last - dt.timedelta(config.policy.window_days - 1)
-    recent = list(_with_traffic(store, [night for night in nights if night.date >= start], unseen, notes))
+    if (start := max(filter(None, (first, unseen_from)), default=None)) and start > record.date:
+        raise InputError(f"No night is stored from {start} to {record.date}. See `cppol status`.")
+    nights, tonight = (
+        list(_nights(store, config, record.date, notes)),
+        StoredNight.of(store, config, record.date),
+    )
+    start = start or record.date - dt.timedelta(config.policy.window_days - 1)
+    failed = [night.date for night in nights if night.date >= start and night.date in store.manifest.failures]
+    notes += [f"The traffic of {date} is left out: its last run failed." for date in failed]
+    recent = [night for night in nights if night.date >= start and night.date not in failed]
     uniform = {night.date: calibration.uniform_rows(night) for night in recent if calibrate}
-    rows = labeled_rows(nights, unseen, config, uniform)
-    candidate = read_candidate(location, config, rows[rows["unseen"]], classes, scores=calibrate)
-    known, index = StoredNight.of(store, config, last).classes, config.class_index(candidate.classes)
-    new = new_classes(known, index)
-    rows, kept = judged(rows, candidate, known, index, new), None
+    labeled = labeled_rows(nights, unseen, config, uniform)
+    wanted = labeled[labeled["unseen"]]
+    candidate = read_candidate(location, config, wanted, classes, scores=calibrate, every_row=ask)
+    key = digest(config.name, candidate.key, first, unseen_from)
+    sheets = [one for one in store.manifest.requests if one.trial == key and last in (None, one.night)]
+    if sheets and sheets[-1].night != record.date:  # a trial keeps its nights when later ones are stored
+        again = partial(compare, first=first, unseen_from=unseen_from, classes=classes, calibrate=calibrate)
+        return again(store, config, location, last=sheets[-1].night, ask=ask)
+    judge, trial, kept = Judge(tonight.classes, config.class_index(candidate.classes)), None, None
+    if ask or sheets:
+        sheets = [sheet for sheet in sheets if sheet.night == record.date]
+        trial = trials.trial_of(store, recent, key, sheets, candidate, judge, labeled, unseen)
+        recent = trial.nights
+    elif len(wanted) and not len(candidate.outputs):
+        raise InputError(
+            f"{candidate.file} has none of the holdout's rows, such as {quoted(wanted['id'].iloc[0])}. "
+            "Score the rows that `cppol labels --export` marks as holdout, and keep their id and night."
+        )
+    rows = judge.rows(labeled.join(candidate.outputs.drop(columns=["id", "row"])))
     if calibrate:
-        calibration.refuse_to_calibrate(present, candidate.model, config)
+        calibration.refuse_to_calibrate(record.model, candidate.model, config)
         anchors = calibration.calibration_rows(uniform, rows)
-        store, kept = calibration.keep(store, config, last, candidate, anchors), (anchors["truth"] >= 0).sum()
+        store = calibration.keep(store, config, record.date, candidate, anchors)
+        kept = (anchors["truth"] >= 0).sum()
 
     rows = rows[rows["label"] != GAP]
-    sizes = {night.date: unseen.count(night) for night in recent}
-    period = together(store, config, recent, anchors=False) or PeriodSample([], config.novel_mass.delta)
-    drawn = UnseenSample(period, sizes, rows, unseen)
-    difference = drawn.accuracy_difference(new)
-    verdict: Literal["better", "worse", "undecided"] = (
-        "better" if difference.lower > 0 else "worse" if difference.upper < 0 else "undecided"
-    )
-    traffic = Traffic(
-        nights={date: size / sum(drawn.sizes.values()) for date, size in drawn.sizes.items() if size},
-        accuracy_difference=difference,
-        novel_mass=drawn.novel_mass(),
-        labels_needed=drawn.labels_needed() if verdict == "undecided" else None,
-    )
+    period = together(store, config, recent, anchors=False)
+    samples, about = (period.samples, f"traffic like {period.about}") if period else ((), "no traffic")
+    drawn = UnseenSample(samples, rows, unseen, config.novel_mass.delta, about)
+    sizes = trial.sizes if trial else {sample.date: sample.pool for sample in samples}
+    difference = trial.difference(config.novel_mass.delta) if trial else drawn.accuracy_difference()
+    verdict, reason = _verdict(difference, trial)
+    action = _ADVICE if verdict == "undecided" and not trial else ""
+    if trial and ask:
+        store, action = trials.ask(store, config, trial, tonight, difference)
     found = Comparison(
         verdict=verdict,
-        reason=_reason(verdict, traffic),
-        present=present,
+        reason=reason,
+        next_action=action,
+        present=record.model,
         candidate=candidate.model,
-        traffic=traffic,
+        traffic=Traffic(
+            nights={date: size / sum(sizes.values()) for date, size in sizes.items() if size},
+            accuracy_difference=difference,
+            novel_mass=drawn.novel_mass(),
+        ),
+        trial=trial and trial.counts(store),
         holdout=_holdout(rows[rows["unseen"] & ~rows["again"]]),
-        new_classes=tuple(_new_class(candidate.classes[at], at, rows[~rows["again"]], drawn) for at in new),
+        new_classes=tuple(
+            _new_class(candidate.classes[at], at, rows[~rows["again"]], drawn) for at in judge.new
+        ),
         calibration_rows=kept,
         notes=(),
     )
@@ -95,18 +124,6 @@ def _nights(store: Store, config: Config, last: dt.date, notes: list[str]) -> It
                 notes.append(f"{brief.date} is left out: {error}")
             else:
                 yield night
-
-
-def _with_traffic(
-    store: Store, nights: Sequence[StoredNight], unseen: Unseen, notes: list[str]
-) -> Iterator[StoredNight]:
-    for night in nights:
-        if night.date in store.manifest.failures:
-            notes.append(f"The traffic of {night.date} is left out: its last run failed.")
-        elif night.stored.pruned and not unseen.start:
-            notes.append(f"The traffic of {night.date} is left out: `cppol prune` freed its rows.")
-        else:
-            yield night
 
 
 def _counts(rows: pd.DataFrame) -> Counts:
@@ -152,22 +169,26 @@ def _new_class(name: str, place: int, rows: pd.DataFrame, drawn: UnseenSample) -
     )
 
 
-def _reason(verdict: str, traffic: Traffic) -> str:
-    found = traffic.accuracy_difference
-    if verdict != "undecided":
-        return f"The candidate is {'more' if verdict == 'better' else 'less'} accurate on traffic."
+def _verdict(found: Estimate, trial: Trial | None) -> tuple[Verdict, str]:
+    if found.lower > 0:
+        return "better", "The candidate is more accurate on traffic."
+    if found.upper < 0:
+        return "worse", "The candidate is less accurate on traffic."
+    if trials.is_negligible(found):
+        return "undecided", "The two are within half a point of each other on traffic."
+    if trial:
+        rows = f"{phrases.plural(len(trial.differing), 'row')} of {trial.rows:,}"
+        return "undecided", f"The two differ on {rows}. Labels for {found.labels:,} of those cannot tell yet."
     rows = phrases.plural(found.labels, "row")
-    reason = (
-        f"The holdout is too small to tell which is more accurate on traffic: it has {rows} drawn at random."
+    return (
+        "undecided",
+        f"The holdout is too small to tell which is more accurate: it has {rows} drawn at random.",
     )
-    if traffic.labels_needed:
-        return f"{reason} About {traffic.labels_needed:,} would likely tell."
-    return f"{reason} They show next to no difference." if found.labels else reason
 
 
 def _notes(found: Comparison, config: Config, classes_given: bool) -> Iterator[str]:
     holdout, new = found.holdout, found.new_classes
-    if holdout.unscored:
+    if holdout.unscored and not found.trial:
         yield (
             f"The candidate's file lacks {phrases.plural(holdout.unscored, 'holdout row')}. "
             "Export the labels again, and score them all."

@@ -7,6 +7,8 @@ from cppol.records.base import Frozen
 from cppol.records.estimates import Estimate
 from cppol.records.night import Model
 
+Verdict = Literal["better", "worse", "undecided"]
+
 
 class Counts(Frozen):
     """About the holdout's own rows, with no guarantee: many were chosen for looking novel."""
@@ -38,20 +40,31 @@ class NewClass(Frozen):
 
 
 class Traffic(Frozen):
-    """From the holdout's rows that were drawn with known chances."""
+    """From the holdout's randomly drawn rows. With a trial, the first two are from that."""
 
     nights: dict[dt.date, float]  # each one's weight
     accuracy_difference: Estimate  # the candidate's, less the present model's
     novel_mass: Estimate  # under the candidate
-    labels_needed: int | None  # a guess of how many such rows would tell; None if told, or out of reach
+
+
+class TrialCounts(Frozen):
+    """Of the rows that `--ask` draws from."""
+
+    rows: int  # the pools' rows in the candidate's file, without those that it may have trained on
+    differing: int  # on which the two give different answers
+    fixed: int  # among the labeled ones of those
+    broken: int
+    sheets: tuple[str, ...]
 
 
 class Comparison(Frozen):
-    verdict: Literal["better", "worse", "undecided"]  # in accuracy on traffic
+    verdict: Verdict  # in accuracy on traffic
     reason: str
     present: Model
     candidate: Model
+    next_action: str = ""
     traffic: Traffic
+    trial: TrialCounts | None = None
     holdout: Holdout
     new_classes: tuple[NewClass, ...]
     calibration_rows: int | None = None  # kept for the candidate, if that was asked for

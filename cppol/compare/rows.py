@@ -3,18 +3,18 @@
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from cppol.compare.candidate import CandidateOutputs
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.evidence.night import StoredNight
 from cppol.names import AmbiguousLabel, ClassIndex
 from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL, right
 from cppol.records.request_body import RowKey
-from cppol.records.split import held_out, keys_held_out
+from cppol.records.split import held_out
 from cppol.stats.results import Bools
 
 _KINDS = {"night": object, "id": str, "p": float, "predicted": str, "label": int, "name": str, "shown": str}
@@ -25,12 +25,6 @@ class Unseen:
     """The rows that the candidate was not trained on: the holdout, or all from some night on."""
 
     start: dt.date | None = None
-
-    def count(self, night: StoredNight) -> int:
-        """In the night's pool."""
-        if self.start:
-            return night.scan.rows.pool
-        return sum(int(keys_held_out(keys).sum()) for keys in night.stored.id_keys())
 
     def holds(self, rows: pd.DataFrame) -> Bools:
         if self.start:
@@ -72,37 +66,42 @@ def labeled_rows(
     return rows.assign(copy=rows["unseen"] & trained)
 
 
-def new_classes(present: ClassIndex, candidate: ClassIndex) -> list[int]:
-    """The places of the candidate's classes that the present model lacks."""
-    kept = {_find(name, candidate) for name in present.classes}
-    return [at for at in range(len(candidate.classes)) if at not in {*kept, *candidate.catch_all}]
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Reads labels against each model's classes."""
 
+    present: ClassIndex
+    candidate: ClassIndex
 
-def judged(
-    rows: pd.DataFrame,
-    candidate: CandidateOutputs,
-    present: ClassIndex,
-    index: ClassIndex,
-    new: Sequence[int],
-) -> pd.DataFrame:
-    """The rows with the candidate's outputs, where it gave any, and with:
+    @cached_property
+    def new(self) -> list[int]:
+        """The places of the candidate's classes that the present model lacks."""
+        old = {_find(name, self.candidate) for name in self.present.classes} | {*self.candidate.catch_all}
+        return [place for place in range(len(self.candidate.classes)) if place not in old]
 
-    - truth: the label among the candidate's classes; GAP if it has no name, and so may be a new class
-    - was_right, is_right: of the present model and of the candidate
-    """
-    codes = {name: _find(name, index) for name in set(rows["name"]) - {""}}
-    codes[""] = GAP if new else NOVEL_LABEL
-    truth = rows["name"].map(codes).mask(rows["label"] == GAP, GAP).to_numpy(np.int64)
-    rows = rows.join(candidate.outputs.drop(columns=["id", "row"]))
-    rows = rows.assign(truth=truth, scored=rows.index.isin(candidate.outputs.index))
-    # By name, since an answer may be from a sheet that listed the classes in another order.
-    places = {name: place for place, name in enumerate(present.classes)}
-    labels = rows["name"].map(places).fillna(GAP).where(rows["label"] >= 0, rows["label"])
-    was, now = rows["predicted"].map(places), rows["top"].astype(np.float64)
-    return rows.assign(
-        was_right=right(labels.to_numpy(), was.to_numpy(np.float64), present.catch_all),
-        is_right=right(truth, now.to_numpy(), index.catch_all),
-    )
+    def rows(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """To labeled rows with the candidate's `top`, which is NaN where it gave none, this adds:
+
+        - scored: it gave one
+        - truth: the label among the candidate's classes; GAP if it has no name, and so may be a new class
+        - was_right, is_right: of the present model and of the candidate
+        - change: 1 if only the candidate is right, −1 if only the present model is, NaN if unknown
+        """
+        codes = {name: _find(name, self.candidate) for name in set(rows["name"]) - {""}}
+        codes[""] = GAP if self.new else NOVEL_LABEL
+        truth = rows["name"].map(codes).mask(rows["label"] == GAP, GAP).to_numpy(np.int64)
+        # By name, since an answer may be from a sheet that listed the classes in another order.
+        places = {name: place for place, name in enumerate(self.present.classes)}
+        labels = rows["name"].map(places).fillna(GAP).where(rows["label"] >= 0, rows["label"])
+        was, top = rows["predicted"].map(places).to_numpy(np.float64), rows["top"].to_numpy(np.float64)
+        was_right = right(labels.to_numpy(), was, self.present.catch_all)
+        is_right = right(truth, top, self.candidate.catch_all)
+        # A novel row with no name may be of the new class that the candidate gives it.
+        unknown = np.isnan(top) | (rows["label"] == GAP) | ((truth == GAP) & np.isin(top, self.new))
+        change = np.where(unknown, np.nan, is_right.astype(np.float64) - was_right)
+        return rows.assign(
+            scored=~np.isnan(top), truth=truth, was_right=was_right, is_right=is_right, change=change
+        )
 
 
 def _find(name: str, index: ClassIndex) -> int:

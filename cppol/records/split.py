@@ -8,16 +8,13 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from cppol.records.row_keys import Keys, id_keys, scramble
+from cppol.records.row_keys import id_keys, scramble
 from cppol.stats.results import Bools
 
 ONE_IN = 5
 _SALT = np.uint64(int.from_bytes(b"holdout"))  # another value would move rows that users have trained on
 
 
-def keys_held_out(keys: Keys) -> Bools:
-    return np.asarray(scramble(keys ^ _SALT) % np.uint64(ONE_IN) == 0)
-
-
 def held_out(ids: Iterable[str]) -> Bools:
-    return keys_held_out(id_keys(pa.array(list(ids), pa.string())))
+    keys = id_keys(pa.array(list(ids), pa.string()))
+    return np.asarray(scramble(keys ^ _SALT) % np.uint64(ONE_IN) == 0)

@@ -24,6 +24,15 @@ def left(requests: Sequence[Request], day: dt.date, settings: Labeling) -> int:
     return max(0, settings.monthly_budget - spent(requests, day))
 
 
+def why_none(settings: Labeling) -> str:
+    """Why nothing is left."""
+    return (
+        f"this month's budget of {settings.monthly_budget:,} rows is spent"
+        if settings.monthly_budget
+        else NO_BUDGET
+    )
+
+
 def days_after(day: dt.date) -> int:
     """In its month."""
     return calendar.monthrange(day.year, day.month)[1] - day.day
@@ -34,4 +43,4 @@ def run_out(store: Store, day: dt.date, settings: Labeling) -> tuple[Store, str]
     key = f"budget:{day:%Y-%m}:{settings.monthly_budget}"
     if key not in store.manifest.announced:
         store = store.but(announced=(*store.manifest.announced, key))
-    return store, f"this month's budget of {settings.monthly_budget:,} rows is spent"
+    return store, why_none(settings)

@@ -131,9 +131,7 @@ def _why_wait(store: Store, config: Config, room: int) -> str:
                 f"{request.sheet} is still open, and its answers guide the next sheet. Have the team "
                 f"label it, or run `cppol requests --cancel {request.id}`"
             )
-    if not config.labeling.monthly_budget:
-        return budget.NO_BUDGET
-    return "" if room else f"this month's budget of {config.labeling.monthly_budget:,} rows is spent"
+    return "" if room else budget.why_none(config.labeling)
 
 
 def _free_rows(store: Store, view: View) -> Bools:

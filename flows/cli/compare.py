@@ -10,6 +10,8 @@ from cppol import phrases
 from cppol.compare import comparison
 from cppol.compare.figures import Comparison, Counts
 from cppol.pipeline.monitor import locked, open_monitor
+from cppol.pipeline.runs import publish_requests, run_answers
+from cppol.pipeline.steps import Steps
 from cppol.records.estimates import Estimate
 from flows.cli import output
 from flows.cli.options import Date, Dir
@@ -24,21 +26,24 @@ def compare(
     last: Annotated[Date | None, Parameter(name="--to")] = None,
     unseen_from: Date | None = None,
     classes: Annotated[list[str] | None, Parameter(consume_multiple=1)] = None,
+    ask: bool = False,
     calibrate: bool = False,
     json: bool = False,
 ) -> None:
     """
     Args:
-        candidate: its outputs for the holdout of `labels --export`, in the pool's form, with id and night
+        candidate: its outputs for the holdout of `labels --export`, in the pool's form, with id and night.
+            For --ask, its outputs for recent pools
         first: the first night of the traffic; by default that of the newest window
         last: the last, whose model is the present one; by default the newest
         unseen_from: it was trained on no row from this night on, so judge it on all of those
         classes: all of its classes, where the config lists the present model's
+        ask: take answers in, and open a sheet of rows on which the two differ until there is a verdict
         calibrate: keep its outputs for the uniformly drawn rows, to calibrate its first nights
         json: print every figure as JSON
     """
-    with locked(location) if calibrate else nullcontext(open_monitor(location)) as monitor:
-        output.warn(monitor.store.manifest.sheet_problems())
+    with locked(location) if calibrate or ask else nullcontext(open_monitor(location)) as opened:
+        monitor = run_answers(opened, Steps()) if ask else opened
         found, store = comparison.compare(
             monitor.store,
             monitor.config,
@@ -48,37 +53,47 @@ def compare(
             unseen_from=unseen_from,
             classes=classes or (),
             calibrate=calibrate,
+            ask=ask,
         )
-        store.commit()
+        monitor = publish_requests(monitor, store, Steps())
+        monitor.store.commit()
+    output.warn(monitor.problems if ask else monitor.store.manifest.sheet_problems())
     if json:
         print(found.model_dump_json(indent=2, ensure_ascii=True))
         return
     output.say([f"{found.verdict}: {found.reason}"])
-    if found.verdict == "undecided" and not unseen_from:
-        print("Later nights count in full: once they have labels, score those too and give --unseen-from.")
     _traffic(found)
-    _holdout(found)
+    if found.holdout.rows or found.new_classes:
+        _holdout(found)
     output.say(["", *found.notes] if found.notes else [])
     if found.calibration_rows is not None:
         name = f"the model {found.candidate.name}" if found.candidate.name else "an unnamed model"
         rows = phrases.plural(found.calibration_rows, "row")
         output.say([f"\nKept {rows} to calibrate {name} with these {found.candidate.classes:,} classes."])
+    output.say(["", found.next_action] if found.next_action else [])
 
 
 def _traffic(found: Comparison) -> None:
-    change, novel = found.traffic.accuracy_difference, found.traffic.novel_mass
+    change, trial = found.traffic.accuracy_difference, found.trial
     if not change.labels:
         return
-    rows, level = phrases.plural(change.labels, "random row"), phrases.limit(1 - change.delta)
-    print(f"\nTraffic: {change.about}.\nFrom {rows}. Each interval holds on its own, at {level}.")
-    drawn = [one for one in found.new_classes if one.traffic_recall.labels]
+    print(f"\nAbout {change.about}. Each interval holds on its own, at {phrases.limit(1 - change.delta)}.")
+    if trial:
+        labeled = f"{trial.fixed:,} are fixed and {trial.broken:,} broken"
+        print(f"They differ on {trial.differing:,} of those rows. Of the labeled ones, {labeled}.")
     ends = f"{_points(math.floor(1000 * change.lower))} to {_points(math.ceil(1000 * change.upper))}"
+    shares = {"still novel": found.traffic.novel_mass}
+    shares |= {f"recall of {one.name}": one.traffic_recall for one in found.new_classes}
     output.table(
         [
-            ("", "estimate", "interval"),
-            ("change in accuracy, in points", _points(round(1000 * change.estimate)), ends),
-            ("still novel", *_share(novel)),
-            *((f"recall of {one.name}", *_share(one.traffic_recall)) for one in drawn),
+            ("", "estimate", "interval", "random rows"),
+            (
+                "change in accuracy, in points",
+                _points(round(1000 * change.estimate)),
+                ends,
+                f"{change.labels:,}",
+            ),
+            *((name, *_share(share), f"{share.labels:,}") for name, share in shares.items() if share.labels),
         ]
     )
 

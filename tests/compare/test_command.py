@@ -135,6 +135,36 @@ def test_one_night_is_too_small_to_tell_and_later_nights_count_in_full(breach):
     assert full["holdout"]["rows"] == (breach.labels["night"] == day(3)).sum()
 
 
+def test_an_alarms_night_weighs_no_more_than_its_traffic(breach):
+    """The candidate gains 25 points on the deeply labeled first night, and loses 14 on each other."""
+    rows = breach.labels
+    lost = (rows["night"] > day(1)) & (rows["label"] == "billing") | (rows["label"] == "pets")
+    answers = rows["label"].where(rows["night"] == day(1), rows["predicted"]).mask(lost, "login")
+    found = compare(breach, rows.reset_index(drop=True).join(outputs(answers)), "--unseen-from", day(1))
+    assert (rows["night"] == day(1)).mean() > 0.34
+    assert found["traffic"]["nights"] == pytest.approx({str(day(n)): 1 / 3 for n in (1, 2, 3)})
+    assert found["verdict"] == "undecided"
+
+
+@pytest.mark.parametrize("flags", [[], ["--unseen-from", day(1)]], ids=["holdout", "unseen"])
+def test_a_small_night_that_is_labeled_whole_tells_no_equal_models_apart(tmp_path, flags):
+    def guesses(seed):
+        rng = np.random.default_rng(seed)
+        return outputs(np.where(rng.random(70) < 0.75, labels, rng.choice(CLASSES, 70)), CLASSES).assign(
+            id=ids
+        )
+
+    site, labels, ids = Site(tmp_path), CLASSES * 14, [f"row{number}" for number in range(70)]
+    site.write_pool(1, guesses(0).assign(label=labels))
+    site.run(1)
+    site.answer_all()
+    site.command("labels")
+    for found in (compare(site, guesses(seed), *flags) for seed in range(1, 11)):
+        change = found["traffic"]["accuracy_difference"]
+        assert (found["verdict"], change["upper"] - change["lower"] > 0.2) == ("undecided", True)
+        assert found["traffic"]["novel_mass"]["upper"] > 0.03
+
+
 def test_leaving_out_the_wrong_rows_gains_nothing(breach):
     rows = scored(breach.holdout, ["billing", "delivery", "login", "crypto"])
     whole, picked = compare(breach, rows), compare(breach, rows[~rows["label"].isin(["refund", "warranty"])])
@@ -298,7 +328,7 @@ def test_an_accepted_row_that_goes_to_the_catch_all_is_right_for_both_models(tmp
         for chosen in (labels, labels.replace("warranty", "login"))
     )
     assert [same["holdout"][key] for key in ("rows", "present_right", "candidate_right")] == [100] * 3
-    assert (same["traffic"]["novel_mass"]["upper"], same["holdout"]["still_novel"]) == (0, {})
+    assert (same["traffic"]["novel_mass"]["estimate"], same["holdout"]["still_novel"]) == (0, {})
     assert (blind["verdict"], blind["holdout"]["broken_classes"]) == ("worse", {"spam": 20})
 
 

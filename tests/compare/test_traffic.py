@@ -8,7 +8,6 @@ import pytest
 
 from cppol.compare.rows import Unseen
 from cppol.compare.traffic import UnseenSample
-from cppol.evidence.period import PeriodSample
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.split import held_out
 from tests.evidence.simulated import Clocks, Misses, Pool, date
@@ -24,7 +23,8 @@ def judged(rng, number, broken):
     wrong = HELD & (rng.random(ROWS) < np.where(truth == NEW, 0.2, broken))
     top = np.where(wrong, 2, truth.clip(0))
     columns = {"night": date(number), "id": IDS, "truth": truth, "top": top, "scored": True}
-    return pd.DataFrame(columns | {"was_right": truth == 0, "is_right": top == truth})
+    rows = pd.DataFrame(columns | {"was_right": truth == 0, "is_right": top == truth})
+    return rows.assign(change=rows["is_right"].astype(float) - rows["was_right"])
 
 
 def clocks(rng, rows, number, skips):
@@ -46,12 +46,11 @@ def run(rng, pools, *, start=None, skips=0.0, weights=True):
         lucky = (rows["is_right"] & ~rows["was_right"])[drawn[HELD[drawn]]].mean() > 0.15
         sample = night.sample(first, 0 if lucky else 0.15)
         samples.append(sample if weights else sample.with_rows(weight=sample.rows["weight"] ** 0))
-    sizes = {sample.date: ROWS if start else HELD.sum() for sample in samples}
-    everything = pd.concat(pools)
-    found = UnseenSample(PeriodSample(samples, DELTA, [0.07] * len(pools)), sizes, everything, Unseen(start))
+    everything = pd.concat(pools).astype({"id": str})
+    found = UnseenSample(samples, everything, Unseen(start), DELTA, "")
     held = everything[np.tile(HELD, len(pools))]
     return {
-        "gain": (found.accuracy_difference([NEW]), held["is_right"].mean() - held["was_right"].mean()),
+        "gain": (found.accuracy_difference(), held["is_right"].mean() - held["was_right"].mean()),
         "novel": (found.novel_mass(), np.mean(held["truth"] == NOVEL_LABEL)),
         "recall": (found.recall(NEW), held["is_right"][held["truth"] == NEW].mean()),
     }

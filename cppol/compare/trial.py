@@ -1,0 +1,222 @@
+"""A trial: labels for a random sequence of the pool rows on which the two models give different answers.
+
+On every other row both are right or both wrong. The sequence follows from the candidate's answers and from
+the sheets that came before the trial's first, so each later look reads further along the same one.
+"""
+
+import datetime as dt
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cppol import phrases
+from cppol.compare.candidate import CandidateOutputs, needs_night
+from cppol.compare.figures import TrialCounts
+from cppol.compare.rows import Judge, Unseen
+from cppol.compare.traffic import METHOD
+from cppol.config import Config
+from cppol.errors import InputError
+from cppol.evidence import delta
+from cppol.evidence.night import StoredNight
+from cppol.labels.table import sheet_of
+from cppol.records.cells import GAP
+from cppol.records.estimates import Estimate
+from cppol.records.ledger import Request
+from cppol.requests import budget
+from cppol.requests.closing import close_requests
+from cppol.requests.sheet_rows import Wanted, add_request
+from cppol.scan.candidates import sample_keys
+from cppol.stats.sampling.binomial import clopper_pearson
+from cppol.stats.sampling.source_mean import least_mean
+from cppol.store.store import Store
+from cppol.store.tables import read_parts
+
+_NEGLIGIBLE = 0.005  # no more rows are asked for once the difference is within this of 0
+_FOR_SHARE = 0.1  # of δ, for the share of traffic on which the two differ
+_FEWEST, _MOST = 40, 200  # rows of a first sheet
+_ROWS_TO_TELL = 20  # over the squared share of differing rows that the candidate gives a new class
+_SAME_ROW = ["id", "p"]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    key: str
+    sheets: Sequence[Request]
+    nights: list[StoredNight]
+    sizes: dict[dt.date, int]  # each night's rows that the trial is about
+    differing: pd.DataFrame  # in the order of their draw: night, id, top, labeled, change
+    read: int  # how many of those the team has worked through
+    taught: int  # rows of the candidate's new classes that are left out, since it may have trained on them
+    judge: Judge
+
+    @property
+    def rows(self) -> int:
+        return sum(self.sizes.values())
+
+    def difference(self, level: float) -> Estimate:
+        """The share of rows on which the two differ, times the mean change on those."""
+        change = self.differing["change"].to_numpy()[: self.read]
+        shares = np.array(clopper_pearson(len(self.differing), 0, self.rows, _FOR_SHARE * level))
+        alpha, gaps = delta.of_one_end((1 - _FOR_SHARE) * level), np.isnan(change).sum()
+        lower, upper = (
+            sign * (shares * (2 * least_mean((1 + sign * change) / 2, alpha) - 1)).min() for sign in (1, -1)
+        )
+        lower, upper = sorted((lower, upper))
+        # Gathering takes a new class's rows out of these pools, which must not make the candidate `worse`.
+        upper = min(1, upper + self.taught / self.rows)
+        mean = np.nansum(change) / max(self.read - gaps, 1) * len(self.differing) / self.rows
+        dates = phrases.dates(min(self.sizes), max(self.sizes))
+        pools = sum(night.scan.rows.pool for night in self.nights)
+        return Estimate(
+            estimate=min(max(mean, lower), upper),
+            lower=lower,
+            upper=upper,
+            labels=self.read - gaps,
+            gaps=gaps,
+            guarantee="finite-sample",
+            method=METHOD,
+            delta=level,
+            about=f"traffic like {self.rows:,} of the {phrases.plural(pools, 'row')} of {dates}",
+        )
+
+    def counts(self, store: Store) -> TrialCounts:
+        change = self.differing["change"][: self.read]
+        return TrialCounts(
+            rows=self.rows,
+            differing=len(self.differing),
+            fixed=(change == 1).sum(),
+            broken=(change == -1).sum(),
+            sheets=tuple(request.sheet for request in store.manifest.requests if request.trial == self.key),
+        )
+
+    def next_rows(self, room: int) -> pd.DataFrame:
+        """A first sheet is short if new classes explain most differences. Each later one doubles the rows."""
+        new = self.differing["top"].isin(self.judge.new).sum() / max(len(self.differing), 1)
+        first = max(_FEWEST, math.ceil(_ROWS_TO_TELL / max(new**2, _ROWS_TO_TELL / _MOST)))
+        rest = self.differing[self.read :]
+        return rest[~rest["labeled"]][: min(room, max(first - self.read, self.read))]
+
+
+def trial_of(
+    store: Store,
+    nights: Sequence[StoredNight],
+    key: str,
+    sheets: Sequence[Request],
+    candidate: CandidateOutputs,
+    judge: Judge,
+    labeled: pd.DataFrame,
+    unseen: Unseen,
+) -> Trial:
+    """`labeled` is from `labeled_rows`, and `sheets` are the trial's own so far."""
+    if not (nights := [night for night in nights if not night.stored.pruned]):
+        raise InputError("--ask needs the rows of a night that has not failed or been pruned.")
+    pools = _scored_rows(store, nights, candidate, key)
+    earlier = takewhile(lambda request: request not in sheets[:1], store.manifest.requests)
+    listed = _among(pools, _listed(store, list(earlier)))
+    # Without the rest of its night, a row that a sheet picked is no fair draw, even from the holdout.
+    scored = pools["night"].map(pools["night"].value_counts())
+    whole = scored == pools["night"].map({night.date: night.scan.rows.pool for night in nights})
+    left_out = listed.copy()
+    left_out[listed] = ~(whole[listed].to_numpy() & unseen.holds(pools[listed]))
+    rows = pools[~left_out].drop_duplicates(_SAME_ROW)
+    if not len(rows):
+        dates = phrases.dates(nights[0].date, nights[-1].date)
+        raise InputError(
+            f"--ask needs the candidate's outputs for the pools of {dates}, "
+            f"but {candidate.file} has none of their unlabeled rows. Score them, or give --from and --to."
+        )
+    places = {name: judge.candidate.find_own(name) for name in rows["predicted"].unique()}
+    differing = rows[rows["predicted"].map(places) != rows["top"]].sort_values("order", ignore_index=True)
+    answers = _answers(differing, labeled, judge)
+    differing = differing.assign(labeled=differing.index.isin(answers.index), change=answers["change"])
+    passed = np.flatnonzero(_among(differing, _listed(store, sheets, passed=True))).max(initial=-1) + 1
+    read = passed + differing["labeled"][passed:].cummin().sum()
+    taught = _answers(pools[left_out], labeled, judge)["truth"].isin(judge.new).sum()
+    sizes = dict(sorted(Counter(rows["night"]).items()))
+    own = [night for night in nights if night.date in sizes]
+    return Trial(key, sheets, own, sizes, differing, int(read), int(taught), judge)
+
+
+def _scored_rows(
+    store: Store, nights: Sequence[StoredNight], candidate: CandidateOutputs, key: str
+) -> pd.DataFrame:
+    """The pools' rows that the file has, with the candidate's `top` and a random `order`."""
+    found, answers = [], candidate.answers
+    for night in nights:
+        own = answers[answers["night"].isna() | (answers["night"] == pd.Timestamp(night.date))]
+        own = own.drop_duplicates(["id_key", "top"])
+        known = pa.array(own["id_key"])
+        columns = ["id", "id_key", "confidence", "predicted"]
+        for table in read_parts(store.folder, night.stored.path, night.scan.parts, columns):
+            table = table.filter(pc.is_in(table["id_key"], known))
+            part = table.to_pandas().merge(own.assign(dated=own["night"].notna()), on="id_key")
+            order = sample_keys(part["id_key"].to_numpy(), key, night.date, "trial")
+            found.append(part.assign(night=night.date, order=order, p=part["confidence"].astype(np.float32)))
+    rows: pd.DataFrame = pd.concat(found, ignore_index=True).astype({"predicted": str})
+    # One line of the file must not stand for two rows, nor two lines for one.
+    undated = rows[~rows["dated"]].drop_duplicates(["id_key", "p", "predicted"])
+    for unsure in (undated[undated.duplicated("id_key")], rows[rows.duplicated("order")]):
+        if len(unsure):
+            raise needs_night(candidate.file, unsure["row"].iloc[0], unsure["id"].iloc[0])
+    return rows
+
+
+def _listed(store: Store, requests: Sequence[Request], passed: bool = False) -> pd.DataFrame:
+    """The rows on these sheets; with `passed`, only as far as the team has worked."""
+    sheets = [sheet_of(store, request) for request in requests]
+    keys = [
+        key[:2]
+        for sheet in sheets
+        for date in sheet.request.nights
+        for key, item in sheet.lines(date).items()
+        if not passed or item.item in sheet.passed
+    ]
+    return pd.DataFrame(keys, columns=_SAME_ROW).astype({"id": str, "p": np.float32}).drop_duplicates()
+
+
+def _among(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    return np.array(rows[_SAME_ROW].merge(others, how="left", indicator=True)["_merge"] == "both")
+
+
+def _answers(rows: pd.DataFrame, labeled: pd.DataFrame, judge: Judge) -> pd.DataFrame:
+    """Those of the rows that have a label, judged, and under their own index."""
+    labels = labeled[labeled["label"] != GAP][["night", *_SAME_ROW, "label", "name"]].astype(
+        {"p": np.float32}
+    )
+    return judge.rows(rows.reset_index().merge(labels, on=["night", *_SAME_ROW]).set_index("index"))
+
+
+def is_negligible(difference: Estimate) -> bool:
+    return max(-difference.lower, difference.upper) <= _NEGLIGIBLE
+
+
+def ask(store: Store, config: Config, trial: Trial, night: StoredNight, found: Estimate) -> tuple[Store, str]:
+    """Open the trial's next sheet, or call off one that is no longer needed. Also says what to do next."""
+    today, settings = store.record().date, config.labeling
+    waiting = [sheet for sheet in trial.sheets if sheet.status == "open"]
+    if found.lower > 0 or found.upper < 0 or is_negligible(found):
+        return close_requests(store, [sheet.id for sheet in waiting], "cancelled"), ""
+    if not waiting:
+        if not (room := min(settings.max_per_request, budget.left(store.manifest.requests, today, settings))):
+            return store, f"No sheet was opened: {budget.why_none(settings)}."
+        if not len(rows := trial.next_rows(room)):
+            return store, "Every row on which they differ has been asked for. Score more nights."
+        nights, ids = {one.date: one for one in trial.nights}, rows.groupby("night")["id"].agg(list)
+        stored = {date: nights[date].stored.by_id(ids[date]) for date in ids.index}
+        wanted = [Wanted(nights[date], stored[date][name]) for date, name in rows[["night", "id"]].to_numpy()]
+        why = (
+            f"{phrases.plural(len(rows), 'row')} on which a candidate model differs. They enter no estimate."
+        )
+        new = [trial.judge.candidate.classes[place] for place in trial.judge.new]
+        store = add_request(store, config, today, night, "compare", wanted, why, topics=new)
+        store = store.with_request(store.manifest.requests[-1].but(trial=trial.key))
+        waiting = [store.manifest.requests[-1]]
+    sheet = f"{waiting[0].sheet} ({phrases.plural(waiting[0].rows, 'row')})"
+    return store, f"Have the team label {sheet} and save it in labels/. Then run this command again."
