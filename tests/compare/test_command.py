@@ -135,17 +135,6 @@ def test_one_night_is_too_small_to_tell_and_later_nights_count_in_full(breach):
     assert full["holdout"]["rows"] == (breach.labels["night"] == day(3)).sum()
 
 
-def test_an_alarms_night_weighs_no_more_than_its_traffic(breach):
-    """The candidate gains 25 points on the deeply labeled first night, and loses 14 on each other."""
-    rows = breach.labels
-    lost = (rows["night"] > day(1)) & (rows["label"] == "billing") | (rows["label"] == "pets")
-    answers = rows["label"].where(rows["night"] == day(1), rows["predicted"]).mask(lost, "login")
-    found = compare(breach, rows.reset_index(drop=True).join(outputs(answers)), "--unseen-from", day(1))
-    assert (rows["night"] == day(1)).mean() > 0.34
-    assert found["traffic"]["nights"] == pytest.approx({str(day(n)): 1 / 3 for n in (1, 2, 3)})
-    assert found["verdict"] == "undecided"
-
-
 @pytest.mark.parametrize("flags", [[], ["--unseen-from", day(1)]], ids=["holdout", "unseen"])
 def test_a_small_night_that_is_labeled_whole_tells_no_equal_models_apart(tmp_path, flags):
     def guesses(seed):

@@ -83,3 +83,20 @@ def test_training_rows_or_a_sample_taken_as_uniform_would_break_them(fault):
 def test_a_better_and_a_worse_candidate_are_told():
     assert np.mean([one["gain"][0].lower > 0 for one in runs(10, 0.0)]) >= 0.8
     assert np.mean([one["gain"][0].upper < 0 for one in runs(10, 0.4)]) >= 0.8
+
+
+def test_an_alarms_night_weighs_no_more_than_its_traffic():
+    """It has three quarters of the labels, and a gain of 30 points. Six thin nights lose 5 points each."""
+    rng, places = np.random.default_rng(0), np.arange(ROWS)
+    pools = [
+        judged(rng, 0, 0).assign(
+            night=date(n), change=-1.0 * (places % 20 == 0) if n else 1.0 * (places % 10 < 3)
+        )
+        for n in range(7)
+    ]
+    for _ in range(3):
+        samples = [clocks(rng, rows, n, 0).sample(0.01 if n else 0.18) for n, rows in enumerate(pools)]
+        found = UnseenSample(samples, pd.concat(pools).astype({"id": str}), Unseen(date(0)), DELTA, "")
+        change = found.accuracy_difference()
+        assert change.lower < 0 < change.upper < 0.15
+        assert abs(change.estimate) < 0.06
