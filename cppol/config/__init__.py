@@ -145,6 +145,7 @@ class Policy(Section):
     max_novel_mass: Share = 0.05
     min_coverage: Share | None = None
     min_accuracy: Share | None = None
+    max_unclear: Share | None = None  # with it, rows that stay `?` are not novel, and have this limit
     evidence_days: Annotated[int, Field(ge=0, le=366)] = 7
     max_lag_days: Annotated[int, Field(ge=0, le=366)] = 5
     rise_margin: Share = 0.02
@@ -175,7 +176,7 @@ class Labeling(Section):
     guide: Text | None = None  # a table that describes the classes
     days: Annotated[tuple[Weekday, ...], Field(min_length=1)] = WEEKDAYS
     second_opinions: bool = True
-    miss_rate: ErrorRate = 0
+    miss_rate: ErrorRate = 0  # both are for one answer
     false_novel_rate: ErrorRate = 0
     price: Annotated[float, Field(ge=0)] | None = None
 
@@ -188,6 +189,28 @@ class Labeling(Section):
         full = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
         names = (str(day).strip().lower() for day in days)
         return [name[:3] if any(one.startswith(name) for one in full) else name for name in names]
+
+    @property
+    def asks_again(self) -> bool:
+        return self.second_opinions and self.monthly_budget > 0
+
+    @property
+    def lasting_misses(self) -> float:
+        """The chance that a novel row ends up unmarked: at once, or by a second and a third answer."""
+        missed = self.miss_rate
+        return 1 - (1 - missed) * (1 - missed**2) if self.asks_again else missed
+
+    @property
+    def false_marks(self) -> float:
+        """The chance that a known row is ever marked: by its first answer, or by the next two."""
+        false = self.false_novel_rate
+        return false + (1 - false) * false**2 if self.asks_again else false
+
+    @property
+    def false_confirmations(self) -> float:
+        """The chance that two of three answers mark a known row."""
+        false = self.false_novel_rate
+        return false**2 * (3 - 2 * false) if self.asks_again else false
 
     @property
     def reserve(self) -> int:
@@ -260,6 +283,12 @@ class Config(Section):
                 raise ValueError(
                     f"policy.accepted has {name!r}, which stands for any new topic; name the topics"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _own_name(self) -> Self:
+        if self.policy.max_unclear is not None and "unclear" in self.estimates.metrics:
+            raise ValueError("unclear is the name of the rule policy.max_unclear; rename the metric")
         return self
 
     @model_validator(mode="after")

@@ -17,7 +17,7 @@ from cppol.evidence.quantities import against, share_of
 from cppol.evidence.spans import alone
 from cppol.records.cells import ACCEPTED, GAP
 from cppol.records.estimates import Estimate, NightEstimates, SegmentEstimates
-from cppol.records.rules import RULES
+from cppol.records.rules import RULES, measured_rules
 from cppol.stats.sampling.binomial import clopper_pearson
 
 _IN_SAMPLE = "These anchors also set the thresholds, which widens the interval. Sampled rows do not pay that."
@@ -26,7 +26,9 @@ _IN_SAMPLE = "These anchors also set the thresholds, which widens the interval. 
 def estimate_night(night: StoredNight, config: Config) -> tuple[Estimate | None, NightEstimates]:
     """The novel mass, and all the other figures."""
     main, of_sets = (alone(night, config, anchors) for anchors in (True, False))
-    periods = {rule: of_sets if kind.uses_sets else main for rule, kind in RULES.items()}
+    periods = {
+        rule: of_sets if kind.uses_sets else main for rule, kind in measured_rules(config.policy).items()
+    }
     metrics = {
         name: (metric, PeriodSample([metric_sample(night, name)], config.novel_mass.delta))
         for name, metric in scanned_metrics(night, config).items()

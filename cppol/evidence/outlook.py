@@ -90,8 +90,10 @@ def outlook(
     rows = np.hstack([_expected(rule, config, anchors, before), *(_seen(likely, one) for one in samples)])
     values, weights, predictions, mass = rows
     mass = mass / mass.sum()
-    rate, to_pass = float(mass @ values), limit * (1 - labeling.miss_rate)
-    to_breach = limit + labeling.false_novel_rate * (1 - limit)
+    rate, to_pass, to_breach = float(mass @ values), limit, limit
+    if kind.errs:
+        to_pass *= 1 - labeling.lasting_misses
+        to_breach += labeling.false_confirmations * (1 - limit)
     end, mean = (UPPER, to_pass) if rate <= to_pass else (LOWER, to_breach)
     bets = []
     for guess in _GUESSES:
@@ -117,7 +119,7 @@ def once_asked_again(rule: RuleName, samples: Sequence[Sample]) -> Quantity:
         """Each row's value at its worst; whether that is still open; and whether its first answer had one."""
         values, opinions = quantity.values(sample), sample.rows["opinions"]
         still_open = ((values == 1) & (opinions == 1)) | (np.isnan(values) & np.isin(opinions, (1, 2)))
-        first = quantity.values(sample.with_rows(label=sample.rows["first"])) != 0
+        first = quantity.values(sample.at_first()) != 0
         return np.where(np.isnan(values) & (opinions > 0), 1, values), still_open, first & (opinions > 0)
 
     closed = [values[first & ~still_open] for values, still_open, first in map(answers, samples)]
@@ -142,7 +144,7 @@ def _expected(rule: RuleName, config: Config, anchors: pd.DataFrame | None, befo
     """Four made-up rows: with and without the second clock, against the rule and not."""
     kind, novel = RULES[rule], _HEALTHY * config.policy.max_novel_mass
     limit = kind.bad(limits(config.policy)[rule])
-    rate, count = (novel if kind.rare else limit / 2), _PRIOR_ROWS / max(limit, 0.002)
+    rate, count = (_HEALTHY * limit if kind.rare else limit / 2), _PRIOR_ROWS / max(limit, 0.002)
     if kind.rare and before:
         rate = min(before.rate, limit / 2)
     if not kind.rare and anchors is not None and len(known := anchors[anchors["label"] >= 0]) > count:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cppol.evidence.sample import Columns, Sample, column
 from cppol.records.base import RuleName
-from cppol.records.cells import GAP
+from cppol.records.cells import GAP, OPEN
 from cppol.records.rules import RULES
 from cppol.stats.results import Bools, Floats
 from cppol.stats.sampling.bet import Guess
@@ -42,7 +42,12 @@ def share_of(marked: Callable[[Sample], Bools], guesses: Mapping[Guess, float] =
 def against(rule: RuleName) -> Quantity:
     """The share of rows that count against a rule."""
     kind = RULES[rule]
-    return share_of(
-        lambda sample: kind.against(lambda name: column(sample.rows, name, sample.catch_all)),
-        RARE if kind.rare else PREDICTED,
-    )
+
+    def values(sample: Sample) -> Floats:
+        unknown = sample.rows["label"] == GAP
+        if not kind.needs_class:
+            unknown &= sample.rows["gap"] == OPEN
+        marked = kind.against(lambda name: column(sample.rows, name, sample.catch_all))
+        return np.where(unknown, np.nan, marked)
+
+    return Quantity(values, RARE if kind.rare else PREDICTED)

@@ -22,7 +22,7 @@ from cppol.evidence.quantities import Quantity, against
 from cppol.evidence.sample import Sample
 from cppol.evidence.spans import first_sample
 from cppol.records.estimates import Estimate
-from cppol.records.rules import RULES
+from cppol.records.rules import RULES, measured_rules
 from cppol.records.tally import Tally
 from cppol.stats.sampling.bet import LOWER, UPPER, Bets, End, least_total
 from cppol.stats.sampling.betting import ordered
@@ -37,7 +37,7 @@ _BOLD = 2  # of the stakes. The others win on many rows, where the model's doubt
 def tallies(night: StoredNight, config: Config) -> dict[str, Tally]:
     """By rule, and by "metric:NAME". Late answers may move a later night's sets, so coverage has none."""
     sample, found = first_sample(night), {}
-    for rule, kind in RULES.items():
+    for rule, kind in measured_rules(config.policy).items():
         if sample and not kind.uses_sets:
             found[rule] = tally_of(sample, against(rule))
     for name, metric in scanned_metrics(night, config).items():

@@ -8,6 +8,8 @@
 - prediction: the model's doubt, which is 1 − its top probability
 - label, name: as in `cppol.labels.table`; GAP if the row has no label that measures
 - right, covered: whether the model's answer, and its set, suit the label. They mean nothing for a gap
+- gap: what is known of a row whose label is GAP: OPEN, SOME_CLASS or UNCLEAR; OPEN for any other
+- confirmed: two answers give its label
 - first: the label by the first opinion alone
 - opinions: how many sheets the team has worked as far as this row; 1 for an anchor
 - added: it is an anchor and no pool row, so it joins the population and is taken out again
@@ -60,6 +62,10 @@ class Sample:
     def with_rows(self, **columns: NDArray[Any]) -> "Sample":
         return replace(self, rows={**self.rows, **columns})
 
+    def at_first(self) -> "Sample":
+        """By each row's first opinion alone."""
+        return self.with_rows(label=self.rows["first"], gap=np.full(len(self.rows["first"]), cells.OPEN))
+
     def unaided(self) -> "Sample":
         """With one prediction for every row, as if the model said nothing about any."""
         mean = float(self.cells["rows"] @ self.cells["prediction"]) / self.pool
@@ -111,6 +117,8 @@ def pool_rows(
         "covered": np.array(
             [cells.covered(*pair) == 1 for pair in zip(found, rows["members"], strict=True)], bool
         ),
+        "gap": np.where(np.equal(found, cells.GAP), list(map(labels.gap, keys)), cells.OPEN),
+        "confirmed": np.array([key in labels.rows and labels.rows[key].confirmed for key in keys], bool),
         "first": np.array(first, np.int64),
         "opinions": np.array(opinions, np.int64),
         "added": np.zeros(len(keys), bool),
@@ -132,6 +140,8 @@ def after_anchors(sample: Sample, anchors: pd.DataFrame, rng: np.random.Generato
         "tick": ticks,
         "prediction": doubt(anchors["confidence_bin"].to_numpy()),
         "covered": anchors["covered"].to_numpy() == 1,
+        "gap": np.full(count, cells.OPEN),
+        "confirmed": np.zeros(count, bool),
         "first": own["label"],
         "opinions": np.ones(count, np.int64),
         "added": np.full(count, added),

@@ -10,6 +10,7 @@ import pandas as pd
 
 from cppol.config import Config, Labeling
 from cppol.errors import DamagedStoreError
+from cppol.evidence import labelers
 from cppol.evidence.intervals import Share, window_share, window_wealth
 from cppol.evidence.night import StoredNight
 from cppol.evidence.outlook import Outlook, once_asked_again, outlook
@@ -54,6 +55,9 @@ class RuleEvidence:
     answers: Sequence[Answers] = ()  # oldest first
     note: str = ""  # why some labels do not count
     obstacle: str = ""  # why the budget cannot settle the rule
+    amiss: Sequence[str] = ()  # with the team's answers
+    errors: str = ""  # of the team, that the windows allow for
+    only_chooses: bool = False  # no answer has ever called a row novel
 
 
 class Recent:
@@ -75,6 +79,13 @@ class Recent:
                     nights.insert(0, night)
         self.nights = believed(nights, config)
         self.tonight, self._anchors_are_predictions = self.nights[-1], self.nights != nights
+        self.team = labelers.track_record(store, self.tonight)
+        self._allowing = self.team.allowed_for(config)
+
+    @property
+    def errors(self) -> Labeling:
+        """The team's settings, with its measured misses."""
+        return self._allowing.labeling
 
     @property
     def week(self) -> list[StoredNight]:
@@ -113,27 +124,69 @@ class Recent:
         verdicts = (self._store.manifest.nights[night.date].brief.verdicts.get(rule) for night in nights[:-1])
         since = max((at + 1 for at, verdict in enumerate(verdicts) if verdict == "breach"), default=0)
         samples, before = self.samples(nights[since:], rule), aim_before(self._store, nights[0], rule)
-        return outlook(rule, self._config, samples, self.tonight.anchors, None if since else before)
+        return outlook(rule, self._allowing, samples, self.tonight.anchors, None if since else before)
 
     def wealth(self, nights: Sequence[StoredNight], rule: RuleName) -> float:
         """How near a window is likely to be to an ok after second opinions, as log wealth."""
-        limit = RULES[rule].bad(limits(self._config.policy)[rule]) * (1 - self._config.labeling.miss_rate)
+        limit = RULES[rule].bad(limits(self._config.policy)[rule])
+        limit *= 1 - self.errors.lasting_misses if RULES[rule].errs else 1
         likely = once_asked_again(rule, self.samples(self.nights, rule))
         return window_wealth(self.samples(nights, rule), likely, self._aim(nights, rule), limit)
 
     def evidence(self, rule: RuleName, tonight: Measures) -> RuleEvidence:
         nights = [night for night in self.nights if self._has_tonights_sets(night, rule)]
         first_end, windows = self._config.policy.first_end(self.tonight.date), []
+        guessed = labelers.guessed(self.nights, self._config)
         for night in reversed([night for night in nights if night.date >= first_end]):
             longest = self.window_to(night.date, rule)
             if own := self._own(night, rule, tonight):
-                windows.append(_window([night], own, rule, self._config.labeling))
+                windows.append(self._window([night], own, rule, guessed))
             if len(longest) > 1 and (pooled := self._pooled(longest, rule)):
-                windows.append(_window(longest, pooled, rule, self._config.labeling))
+                windows.append(self._window(longest, pooled, rule, guessed))
         samples = [night.own_draws or night.sample(self.uses_anchors(rule)) for night in nights]
         answers = [found for sample in samples if len((found := _answers(sample, rule)).mass)]
-        obstacle = self.outlook(rule).obstacle(self._config) if self._config.labeling.monthly_budget else ""
-        return RuleEvidence(windows, answers, _PREDICTIONS if self._anchors_are_predictions else "", obstacle)
+        # More labels would bring as many rows that nobody can answer.
+        asks = self._config.labeling.monthly_budget and not labelers.unanswerable(self.nights, self._config)
+        obstacle = self.outlook(rule).obstacle(self._config) if asks else ""
+        return RuleEvidence(
+            windows,
+            answers,
+            _PREDICTIONS if self._anchors_are_predictions else "",
+            obstacle,
+            list(labelers.obstacles(self.nights, self._config)) if rule == "novel_mass" else (),
+            labelers.errors_in_words(self._config.labeling, self.errors),
+            self.team.only_chooses(self._config),
+        )
+
+    def _window(
+        self,
+        nights: Sequence[StoredNight],
+        found: Share | Figure | Estimate,
+        rule: RuleName,
+        guessed: set[StoredNight],
+    ) -> Window:
+        """It allows for the team's errors."""
+        kind, errors = RULES[rule], self.errors
+        least, most = sorted(map(kind.bad, kind.allowing_for_errors(found.lower, found.upper, errors)))
+        if errors.false_novel_rate and errors.asks_again and kind.errs and not kind.uses_sets:
+            alone = nights[0].by_itself() if len(nights) == 1 else None
+            samples = [alone[0]] if alone else self.samples(nights, rule)
+            level = alone[1] if alone else self._config.novel_mass.delta
+            least = min(most, labelers.least_after_slips(samples, level, rule, errors))
+        if guessed.intersection(nights):
+            most = 1.0
+        lower, upper = sorted((kind.bad(least), kind.bad(most)))
+        first, last = nights[0].date, nights[-1].date
+        return Window(
+            first=first,
+            last=last,
+            rows=sum(night.scan.rows.pool for night in nights),
+            labels=found.labels,
+            estimate=min(max(found.estimate, lower), upper),
+            lower=lower,
+            upper=upper,
+            left_out=(last - first).days + 1 - len(nights),
+        )
 
     def _own(self, night: StoredNight, rule: RuleName, tonight: Measures) -> Share | Figure | Estimate | None:
         """The night's figure as it was measured, unless that may rest on anchors that no longer count."""
@@ -189,25 +242,6 @@ def _are_predictions(nights: Sequence[StoredNight], config: Config) -> bool:
 def _answers(sample: Sample, rule: RuleName) -> Answers:
     rows, values = sample.rows, against(rule).values
     back = rows["opinions"] > 0
-    first, now = (
-        np.nan_to_num(values(one), nan=1)[back] for one in (sample.with_rows(label=rows["first"]), sample)
-    )
+    first, now = (np.nan_to_num(values(one), nan=1)[back] for one in (sample.at_first(), sample))
     favoured = (rows["weight"][back] >= 2).astype(np.float64)
     return Answers(sample.date, sample.pool, favoured, rows["mass"][back], first, now)
-
-
-def _window(
-    nights: Sequence[StoredNight], found: Share | Figure | Estimate, rule: RuleName, labeling: Labeling
-) -> Window:
-    lower, upper = RULES[rule].allowing_for_errors(found.lower, found.upper, labeling)
-    first, last = nights[0].date, nights[-1].date
-    return Window(
-        first=first,
-        last=last,
-        rows=sum(night.scan.rows.pool for night in nights),
-        labels=found.labels,
-        estimate=min(max(found.estimate, lower), upper),
-        lower=lower,
-        upper=upper,
-        left_out=(last - first).days + 1 - len(nights),
-    )

@@ -13,6 +13,7 @@ from cppol.labels.history import Said, with_answers, without_version
 from cppol.labels.matching import Items, Matched, damage
 from cppol.labels.projects import pull_answers
 from cppol.labels.returned import is_sheet, read_answers
+from cppol.labels.review import review
 from cppol.limits import MAX_SHEET_BYTES
 from cppol.names import trimmed
 from cppol.phrases import plural
@@ -49,6 +50,8 @@ def take_answers(store: Store, config: Config, today: dt.date | None = None) -> 
     readings += [_Reading(name, "", digest(answers), answers, []) for name, answers in pulled.items()]
 
     store, notes = _store_readings(store, readings, sources)
+    if changed := dict(store.manifest.answers.items() - before.answers.items()):
+        store = review(store, config, changed)
     return store, [*unreached, *notes, *_filled_in_place(store)]
 
 

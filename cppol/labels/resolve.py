@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,16 +27,20 @@ class Resolution(NamedTuple):
 _near_misses = lru_cache(maxsize=8)(NearMisses)
 
 
-def resolve(answers: Sequence[Answer], classes: ClassIndex, shown: Iterable[str] = ()) -> Resolution:
+def resolve(
+    answers: Sequence[Answer], classes: ClassIndex, shown: Iterable[str] = (), one_offs: Collection[str] = ()
+) -> Resolution:
     """One outcome from all the current answers to an item, whatever their order.
 
     Skips give way to real answers. Answers that name different classes, or one that cannot be
     trusted to name any, leave a gap. Different names for a new class agree that the row is novel.
-    `shown` has the row's other cells.
+    `shown` has the row's other cells, and `one_offs` the misspellings that the team has not repeated.
     """
     real = []
     for answer in sorted(answers, key=lambda answer: (answer.source, answer.row, answer.label)):
         reading = _read(answer.label, classes)
+        if answer.label in one_offs and (meant := slip_for(answer.label, classes)) is not None:
+            reading = _read(meant, classes)
         if reading.label == NOVEL_LABEL and _is_pasted(answer.label, shown):
             reading = Resolution(GAP, problem="the label repeats the row's own text, so it is a gap")
         if reading.problem:
@@ -80,6 +84,14 @@ def _read(label: str, classes: ClassIndex) -> Resolution:
     if name not in map(tidy_name, aliases.values()) and (problem := _doubt(label, classes)):
         return Resolution(GAP, problem=problem)
     return Resolution(NOVEL_LABEL, name)
+
+
+@lru_cache(maxsize=2**12)
+def slip_for(label: str, classes: ClassIndex) -> str | None:
+    """The class that an unreadable label misses by one letter. Only a repeat would make it a new name."""
+    if not _read(label, classes).problem or not re.fullmatch(r"[\w\s-]+", label):
+        return None
+    return _near_misses(classes.classes).one_letter_off(label)
 
 
 def _doubt(label: str, classes: ClassIndex) -> str:

@@ -5,7 +5,7 @@ Estimates, exports, topics and comparisons all read it, so they agree on every r
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,11 +13,13 @@ from typing import NamedTuple
 from cppol.config import Config
 from cppol.labels.resolve import Resolution, resolve
 from cppol.names import ClassIndex, canonical
+from cppol.phrases import plural
+from cppol.quality.trust import PREDICTION_CHECK
 from cppol.records.base import FOR_RETRAINING
-from cppol.records.cells import GAP
+from cppol.records.cells import GAP, NOVEL_LABEL, OPEN, SOME_CLASS, UNCLEAR
 from cppol.records.ledger import Answer, Item, Request
 from cppol.records.manifest import Manifest
-from cppol.records.request_body import Answers, RequestBody, RowKey
+from cppol.records.request_body import RequestBody, RowKey, Taken
 from cppol.scan.stored_pool import StoredPool
 from cppol.store.store import Store
 
@@ -33,6 +35,9 @@ class Sheet:
     request: Request
     body: RequestBody
     answers: Mapping[str, Sequence[Answer]]  # by item
+    classes: ClassIndex  # those that the team chose from
+    one_offs: Collection[str]  # misspellings that count as their class
+    refused: Sequence[Taken]  # they fail a check, and count as not given
 
     def lines(self, night: dt.date) -> dict[RowKey, Item]:
         return self.body.lines(None if night == self.request.night else night)
@@ -47,8 +52,14 @@ class Sheet:
     def opinion(self, item: Item, classes: ClassIndex) -> Resolution | None:
         """What this sheet says of a line; a gap if it was passed over, and None if it was not reached."""
         if item.item in self.answers:
-            return resolve(self.answers[item.item], classes, item.show.values())
+            return resolve(self.answers[item.item], classes, item.show.values(), self.one_offs)
         return Resolution(GAP) if item.item in self.passed else None
+
+    @property
+    def known(self) -> list[Resolution]:
+        """The answers to its known rows."""
+        said = (self.opinion(item, self.classes) for item in self.body.items if item.known)
+        return list(filter(None, said))
 
 
 class Label(NamedTuple):
@@ -63,6 +74,22 @@ class Label(NamedTuple):
     # It may enter an estimate. A gathered row may not, since its sheet suggested the answer.
     measured: bool
     opinions: tuple[Resolution, ...]  # from each sheet that measures, oldest first
+    unclear: bool  # it has no answer but `?`, and that twice
+
+    @property
+    def confirmed(self) -> bool:
+        """Whether two answers give its label."""
+        return self.measured and sum(one.label == self.label for one in self.opinions) > 1
+
+    @property
+    def disputed(self) -> bool:
+        return len({one.label for one in self.opinions} - {GAP}) > 1
+
+    @property
+    def of_some_class(self) -> bool:
+        """Whether most answers say that it is not novel, though they may differ on its class."""
+        labels = [one.label for one in self.opinions if one.label != GAP]
+        return 2 * labels.count(NOVEL_LABEL) < len(labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +99,8 @@ class NightLabels:
     every_sheet: list[Sheet]
     sheets: list[Sheet]  # those on which the team saw the night's rows and classes as they are now
     problems: list[str]  # they may quote cells
+    refusals: list[str]  # those of them that tell of answers which fail a check
+    sets_unclear_aside: bool
 
     def usable(self) -> list[Label]:
         """Each row with a label, once. A row's class number may have changed since it was first listed."""
@@ -81,6 +110,12 @@ class NightLabels:
         """The label that estimates take."""
         row = self.rows.get(key)
         return row.label if row and row.measured else GAP
+
+    def gap(self, key: RowKey) -> int:
+        """What is known of a row that has no such label."""
+        if (row := self.rows.get(key)) and row.unclear and self.sets_unclear_aside:
+            return UNCLEAR
+        return SOME_CLASS if row and row.of_some_class else OPEN
 
 
 def labels_of(store: Store, config: Config, date: dt.date) -> NightLabels:
@@ -95,22 +130,24 @@ def state(manifest: Manifest, date: dt.date) -> tuple[str, ...]:
     return (manifest.nights[date].scan, *bodies, *manifest.answer_files(date))
 
 
-def sheet_of(store: Store, request: Request) -> Sheet:
-    path = store.manifest.answers.get(request.night)
-    answers = store.remembered((_by_item, path), lambda: _by_item(store.answers(request.night)))
-    return store.remembered((request.body, path), lambda: Sheet(request, store.body(request), answers))
+def sheet_of(store: Store, config: Config, request: Request) -> Sheet:
+    def read() -> Sheet:
+        body, answers, refused = store.body(request), dict[str, list[Answer]](), []
+        items = {item.item for item in body.items}
+        own = [t for t in store.answers(request.night).taken if not t.withdrawn and t.answer.item in items]
+        for taken in own:
+            if taken.failed and taken.failed not in config.data.vouch:
+                refused.append(taken)
+            else:
+                answers.setdefault(taken.answer.item, []).append(taken.answer)
+        one_offs = {taken.answer.label for taken in own if taken.one_off}
+        return Sheet(request, body, answers, config.class_index(body.classes), one_offs, refused)
 
-
-def _by_item(answers: Answers) -> dict[str, list[Answer]]:
-    found: dict[str, list[Answer]] = {}
-    for taken in answers.taken:
-        if not taken.withdrawn:
-            found.setdefault(taken.answer.item, []).append(taken.answer)
-    return found
+    return store.remembered((request.body, id(config), store.manifest.answers.get(request.night)), read)
 
 
 def _read(store: Store, config: Config, date: dt.date) -> NightLabels:
-    every = [sheet_of(store, request) for request in store.manifest.requests_about(date)]
+    every = [sheet_of(store, config, request) for request in store.manifest.requests_about(date)]
     pool = StoredPool.of(store, date)
     faults = {sheet: fault for sheet in every if (fault := _why_outdated(sheet, date, pool))}
     current, rows = [sheet for sheet in every if sheet not in faults], dict[RowKey, Label]()
@@ -126,7 +163,20 @@ def _read(store: Store, config: Config, date: dt.date) -> NightLabels:
         for sheet, fault in faults.items()
         if any(item.item in sheet.answers for item in sheet.lines(date).values())
     ]
-    return NightLabels(date, rows, every, current, problems)
+    refusals = _refusals([taken for sheet in current for taken in sheet.refused])
+    aside = config.policy.max_unclear is not None
+    return NightLabels(date, rows, every, current, [*refusals, *problems], refusals, aside)
+
+
+def _refusals(refused: Sequence[Taken]) -> list[str]:
+    said = []
+    for (source, check), count in Counter((t.answer.source, t.failed) for t in refused).items():
+        what = "repeats the model's predictions" if check == PREDICTION_CHECK else "has one class filled down"
+        said.append(
+            f"{plural(count, 'answer')} in {source} cannot count, being in a run that {what}. Have those "
+            f'rows labeled again; or, if they are true labels, add "{check}" to data.vouch.'
+        )
+    return said
 
 
 def _labels(
@@ -152,8 +202,14 @@ def _labels(
             label, name = before[key].label, before[key].name
         first, item = listed[0]
         predicted = first.body.classes[key[2]]
+        asked = [
+            sheet.opinion(it, index)
+            for sheet, it in listed
+            if sheet in measuring and it.item in sheet.answers
+        ]
+        unclear = asked.count(Resolution(GAP)) > 1 and all(one.label == GAP for one in opinions)
         found[key] = Label(
-            date, *key[:2], predicted, item.show, first.request, label, name, measured, opinions
+            date, *key[:2], predicted, item.show, first.request, label, name, measured, opinions, unclear
         )
     return found
 

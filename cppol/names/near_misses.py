@@ -17,6 +17,7 @@ from cppol.names import UNNAMED, canonical
 
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _KEYS = {key: (row, n + row / 2) for row, keys in enumerate(_KEYBOARD) for n, key in enumerate(keys)}
+_LONG_NAME, _LONG_WORD = 8, 3  # letters
 _DIGITS = re.compile(r"\d+")
 _NUMBER = re.compile(r"[-+−]?\d+([.,]\d+)*")
 _ASIDES = re.compile(r"[,;:/|()?\n]| or | and | - ")  # "refund or cancel", "refund (I think)"
@@ -79,6 +80,19 @@ class NearMisses:
             return None
         found = [(far, known.text) for known in self._names if (far := self._far(typed, known)) is not None]
         return min(found)[1] if found else self._first(_ASIDES.split(key))
+
+    def one_letter_off(self, label: str) -> str | None:
+        """The one class with a long name that the label misses by a letter, in a word of some length."""
+        typed = _name(label)
+        near = [
+            known for known in self._names if OSA.distance(typed.letters, known.letters, score_cutoff=2) < 3
+        ]
+        if len(near) != 1 or len(near[0].letters) < _LONG_NAME or typed.numbers != near[0].numbers:
+            return None
+        # plan_c is no slip for plan_a, nor opt_on for opt_in.
+        changed = [set(one.words) - set(other.words) for one, other in ((typed, near[0]), (near[0], typed))]
+        in_a_long_word = all(max(map(len, words), default=0) >= _LONG_WORD for words in changed)
+        return near[0].text if in_a_long_word and OSA.distance(typed.letters, near[0].letters) <= 1 else None
 
     def _first(self, texts: Sequence[str]) -> str | None:
         return next((self._by_key[key] for key in map(canonical, texts) if key in self._by_key), None)

@@ -4,6 +4,7 @@ import datetime as dt
 
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
+from cppol.quality.trust import FILLED_DOWN_CHECK, PREDICTION_CHECK
 from cppol.records.base import digest
 from cppol.records.keys import days_into_epoch, epoch_number, scan_settings_key
 from cppol.records.manifest import Basis, Manifest, Night
@@ -29,7 +30,10 @@ def basis(night: dt.date, store: Store, config: Config) -> Basis:
     settings, answers = scan_settings_key(config, stored.reach), manifest.answer_files(night)
     # An alarm's sheet may list only rows that have their answers already.
     alarmed = any(request.is_alarm for request in manifest.requests_of(night))
-    errors = [labeling.miss_rate, labeling.false_novel_rate]
+    errors = [labeling.lasting_misses, labeling.false_marks]
+    reading = sorted({PREDICTION_CHECK, FILLED_DOWN_CHECK}.intersection(config.data.vouch))
+    if config.policy.max_unclear is not None:
+        reading.append("unclear")
     return Basis(
         measuring=digest(
             config.novel_mass.model_dump(exclude={"method"}, exclude_defaults=True),
@@ -37,9 +41,10 @@ def basis(night: dt.date, store: Store, config: Config) -> Basis:
             config.data.anchor_sampling,
             config.data.anchor_sampling == "random" and labeling.monthly_budget > 0,
             *config.data.vouch,
+            *(["unclear"] if "unclear" in reading else []),
             *([settings] if settings != stored.fingerprint.settings else []),
         ),
-        answers=digest(*answers, labeling.aliases, alarmed) if answers else "",
+        answers=digest(*answers, labeling.aliases, alarmed, *reading) if answers else "",
         epoch=digest(previous.epoch) if previous and in_epoch else "",
         policy=digest(
             config.policy.model_dump(exclude_defaults=True),
@@ -78,7 +83,7 @@ def key_of(night: Night) -> str:
     """Changes with all that later nights read from this one."""
     brief, basis = night.brief, night.basis
     read = brief.labeled, brief.label_free, brief.scores_refuted_on, brief.windows, brief.verdicts
-    own = night.scan, basis.answers, basis.measuring, basis.holds, night.tallies
+    own = night.scan, basis.answers, basis.measuring, basis.holds, night.tallies, night.team
     return digest(*own, *read, brief.uncleared)
 
 

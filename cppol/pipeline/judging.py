@@ -49,9 +49,12 @@ def judge_night(store: Store, config: Config, date: dt.date, new: NewScan | None
     else:
         measures = store.record(date)
     if changed is None or "answers" in changed:
-        store, path = _save_sample_anchors(store, night, entry.sample_anchors)
+        # Novel rows that were forced into a class would make the next nights' scores look usual.
+        unlike = measures.novel_mass.label_free.mix_robust > config.policy.max_novel_mass
+        rows = None if unlike and recent.team.only_chooses(config) else sample_anchors(night)
+        store, path = _save_sample_anchors(store, date, rows, entry.sample_anchors)
         entry = entry.but(sample_anchors=path)
-    entry = entry.but(tallies=tallies(night, config))
+    entry = entry.but(tallies=tallies(night, config), team=recent.team)
     epoch = {one.brief.date: one.tallies for one in store.manifest.between(entry.epoch.start, date)}
     running = running_estimates(epoch | {date: entry.tallies}, config)
     measures = measures.but(estimates=measures.estimates.but(epoch=running))
@@ -92,10 +95,12 @@ def _anchors_come_late(store: Store, config: Config, date: dt.date) -> bool:
     return False
 
 
-def _save_sample_anchors(store: Store, night: StoredNight, path: str | None) -> tuple[Store, str | None]:
-    if (rows := sample_anchors(night)) is None:
+def _save_sample_anchors(
+    store: Store, date: dt.date, rows: SampleAnchors | None, path: str | None
+) -> tuple[Store, str | None]:
+    if rows is None:
         return store, None
     with suppress(DamagedStoreError):
         if path and store.read(SampleAnchors, path) == rows:
             return store, path
-    return store.put(night.date, "sample-anchors.json", rows)
+    return store.put(date, "sample-anchors.json", rows)

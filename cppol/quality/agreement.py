@@ -12,7 +12,7 @@ from scipy.stats import binom
 
 from cppol.config import Config
 from cppol.errors import InputError
-from cppol.stats.results import Ints
+from cppol.stats.results import Floats, Ints
 
 AGREEMENT_CHECK = "labels agree with the model better than chance"
 
@@ -20,19 +20,22 @@ _LEVEL = 1e-3
 _MOST_AGREEING = 0.6  # a model that always names the one common class is right only by chance, and often
 
 
+def agree_by_chance(labels: Ints, predicted: Ints, confidence: Floats) -> bool:
+    """Of rows of known classes: chance explains their agreement, and the model claims far more."""
+    rows, agreeing = len(labels), int((labels == predicted).sum())
+    if not rows or agreeing > _MOST_AGREEING * rows:
+        return False
+    classes = max(labels.max(), predicted.max()) + 1
+    chance = np.bincount(labels, minlength=classes) @ np.bincount(predicted, minlength=classes) / rows**2
+    halfway = (chance + min(confidence.mean(), 1)) / 2
+    return bool(binom.sf(agreeing - 1, rows, chance) > _LEVEL > binom.cdf(agreeing, rows, halfway))
+
+
 def refuse_chance_agreement(anchors: pd.DataFrame, classes: Sequence[str], config: Config) -> None:
-    """Of the anchors of known classes: chance explains their agreement, and the model claims far more."""
     known = anchors[(anchors["label"] >= 0) & (anchors["predicted"] >= 0)]
-    if AGREEMENT_CHECK in config.data.vouch or not (rows := len(known)):
-        return
-    labels, predicted = known["label"].to_numpy(), known["predicted"].to_numpy()
-    agreeing = int((labels == predicted).sum())
-    chance = (
-        np.bincount(labels, minlength=len(classes)) @ np.bincount(predicted, minlength=len(classes)) / rows**2
-    )
-    halfway = (chance + min(known["confidence"].mean(), 1)) / 2
-    by_chance = binom.sf(agreeing - 1, rows, chance) > _LEVEL and agreeing <= _MOST_AGREEING * rows
-    if by_chance and binom.cdf(agreeing, rows, halfway) < _LEVEL:
+    labels, predicted, confidence = (known[name].to_numpy() for name in ("label", "predicted", "confidence"))
+    if AGREEMENT_CHECK not in config.data.vouch and agree_by_chance(labels, predicted, confidence):
+        rows, agreeing = len(known), int((labels == predicted).sum())
         raise InputError(
             f"The anchors' labels agree with the model on {agreeing:,} of {rows:,} rows of known classes, "
             f"which is no better than chance. {_likely_cause(labels, predicted, classes)} "

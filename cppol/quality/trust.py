@@ -14,6 +14,7 @@ Doubt = Literal["labels", "sample", "novel", "scores"]
 
 ONE_CLASS_CHECK = "anchors are of several classes"
 PREDICTION_CHECK = "some label differs from the model's prediction"
+FILLED_DOWN_CHECK = "answers are of several classes"
 KNOWN_CHECK = "most anchors are of known classes"
 PRECISION_CHECK = "anchors are as precise as the pool"
 SUM_CHECK = "anchor probabilities sum to about 1"

@@ -27,6 +27,8 @@ DECISIONS = ("known", "novel", "fallback")
 # Outcomes of a labeled row, beside the indices of the known classes.
 NOVEL_LABEL, GAP, ACCEPTED = -1, -2, -3
 NO_CLASS = (NOVEL_LABEL, ACCEPTED)
+# What is known of a GAP: nothing; that most answers give it some class; or that nobody can answer it.
+OPEN, SOME_CLASS, UNCLEAR = 0, 1, 2
 
 BINS = 48
 _CONFIDENCE_LOGITS = np.linspace(-3.5, 8.25, BINS)

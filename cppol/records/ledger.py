@@ -20,6 +20,7 @@ class Item(Frozen):
     show: dict[str, str] = {}
     charged: bool = True  # False when an earlier request already paid for this row
     night: dt.date | None = None  # the row's, if that is not the request's
+    known: bool = False  # a row that is known to be novel. It checks the team, and labels nothing
 
 
 class Hint(Frozen):
@@ -50,6 +51,8 @@ class Request(Frozen):
     delivered: bool = False  # the sheet has been written
     project: ProjectId | None = None  # in the labeling tool, once pushed
     hints: tuple[Hint, ...] = ()
+    checks: int = 0  # lines that check the team: known rows and spot checks
+    known: tuple[dt.date, ...] = ()  # the night of each known row
     trial: str = ""  # of a compare request: a digest of the candidate's answers and of the rows to judge on
 
     @property
@@ -70,6 +73,7 @@ class Answer(Frozen):
     source: str
     row: int  # in a workbook, plus WORKSHEET_STEP for each worksheet before its own
     id: str = ""  # as it came back, which a spreadsheet may have mangled
+    labeler: str = ""
 
     @property
     def place(self) -> str:

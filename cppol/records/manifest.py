@@ -6,6 +6,7 @@ from itertools import takewhile
 from cppol.records.base import Frozen, Verdict
 from cppol.records.fingerprint import Fingerprint, Reach
 from cppol.records.history import Brief
+from cppol.records.labelers import TrackRecord
 from cppol.records.ledger import Notice, Request
 from cppol.records.tally import Tally
 
@@ -49,6 +50,7 @@ class Night(Frozen):
     late_anchors: bool = False  # its random anchors came after answers to its sample
     sample_anchors: str | None = None  # the file of its sampled rows that calibrate later nights
     tallies: dict[str, Tally] = {}  # what it adds to its epoch's intervals
+    team: TrackRecord = TrackRecord()
 
 
 class Intake(Frozen):

@@ -75,7 +75,7 @@ class RequestBody(Frozen):
     def lines(self, night: dt.date | None = None) -> dict[RowKey, Item]:
         """The sheet's lines in order, by their row: of the request's own night, or of an earlier one."""
         keys = {row.id: row.key for row in self.rows if row.night == night}
-        return {keys[item.id]: item for item in self.items if item.night == night}
+        return {keys[item.id]: item for item in self.items if item.night == night and not item.known}
 
 
 class Taken(Frozen):
@@ -83,6 +83,8 @@ class Taken(Frozen):
     content: str  # the version of its source that first gave it
     withdrawn: bool = False  # the team has since replaced or erased it
     left: bool = False  # its source has other lines of this night, but no longer this one
+    failed: str = ""  # the check that it fails, with the answers around it
+    one_off: bool = False  # it misspells a class, as no other recent answer does
 
 
 class Answers(Frozen):

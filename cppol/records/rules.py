@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 from cppol.config import Labeling, Policy
-from cppol.records.cells import NOVEL_LABEL
+from cppol.records.cells import NOVEL_LABEL, UNCLEAR
 from cppol.stats.results import Bools, Floats
 
 Column = Callable[[str], NDArray[Any]]
@@ -25,6 +25,8 @@ class RuleKind:
     rare: bool = False
     # The outcome reads the sets, which random anchors helped to make. So those stay out of its sample.
     uses_sets: bool = False
+    needs_class: bool = True  # if not, a gap of which something is known has an outcome
+    errs: bool = True  # a wrong answer can turn the outcome, so one against the rule is asked again
 
     @property
     def favoured(self) -> float:
@@ -37,14 +39,14 @@ class RuleKind:
 
     def allowing_for_errors(self, lower: float, upper: float, labeling: Labeling) -> tuple[float, float]:
         """Widens bounds on the rule's share: the team misses some rows against it, and marks others."""
-        missed, false = labeling.miss_rate, labeling.false_novel_rate
-        if not missed and not false:
+        missed, false = labeling.lasting_misses, labeling.false_marks
+        if not self.errs or not (missed or false):
             return lower, upper
         least, most = sorted((self.bad(lower), self.bad(upper)))
         if self.uses_sets:  # either error can turn a row either way: a NOVEL row is covered if called novel
             least, most = least - max(missed, false), most + max(missed, false)
         else:
-            least, most = (least - false) / (1 - false), most / (1 - missed)
+            least, most = (least - false) / (1 - false), most / (1 - missed) if missed < 1 else 1
         lower, upper = sorted((self.bad(max(0.0, least)), self.bad(min(1.0, most))))
         return lower, upper
 
@@ -60,6 +62,7 @@ RULES = {
         True,
         lambda column: column("label") == NOVEL_LABEL,
         rare=True,
+        needs_class=False,
     ),
     "accuracy": RuleKind(
         "accuracy", "was predicted right", "min_accuracy", False, lambda column: ~column("right")
@@ -67,7 +70,22 @@ RULES = {
     "coverage": RuleKind(
         "coverage", "was covered", "min_coverage", False, lambda column: ~column("covered"), uses_sets=True
     ),
+    "unclear": RuleKind(
+        "unclear share",
+        "could not be answered",
+        "max_unclear",
+        True,
+        lambda column: column("gap") == UNCLEAR,
+        rare=True,
+        needs_class=False,
+        errs=False,
+    ),
 }
+
+
+def measured_rules(policy: Policy) -> dict[str, RuleKind]:
+    """Those that have a figure, with a limit or without. A row is unclear only under that rule."""
+    return {name: rule for name, rule in RULES.items() if name != "unclear" or policy.max_unclear is not None}
 
 
 def limits(policy: Policy) -> dict[str, float]:

@@ -4,6 +4,8 @@ import datetime as dt
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
+
 from cppol import phrases
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
@@ -12,7 +14,6 @@ from cppol.evidence.outlook import outlook
 from cppol.evidence.quantities import against
 from cppol.evidence.windows import Recent
 from cppol.records.base import RuleName
-from cppol.records.cells import GAP
 from cppol.records.ledger import Request
 from cppol.records.night import Record
 from cppol.records.request_body import FirstDraw
@@ -93,7 +94,9 @@ def _night_to_take_further(
     figures = {rule: then.labeled.get(rule) for rule in rules}
     unsettled = {r: f for r, f in figures.items() if f and side(r, f, record.rules[r].limit) == "undecided"}
     if not unsettled:
-        return date if last.night < date else None, ""
+        # More answers from a team that names no new class would refute the scores no better.
+        blind = store.manifest.nights[date].team.only_chooses(config) and record.verdict == "breach"
+        return date if (date - last.night).days >= (config.policy.window_days if blind else 1) else None, ""
     steps = sum(request.night == last.night for request in earlier)
     if (
         steps < _STEPS
@@ -115,9 +118,8 @@ def _night_to_take_further(
 def _can_settle(store: Store, config: Config, date: dt.date) -> bool:
     """False if gaps alone are in the way: more rows would bring as many."""
     night = StoredNight.of(store, config, date)
-    rows = night.sample().rows
-    gaps = rows["mass"][(rows["label"] == GAP) & (rows["opinions"] > 0)].sum() / max(rows["mass"].sum(), 1)
+    rows, values = night.sample().rows, against("novel_mass").values(night.sample())
+    gaps = rows["mass"][np.isnan(values) & (rows["opinions"] > 0)].sum() / max(rows["mass"].sum(), 1)
     strictest = min(RULES[name].bad(limit) for name, limit in limits(config.policy).items())
-    marked = against("novel_mass").values(night.sample()) == 1
-    hopeless = gaps > strictest >= rows["mass"][marked].sum() / max(rows["mass"].sum(), 1)
+    hopeless = gaps > strictest >= rows["mass"][values == 1].sum() / max(rows["mass"].sum(), 1)
     return night.can_go_further and is_current(store, config, date) and not hopeless

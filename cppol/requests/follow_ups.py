@@ -12,7 +12,7 @@ from cppol.evidence.night import StoredNight
 from cppol.evidence.quantities import against
 from cppol.evidence.windows import Recent
 from cppol.records.base import UNMEASURED
-from cppol.records.cells import GAP
+from cppol.records.cells import GAP, UNCLEAR
 from cppol.records.night import Record
 from cppol.records.request_body import RowKey
 from cppol.records.rules import RULES
@@ -41,22 +41,21 @@ def follow_up(store: Store, config: Config, today: dt.date) -> Store:
 
 def rows_to_ask_again(store: Store, config: Config, recent: Recent, record: Record) -> list[Wanted]:
     """Gaps, and first answers against a rule. Two opinions that differ are a gap, which a third settles."""
-    doubted = [
-        name for name in record.rules if config.labeling.second_opinions and not _clear_breach(name, record)
-    ]
+    erring = [name for name in record.rules if RULES[name].errs and config.labeling.second_opinions]
+    doubted = [name for name in erring if not _clear_breach(name, record)]
     # The last days of a window that has ended are not worth the team's time.
-    nights = [
-        night for night in recent.nights if (record.date - night.date).days <= config.policy.window_days
-    ]
+    days = max(config.policy.window_days, (record.date - config.policy.first_end(record.date)).days)
+    nights = [night for night in recent.nights if (record.date - night.date).days <= days]
     settled = {night for night in nights if _is_settled(store, night)}
     # Of a night that is settled by itself, only the rows that longer windows reach still matter.
     times = [night.first_draw.time for night in nights if night.first_draw and night not in settled]
     reach = 2 * median(times or [0])
     found = []
     for night in nights:
-        sample, waiting = night.own_draws or night.sample(anchors=False), _waiting(store, night)
+        sample, waiting = night.own_draws or night.sample(anchors=False), waiting_rows(store, night)
         marked = np.any([against(name).values(sample) == 1 for name in doubted], axis=0)
-        doubtful = (marked & (sample.rows["opinions"] > 0)) | (sample.rows["label"] == GAP)
+        gaps = np.any([np.isnan(against(name).values(sample)) for name in record.rules], axis=0)
+        doubtful = (marked & (sample.rows["opinions"] > 0)) | (gaps & (sample.rows["gap"] != UNCLEAR))
         reached = sample.rows["tick"] <= (reach if night in settled else math.inf)
         ids = set(sample.rows["id"][doubtful & reached])
         for sheet in night.labels.sheets if ids else ():
@@ -82,7 +81,7 @@ def _is_settled(store: Store, night: StoredNight) -> bool:
     return bases == {"labels"}
 
 
-def _waiting(store: Store, night: StoredNight) -> set[RowKey]:
+def waiting_rows(store: Store, night: StoredNight) -> set[RowKey]:
     """The rows that an open sheet may yet give an answer for, or another one."""
     requests = {request.id: request for request in store.manifest.requests}
     return {

@@ -17,7 +17,7 @@ def note_progress(store: Store, config: Config, record: Record, today: dt.date) 
     """A request is settled when the labels of a window that ends on its night decide that night."""
     window = record.window if record.window and record.window.last == record.date else None
     for request in store.manifest.requests_of(record.date):
-        sheet = sheet_of(store, request)
+        sheet = sheet_of(store, config, request)
         usable = _usable(store, config, sheet)
         done = len(usable) == request.rows or len(sheet.passed) == request.rows
         # A routine sheet's rows serve later windows too, so it stays open until it is done.
@@ -36,9 +36,10 @@ def note_progress(store: Store, config: Config, record: Record, today: dt.date) 
 
 def _usable(store: Store, config: Config, sheet: Sheet) -> set[str]:
     """The items that have a label. A first sheet's line is done however its row got one."""
-    classes = config.class_index(sheet.body.classes)
     usable = {
-        item.item for item in sheet.body.items if (said := sheet.opinion(item, classes)) and said.label != GAP
+        item.item
+        for item in sheet.body.items
+        if (said := sheet.opinion(item, sheet.classes)) and said.label != GAP
     }
     for date in sheet.request.nights if sheet.request.purpose != "follow-up" else ():
         with suppress(DamagedStoreError):

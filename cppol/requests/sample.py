@@ -18,6 +18,7 @@ from cppol.requests import budget
 from cppol.requests.draws import add_draws, first_rows, rows_to, time_for, unlisted
 from cppol.requests.follow_ups import rows_to_ask_again
 from cppol.requests.sheet_rows import Wanted
+from cppol.requests.spot_checks import with_checks
 from cppol.stats.sampling.clocks import EVERY_ROW, NEARLY_EVERY_ROW
 from cppol.store.store import Store
 from cppol.verdict.sides import side
@@ -71,6 +72,7 @@ def open_sample(store: Store, config: Config, date: dt.date, today: dt.date) -> 
         key = "monthly_budget" if room == remaining else "max_per_request"
         why += f" labeling.{key} is too small for the other {len(wanted) - room:,}."
     rows = wanted[:room] + again[: settings.max_per_request - len(wanted[:room])]
+    rows = with_checks(store, config, recent, rows, today)
     # The first draws must fit the sheet, by a rule that no clock has a say in.
     fits = time_for(room, sum(night.scan.rows.pool for night in window if night.date in first_draws), config)
     first_draws = {day: FirstDraw(time=min(first.time, fits)) for day, first in first_draws.items()}

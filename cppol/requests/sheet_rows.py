@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,6 +29,7 @@ class Wanted:
     row: Row
     tick: float = 0.0  # of a sampled row
     again: bool = False  # list it even if it has an answer
+    check: Literal["", "spot", "known"] = ""  # it is there to check the team
 
 
 def add_request(
@@ -51,6 +53,8 @@ def add_request(
     same = sum(request.purpose == purpose for request in store.manifest.requests_of(date))
     name = f"{date}-{purpose}" + (f"-{same + 1}" if same else "")
     taken = {item.item for one in night.labels.every_sheet for item in one.body.items}
+    known = [(one.night.date, one.row.id) for one in rows if one.check == "known"]
+    asked = [one for one in rows if one.check != "known"]
     items: dict[tuple[dt.date, str], Item] = {}
     for day, source in nights.items():
         listed = [
@@ -71,12 +75,13 @@ def add_request(
                 show=shown.get(row.id, {}),
                 charged=row.key[:2] not in paid,
                 night=None if day == date else day,
+                known=(day, row.id) in known,
             )
     body = RequestBody(
         scan=night.stored.path,
         classes=night.scan.classes,
         show=config.data.show,
-        rows=tuple(one.row if one.night.date == date else one.row.but(night=one.night.date) for one in rows),
+        rows=tuple(one.row if one.night.date == date else one.row.but(night=one.night.date) for one in asked),
         items=tuple(items[place] for one in rows if (place := (one.night.date, one.row.id)) in items),
         first_draws=dict(first_draws or {}),
         bets=dict(bets or {}),
@@ -100,7 +105,9 @@ def add_request(
         why=why,
         body=path,
         sample=routine,
-        earlier=tuple(sorted({*nights, *body.first_draws} - {date})),
+        earlier=tuple(sorted({*(one.night.date for one in asked), *body.first_draws} - {date})),
+        checks=sum(bool(one.check) for one in rows),
+        known=tuple(day for day, _ in known),
         hints=tuple(hints),
     )
     return store.with_request(request)

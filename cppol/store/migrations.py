@@ -21,6 +21,7 @@ from cppol.config import Config
 from cppol.errors import DamagedStoreError
 from cppol.records.base import Frozen, digest, seed
 from cppol.records.history import Brief
+from cppol.records.labelers import TrackRecord
 from cppol.records.manifest import FORMAT, Manifest, Night
 from cppol.records.night import Record
 from cppol.records.request_body import RequestBody
@@ -38,10 +39,14 @@ def manifest(stored: Manifest, folder: Folder) -> Manifest:
     if stored.format == FORMAT:
         return stored
     nights = {}
+    first_named = min(
+        (date for date, night in stored.nights.items() if night.new_classes), default=dt.date.max
+    )
     for date, night in stored.nights.items():
         before = stored.previous(date)
         epoch = digest(before.epoch) if before and night.basis.epoch else ""
-        nights[date] = night.but(basis=night.basis.but(epoch=epoch, evidence=""), brief=_brief(night, folder))
+        team, basis = TrackRecord(said_new=date >= first_named), night.basis.but(epoch=epoch, evidence="")
+        nights[date] = night.but(basis=basis, brief=_brief(night, folder), team=team)
     # A mistyped date could be stored as a failure.
     tomorrow = dt.datetime.now(dt.UTC).date() + dt.timedelta(1)
     failures = {date: failure for date, failure in stored.failures.items() if date <= tomorrow}

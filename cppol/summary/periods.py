@@ -17,7 +17,7 @@ from cppol.evidence.windows import believed
 from cppol.records.base import RuleName
 from cppol.records.estimates import Estimate, Span
 from cppol.records.history import Brief
-from cppol.records.rules import RULES
+from cppol.records.rules import RULES, measured_rules
 from cppol.store.store import Store
 from cppol.summary.breakdowns import by_class, by_segment, confusions, sampled_rows
 from cppol.summary.figures import Period, PeriodEstimate, PeriodList
@@ -63,8 +63,12 @@ def period_of(
             nights.append(night)
 
     with_anchors, of_sets = (together(store, config, nights, anchors) for anchors in (True, False))
-    samples = {rule: of_sets if kind.uses_sets else with_anchors for rule, kind in RULES.items()}
-    figures = {rule: _of_rule(sample, rule, (first, last), config) for rule, sample in samples.items()}
+    samples = {
+        rule: of_sets if kind.uses_sets else with_anchors
+        for rule, kind in measured_rules(config.policy).items()
+    }
+    errors = store.manifest.nights[last].team.allowed_for(config)
+    figures = {rule: _of_rule(sample, rule, (first, last), errors) for rule, sample in samples.items()}
     metrics = {name: _of_metric(nights, name, (first, last), config) for name in config.estimates.metrics}
     novel_mass, accuracy, coverage = (figures.pop(rule) for rule in ("novel_mass", "accuracy", "coverage"))
     classes, segments, mistakes = [], [], None
@@ -77,8 +81,8 @@ def period_of(
     elif not coverage:
         notes.append("Coverage needs rows that cppol asked for, because anchors set their own night's sets.")
     notes += [f"No random anchor gives the metric {name!r}." for name, found in metrics.items() if not found]
-    if accuracy and (config.labeling.miss_rate or config.labeling.false_novel_rate):
-        notes.append("Only the whole period's figures allow for the declared errors of the team.")
+    if accuracy and (errors.labeling.miss_rate or errors.labeling.false_novel_rate):
+        notes.append("Only the whole period's figures allow for the errors of the team.")
     price = config.labeling.price
     return Period(
         first=first,
@@ -113,7 +117,7 @@ def _returned(night: StoredNight) -> int:
 def _of_rule(
     sample: PeriodSample | None, rule: RuleName, span: tuple[dt.date, dt.date], config: Config
 ) -> PeriodEstimate | None:
-    """It allows for the team's declared errors."""
+    """It allows for the team's errors, as the config has them."""
     kind = RULES[rule]
     if sample is None or (found := sample.estimate(against(rule), sample.about, kind.bad)) is None:
         return None

@@ -35,8 +35,11 @@ def next_action(night: Record, manifest: Manifest, held: str = "") -> str:
         and not night.accepted_labels
     ):
         steps.append("Scores and labels disagree: check that the anchors are fresh, and chosen as declared.")
-    if night.verdict == "breach":
-        proved = any(rule.verdict == "breach" and not rule.alarm for rule in night.rules.values())
+    breached = {name: rule for name, rule in night.rules.items() if rule.verdict == "breach"}
+    if breached.pop("unclear", None):
+        steps.append("Look at the rows that nobody can answer: data.show may lack what the team needs.")
+    if breached:
+        proved = any(not rule.alarm for rule in breached.values())
         routing = ", or route the NOVEL rows elsewhere" if _routing_helps(night) else ""
         suspects = "NOVEL rows" if night.conformal.novel else "rows with the highest scores"
         steps.append(f"Retrain the model{routing}." if proved else f"Check the {suspects}.")

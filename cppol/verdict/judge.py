@@ -10,11 +10,16 @@ from cppol.config import Config
 from cppol.evidence.windows import RuleEvidence
 from cppol.records.base import RuleName, Verdict
 from cppol.records.history import Brief
+from cppol.records.labelers import LIST_CHECK
 from cppol.records.night import Measures, Record, Rule, Window
 from cppol.records.rules import RULES, limits
 from cppol.verdict import alarms
 from cppol.verdict.sides import side
 
+_ONLY_CHOOSES = (
+    "Labels do not refute that, since no answer has ever named a new class. See that the team can; or, if it "
+    f'can, add "{LIST_CHECK}" to data.vouch.'
+)
 _WORST_FIRST: tuple[Verdict, ...] = ("breach", "undecided", "ok")
 # A window speaks for a night if it has this share of the night's rows. A breach needs fewer.
 _ENOUGH_ROWS, _ENOUGH_FOR_A_BREACH = 0.5, 0.1
@@ -47,9 +52,9 @@ def judge(
         holds=tuple(holds),
     )
     briefs = [*(brief for brief in earlier if brief.model.key == night.model.key), Brief.of(draft)]
-    draft = draft.but(
-        scores_refuted_on=alarms.refuted_on(evidence["novel_mass"].windows, briefs, night.date, config)
-    )
+    novelty = evidence["novel_mass"]
+    refuting = () if novelty.only_chooses else novelty.windows
+    draft = draft.but(scores_refuted_on=alarms.refuted_on(refuting, briefs, night.date, config))
     rules = {
         name: _Case(name, limit, draft, evidence[name], briefs, config).rule()
         for name, limit in limits(config.policy).items()
@@ -60,11 +65,11 @@ def judge(
     if holds and verdict == "undecided":  # each rule that would be ok gives them as its reason
         reasons.insert(0, " ".join(holds))
     if any(found.windows for found in evidence.values()):
-        reasons += _declared_errors(config)
-    reasons += filter(None, [evidence["novel_mass"].note])
+        reasons.append(novelty.errors)
+    reasons += [novelty.note, *(() if verdict == "ok" else novelty.amiss)]
     if verdict == "breach":
         reasons += holds
-    reason = " ".join(dict.fromkeys(reasons))
+    reason = " ".join(dict.fromkeys(filter(None, reasons)))
     return draft.but(
         verdict=verdict, reason=reason, carried_from=_carried_from(verdict, deciding), rules=rules
     )
@@ -74,15 +79,6 @@ def _carried_from(verdict: Verdict, deciding: Sequence[Rule]) -> dt.date | None:
     """An ok needs all its rules, so one carried rule makes it carried. A breach needs only one."""
     dates = [rule.carried_from for rule in deciding if rule.carried_from]
     return min(dates) if dates and (verdict == "ok" or len(dates) == len(deciding)) else None
-
-
-def _declared_errors(config: Config) -> list[str]:
-    missed, false = config.labeling.miss_rate, config.labeling.false_novel_rate
-    sentence = (
-        f"This allows for labelers who miss {phrases.limit(missed)} of novel rows, and call "
-        f"{phrases.limit(false)} of known rows novel."
-    )
-    return [sentence] if missed or false else []
 
 
 class _Case:
@@ -120,15 +116,26 @@ class _Case:
         withdrawals = list(filter(None, map(self._withdrawal, oks)))
         for window in (ok for ok in oks if all(ok.last >= breach.last for breach in breaches)):
             if window.rows >= _ENOUGH_ROWS * pool and all(_ends(window, one) for one in withdrawals):
-                return self._held(window) if self._night.holds else self._proved(window)
-        if self._scores_high and not self._why_scores_prove_nothing():
-            share = phrases.at_least(min(self._bound, self._bounds.mix_robust))
-            reason = (
-                f"At least {share} of the pool is unlike the anchors, above the {phrases.limit(self._limit)} "
-                "limit: novel classes, or drift within known classes."
-            )
-            return Rule(verdict="breach", limit=self._limit, basis="label-free", reason=reason, alarm=True)
-        return self._undecided(withdrawals, suspect=bool(breaches))
+                if self._cannot_refute_scores():
+                    rule = self._by_scores() or self._held(window, [f"{self._unlike()}."])
+                    return rule.but(reason=f"{rule.reason} {_ONLY_CHOOSES}")
+                return self._held(window, self._night.holds) if self._night.holds else self._proved(window)
+        return self._by_scores() or self._undecided(withdrawals, suspect=bool(breaches))
+
+    def _by_scores(self) -> Rule | None:
+        if not self._scores_high or self._why_scores_prove_nothing():
+            return None
+        share = phrases.at_least(min(self._bound, self._bounds.mix_robust))
+        reason = (
+            f"At least {share} of the pool is unlike the anchors, above the {phrases.limit(self._limit)} "
+            "limit: novel classes, or drift within known classes."
+        )
+        return Rule(verdict="breach", limit=self._limit, basis="label-free", reason=reason, alarm=True)
+
+    def _cannot_refute_scores(self) -> bool:
+        """A team that can only choose from the list cannot tell drift from novelty."""
+        unlike = self._scores_high and self._bounds.mix_robust > self._limit
+        return unlike and self._evidence.only_chooses and not self._night.accepted_labels
 
     def _with_old_breaches(self) -> list[Window]:
         """The recent windows, and those that stood on the last night: a breach never lapses by age."""
@@ -205,8 +212,8 @@ class _Case:
             window=window,
         )
 
-    def _held(self, window: Window) -> Rule:
-        reason = " ".join(self._night.holds)
+    def _held(self, window: Window, why: Sequence[str]) -> Rule:
+        reason = " ".join(why)
         return Rule(verdict="undecided", limit=self._limit, basis="none", reason=reason, nearest=window)
 
     def _undecided(self, withdrawals: Sequence[Withdrawal], suspect: bool) -> Rule:

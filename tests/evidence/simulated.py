@@ -115,6 +115,8 @@ class Clocks:
             "id": self.order[:count].astype(str).astype(object),
             "label": label,
             "first": label,
+            "confirmed": np.zeros(count, bool),
+            "gap": np.zeros(count, np.int64),
             "name": np.full(count, "", object),
             "covered": ~drawn.against["coverage"],
             "opinions": reached.astype(np.int64),

@@ -41,8 +41,11 @@ class Night:
         free = np.delete(np.arange(len(self.ticks)), list(without))
         at = free[self.ticks[free] <= time]
         labels = np.where(self.skipped[at], GAP, np.where(self.novel[at], NOVEL_LABEL, 0))
-        zeros = dict.fromkeys(("id", "name", "predicted", "decision", "segment", "covered", "added"), at < 0)
+        zeros = dict.fromkeys(
+            ("id", "name", "predicted", "decision", "segment", "covered", "added", "gap"), at < 0
+        )
         rows = zeros | {"tick": self.ticks[at], "weight": self.weights[at], "mass": 1 / self.weights[at]}
+        rows |= {"confirmed": at < 0}
         rows |= {"prediction": self.doubt[at], "label": labels, "first": labels, "opinions": at >= 0}
         cells = {"rows": np.array([len(self.ticks)]), "prediction": np.array([self.doubt.mean()])}
         return Sample(dt.date.min, rows, np.append(self.ticks[free], np.inf)[len(at)], cells, 0, ())

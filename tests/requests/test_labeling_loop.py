@@ -174,8 +174,8 @@ def test_an_audit_reuses_the_answer_of_a_discovery_row_that_it_draws(tmp_path):
     site.configure(policy={"max_novel_mass": 0.3}, labeling={"settle_chance": 0.99})
     site.run(1)
     discovery, audit = site.requests()
-    assert audit["rows"] == audit["charged"] <= 250
-    assert not set(site.filled(audit)["id"]) & set(site.filled(discovery)["id"])
+    assert audit["rows"] - audit["checks"] == audit["charged"] <= 250
+    assert len(set(site.filled(audit)["id"]) & set(site.filled(discovery)["id"])) == audit["checks"]
     site.answer(audit)
     site.command("labels")
     labeled, true = (
@@ -255,7 +255,7 @@ def test_notices_follow_changes_of_state_and_survive_a_failed_send(tmp_path, mon
         for number in (2, 4, 5):
             next_night(site, number)
         printed = "".join(site.try_run(number).err for number in (6, 7))
-        site.hand_in(site.filled(audit).assign(label="login"))
+        site.hand_in(site.filled(audit).replace("crypto", "login"))
         next_night(site, 8)
         next_night(site, 9)
     titles = [message["title"].removeprefix("cppol test: ") for message in hook.messages]

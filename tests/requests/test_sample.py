@@ -96,7 +96,9 @@ def test_a_new_model_starts_a_new_window(site):
 def test_contrary_answers_withdraw_the_ok_and_an_audit_proves_the_breach(site):
     assert next_day(site, 10, 0.25, visible=False)["verdict"] == "ok"
     site.hand_in(
-        site.filled(site.requests()[-1]).assign(label=lambda s: ["crypto"] * 4 + ["login"] * (len(s) - 4))
+        site.filled(site.requests()[-1]).assign(
+            label=lambda s: ["crypto"] * 4 + [*s["label"][4:].replace("crypto", "login")]
+        )
     )
     site.add_day(11, 0.25, anchors=0, pool=1500, visible=False)
     record = site.run(11)
@@ -137,11 +139,11 @@ def test_a_wrong_answer_is_overturned_by_a_second_and_a_third_opinion(site):
 def test_without_second_opinions_only_gaps_are_asked_again(site):
     site.configure(labeling={"second_opinions": False})
     sheet = site.filled(site.requests()[-1])
-    site.hand_in(sheet.assign(label=["crypto", "?", *sheet["label"][2:]]))
+    site.hand_in(sheet.assign(label=["crypto", *sheet["label"][1:-1], "?"]))
     site.add_day(10, anchors=0, pool=1500)
     site.run(10)
     assert [site.filled(request)["id"].tolist() for request in site.requests("follow-up")] == [
-        [sheet["id"][1]]
+        [sheet["id"].iloc[-1]]
     ]
 
 
@@ -152,7 +154,9 @@ def test_declared_errors_widen_the_window_and_are_printed(site):
     assert (record["verdict"], "miss 20% of novel rows" in record["reason"]) == ("ok", True)
     assert record["carried_from"] == str(day(11))
     site.configure(labeling={"miss_rate": 0, "false_novel_rate": 0})
-    assert rule(record)["window"]["upper"] == pytest.approx(rule(site.run(12))["window"]["upper"] / 0.8)
+    assert rule(record)["window"]["upper"] == pytest.approx(
+        rule(site.run(12))["window"]["upper"] / 0.8 / 0.96
+    )
 
 
 def test_a_weekly_team_gets_one_sheet_a_week_but_an_alarm_does_not_wait(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from cppol.evidence.windows import Recent
 from cppol.pipeline.basis import key_of
 from cppol.pipeline.monitor import open_monitor
+from cppol.records.labelers import LIST_CHECK
 from tests.monitors import CLASSES, Site, cppol, day, traffic
 from tests.requests.test_sample import next_day, rule
 
@@ -86,7 +87,7 @@ def test_anchors_that_prove_to_be_predictions_label_no_sampled_row(tmp_path):
 
 
 def test_a_night_that_its_many_anchors_leave_undecided_gets_a_sheet(tmp_path):
-    site = Site(tmp_path, "random", data={"vouch": ["random anchors score like the pool"]})
+    site = Site(tmp_path, "random", data={"vouch": ["random anchors score like the pool", LIST_CHECK]})
     site.write_anchors(1, traffic(np.random.default_rng(0), 600))
     site.add_day(1, 0.3, anchors=0)
     assert (site.run(1)["verdict"], len(site.requests("audit"))) == ("undecided", 1)
@@ -171,9 +172,8 @@ def test_an_alarm_takes_one_nights_sample_further_in_steps(tmp_path):
     site = proved_week(tmp_path)
     for number in (9, 10, 11):
         record = next_day(site, number, 0.06 if number == 9 else 0.07, pool=6000)
-        site.truth[number] = dict.fromkeys(site.truth[number], "login") | dict.fromkeys(
-            list(site.truth[number])[::20], "crypto"
-        )
+        known = {row: label.replace("crypto", "login") for row, label in site.truth[number].items()}
+        site.truth[number] = known | dict.fromkeys(list(known)[::20], "crypto")
     steps = [request for request in site.requests("audit") if not request["sample"]]
     assert [request["night"] for request in steps] == [str(day(9))] * len(steps)
     assert [request["rows"] for request in steps[:2]] == [165, 165]

@@ -134,7 +134,8 @@ def test_a_refused_sheet_is_flagged_at_the_top_and_rules_that_share_labels_say_s
 
 
 def test_drift_is_called_drift(tmp_path, look):
-    site, rng = Site(tmp_path / "monitor"), np.random.default_rng(0)
+    site = Site(tmp_path / "monitor", data={"vouch": ["some answer names a new class"]})
+    rng = np.random.default_rng(0)
     site.write_anchors(LAST, traffic(rng, 600, prefix="anchor"))
     site.write_pool(LAST, traffic(rng, 1500, 0.3).replace({"crypto": CLASSES[0]}))
     site.run(LAST)

@@ -1,0 +1,115 @@
+"""How far the team's answers can be believed: its track record, its errors, and what holds a verdict back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cppol import phrases
+from cppol.config import Config, Labeling
+from cppol.evidence import delta
+from cppol.evidence.intervals import window_share
+from cppol.evidence.night import StoredNight
+from cppol.evidence.quantities import against
+from cppol.evidence.sample import Sample
+from cppol.quality.agreement import AGREEMENT_CHECK, agree_by_chance
+from cppol.quality.trust import KNOWN_CHECK
+from cppol.records.base import RuleName
+from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.labelers import FOUND, MISSED, TrackRecord
+from cppol.store.store import Store
+
+_FEWEST = 20  # answers that say anything of their mix
+_COSTLY_GAPS = 0.2  # as a share of the limit
+
+
+def track_record(store: Store, night: StoredNight) -> TrackRecord:
+    previous, labels = store.manifest.previous(night.date), night.labels
+    said = [label for sheet in labels.sheets if sheet.request.night == night.date for label in sheet.known]
+    novel = [row for row in labels.rows.values() if row.label == NOVEL_LABEL]
+    confirmed = [row for row in novel if row.confirmed]
+    return (previous.team if previous else TrackRecord()).then(
+        bool(novel) or bool((night.sample().rows["label"] == NOVEL_LABEL).any()),
+        "".join(FOUND if answer.label == NOVEL_LABEL else MISSED for answer in said if answer.label != GAP),
+        "".join(MISSED if row.disputed else FOUND for row in confirmed),
+    )
+
+
+def errors_in_words(declared: Labeling, allowed: Labeling) -> str:
+    missed, false = allowed.miss_rate, allowed.false_novel_rate
+    measured = " (as measured)" if missed != declared.miss_rate else ""
+    said = [f"miss {phrases.limit(missed)} of novel rows{measured}"] if missed else []
+    said += [f"call {phrases.limit(false)} of known rows novel"] if false else []
+    return f"This allows for labelers who {', and '.join(said)}." if said else ""
+
+
+def least_after_slips(samples: Sequence[Sample], level: float, rule: RuleName, labeling: Labeling) -> float:
+    """A lower bound on the share that is truly against a rule, for a team that wrongly marks some rows.
+
+    Any answer has all of the false rate in it, and a confirmed one hardly any. Each bound gets half of δ.
+    """
+    every, least = against(rule), 0.0
+
+    def confirmed(sample: Sample) -> np.ndarray:
+        values = every.values(sample)
+        return np.where((values == 1) & ~sample.rows["confirmed"], np.nan, values)
+
+    for quantity, false in (
+        (every, labeling.false_marks),
+        (replace(every, values=confirmed), labeling.false_confirmations),
+    ):
+        if share := window_share(samples, quantity, delta.of_one_of_two(level)):
+            least = max(least, (share.lower - false) / (1 - false))
+    return least
+
+
+def guessed(nights: Sequence[StoredNight], config: Config) -> set[StoredNight]:
+    """The nights whose answers, alone or together, agree with the model no better than chance.
+
+    So do true labels for a model that has collapsed. They may therefore prove a breach, but no ok.
+    """
+
+    def by_chance(some: Sequence[StoredNight]) -> bool:
+        labels, predicted, doubt = (
+            np.concatenate([night.sample(anchors=False).rows[name] for night in some])
+            for name in ("label", "predicted", "prediction")
+        )
+        known = labels >= 0
+        return agree_by_chance(labels[known], predicted[known], 1 - doubt[known])
+
+    if AGREEMENT_CHECK in config.data.vouch:
+        return set()
+    return set(nights) if by_chance(nights) else {night for night in nights if by_chance([night])}
+
+
+def obstacles(nights: Sequence[StoredNight], config: Config) -> Iterator[str]:
+    """What is amiss with these nights' answers, each with its remedy."""
+    yield from dict.fromkeys(refusal for night in nights[::-1] for refusal in night.labels.refusals[:1])
+    if guessed(nights, config):
+        yield (
+            "Recent answers agree with the model no better than chance, so they prove no ok. See that each "
+            f'label is beside its own row, or add "{AGREEMENT_CHECK}" to data.vouch.'
+        )
+    samples = [night.sample(anchors=False) for night in nights]
+    values = np.concatenate([against("novel_mass").values(one)[one.rows["opinions"] > 0] for one in samples])
+    if len(values) < _FEWEST:
+        return
+    if (values == 1).mean() > 0.5 and KNOWN_CHECK not in config.data.vouch:
+        yield "Most answers name no class. If the team has other names for them, add labeling.aliases."
+    gaps = int(np.isnan(values).sum())
+    if gaps >= max(2, _COSTLY_GAPS * config.policy.max_novel_mass * len(values)):
+        yield f"{gaps:,} of {len(values):,} recent rows have no usable answer, and each counts as if novel."
+        if lasting := unanswerable(nights, config):
+            yield (
+                f"{lasting:,} of them stayed `?` when asked again. If nobody can answer such rows, set "
+                "policy.max_unclear to the share of them that you accept, such as 0.1."
+            )
+        elif config.policy.max_unclear is None:
+            yield "They are asked again, and policy.max_unclear can set aside those that nobody can answer."
+
+
+def unanswerable(nights: Sequence[StoredNight], config: Config) -> int:
+    """The rows that `policy.max_unclear` would set aside, if it is not set and they are enough to matter."""
+    asked = [row.unclear for night in nights for row in night.labels.rows.values() if row.opinions]
+    many = sum(asked) >= max(2, _COSTLY_GAPS * config.policy.max_novel_mass * len(asked))
+    return sum(asked) if many and config.policy.max_unclear is None else 0

@@ -1,0 +1,148 @@
+"""Looks over the recent answers together, and marks those that are no labels and those that are slips.
+
+Both checks look for a *stretch*: consecutive lines that an honest team would hardly give. It may be a file,
+a part of one, or many small files. Marked answers count as not given, which can only widen an interval.
+"""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc, betaln
+
+from cppol.config import Config
+from cppol.errors import DamagedStoreError
+from cppol.labels.resolve import resolve, slip_for, tidy_name
+from cppol.quality.trust import CLOSE_CALL, FILLED_DOWN_CHECK, PREDICTION_CHECK, are_predictions
+from cppol.records.base import FOR_RETRAINING
+from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.ledger import Answer, Request
+from cppol.records.request_body import Answers
+from cppol.scan.stored_pool import StoredPool
+from cppol.store.store import Store
+from cppol.store.tables import read_frame
+
+_COPIED, _FILLED = 5e-4, 1e-6  # the chances, for an honest team, at which a stretch fails
+_SHORTEST, _SHORTEST_GROUPED = 8, 25  # a discovery sheet lists like rows together
+_STRATA = (CLOSE_CALL / 2, CLOSE_CALL, 0.9, 1)  # of the confidence; a log with none has only the last
+# What is expected of each stratum before any anchor, in wrong and right rows.
+_WRONG, _RIGHT = np.array([6, 6, 1e-9, 1e-9, 6]), np.array([14, 14, 1, 1, 74])
+
+
+class _Line(NamedTuple):
+    request: Request
+    answer: Answer
+    name: str  # the class that it gives; "" for any other label
+    confidence: float
+    agrees: bool  # with the model
+    backed: bool  # by the model, or by an earlier answer for its row
+
+
+def review(store: Store, config: Config, changed: Collection[dt.date]) -> Store:
+    """Marks the nights that can share a verdict with a changed one, by answers from twice as far around."""
+    reach, answers = dt.date.max - config.policy.first_night(dt.date.max), {}
+    apart = {night: min(abs(night - other) for other in changed) for night in store.manifest.answers}
+    for night in (night for night in apart if apart[night] <= 2 * reach):
+        with suppress(DamagedStoreError):
+            answers[night] = store.answers(night)
+    lines, slips = _lines(store, config, answers)
+    failed: dict[Answer, str] = {}
+    groupings: tuple[Callable[[_Line], Hashable], ...] = (
+        lambda line: line.request.purpose,
+        lambda line: (line.request.purpose, line.answer.labeler),
+    )
+    for key in groupings:
+        for value in dict.fromkeys(map(key, lines)):
+            for check, stretch in _failing(store, [line for line in lines if key(line) == value]):
+                failed |= {line.answer: check for line in stretch}
+    for night, old in answers.items():
+        taken = []
+        for one in old.taken:
+            marks = failed.get(one.answer, ""), slips[tidy_name(one.answer.label)] == 1
+            same = one.withdrawn or marks == (one.failed, one.one_off)
+            taken.append(one if same else one.but(failed=marks[0], one_off=marks[1]))
+        if apart[night] <= reach and (new := Answers(taken=tuple(taken))) != old:
+            store, path = store.put(night, "answers.json", new)
+            store = store.but(answers={**store.manifest.answers, night: path})
+    return store
+
+
+def _lines(store: Store, config: Config, answers: dict[dt.date, Answers]) -> tuple[list[_Line], Counter[str]]:
+    """The usable answers, by sheet, file and line; and on how many rows each misspelling stands."""
+    lines, given, slips = [], set[tuple[object, ...]](), set[tuple[str, str]]()
+    for request in (request for request in store.manifest.requests if request.night in answers):
+        try:
+            body = store.body(request)
+        except DamagedStoreError:
+            continue
+        index, rows = config.class_index(body.classes), {(row.night, row.id): row for row in body.rows}
+        places = {item.item: at for at, item in enumerate(body.items)}
+        own = [one for one in answers[request.night].taken if not one.withdrawn and one.answer.item in places]
+        earlier = set(given)
+        for one in sorted(own, key=lambda one: (one.answer.source, places[one.answer.item])):
+            item, label = body.items[places[one.answer.item]], resolve([one.answer], index).label
+            if label == GAP and slip_for(one.answer.label, index) is not None:
+                slips.add((tidy_name(one.answer.label), item.item))
+            row, name = rows.get((item.night, item.id)), body.classes[label] if label >= 0 else ""
+            if label == GAP or row is None or request.purpose in FOR_RETRAINING:  # a known row has none
+                continue
+            agrees = label == row.predicted or (label == NOVEL_LABEL and row.predicted in index.catch_all)
+            given.add(said := (item.night or request.night, item.id, name))
+            backed = agrees or said in earlier
+            lines.append(_Line(request, one.answer, name, row.confidence, agrees, backed))
+    return lines, Counter(name for name, _ in slips)
+
+
+def _failing(store: Store, lines: Sequence[_Line]) -> Iterator[tuple[str, list[_Line]]]:
+    """The stretches that fail a check. Each comes with the name of that check."""
+    for check, key, is_unlikely in (
+        (PREDICTION_CHECK, lambda line: line.agrees, _is_copied),
+        (FILLED_DOWN_CHECK, lambda line: line.name, _is_filled_down),
+    ):
+        for alike, group in groupby(lines, key):
+            stretch = list(group)
+            with suppress(DamagedStoreError):
+                if alike and len(stretch) >= _SHORTEST and is_unlikely(store, stretch):
+                    yield check, stretch
+
+
+def _is_copied(store: Store, stretch: Sequence[_Line]) -> bool:
+    """Given how often the model was wrong on anchors of like confidence, it is hardly right on all these."""
+    anchors = _anchors(store, stretch[-1].request.night)
+    anchors = anchors[:0] if are_predictions(anchors) else anchors
+    strata, right = np.digitize(anchors["confidence"], _STRATA), anchors["label"] == anchors["predicted"]
+    wrongs = _WRONG + np.bincount(strata[~right], minlength=len(_WRONG))
+    rights = _RIGHT + np.bincount(strata[right], minlength=len(_RIGHT))
+    seen = np.digitize([line.confidence for line in stretch], _STRATA)
+    if (seen < len(_STRATA)).any():  # the log has confidences, so a 1 is a sure answer
+        seen = seen.clip(max=len(_STRATA) - 1)
+    rows = np.bincount(seen, minlength=len(_RIGHT))
+    return bool((betaln(wrongs, rights + rows) - betaln(wrongs, rights)).sum() < np.log(_COPIED))
+
+
+def _is_filled_down(store: Store, stretch: Sequence[_Line]) -> bool:
+    """Neither the mix of classes explains it, as for a collapsed model, nor the model, as for a surge."""
+    request, alone = stretch[-1].request, sum(not line.backed for line in stretch)
+    if request.purpose == "discovery" and len(stretch) < _SHORTEST_GROUPED:
+        return False
+    anchors, classes = _anchors(store, request.night), StoredPool.of(store, request.night).scan.classes
+    same = anchors["label"].isin([at for at, name in enumerate(classes) if name == stretch[0].name]).sum()
+    wrong = ((anchors["label"] != anchors["predicted"]).sum() + 1) / (len(anchors) + 5)
+    by_mix = ((same + 1) / (len(anchors) + 2)) ** (len(stretch) - 1)
+    return bool(alone >= _SHORTEST and max(by_mix, bdtrc(alone - 1, len(stretch), wrong)) < _FILLED)
+
+
+def _anchors(store: Store, night: dt.date) -> pd.DataFrame:
+    """Those of known classes that calibrated the night."""
+
+    def read() -> pd.DataFrame:
+        rows = read_frame(store.folder, path)[["label", "predicted", "confidence"]]
+        return rows[(rows["label"] >= 0) & (rows["predicted"] >= 0)]
+
+    path = f"{store.manifest.nights[night].scan}/anchors.parquet"
+    return store.remembered((_anchors, path), read)
