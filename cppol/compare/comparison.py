@@ -66,7 +66,7 @@ def compare(
     judge, trial, kept = Judge(tonight.classes, config.class_index(candidate.classes)), None, None
     if ask or sheets:
         sheets = [sheet for sheet in sheets if sheet.night == record.date]
-        trial = trials.trial_of(store, recent, key, sheets, candidate, judge, labeled, unseen)
+        trial = trials.trial_of(store, config, recent, key, sheets, candidate, judge, labeled, unseen)
         recent = trial.nights
     elif len(wanted) and not len(candidate.outputs):
         raise InputError(

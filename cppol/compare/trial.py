@@ -41,7 +41,7 @@ from cppol.store.tables import read_parts
 _NEGLIGIBLE = 0.005  # no more rows are asked for once the difference is within this of 0
 _FOR_SHARE = 0.1  # of δ, for the share of traffic on which the two differ
 _FEWEST, _MOST = 40, 200  # rows of a first sheet
-_ROWS_TO_TELL = 20  # over the squared share of differing rows that the candidate gives a new class
+_ROWS_TO_TELL = 12  # over the squared share of differing rows that the candidate gives a new class
 _SAME_ROW = ["id", "p"]
 
 
@@ -106,6 +106,7 @@ class Trial:
 
 def trial_of(
     store: Store,
+    config: Config,
     nights: Sequence[StoredNight],
     key: str,
     sheets: Sequence[Request],
@@ -119,7 +120,7 @@ def trial_of(
         raise InputError("--ask needs the rows of a night that has not failed or been pruned.")
     pools = _scored_rows(store, nights, candidate, key)
     earlier = takewhile(lambda request: request not in sheets[:1], store.manifest.requests)
-    listed = _among(pools, _listed(store, list(earlier)))
+    listed = _among(pools, _listed(store, config, list(earlier)))
     # Without the rest of its night, a row that a sheet picked is no fair draw, even from the holdout.
     scored = pools["night"].map(pools["night"].value_counts())
     whole = scored == pools["night"].map({night.date: night.scan.rows.pool for night in nights})
@@ -136,7 +137,9 @@ def trial_of(
     differing = rows[rows["predicted"].map(places) != rows["top"]].sort_values("order", ignore_index=True)
     answers = _answers(differing, labeled, judge)
     differing = differing.assign(labeled=differing.index.isin(answers.index), change=answers["change"])
-    passed = np.flatnonzero(_among(differing, _listed(store, sheets, passed=True))).max(initial=-1) + 1
+    passed = (
+        np.flatnonzero(_among(differing, _listed(store, config, sheets, passed=True))).max(initial=-1) + 1
+    )
     read = passed + differing["labeled"][passed:].cummin().sum()
     taught = _answers(pools[left_out], labeled, judge)["truth"].isin(judge.new).sum()
     sizes = dict(sorted(Counter(rows["night"]).items()))
@@ -168,9 +171,9 @@ def _scored_rows(
     return rows
 
 
-def _listed(store: Store, requests: Sequence[Request], passed: bool = False) -> pd.DataFrame:
+def _listed(store: Store, config: Config, requests: Sequence[Request], passed: bool = False) -> pd.DataFrame:
     """The rows on these sheets; with `passed`, only as far as the team has worked."""
-    sheets = [sheet_of(store, request) for request in requests]
+    sheets = [sheet_of(store, config, request) for request in requests]
     keys = [
         key[:2]
         for sheet in sheets
