@@ -48,13 +48,21 @@ def by_class(period: PeriodSample, classes: Sequence[str], bar: float) -> list[C
                 if precision.labels
                 else None,
                 recall=recall,
-                confusions=_commonest(involved.get(index, Counter()), classes),
+                confusions=_commonest(involved[index], classes) if index in involved else (),
                 weak=bool(at_most < bar),
                 recall_at_most=at_most,
                 labels_needed=None if settled else _labels_needed(share, recall, bar, alpha),
             )
         )
     return sorted(found, key=lambda one: (one.recall_at_most if one.weak else 1, -one.predicted_rows))
+
+
+def weak_classes(period: PeriodSample, classes: Sequence[str], bar: float) -> tuple[str, ...]:
+    """Those whose recall is provably below the bar, from the lowest bound."""
+    at_most, catch_all = ClassCounts(period, len(classes)).recalls_at_most(), period.samples[0].catch_all
+    return tuple(
+        classes[at] for at in np.argsort(at_most, kind="stable") if at_most[at] < bar and at not in catch_all
+    )
 
 
 def _labels_needed(share: Estimate, recall: Estimate | None, bar: float, alpha: float) -> int | None:

@@ -19,7 +19,7 @@ from cppol.records.estimates import Estimate, Span
 from cppol.records.history import Brief
 from cppol.records.rules import RULES, measured_rules
 from cppol.store.store import Store
-from cppol.summary.breakdowns import by_class, by_segment, confusions, sampled_rows
+from cppol.summary.breakdowns import by_class, by_segment, confusions, sampled_rows, weak_classes
 from cppol.summary.figures import Period, PeriodEstimate, PeriodList
 
 Unit = Literal["week", "month"]
@@ -33,6 +33,8 @@ def summarise(
     first: dt.date = dt.date.min,
     last: dt.date = dt.date.max,
     min_recall: float = MIN_RECALL,
+    *,
+    breakdowns: bool = True,
 ) -> PeriodList:
     """A period ends with its week or month, or where the model changes. Weeks start on Monday."""
 
@@ -41,13 +43,19 @@ def summarise(
         return brief.date - dt.timedelta(days), brief.model.key
 
     runs = groupby(store.manifest.briefs(first, last), key)
-    return PeriodList(periods=tuple(period_of(store, config, list(briefs), min_recall) for _, briefs in runs))
+    return PeriodList(
+        periods=tuple(period_of(store, config, list(briefs), min_recall, breakdowns) for _, briefs in runs)
+    )
 
 
 def period_of(
-    store: Store, config: Config, briefs: Sequence[Brief], min_recall: float = MIN_RECALL
+    store: Store,
+    config: Config,
+    briefs: Sequence[Brief],
+    min_recall: float = MIN_RECALL,
+    breakdowns: bool = False,
 ) -> Period:
-    """The nights are of one model, the oldest first."""
+    """The nights are of one model, the oldest first. Without `breakdowns` it only names the weak classes."""
     first, last, notes, nights, spent = briefs[0].date, briefs[-1].date, [], [], 0
     for date in (brief.date for brief in briefs):
         try:
@@ -71,11 +79,15 @@ def period_of(
     figures = {rule: _of_rule(sample, rule, (first, last), errors) for rule, sample in samples.items()}
     metrics = {name: _of_metric(nights, name, (first, last), config) for name in config.estimates.metrics}
     novel_mass, accuracy, coverage = (figures.pop(rule) for rule in ("novel_mass", "accuracy", "coverage"))
-    classes, segments, mistakes = [], [], None
+    classes, segments, mistakes, weak = [], [], None, None
     if accuracy and with_anchors:
         names = nights[0].scan.classes
-        classes, segments = by_class(with_anchors, names, min_recall), by_segment(samples, names)
-        mistakes = confusions(sampled_rows(with_anchors), names)
+        weak, mistakes = (
+            weak_classes(with_anchors, names, min_recall),
+            confusions(sampled_rows(with_anchors), names),
+        )
+        if breakdowns:
+            classes, segments = by_class(with_anchors, names, min_recall), by_segment(samples, names)
     if not accuracy:
         notes.append("No row of these nights has a label with a known chance.")
     elif not coverage:
@@ -98,7 +110,7 @@ def period_of(
         coverage=coverage,
         metrics={name: found for name, found in (metrics | figures).items() if found},
         min_recall=min_recall,
-        weak_classes=tuple(one.name for one in classes if one.weak),
+        weak_classes=weak or (),
         classes=tuple(classes),
         segments=tuple(segments),
         confusions=mistakes or (),

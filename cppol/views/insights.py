@@ -77,8 +77,10 @@ def insights(store: Store, config: Config) -> Insights:
         suspects=_or_none(lambda: _suspects(store, config, record)),
         predictions="" if scan in store.manifest.pruned else store.folder.location(f"{scan}/predictions"),
         periods={
-            "week": _or_none(lambda: summarise(store, config, "week", monday).periods),
-            "month": _or_none(lambda: summarise(store, config, "month", last_month).periods),
+            "week": _or_none(lambda: summarise(store, config, "week", monday, breakdowns=False).periods),
+            "month": _or_none(
+                lambda: summarise(store, config, "month", last_month, breakdowns=False).periods
+            ),
         },
         models=_or_none(lambda: _models(store, config, record)),
     )

@@ -7,7 +7,7 @@ the totals. That needs each t to be fixed by what came before its population was
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,6 +34,13 @@ class Groups:
         sums = np.zeros((self.count + 1, *lines.shape[1:]))
         np.add.at(sums, self.of_rows[: len(lines)], lines)
         return np.asarray(sums[:-1] + sums[ANY_GROUP])
+
+    def occupied(self) -> tuple["Groups", Ints]:
+        """The groups that have a row, and one for all the others; and each group's place among those."""
+        own = np.unique(self.of_rows[self.of_rows != ANY_GROUP])
+        places = np.full(self.count + 1, len(own))
+        places[own], places[ANY_GROUP] = range(len(own)), ANY_GROUP
+        return Groups(places[self.of_rows], len(own) + 1), places[:-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +115,9 @@ def wealth_of_series(samples: Sequence[Planned], bets: Bets) -> Wealth:
 
 def _gains(sample: Planned, bets: Bets, unplanned: float) -> Floats:
     """One population's factor: a mixture of its own time, of the other depths, and of no bet at all."""
-    others = sample.time * _DEPTHS
+    # A night has rows of only a few of thousands of classes, and the others all gain alike.
+    groups, places = sample.groups.occupied() if sample.groups else (None, np.zeros(1, np.int64))
+    sample, others = replace(sample, groups=groups), sample.time * _DEPTHS
     others = others[others <= sample.draws.complete_to] if sample.by_clocks else others[:0]
     times, share = np.append(sample.time, others)[:, None], unplanned / (len(_DEPTHS) + 1)
     stakes, worst = np.minimum(bets.stakes / times, bets.largest), _worst(sample.draws, bets)
@@ -116,7 +125,7 @@ def _gains(sample: Planned, bets: Bets, unplanned: float) -> Floats:
     gains = _gains_at(sample, bets, stakes, times) + (bets.stakes - stakes * times) * worst
     top = gains.max(axis=1)
     mixed = np.append(1 - unplanned, np.full(len(others), share)) @ np.exp(gains - top[:, None])
-    return np.asarray(np.logaddexp(top + np.log(mixed), bets.stakes * worst + math.log(share)))
+    return np.asarray(np.logaddexp(top + np.log(mixed), bets.stakes * worst + math.log(share))[places])
 
 
 def _worst(draws: Draws, bets: Bets) -> int:
