@@ -4,7 +4,7 @@ A tool is a module with a `ToolSettings` and a `Tool`, and one field of that typ
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -25,6 +25,7 @@ class Project:
     description: str
     classes: Sequence[str]
     show: Sequence[str]  # the columns that a labeler sees
+    guide: Mapping[str, str]  # what a class means, as plain text
 
 
 class Line(NamedTuple):
@@ -39,6 +40,7 @@ class Annotation(NamedTuple):
     item: str
     label: str
     task: int  # by which a person finds it in the tool
+    labeler: str = ""
 
 
 class ProjectGoneError(CppolError):

@@ -3,10 +3,12 @@
 import datetime as dt
 import hashlib
 import json
+from collections.abc import Mapping
 from contextlib import closing, suppress
 
 from cppol.config import Config
 from cppol.errors import CppolError, InputError, TransientError
+from cppol.inputs.guide import read_guide
 from cppol.labeling_tools.protocol import Annotation, Line, Project, ProjectGoneError, ProjectId, Tool
 from cppol.records.base import digest
 from cppol.records.ledger import Answer, Request
@@ -26,8 +28,16 @@ def push_requests(store: Store, config: Config) -> tuple[Store, list[str]]:
             for request in waiting:
                 try:
                     body = store.body(request)
-                    project = push(tool, config.name, request, body, _shared(store, request, body))
-                    store = store.with_request(request.but(project=project))
+                    entries = read_guide(store.folder, config, config.class_index(body.classes)).entries
+                    guide = {
+                        name: " | ".join(filter(None, [one.description, *one.examples[:2]]))
+                        for name, one in entries.items()
+                    }
+                    # The routine sheets share a project, for as long as they share its form.
+                    form = digest(request.model, body.choices, body.show, guide) if request.sample else ""
+                    shared = [r.project for r in store.manifest.requests if form and r.form == form]
+                    project = push(tool, config.name, request, body, next(reversed(shared), None), guide)
+                    store = store.with_request(request.but(project=project, form=form))
                 except (TransientError, InputError):  # the server or the token, for the other requests too
                     raise
                 except CppolError as error:
@@ -40,7 +50,12 @@ def push_requests(store: Store, config: Config) -> tuple[Store, list[str]]:
 
 
 def push(
-    tool: Tool, monitor: str, request: Request, body: RequestBody, shared: ProjectId | None = None
+    tool: Tool,
+    monitor: str,
+    request: Request,
+    body: RequestBody,
+    shared: ProjectId | None = None,
+    guide: Mapping[str, str] | None = None,
 ) -> ProjectId:
     """Puts each of the request's items once in the shared project, or else in a new one. Safe to repeat."""
     if shared is not None:
@@ -53,20 +68,9 @@ def push(
     title, about = request.id, f"Rows from the night of {request.night}."
     if request.sample:
         title, about = f"sample since {request.night}", "A few random rows from each night."
-    project = tool.create(Project(mark, monitor, title, about, body.choices, body.show))
+    project = tool.create(Project(mark, monitor, title, about, body.choices, body.show, guide or {}))
     tool.push(project, _lines(body))
     return project
-
-
-def _shared(store: Store, request: Request, body: RequestBody) -> ProjectId | None:
-    """The project of the model's sample, if the request belongs there and fits its form."""
-    pushed = [r for r in store.manifest.requests if r.sample and r.model == request.model and r.project]
-    if request.sample and pushed:
-        with suppress(CppolError):  # an old night's files may be gone
-            other = store.body(pushed[-1])
-            if (other.choices, other.show) == (body.choices, body.show):
-                return pushed[-1].project
-    return None
 
 
 def _lines(body: RequestBody) -> list[Line]:
@@ -104,8 +108,10 @@ def _changed(
     """In a shared project each night is a source of its own, so that a new answer touches no other night."""
     names = [name for name in manifest.sources if name.startswith(f"{source}:")] if shared else [source]
     found: dict[str, list[Answer]] = {name: [] for name in names}
-    for item, label, task in annotations:
+    for item, label, task, labeler in annotations:
         name = f"{source}:{item.split('-')[0]}" if shared else source  # an item's key starts with its night
-        found.setdefault(name, []).append(Answer(item=item, label=label, source=name, row=task))
+        found.setdefault(name, []).append(
+            Answer(item=item, label=label, source=name, row=task, labeler=labeler)
+        )
     read = {name: intake.content for name, intake in manifest.sources.items()}
     return {name: answers for name, answers in found.items() if digest(answers) != read.get(name)}

@@ -30,9 +30,10 @@ _NOT_SHEETS = re.compile(
     r"|(?=.*[a-f])[0-9a-f]{8}"  # Excel's, while it saves
 )
 _COLUMNS = ("item", "label")
+_OTHERS = ("id", "labeler", "annotation_id", "annotator")
 _MOST_PROBLEMS = 20
 
-_Line = tuple[int, str, str, str]  # row, item, label, id
+_Line = tuple[int, str, str, str, str]  # row, item, label, id, labeler
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,22 @@ def read_answers(name: str, data: bytes, blanks: bool = False) -> tuple[list[Ans
     except InputError as error:
         return [], [str(error)]
     answers = []
-    for row, item, label, row_id in lines:
+    for row, item, label, row_id, labeler in lines:
         key = canonical(item)
         # Sheets that are pasted one under another repeat the header.
         if not (trimmed(label) or (blanks and key)) or key.rstrip(": ") in ("item", *TOTALS):
             continue
         if key:
-            answers.append(Answer(item=key, label=label, source=name, row=row, id=row_id.strip()))
+            answers.append(
+                Answer(
+                    item=key,
+                    label=label,
+                    source=name,
+                    row=row,
+                    id=row_id.strip(),
+                    labeler=trimmed(labeler)[:60],
+                )
+            )
         else:
             problems.append(f"{name}, {row_name(row)}: the label has no item, so it does not count")
     if len(problems) > _MOST_PROBLEMS:
@@ -84,22 +94,20 @@ def _export(name: str, data: bytes) -> Iterator[_Line]:
         raise InputError(
             f"{name} is not a whole Label Studio export; export it again as JSON (not JSON-MIN) or CSV"
         ) from None
-    return ((task.id, task.item, label, "") for task in tasks for label in task.labels())
+    return ((task.id, task.item, label, "", who) for task in tasks for label, who in task.labels())
 
 
 def _table(name: str, data: bytes, problems: list[str]) -> Iterator[_Line]:
     for row, cells in read_sheet(name, data, problems).items():
         item = next(cells[key] for key in ITEM_KEYS if key in cells)
         if "annotation_id" not in cells:
-            yield row, item, cells["label"], cells.get("id", "")
+            yield row, item, cells["label"], cells.get("id", ""), cells.get("labeler", "")
         elif cells["annotation_id"]:  # Label Studio's CSV
             labels = [label for control in CONTROLS for label in _unpacked(cells.get(control, ""))]
-            yield from ((row, item, label, "") for label in labels or [SKIPPED])
+            yield from ((row, item, label, "", cells.get("annotator", "")) for label in labels or [SKIPPED])
 
 
-def read_sheet(
-    name: str, data: bytes, problems: list[str], also: tuple[str, ...] = ()
-) -> dict[int, dict[str, str]]:
+def read_sheet(name: str, data: bytes, problems: list[str]) -> dict[int, dict[str, str]]:
     """The cells that matter, by row number and folded header. Rows that cannot be read go to `problems`."""
     excel = data.startswith(EXCEL_MAGIC)
     # A byte that is not UTF-8 becomes U+FFFD, so that it spoils its own cell and not the whole sheet.
@@ -108,20 +116,20 @@ def read_sheet(
     reader = WorksheetTable if excel else DelimitedTable
     table = reader.open(file, lambda row: len(row.intersection(_COLUMNS)))
     if isinstance(table, DelimitedTable):
-        return _cells(name, table, problems, also)
+        return _cells(name, table, problems)
     found: dict[int, dict[str, str]] = {}
     for tab in (table, *table.others):
         step = WORKSHEET_STEP * tab.place * bool(table.others)
-        found |= {step + row: cells for row, cells in _cells(name, tab, problems, also).items()}
+        found |= {step + row: cells for row, cells in _cells(name, tab, problems).items()}
         if len(found) > MAX_SHEET_ROWS:
             raise _too_long(name)
     return found
 
 
 def _cells(
-    name: str, table: DelimitedTable | WorksheetTable, problems: list[str], also: tuple[str, ...]
+    name: str, table: DelimitedTable | WorksheetTable, problems: list[str]
 ) -> dict[int, dict[str, str]]:
-    places, width = _places(name, table.columns, also), len(table.columns)
+    places, width = _places(name, table.columns), len(table.columns)
     found, seen = {}, 0
     try:
         for number, row in islice(table.rows(), MAX_SHEET_ROWS + 1):
@@ -146,7 +154,7 @@ def _too_long(name: str) -> InputError:
     return InputError(f"{name} has more than the limit of {MAX_SHEET_ROWS:,} rows. Split it.")
 
 
-def _places(name: str, header: tuple[str, ...], also: tuple[str, ...]) -> dict[str, int]:
+def _places(name: str, header: tuple[str, ...]) -> dict[str, int]:
     keys = [folded(cell) for cell in header]
     if not header:
         raise InputError(f"{name} is empty. Save it again.")
@@ -164,9 +172,7 @@ def _places(name: str, header: tuple[str, ...], also: tuple[str, ...]) -> dict[s
         raise InputError(
             f'{name} has no "{missing[0]}" column, so none of its rows count; restore the header'
         )
-    return {
-        key: keys.index(key) for key in (*ITEM_KEYS, *CONTROLS, "id", "annotation_id", *also) if key in keys
-    }
+    return {key: keys.index(key) for key in (*ITEM_KEYS, *CONTROLS, *_OTHERS) if key in keys}
 
 
 def _unpacked(cell: str) -> list[str]:

@@ -2,18 +2,34 @@
 
 from dataclasses import replace
 
-from cppol.labels.delivery import write_sheets
+from cppol.config import Config
+from cppol.labels.intake import LABELS
 from cppol.labels.projects import push_requests
+from cppol.labels.sheets import sheet_bytes
 from cppol.pipeline.monitor import Monitor, read_config
 from cppol.records.ledger import Notice
 from cppol.store.folders import open_folder
+from cppol.store.store import Store
+from cppol.views.labeling import labeling_page
 from cppol.views.notices.outbox import send_outbox
 from cppol.views.notices.send import send
 
 
 def deliver(monitor: Monitor) -> Monitor:
-    store, problems = push_requests(write_sheets(monitor.store, monitor.config.name), monitor.config)
+    store, problems = push_requests(write_sheets(monitor.store, monitor.config), monitor.config)
     return send_notices(monitor.with_store(store, problems))
+
+
+def write_sheets(store: Store, config: Config) -> Store:
+    for request in store.manifest.requests:
+        if not request.delivered:
+            body = store.body(request)
+            # Never overwrite: someone may have started on a sheet whose receipt was lost.
+            store.folder.create(request.sheet, sheet_bytes(body.items, body.show))
+            store.folder.create(request.page, labeling_page(store, config, request))
+            store.folder.create(f"{LABELS}.keep", b"")  # so that the team finds the folder
+            store = store.with_request(request.but(delivered=True))
+    return store
 
 
 def send_notices(monitor: Monitor) -> Monitor:

@@ -50,6 +50,7 @@ class Request(Frozen):
     earlier: tuple[dt.date, ...] = ()  # other nights that it has rows of
     delivered: bool = False  # the sheet has been written
     project: ProjectId | None = None  # in the labeling tool, once pushed
+    form: str = ""  # a digest of what the tool's form offers
     hints: tuple[Hint, ...] = ()
     checks: int = 0  # lines that check the team: known rows and spot checks
     known: tuple[dt.date, ...] = ()  # the night of each known row
@@ -59,6 +60,10 @@ class Request(Frozen):
     def is_alarm(self) -> bool:
         """Whether it takes one night's sample further than the routine sheets do."""
         return self.purpose == "audit" and not self.sample
+
+    @property
+    def page(self) -> str:
+        return self.sheet.removesuffix(".csv") + ".html"
 
     @property
     def nights(self) -> tuple[dt.date, ...]:

@@ -4,7 +4,7 @@ import base64
 import datetime as dt
 import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import resources
 
 import jinja2
@@ -45,8 +45,16 @@ def render_index(lines: Sequence[Line], folder: str, drawn: dt.datetime) -> str:
     return _templates().get_template("index.html").render(page)
 
 
-def _script() -> dict[str, object]:
-    script = (resources.files("cppol.views") / "templates" / "page.js").read_text(encoding="utf-8")
+def render_labeling(sheet: Mapping[str, object], purpose: str) -> str:
+    return (
+        _templates()
+        .get_template("labeling.html")
+        .render(_script("labeling.js"), sheet=sheet, purpose=purpose)
+    )
+
+
+def _script(name: str = "page.js") -> dict[str, object]:
+    script = (resources.files("cppol.views") / "templates" / name).read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return {"script": Markup(script), "script_digest": digest}
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cppol.labels.returned import read_answers
-from cppol.labels.sheets import instructions, sheet_bytes, spreadsheet_safe
+from cppol.labels.sheets import sheet_bytes, spreadsheet_safe
 from cppol.records.ledger import Item
-from tests.labels.support import items, request
+from tests.labels.support import items
 
 FORMULAS = [
     "=1+1",
@@ -93,18 +93,3 @@ def test_a_safe_frame_differs_only_in_its_formulas():
     )
     assert frame.equals(before)
     assert spreadsheet_safe(frame.iloc[:0]).shape == (0, 4)
-
-
-@pytest.mark.parametrize("purpose", ["audit", "discovery", "follow-up"])
-def test_the_instructions_list_the_classes_and_hint_at_no_answer(purpose):
-    page = instructions("intents", request(purpose=purpose), ["pay_bill", "Café", "balance"]).decode()
-    assert page.splitlines()[-3:] == ["balance", "Café", "pay_bill"]
-    assert all(
-        words in " ".join(page.split()) for words in ["from the top", 'write "?"', "new class", "labels/"]
-    )
-    assert "9%" not in page
-
-
-def test_the_instructions_never_offer_a_class_as_the_mark_of_a_gap():
-    assert 'write "unsure"' in instructions("m", request(), ["?", "a"]).decode()
-    assert "leave it blank" in instructions("m", request(), ["?", "Skip", "unsure"]).decode()

@@ -63,7 +63,10 @@ def test_the_missing_extra_is_named(monkeypatch):
 
 def test_users_text_adds_no_tag_and_no_variable_to_the_config():
     hostile = ['"/><HyperText name="x" value="$item"/>', "$item", "a\x00\n&b"]
-    plain, view = (ElementTree.fromstring(labeling_config(names, names)) for names in ("abc", hostile))
+    plain, view = (
+        ElementTree.fromstring(labeling_config(names, names, dict(zip(names, names, strict=True))))
+        for names in ("abc", hostile)
+    )
     assert [tag.tag for tag in view.iter()] == [tag.tag for tag in plain.iter()]
     variables = [tag.get("value") for tag in view.iter() if re.search(r"^\$|\$[!-~]", tag.get("value", ""))]
     assert variables == ["$shown_1", "$shown_2", "$shown_3"]

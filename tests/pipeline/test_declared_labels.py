@@ -44,9 +44,9 @@ def test_declaring_a_catch_all_turns_earlier_answers_into_a_breach(tmp_path):
     assert 0.05 < record["novel_mass"]["label_free"]["exact"] <= 0.15
     assert "out_of_scope" not in set(rows["prediction_set"].explode())
     assert set(rows["decision"][rows["predicted"] == "out_of_scope"]) == {"novel"}
-    guide = " ".join(site.folder.read(site.requests()[-1]["sheet"].replace(".csv", ".txt")).decode().split())
-    assert 'Do not write "out_of_scope": name the topic.' in guide
-    assert guide.count("out_of_scope") == 1
+    page = site.folder.read(site.requests()[-1]["sheet"].replace(".csv", ".html")).decode()
+    assert 'Do not write "<bdi>out_of_scope</bdi>": name the topic.' in page
+    assert '"name": "out_of_scope"' not in page
 
 
 def test_a_catch_all_called_none_is_no_missing_value(tmp_path):
@@ -129,7 +129,7 @@ def test_with_accepted_labels_only_answers_give_a_breach(tmp_path, novel, verdic
     record = site.run(1)
     assert record["novel_mass"]["label_free"]["mix_robust"] > 0.05
     assert (record["verdict"], record["rules"]["novel_mass"]["alarm"]) == ("undecided", True)
-    assert b"\nchit_chat\n" in site.folder.read(site.requests()[0]["sheet"].replace(".csv", ".txt"))
+    assert b'"name": "chit_chat"' in site.folder.read(site.requests()[0]["sheet"].replace(".csv", ".html"))
     site.answer_all()
     site.command("labels")
     record = site.show(1)

@@ -90,7 +90,7 @@ def test_gathering_reaches_its_aim_within_the_budget_and_changes_no_figure(label
     assert "is still open" in site.command("gather", "--examples", 60).out
     (first,) = site.requests("gather")
     assert (first["charged"], set(site.filled(first)["label"])) == (10, set(NEW))
-    assert "\ntravel\n" in site.folder.read(first["sheet"].replace(".csv", ".txt")).decode()
+    assert b'"travel"' in site.folder.read(first["sheet"].replace(".csv", ".html"))
     site.answer(first)
     assert "budget of" in site.command("gather", "--examples", 60).out
     site.configure(labeling={"monthly_budget": 5000})

@@ -68,7 +68,7 @@ class Studio:
         settings = {
             "title": f"{' '.join(xml_safe(project.monitor).split())[:room]} {project.title}".strip(),
             "description": f"{project.description} {project.mark}",
-            "label_config": labeling_config(project.classes, project.show),
+            "label_config": labeling_config(project.classes, project.show, project.guide),
             "expert_instruction": INSTRUCTION,
             "sampling": "Sequential sampling",  # an audit counts only from its first row down
             "show_skip_button": True,
@@ -88,7 +88,7 @@ class Studio:
 
     def pull(self, project: ProjectId) -> list[Annotation]:
         ours = [task for task in self._tasks(project) if task.item]  # the team may add tasks of its own
-        return [Annotation(task.item, label, task.id) for task in ours for label in task.labels()]
+        return [Annotation(task.item, label, task.id, who) for task in ours for label, who in task.labels()]
 
     def _import(self, project: ProjectId, lines: Sequence[Line]) -> None:
         """Outside the Community edition an import runs in the background, and may fail there."""

@@ -28,6 +28,12 @@ class Result(BaseModel):
 class Annotation(BaseModel):
     result: list[Result] = []
     was_cancelled: bool = False
+    completed_by: Any = None  # a user's number, or a record with it
+
+    @property
+    def labeler(self) -> str:
+        who = self.completed_by
+        return str((who.get("email") or who.get("id") if isinstance(who, dict) else who) or "")
 
     def labels(self) -> list[str]:
         # A box that the team added to the project, for comments say, holds no label.
@@ -46,6 +52,6 @@ class Task(BaseModel):
     def item(self) -> str:
         return canonical(next((str(self.data[key]) for key in ITEM_KEYS if self.data.get(key)), ""))
 
-    def labels(self) -> list[str]:
-        """Every annotation's labels, with SKIPPED for one that was skipped or sent empty."""
-        return [label for annotation in self.annotations for label in annotation.labels()]
+    def labels(self) -> list[tuple[str, str]]:
+        """Every annotation's labels and who gave them, with SKIPPED if it was skipped or sent empty."""
+        return [(label, one.labeler) for one in self.annotations for label in one.labels()]

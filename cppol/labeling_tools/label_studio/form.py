@@ -1,6 +1,7 @@
 """What a labeler sees in Label Studio: the labeling config, and the data of each task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from html import escape
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from cppol.labeling_tools.label_studio.exports import CONTROLS
@@ -25,7 +26,7 @@ def _fields(show: Sequence[str]) -> dict[str, str]:
     return {f"shown_{n}": name for n, name in enumerate(show, 1)}
 
 
-def labeling_config(classes: Sequence[str], show: Sequence[str]) -> str:
+def labeling_config(classes: Sequence[str], show: Sequence[str], guide: Mapping[str, str]) -> str:
     choices_name, box_name = CONTROLS
     view = Element("View")
     fields = _fields(show) or {"row_id": "id"}
@@ -41,6 +42,8 @@ def labeling_config(classes: Sequence[str], show: Sequence[str]) -> str:
     choices = SubElement(box, "Choices", name=choices_name, toName=subject, choice="single")
     for name in sorted(classes, key=str.casefold):
         choice = SubElement(choices, "Choice", value=_literal(name))
+        if about := guide.get(name):
+            choice.set("html", _literal(f"{escape(name)}<br><small>{escape(about)}</small>"))
         if "$" in name:
             choice.set("alias", xml_safe(name))  # what the annotation holds, in place of the value
 

@@ -23,7 +23,6 @@ Result = TypeVar("Result")
 CLIENT_OPTIONS: Any = {"allow_http": True, "connect_timeout": "10s", "read_timeout": "2m", "timeout": "1h"}
 _CONTENT_TYPES = {
     ".html": "text/html; charset=utf-8",
-    ".txt": "text/plain; charset=utf-8",
     ".csv": "text/csv",
 }
 _READ_AHEAD = 2**20

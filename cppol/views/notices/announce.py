@@ -112,4 +112,4 @@ def _verdict(record: Record, manifest: Manifest, config: Config) -> Notice:
 
 def _where(store: Store, request: Request) -> str:
     place = store.folder.location
-    return f"Sheet: {place(request.sheet)}\nSave it, filled in, in {place('labels')}"
+    return f"Page: {place(request.page)}\nSheet: {place(request.sheet)}\nSave either in {place('labels')}"
