@@ -178,7 +178,8 @@ def _verdict(found: Estimate, trial: Trial | None) -> tuple[Verdict, str]:
         return "undecided", "The two are within half a point of each other on traffic."
     if trial:
         rows = f"{phrases.plural(len(trial.differing), 'row')} of {trial.rows:,}"
-        return "undecided", f"The two differ on {rows}. Labels for {found.labels:,} of those cannot tell yet."
+        so_far = f"Labels for {found.labels:,} of those cannot tell" if found.labels else "None has a label"
+        return "undecided", f"The two differ on {rows}. {so_far} yet."
     rows = phrases.plural(found.labels, "row")
     return (
         "undecided",

@@ -100,9 +100,7 @@ def _traffic(found: Comparison) -> None:
 
 def _holdout(found: Comparison) -> None:
     holdout = found.holdout
-    print(
-        "\nThe holdout's own rows. Many were chosen for looking novel, so these counts are not about traffic."
-    )
+    print("\nThe holdout's own rows. Many were picked, so these counts are not about traffic.")
     output.table(
         [
             ("", "rows", "present right", "candidate right", "fixed", "broken"),
