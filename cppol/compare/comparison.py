@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 
 import pandas as pd
 
@@ -20,12 +20,12 @@ from cppol.errors import DamagedStoreError, InputError
 from cppol.evidence.night import StoredNight
 from cppol.evidence.spans import together
 from cppol.inputs.formats.header import listed
-from cppol.records.base import digest
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.estimates import Estimate
 from cppol.store.store import Store
 
 _COMMONEST = 10
+_SHEETS_TRIED = 12  # a file is matched against the trials of so many of the newest
 _FEW_ROWS, _WEAK_RECALL = 5, 0.7
 _ADVICE = "Score the newest nights' whole pools with the candidate, and add --ask."
 
@@ -44,13 +44,18 @@ def compare(
 ) -> tuple[Comparison, Store]:
     """The present model is that of `last`. `calibrate` and `ask` change the store, uncommitted."""
     record, notes, unseen = store.record(last), list[str](), Unseen(unseen_from)
-    if (start := max(filter(None, (first, unseen_from)), default=None)) and start > record.date:
+
+    def start_for(end: dt.date) -> dt.date:
+        return max(
+            filter(None, (first, unseen_from)), default=end - dt.timedelta(config.policy.window_days - 1)
+        )
+
+    if (start := start_for(record.date)) > record.date:
         raise InputError(f"No night is stored from {start} to {record.date}. See `cppol status`.")
     nights, tonight = (
         list(_nights(store, config, record.date, notes)),
         StoredNight.of(store, config, record.date),
     )
-    start = start or record.date - dt.timedelta(config.policy.window_days - 1)
     failed = [night.date for night in nights if night.date >= start and night.date in store.manifest.failures]
     notes += [f"The traffic of {date} is left out: its last run failed." for date in failed]
     recent = [night for night in nights if night.date >= start and night.date not in failed]
@@ -58,15 +63,19 @@ def compare(
     labeled = labeled_rows(nights, unseen, config, uniform)
     wanted = labeled[labeled["unseen"]]
     candidate = read_candidate(location, config, wanted, classes, scores=calibrate, every_row=ask)
-    key = digest(config.name, candidate.key, first, unseen_from)
-    sheets = [one for one in store.manifest.requests if one.trial == key and last in (None, one.night)]
-    if sheets and sheets[-1].night != record.date:  # a trial keeps its nights when later ones are stored
+    key_to = cache(lambda end: trials.trial_key(store, candidate, start_for(end), end, unseen))
+    asked = [one for one in store.manifest.requests if one.trial and last in (None, one.night)][
+        -_SHEETS_TRIED:
+    ]
+    own = [one for one in asked if one.trial == key_to(one.night)]
+    if own and own[-1].night != record.date:  # a trial keeps its nights when later ones are stored
         again = partial(compare, first=first, unseen_from=unseen_from, classes=classes, calibrate=calibrate)
-        return again(store, config, location, last=sheets[-1].night, ask=ask)
+        return again(store, config, location, last=own[-1].night, ask=ask)
+    if asked and not own and asked[-1].night >= start:
+        notes.append(f"{asked[-1].sheet} was for other answers or flags, so its trial does not go on here.")
     judge, trial, kept = Judge(tonight.classes, config.class_index(candidate.classes)), None, None
-    if ask or sheets:
-        sheets = [sheet for sheet in sheets if sheet.night == record.date]
-        trial = trials.trial_of(store, config, recent, key, sheets, candidate, judge, labeled, unseen)
+    if ask or own:
+        trial = trials.trial_of(store, config, recent, key_to(record.date), candidate, judge, labeled, unseen)
         recent = trial.nights
     elif len(wanted) and not len(candidate.outputs):
         raise InputError(

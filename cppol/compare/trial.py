@@ -26,13 +26,17 @@ from cppol.errors import InputError
 from cppol.evidence import delta
 from cppol.evidence.night import StoredNight
 from cppol.labels.table import sheet_of
+from cppol.names import canonical
+from cppol.records.base import digest
 from cppol.records.cells import GAP
 from cppol.records.estimates import Estimate
 from cppol.records.ledger import Request
+from cppol.records.row_keys import scramble
 from cppol.requests import budget
 from cppol.requests.closing import close_requests
 from cppol.requests.sheet_rows import Wanted, add_request
 from cppol.scan.candidates import sample_keys
+from cppol.scan.stored_pool import StoredPool
 from cppol.stats.sampling.binomial import clopper_pearson
 from cppol.stats.sampling.source_mean import least_mean
 from cppol.store.store import Store
@@ -104,22 +108,42 @@ class Trial:
         return rest[~rest["labeled"]][: min(room, max(first - self.read, self.read))]
 
 
+def trial_key(
+    store: Store, candidate: CandidateOutputs, first: dt.date, last: dt.date, unseen: Unseen
+) -> str:
+    """A digest of the file's answers for these nights' rows. Their order, and other rows, have no say."""
+    total = 0
+    for brief in store.manifest.briefs(first, last):
+        if not (pool := StoredPool.of(store, brief.date)).pruned:
+            own = _answers_for(candidate, brief.date)
+            lines = scramble(own["id_key"].to_numpy() + own["top"].to_numpy(np.uint64))
+            total += sum(int(lines[own["id_key"].isin(keys)].sum()) for keys in pool.id_keys())
+    return digest(total % 2**64, list(map(canonical, candidate.classes)), first, last, unseen.start)
+
+
+def _answers_for(candidate: CandidateOutputs, date: dt.date) -> pd.DataFrame:
+    nights = candidate.answers["night"]
+    return candidate.answers[nights.isna() | (nights == pd.Timestamp(date))].drop_duplicates(
+        ["id_key", "top"]
+    )
+
+
 def trial_of(
     store: Store,
     config: Config,
     nights: Sequence[StoredNight],
     key: str,
-    sheets: Sequence[Request],
     candidate: CandidateOutputs,
     judge: Judge,
     labeled: pd.DataFrame,
     unseen: Unseen,
 ) -> Trial:
-    """`labeled` is from `labeled_rows`, and `sheets` are the trial's own so far."""
+    """`labeled` is from `labeled_rows`."""
     if not (nights := [night for night in nights if not night.stored.pruned]):
         raise InputError("--ask needs the rows of a night that has not failed or been pruned.")
     pools = _scored_rows(store, nights, candidate, key)
-    earlier = takewhile(lambda request: request not in sheets[:1], store.manifest.requests)
+    sheets = [request for request in store.manifest.requests if request.trial == key]
+    earlier = takewhile(lambda request: request.trial != key, store.manifest.requests)
     listed = _among(pools, _listed(store, config, list(earlier)))
     # Without the rest of its night, a row that a sheet picked is no fair draw, even from the holdout.
     scored = pools["night"].map(pools["night"].value_counts())
@@ -151,10 +175,9 @@ def _scored_rows(
     store: Store, nights: Sequence[StoredNight], candidate: CandidateOutputs, key: str
 ) -> pd.DataFrame:
     """The pools' rows that the file has, with the candidate's `top` and a random `order`."""
-    found, answers = [], candidate.answers
+    found = []
     for night in nights:
-        own = answers[answers["night"].isna() | (answers["night"] == pd.Timestamp(night.date))]
-        own = own.drop_duplicates(["id_key", "top"])
+        own = _answers_for(candidate, night.date)
         known = pa.array(own["id_key"])
         columns = ["id", "id_key", "confidence", "predicted"]
         for table in read_parts(store.folder, night.stored.path, night.scan.parts, columns):
@@ -210,7 +233,10 @@ def ask(store: Store, config: Config, trial: Trial, night: StoredNight, found: E
         if not (room := min(settings.max_per_request, budget.left(store.manifest.requests, today, settings))):
             return store, f"No sheet was opened: {budget.why_none(settings)}."
         if not len(rows := trial.next_rows(room)):
-            return store, "Every row on which they differ has been asked for. Score more nights."
+            return (
+                store,
+                "Every row on which they differ has been asked for. Score more nights, and give --to.",
+            )
         nights, ids = {one.date: one for one in trial.nights}, rows.groupby("night")["id"].agg(list)
         stored = {date: nights[date].stored.by_id(ids[date]) for date in ids.index}
         wanted = [Wanted(nights[date], stored[date][name]) for date, name in rows[["night", "id"]].to_numpy()]

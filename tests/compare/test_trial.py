@@ -124,10 +124,20 @@ def test_asking_again_reads_on_in_the_same_nights_within_the_budget(site):
     third = compare(site, rows, "--ask")
     assert ("budget of" in third["next_action"], third["trial"]["rows"]) == (True, second["trial"]["rows"])
     was, now = (one["traffic"]["accuracy_difference"] for one in (second, third))
-    assert (
-        now["labels"] >= was["labels"] + 30,
-        was["lower"] <= now["lower"] < now["upper"] <= was["upper"],
-    ) == (True, True)
+    assert now["labels"] >= was["labels"] + 30
+    assert was["lower"] - 1e-9 <= now["lower"] < now["upper"] <= was["upper"] + 1e-9  # the solver's precision
+
+
+def test_a_file_that_is_written_again_with_a_later_night_goes_on_with_its_trial(site):
+    rows = candidate(0.95)
+    compare(site, rows, "--ask")
+    site.write_pool(3, night(3))
+    site.run(3)
+    site.answer_all()
+    longer = pd.concat([candidate(0.95, numbers=[3]), rows]).rename(columns=str.upper)
+    assert (compare(site, longer, "--ask")["verdict"], len(site.requests("compare"))) == ("better", 1)
+    other = compare(site, candidate(0.9))
+    assert (other["trial"], any("other answers" in note for note in other["notes"])) == (None, True)
 
 
 def test_a_half_done_sheet_that_settles_it_is_called_off_and_a_cancelled_one_is_asked_again(site):
