@@ -62,6 +62,15 @@ class Request(Frozen):
         return self.purpose == "audit" and not self.sample
 
     @property
+    def left(self) -> int:
+        """The rows that the team has yet to reach."""
+        return self.rows - self.answered - self.gaps
+
+    @property
+    def state(self) -> str:
+        return "overdue" if self.status == "open" and self.overdue else self.status
+
+    @property
     def page(self) -> str:
         return self.sheet.removesuffix(".csv") + ".html"
 

@@ -9,7 +9,7 @@ from cppol.requests.alarms import open_alarm
 from cppol.requests.closing import close_outdated
 from cppol.requests.discovery import open_discovery
 from cppol.requests.follow_ups import follow_up
-from cppol.requests.progress import aged
+from cppol.requests.progress import aged, too_slow
 from cppol.requests.sample import open_sample
 from cppol.store.store import Store
 from cppol.verdict.advice import advise
@@ -30,7 +30,8 @@ def request_labels(store: Store, config: Config, date: dt.date, today: dt.date) 
     """Open what a night calls for, in the order of their claims on the budget, and say what must wait."""
     store, alarm_held = open_alarm(store, config, date, today)
     store, sample_held = open_sample(store, config, date, today)
-    return open_discovery(store, config, date, today), alarm_held or sample_held
+    slow = too_slow(store, config, today) if store.record(date).verdict == "undecided" else ""
+    return open_discovery(store, config, date, today), f"{slow} {alarm_held or sample_held}".strip()
 
 
 def _advised(before: Store, after: Store) -> Store:

@@ -1,16 +1,22 @@
 """How far the team has come with each request, and how old it is."""
 
 import datetime as dt
+import math
 from contextlib import suppress
+from statistics import fmean, median
 
 from cppol.config import Config, Labeling
 from cppol.errors import DamagedStoreError
 from cppol.labels.table import Sheet, labels_of, sheet_of
+from cppol.phrases import percent
 from cppol.records.base import UNMEASURED
 from cppol.records.cells import GAP
 from cppol.records.ledger import Request, Status
 from cppol.records.night import Record
 from cppol.store.store import Store
+
+_PACE_DAYS, _FEWEST_SHEETS, _MOST_ROUNDS, _WEEKEND = 21, 3, 3, 2
+_FEW_GAPS = 0.8  # as a share of the limit; a window can be proved before so few are asked again
 
 
 def note_progress(store: Store, config: Config, record: Record, today: dt.date) -> Store:
@@ -27,7 +33,7 @@ def note_progress(store: Store, config: Config, record: Record, today: dt.date) 
             status = request.status
         elif settled and request.purpose not in UNMEASURED:
             status = "settled"
-        closed = request.closed if status == request.status else None if status == "open" else today
+        closed = None if status == "open" else request.closed or today
         store = store.with_request(
             request.but(answered=len(usable), gaps=len(sheet.passed - usable), status=status, closed=closed)
         )
@@ -57,3 +63,22 @@ def aged(request: Request, today: dt.date, settings: Labeling) -> Request:
     if days >= settings.expire_days:
         return request.but(status="expired", closed=today)
     return request.but(overdue=True)
+
+
+def too_slow(store: Store, config: Config, today: dt.date) -> str:
+    """The setting that fits the team's pace, if its answers come too late for the present one."""
+    recent = [r for r in store.manifest.requests if (today - r.opened).days <= _PACE_DAYS]
+    sheets = [r for r in recent if r.purpose not in UNMEASURED and r.status in ("answered", "settled")]
+    days = [(r.closed - r.opened).days for r in sheets if r.closed]
+    if len(days) < _FEWEST_SHEETS or median(days) <= 1 or not config.policy.evidence_days:
+        return ""
+    repeated = max(sum(r.gaps for r in sheets), sum(r.rows - r.charged - r.checks for r in recent))
+    gaps = repeated / max(1, sum(r.charged for r in sheets))
+    rounds = _MOST_ROUNDS if gaps > _FEW_GAPS * config.policy.max_novel_mass else 1
+    if (needed := math.ceil(rounds * fmean(days)) + _WEEKEND) <= config.policy.max_lag_days:
+        return ""
+    again = f", and {percent(gaps)} of rows must be asked again" if rounds > 1 else ""
+    return (
+        f"Sheets take {fmean(days):.0f} days to come back{again}, so an ok is too old once it is proved. "
+        f"Set policy.max_lag_days = {needed}, or have them answered sooner."
+    )

@@ -47,6 +47,21 @@ class SegmentFigures(Frozen):
     confusions: tuple[Confusion, ...]
 
 
+class Labeler(Frozen):
+    """Counts of one labeler's answers, or of the whole team's."""
+
+    name: str
+    answers: int
+    skips: int = 0  # `?`, or unreadable
+    refused: int = 0  # they failed a check
+    novel: int = 0
+    compared: int = 0  # their row has another answer. Such rows are harder than most
+    agreed: int = 0  # of those: they give the label that most answers do
+    agreement: float | None
+    known_rows: int = 0
+    known_missed: int = 0
+
+
 class Period(Frozen):
     """The stored nights of one model within a week or a month."""
 
@@ -68,6 +83,7 @@ class Period(Frozen):
     classes: tuple[ClassFigures, ...]
     segments: tuple[SegmentFigures, ...]
     confusions: tuple[Confusion, ...]
+    labelers: tuple[Labeler, ...] = ()  # on the sheets of these nights
     notes: tuple[str, ...]
 
     def figures(self) -> list[tuple[str, PeriodEstimate]]:

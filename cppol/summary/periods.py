@@ -21,6 +21,7 @@ from cppol.records.rules import RULES, measured_rules
 from cppol.store.store import Store
 from cppol.summary.breakdowns import by_class, by_segment, confusions, sampled_rows, weak_classes
 from cppol.summary.figures import Period, PeriodEstimate, PeriodList
+from cppol.summary.labelers import by_labeler
 
 Unit = Literal["week", "month"]
 MIN_RECALL = 0.8
@@ -114,6 +115,7 @@ def period_of(
         classes=tuple(classes),
         segments=tuple(segments),
         confusions=mistakes or (),
+        labelers=tuple(by_labeler(store, config, nights)),
         notes=tuple(notes),
     )
 

@@ -6,9 +6,9 @@ from typing import Literal
 import pandas as pd
 
 from cppol.records.estimates import Estimate
-from cppol.summary.figures import Confusion, Period, PeriodList
+from cppol.summary.figures import Confusion, Labeler, Period, PeriodList
 
-Table = Literal["periods", "classes", "segments"]
+Table = Literal["periods", "classes", "segments", "labelers"]
 
 _ENDS = ("estimate", "lower", "upper", "labels")
 _RULES = ("novel_mass", "accuracy", "coverage")
@@ -16,12 +16,13 @@ _OWN = {
     "periods": ("nights", "rows", "labels", "cost", "labels_saved"),
     "classes": ("name", "predicted_rows", "weak", "recall_at_most", "labels_needed"),
     "segments": ("name", "rows", "share"),
+    "labelers": tuple(Labeler.model_fields),
 }
 
 
 def flat(summary: PeriodList, table: Table) -> pd.DataFrame:
-    """A row for each period, or for each of its classes or segments."""
-    names = ("share", "precision", "recall") if table == "classes" else _RULES
+    """A row for each period, or for each of its classes, segments or labelers."""
+    names = {"classes": ("share", "precision", "recall"), "labelers": ()}.get(table, _RULES)
     metrics = [name for period in summary.periods for name in period.metrics if table == "periods"]
     ends = (*_ENDS, "rows") if table == "periods" else _ENDS
     rows = []
@@ -33,10 +34,15 @@ def flat(summary: PeriodList, table: Table) -> pd.DataFrame:
             row |= {name: getattr(one, name) for name in _OWN[table]} | _columns(figures, ends)
             if isinstance(one, Period):
                 row["weak_classes"] = "; ".join(one.weak_classes)
-            about = period.accuracy
-            left_out = "; ".join(map(str, about.left_out)) if about else None
-            row |= {"about": about and about.about, "left_out": left_out}
-            rows.append(row | {"confusions": mistakes(one.confusions)})
+            if not isinstance(one, Labeler):
+                about = period.accuracy
+                left_out = "; ".join(map(str, about.left_out)) if about else None
+                row |= {
+                    "about": about and about.about,
+                    "left_out": left_out,
+                    "confusions": mistakes(one.confusions),
+                }
+            rows.append(row)
     empty = ["first", "last", "model", *_OWN[table], *_columns(dict.fromkeys(names), ends)]
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=empty)
 

@@ -12,9 +12,8 @@ from markupsafe import Markup
 
 from cppol import phrases
 from cppol.records.rules import RULES
-from cppol.views import evidence, wording
+from cppol.views import evidence, fleet, wording
 from cppol.views.contents import Overview
-from cppol.views.fleet import Line
 from cppol.views.insights import Insights
 from cppol.views.night import NightView
 from cppol.views.timeline import Timeline
@@ -37,11 +36,10 @@ def render(overview: Overview, insights: Insights | None = None) -> str:
     return _templates().get_template("page.html").render(page)
 
 
-def render_index(lines: Sequence[Line], folder: str, drawn: dt.datetime) -> str:
+def render_index(lines: Sequence[fleet.Line], folder: str, drawn: dt.datetime) -> str:
     """The page of several monitors, to be saved in this folder."""
-    links = {line.location: line.link(folder) for line in lines}
     expires = min((line.expires for line in lines if line.expires), default=drawn)
-    page = {"lines": lines, "links": links, "drawn": drawn, "expires": expires} | _script()
+    page = {"lines": lines, "folder": folder, "drawn": drawn, "expires": expires, "fleet": fleet} | _script()
     return _templates().get_template("index.html").render(page)
 
 

@@ -68,13 +68,13 @@ def status(location: Dir, /, *more: MoreDirs) -> None:
 
 
 def _status_of_several(locations: Sequence[str]) -> None:
-    lines = fleet.worst_first(_at_a_glance(location) for location in locations)
+    lines = fleet.worst_first(at_a_glance(location) for location in locations)
     rows = [(one.name, one.state, str(one.night or "-"), one.novel_mass, one.due) for one in lines]
     output.table([("monitor", "verdict", "night", "novel mass", "labels due"), *rows])
     output.say(f"{one.name}: {one.note}" for one in lines if one.note)
 
 
-def _at_a_glance(location: str, draw: bool = False) -> fleet.Line:
+def at_a_glance(location: str, draw: bool = False) -> fleet.Line:
     """A monitor that cannot be read gets a line that says so, and stops no other."""
     try:
         monitor = open_monitor(location)
@@ -111,7 +111,7 @@ def report(location: Dir, /, *more: MoreDirs, out: Text = None) -> None:
         with suppress(FileNotFoundError):
             if not out and b"<code>cppol report</code>" not in folder.read(name):
                 raise InputError(f"{folder.location(name)} is not cppol's. Name another file with --out.")
-        lines = fleet.worst_first(_at_a_glance(one, draw=True) for one in (location, *more))
+        lines = fleet.worst_first(at_a_glance(one, draw=True) for one in (location, *more))
         folder.write(name, render_index(lines, folder.location(), dt.datetime.now(dt.UTC)).encode())
         output.warn(one.note for one in lines if one.state == "unreadable")
         return print(folder.location(name))

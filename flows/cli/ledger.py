@@ -1,26 +1,30 @@
 """`requests` and `labels`."""
 
+import posixpath
+from collections.abc import Sequence
 from typing import Annotated
 
 from cyclopts import Parameter
 from pydantic_core import to_json
 
 from cppol import phrases
+from cppol.errors import InputError
 from cppol.pipeline.monitor import Monitor, locked, open_monitor
 from cppol.pipeline.runs import run_answers
 from cppol.pipeline.steps import Steps
 from cppol.requests import budget
 from cppol.requests.closing import close_requests
-from cppol.views import exports
+from cppol.views import exports, fleet
 from cppol.views.night import views
 from flows.cli import output
-from flows.cli.options import Dir, Text
+from flows.cli.history import at_a_glance
+from flows.cli.options import Dir, MoreDirs, Text
 
 
 def requests(
     location: Dir,
     /,
-    *,
+    *more: MoreDirs,
     cancel: Annotated[list[str] | None, Parameter(consume_multiple=1)] = None,
     expire: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     json: bool = False,
@@ -31,18 +35,39 @@ def requests(
         expire: the IDs of requests; with no ID, all that are overdue
         json: print the ledger as JSON
     """
+    if more and (cancel or expire is not None):
+        raise InputError(
+            "--cancel and --expire take one monitor, since several may have a request of one ID."
+        )
+    if more:
+        return _queue([at_a_glance(one) for one in dict.fromkeys([location, *more])], json)
     monitor = open_monitor(location)
     if cancel or expire is not None:
         with locked(location) as monitor:
             store = close_requests(monitor.store, cancel or [], "cancelled")
-            overdue = [r.id for r in store.manifest.requests if r.status == "open" and r.overdue]
+            overdue = [r.id for r in store.manifest.requests if r.state == "overdue"]
             store = close_requests(store, overdue if expire == [] else expire or [], "expired")
             monitor = run_answers(monitor.with_store(store.commit()), Steps())
     output.warn(monitor.problems)
     if json:
-        print(to_json(monitor.store.manifest.requests, indent=2).decode())
-    else:
-        _list_requests(monitor)
+        return print(to_json(monitor.store.manifest.requests, indent=2).decode())
+    return _list_requests(monitor)
+
+
+def _queue(lines: Sequence[fleet.Line], json: bool) -> None:
+    output.warn(one.note for one in lines if one.state == "unreadable")
+    queue = [(one.name, r, posixpath.join(one.location, r.page)) for one, r in fleet.queue(lines)]
+    if json:
+        return print(
+            to_json(
+                [{"monitor": name, **dict(r), "page": page} for name, r, page in queue], indent=2
+            ).decode()
+        )
+    rows = [(name, r.id, "alarm" if r.is_alarm else r.state, f"{r.left:,}", page) for name, r, page in queue]
+    output.table(
+        [("monitor", "request", "status", "rows left", "page"), *rows] if rows else [("No request is open.",)]
+    )
+    return print(fleet.spending(lines))
 
 
 def labels(location: Dir, /, *, export: Text = None) -> None:
@@ -70,12 +95,7 @@ def labels(location: Dir, /, *, export: Text = None) -> None:
 def _list_requests(monitor: Monitor, only_open: bool = False) -> None:
     manifest = monitor.store.manifest
     rows = [
-        (
-            r.id,
-            "overdue" if r.status == "open" and r.overdue else r.status,
-            *map(str, (r.rows, r.answered, r.gaps)),
-            r.sheet,
-        )
+        (r.id, r.state, *map(str, (r.rows, r.answered, r.gaps)), r.sheet)
         for r in manifest.requests
         if r.status == "open" or not only_open
     ]

@@ -18,6 +18,8 @@ from cppol.views import exports
 from flows.cli import output
 from flows.cli.options import Date, Dir, Text
 
+_AGREEMENT = "Agreement is with most answers, on rows that were asked again. Those are harder than most."
+
 
 def summary(
     location: Dir,
@@ -65,9 +67,12 @@ def summary(
     else:
         for period in found.periods:
             _heading(period)
-            {"periods": _figures, "classes": _classes, "segments": _segments}[table](period)
+            {"periods": _figures, "classes": _classes, "segments": _segments, "labelers": _labelers}[table](
+                period
+            )
             output.say([*period.notes, ""])
-        print(f"Each interval holds on its own, at {phrases.limit(1 - monitor.config.novel_mass.delta)}.")
+        level = phrases.limit(1 - monitor.config.novel_mass.delta)
+        print(_AGREEMENT if table == "labelers" else f"Each interval holds on its own, at {level}.")
 
 
 def _heading(period: Period) -> None:
@@ -150,6 +155,21 @@ def _segments(period: Period) -> None:
             print(f"Coverage is about {period.coverage.about}.")
     elif period.accuracy:
         print("No figures by segment. Their column is named in estimates.segment.")
+
+
+def _labelers(period: Period) -> None:
+    rows = [
+        (
+            one.name,
+            *(f"{count:,}" for count in (one.answers, one.skips, one.refused, one.novel)),
+            f"{one.agreed:,} of {one.compared:,}",
+            f"{one.known_missed:,} of {one.known_rows:,}",
+        )
+        for one in period.labelers
+    ]
+    output.table(
+        [("labeler", "answers", "skips", "refused", "novel", "agreement", "known rows missed"), *rows]
+    )
 
 
 def _span(found: Estimate | None) -> str:

@@ -10,6 +10,7 @@ import pytest
 
 from cppol.labels import resolve as answers
 from cppol.names import ClassIndex
+from cppol.names.near_misses import NearMisses
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.ledger import Answer
 from tests.real_data import real_table
@@ -77,3 +78,21 @@ if __name__ == "__main__":
         print(f"{table}: of {len(names(table)[1])} new names, held {held(table)}")
         for mistype in (one_slip, two_slips, cut_short):
             print(f"  {mistype.__name__}: {share_counted_as_novel(table, mistype):.1%} counted as novel")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("card_arival", "card_arrival"),
+        ("Crad arrival", "card_arrival"),
+        ("card_arivl", None),
+        ("refnd", None),  # a short name
+        ("premium_plan_c", None),
+        ("newsletter_opt_on", None),
+        ("invoice_2025", None),
+        ("change_pan", None),  # as near to two
+    ],
+)
+def test_only_one_letter_in_one_long_name_is_surely_a_slip(typed, meant):
+    classes = ["card_arrival", "refund", "premium_plan_a", "newsletter_opt_in", "invoice_2024"]
+    assert NearMisses([*classes, "change_pin", "change_plan"]).one_letter_off(typed) == meant

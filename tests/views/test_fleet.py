@@ -1,6 +1,9 @@
 """`status` and `report` of several monitors."""
 
 import datetime as dt
+import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -43,7 +46,7 @@ def test_the_index_leads_to_each_report(monitors, browser, report):
     assert cppol("report", *monitors, "--out", index).status == 0
     page = browser.new_page(viewport={"width": 390, "height": 700})
     page.goto(index.as_uri())
-    assert (page.title(), page.locator("a").count(), page.locator("i").count()) == (
+    assert (page.title(), page.locator(".rules a").count(), page.locator("i").count()) == (
         "1 of 6 monitors ok",
         5,
         0,
@@ -59,3 +62,31 @@ def test_another_index_is_not_replaced(monitors, tmp_path, monkeypatch):
     assert [cppol("report", *monitors[:2]).status for _ in range(2)] == [0, 0]
     (tmp_path / "index.html").write_text("mine")
     assert (cppol("report", *monitors[:2]).status, (tmp_path / "index.html").read_text()) == (2, "mine")
+
+
+def test_several_monitors_share_one_queue_with_links_and_the_months_cost(tmp_path):
+    sites = [Site(tmp_path / name, name=name, labeling={"price": 0.5}) for name in ("calm", "loud")]
+    for site, night, novel in zip(sites, (1, 2), (0, 0.3), strict=True):
+        site.add_day(night, novel, pool=1000)
+        site.run(night)
+    locations = [site.location for site in sites]
+    queue = json.loads(cppol("requests", *locations, "--json").out)
+    assert [(one["monitor"], one["purpose"]) for one in queue] == [
+        ("loud", "audit"),
+        ("calm", "audit"),
+        ("loud", "discovery"),
+    ]
+    listed, rows = cppol("requests", *locations, tmp_path / "none"), sum(one["charged"] for one in queue)
+    assert (listed.status, "none" in listed.err, queue[0]["page"] in listed.out.splitlines()[1]) == (
+        0,
+        True,
+        True,
+    )
+    assert cppol("requests", *locations, "--expire").status == 2
+    cppol("report", *locations, "--out", tmp_path / "index.html")
+    index = (tmp_path / "index.html").read_text()
+    links = [tmp_path / link for link in re.findall(r'href="([^"]*/requests/[^"]*)"', index)]
+    assert (list(map(str, links)), all(map(Path.exists, links))) == ([one["page"] for one in queue], True)
+    assert all(
+        f"Spent in 2026-03: {rows} rows, costing {rows / 2:.2f}." in text for text in (listed.out, index)
+    )
