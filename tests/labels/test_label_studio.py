@@ -26,9 +26,9 @@ def connect(server, token=None):
     return closing(LabelStudio(url=server.url + "/", token=token or server.token).connect())
 
 
-def push(studio, monitor, asked, sheet, classes, show):
+def push(studio, monitor, asked, sheet, classes, show, guide=None):
     body = RequestBody(scan="", classes=classes, show=show, rows=(), items=sheet)
-    return projects.push(studio, monitor, asked, body)
+    return projects.push(studio, monitor, asked, body, guide=guide)
 
 
 @pytest.fixture
@@ -63,6 +63,7 @@ def test_answers_come_back_alike_by_pull_and_by_either_export(label_studio, stud
     for kind, found in [("JSON", expected), ("CSV", expected[1:])]:  # its CSV leaves out skipped tasks
         answers, problems = read_answers(f"export.{kind}", label_studio.export(project, kind).content)
         assert (sorted((answer.item, answer.label) for answer in answers), problems) == (found, [])
+        assert {answer.labeler for answer in (*answers, *pulled)} == {"1"}
 
 
 @pytest.mark.parametrize("posts", [1, 2, 3])
@@ -97,12 +98,14 @@ def test_users_text_stays_text_among_a_thousand_classes(label_studio, studio):
     hostile = ['"/><HyperText name="x" value="$item"/>', "$item", "a & b", "<!-- x", "{{idx}}", "$5 <'off'>"]
     classes = [*hostile, *(f"class_{n}" for n in range(994))]
     sheet = [Item(item="r1-a", id="$item", show=dict.fromkeys([*hostile, "item", "label"], "<b>$item\x00"))]
-    project = push(studio, hostile[0], request("hostile"), sheet, classes, list(sheet[0].show))
+    guide = dict(zip(classes, hostile, strict=False))
+    project = push(studio, hostile[0], request("hostile"), sheet, classes, list(sheet[0].show), guide)
 
     stored = label_studio.call("GET", f"/api/projects/{project}/").json()
     assert set(stored["parsed_label_config"]) == {"label", "new_class"}
     assert sorted(stored["parsed_label_config"]["label"]["labels"]) == sorted(classes)
     assert stored["label_config"].count('value="$') == len(sheet[0].show)
+    assert stored["label_config"].count("small&gt;") == 2 * len(guide)
     label_studio.annotate(label_studio.tasks(project)[0], "$item")
     assert [(answer.item, answer.label) for answer in studio.pull(project)] == [("r1-a", "$item")]
 
