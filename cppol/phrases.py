@@ -45,6 +45,10 @@ def dates(first: dt.date, last: dt.date) -> str:
     return end if first == last else f"{first.day if first.month == last.month else start} to {end}"
 
 
+def version(name: str | None) -> str:
+    return f"version {name[:60]!r}" if name else "the model"
+
+
 def verdict(name: str, carried_from: dt.date | None) -> str:
     return f"{name} (carried from {carried_from})" if carried_from else name
 

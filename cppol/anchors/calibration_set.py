@@ -1,33 +1,33 @@
-"""The calibration set: the anchors of the last `calibration_days` that tonight's model scored."""
+"""The calibration set: the anchors of the last `calibration_days`, each for the version that scored it."""
 
 import datetime as dt
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 import pandas as pd
 
 from cppol import inputs, phrases
-from cppol.anchors.days import DayAnchors, DayReader, of_any_day
+from cppol.anchors.days import BadAnchors, DayAnchors, DayReader, of_any_day
 from cppol.anchors.leaks import Leaks
 from cppol.anchors.rows import no_anchors, stacked
 from cppol.cell_text import quoted
 from cppol.config import Config
 from cppol.errors import InputError
-from cppol.inputs import CheckedFile, InputFile, Shard
+from cppol.inputs import CheckedFile, InputFile, Shard, Version
 from cppol.inputs.formats.header import listed
 from cppol.inputs.night_files import NightFiles
 from cppol.inputs.pool import PoolFiles, class_mismatch
 from cppol.quality import set_aside
-from cppol.quality.agreement import refuse_chance_agreement
 from cppol.quality.trust import KNOWN_CHECK
 from cppol.records.base import digest
 from cppol.records.cells import GAP, NOVEL_LABEL
-from cppol.records.rows import Rejected
 from cppol.store.store import Store, Value
+
+Glance = tuple[CheckedFile, tuple[Version, ...]]
 
 _BATCHES_TRIED = 5
 _MOST_BYTES_KEPT = 2**22
@@ -43,7 +43,7 @@ class CalibrationSet:
     tonight_files: list[CheckedFile]
     sample: bool  # tonight's anchors are a uniform sample of tonight's traffic
     unsampled: int  # pool rows that this sample cannot have been drawn from
-    rejected: list[Rejected]  # of tonight's anchors
+    rejected: list[BadAnchors]  # of tonight's anchors
     pools: dict[dt.date, tuple[InputFile, ...]]  # the pool files that anchors took probabilities from
     warnings: list[str]
 
@@ -60,7 +60,7 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
                 raise
             warnings.append(f"The anchors of {day} do not calibrate: {error.marked}")
 
-    settings = digest(config.without_secrets(), pool.model.key)
+    settings = digest(config.without_secrets(), config.data.class_lists)
 
     def once(day: dt.date, make: Callable[[], Value], *key: Hashable) -> Value:
         """A backfill meets a day's anchors on each night that they calibrate. Large ones are not kept."""
@@ -72,17 +72,16 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
     checked_files: dict[dt.date, list[CheckedFile]] = {}
     for day, found in sorted(files.anchors.items()):
         with only_tonight_fails(day):
-            inspected = once(day, partial(_inspect, found, config, day, pool.model.name)) if found else []
-            checked_files[day] = [
-                s for s in inspected if _of_this_model(s, day, night, pool, config, warnings)
-            ]
+            glances = once(day, partial(_inspect, found, config, day)) if found else []
+            checked_files[day] = [checked for checked, _ in glances]
+            if day == night:
+                _refuse_a_lost_column(glances, pool, night, config)
     every = [checked for of_a_day in checked_files.values() for checked in of_a_day]
     float32 = any(checked.float32 for checked in (*pool.checked_files, *every))
     tonights = (checked.layout.logged for checked in (*pool.checked_files, *checked_files.get(night, ())))
     logged = min((count for count in tonights if count is not None), default=None)
 
     reader = DayReader(store, config, files, pool, float32, logged)
-    leaks = Leaks(store, config.labeling.expire_days, warnings)
     days, frames = dict[dt.date, DayAnchors](), dict[dt.date, pd.DataFrame]()
     for day in checked_files:
         with only_tonight_fails(day):
@@ -91,39 +90,34 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
                 if all(checked.classes for checked in own):  # or else they depend on that day's pool
                     read = partial(once, day, read, float32, logged, *(checked.file.name for checked in own))
                 days[day] = anchors = read()
-                rows = anchors.rows
-                if day != night and set_aside.count(anchors.rejected) > len(rows):
-                    raise InputError(set_aside.explain(anchors.rejected))
-                frames[day] = leaks.fresh(day, rows)
+                rows, bad = anchors.rows, [group for _, group in anchors.rejected]
+                if day != night and set_aside.count(bad) > len(rows):
+                    raise InputError(set_aside.explain(bad))
+                frames[day] = rows
             elif (
                 day != night
                 and not files.anchors[day]
                 and not files.redo
                 and len(copy := reader.copies.of(day))
             ):
-                frames[day] = leaks.fresh(day, copy)
-    ages = np.repeat([(night - day).days for day in frames], [len(frame) for frame in frames.values()])
-    rows = stacked(list(frames.values()), config).assign(age=ages.astype(np.int64))
+                frames[day] = copy
+    if night in frames:
+        frames[night] = _as_the_pools(frames[night], pool, night, config)
+    leaks = Leaks(store, config.labeling.expire_days, warnings)
+    aged = [leaks.fresh(day, rows).assign(age=(night - day).days) for day, rows in frames.items()]
+    if not files.redo:
+        aged.append(reader.copies.newest({key for rows in aged for key in rows["version"].unique()}))
+    rows = stacked(aged, config)
+    rows = rows if len(rows) else rows.assign(age=np.zeros(0, np.int64))
     tonight = days.get(night, DayAnchors(no_anchors(config)))
-    if KNOWN_CHECK not in config.data.vouch:
-        _refuse_other_names(tonight.rows, pool, config)
-    if not len(rows) and not files.redo and (newest := reader.copies.newest_day()) and newest < night:
-        rows = reader.copies.of(newest).assign(age=(night - newest).days).reset_index(drop=True)
-    if len(rows) and (age := int(rows["age"].min())) >= config.data.calibration_days:
-        warnings.append(
-            f"The model's newest anchors are {phrases.plural(age, 'day')} old, from "
-            f"{night - dt.timedelta(age)}. They calibrate until newer ones come."
-        )
+    _refuse_other_names(tonight.rows, pool.versions[0].classes, config)
     if any((checked.layout.logged or 0) > (logged or 0) for checked in pool.checked_files):
         warnings.append(
             f"Some of tonight's files log only {phrases.plural(logged or 0, 'class', 'classes')} a row, "
             "so all are cut to that. Log as many in each, for smaller sets."
         )
-    if tonight.other_model:
-        warnings.append(f"Another model scored {tonight.other_model:,} of tonight's anchors.")
     if any(of_any_day(checked, config) for checked in every):
         _refuse_ids_of_several_days(rows[rows["from_pool"] & (rows["id"] != "")])
-    refuse_chance_agreement(tonight.rows, pool.classes, config)
     random = config.data.anchor_sampling == "random"
     if random and len(files.anchors) == 1:
         leaks.check_lone_day(night, rows)
@@ -141,51 +135,51 @@ def read_anchors(store: Store, config: Config, files: NightFiles, pool: PoolFile
     )
 
 
-def _inspect(
-    files: Sequence[InputFile], config: Config, day: dt.date, model: str | None
-) -> list[CheckedFile]:
+def _inspect(files: Sequence[InputFile], config: Config, day: dt.date) -> list[Glance]:
     inspected = (inputs.inspect(file, config, "anchors") for file in files)
-    return [inputs.narrowed(checked, config, day, model) for checked in inspected if checked.rows != 0]
+    return [inputs.glanced(checked, config, day) for checked in inspected if checked.rows != 0]
 
 
-def _of_this_model(
-    checked: CheckedFile, day: dt.date, night: dt.date, pool: PoolFiles, config: Config, warnings: list[str]
-) -> bool:
-    """Where only one side names its model, only tonight's anchors can be taken to share the pool's."""
-    column, tonight = config.data.columns.model, day == night
-    if checked.classes and checked.class_key != pool.checked_files[0].class_key:
-        if tonight and inputs.count_rows(checked, config, day).models.total():
-            _refuse_a_lost_column(checked, day, pool, config)
-            warnings.append(f"{checked.file.name} has other classes than the pool, so it is left out.")
-        return False
-    if pool.model.name and checked.classes and not checked.has_model and (pool.other_model or not tonight):
-        warnings.append(f"Some anchors name no model, so they are left out. Give them the `{column}` column.")
-        return False
-    if checked.has_model and not pool.model.name:
-        names = set(inputs.count_rows(checked, config, day).models) - {None}
-        if len(names) > (1 if tonight else 0):
-            warnings.append(
-                f"The pool names no model, so some anchors are left out. Give it the `{column}` column."
-            )
-            return False
-    return True
+def _as_the_pools(rows: pd.DataFrame, pool: PoolFiles, night: dt.date, config: Config) -> pd.DataFrame:
+    """Where only one side names its model, tonight's anchors are taken for those of the pool's only one."""
+    ours, names = pool.versions[0], set(rows["model"].unique())
+    if ours.name and "" in names:
+        theirs = replace(ours, name="")
+        named = (inputs.survey(checked, config, night).models for checked in pool.checked_files)
+        is_clear = len(pool.versions) == 1 and all(found == {ours.name} for found in named)
+    else:
+        theirs, is_clear = replace(ours, name=max(names, default="")), not pool.has_model and len(names) == 1
+    if not is_clear:
+        return rows
+    same = rows["version"] == theirs.key
+    return rows.assign(
+        version=rows["version"].mask(same, ours.key), model=rows["model"].mask(same, ours.name)
+    )
 
 
-def _refuse_a_lost_column(checked: CheckedFile, day: dt.date, pool: PoolFiles, config: Config) -> None:
+def _refuse_a_lost_column(glances: Sequence[Glance], pool: PoolFiles, day: dt.date, config: Config) -> None:
     """Another model's probabilities add up to 1. Those of a file that lost a column do not."""
-    smaller = min(checked, pool.checked_files[0], key=lambda one: len(one.classes))
-    batches = inputs.read_batches(Shard(smaller, smaller.rows), config, day, model=pool.model.name)
-    rows = short = 0
-    for batch in islice(batches, _BATCHES_TRIED):
-        rows += len(batch.ids)
-        short += sum(row.wrong_sum for row in batch.rejected)
-    if short > config.data.max_rejected * rows:
-        raise InputError(class_mismatch(checked, pool.checked_files[0]))
+    for checked, versions in glances:
+        for theirs, ours in product(versions, pool.versions):
+            alike = theirs.name == ours.name or not (theirs.name and ours.name)
+            if alike and theirs.classes and theirs.class_key != ours.class_key:
+                own = next(one for one in pool.checked_files if one.file.name == ours.file)
+                smaller = checked if len(theirs.classes) < len(ours.classes) else own
+                batches = inputs.read_batches(Shard(smaller, smaller.rows), config, day)
+                counts = [
+                    (len(batch.ids), sum(row.wrong_sum for row in batch.rejected))
+                    for batch in islice(batches, _BATCHES_TRIED)
+                ]
+                rows, short = map(sum, zip(*counts, strict=True))
+                if short > config.data.max_rejected * rows:
+                    raise InputError(class_mismatch(theirs, ours))
 
 
-def _refuse_other_names(rows: pd.DataFrame, pool: PoolFiles, config: Config) -> None:
+def _refuse_other_names(rows: pd.DataFrame, classes: Sequence[str], config: Config) -> None:
     """If nearly every label is novel, the labels most likely name the classes in another way."""
-    index, labeled = config.class_index(pool.classes), rows[rows["label"] != GAP]
+    if KNOWN_CHECK in config.data.vouch or not len(rows):
+        return
+    index, labeled = config.class_index(classes), rows[rows["label"] != GAP]
     novel = labeled["name"][labeled["label"] == NOVEL_LABEL].value_counts()
     strange = {
         name: n
@@ -197,7 +191,7 @@ def _refuse_other_names(rows: pd.DataFrame, pool: PoolFiles, config: Config) -> 
         raise InputError(
             f"{labeled['file'].iloc[0]}: {count:,} of {len(labeled):,} labels, such as "
             f"{quoted(listed(map(str, strange), 3))}, are none of the model's classes, such as "
-            f"{listed(pool.classes, 3)}. Check data.columns.label, or map them in labeling.aliases. "
+            f"{listed(classes, 3)}. Check data.columns.label, or map them in labeling.aliases. "
             f'If they are truly novel, add "{KNOWN_CHECK}" to data.vouch.'
         )
 

@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 from cppol import inputs
 from cppol.anchors.copies import Copies
 from cppol.anchors.repeats import one_row_each
-from cppol.anchors.rows import label_rows, no_anchors, relabeled, scored_rows, stacked
+from cppol.anchors.rows import label_codes, label_rows, no_anchors, scored_rows, stacked
 from cppol.config import Config
 from cppol.config.patterns import has_date
 from cppol.errors import InputError, MissingInputError
-from cppol.inputs import BadRow, Batch, CheckedFile, InputFile
+from cppol.inputs import BadRow, Batch, CheckedFile, InputFile, Version
 from cppol.inputs.checked import TIMESTAMP
 from cppol.inputs.night_files import NightFiles, files_key
 from cppol.inputs.pool import PoolFiles, inspect_pool
@@ -31,6 +31,8 @@ from cppol.records.rows import Rejected
 from cppol.records.scan import Scan
 from cppol.store.store import Store
 
+BadAnchors = tuple[tuple[Version, ...], Rejected]  # with the versions that they may be of
+
 _UNLIKELY = 0.001
 _NOT_IN_POOL = "no usable row of that day's pool has this id, and the anchor has no probabilities of its own"
 
@@ -39,8 +41,7 @@ _NOT_IN_POOL = "no usable row of that day's pool has this id, and the anchor has
 class DayAnchors:
     rows: pd.DataFrame
     frames: list[pd.DataFrame] = field(default_factory=list)  # of the rows, while they are read
-    rejected: list[Rejected] = field(default_factory=list)
-    other_model: int = 0
+    rejected: list[BadAnchors] = field(default_factory=list)
     pool_files: tuple[InputFile, ...] | None = None  # None if no anchor needed the pool
     key: str = ""  # of what the lookup read, but for the pool
     unsampled: int = 0  # rows of pool files that these anchors cannot have been drawn from
@@ -53,7 +54,7 @@ def of_any_day(checked: CheckedFile, config: Config) -> bool:
 
 
 class DayReader:
-    """Reads the anchors of tonight's model, on any day that calibrates."""
+    """Reads the anchors of every version, on any day that calibrates."""
 
     def __init__(
         self,
@@ -67,8 +68,7 @@ class DayReader:
         self._store, self._config, self._night, self._redo = store, config, files.night, files.redo
         self._pool, self._float32, self._logged = pool, float32, logged
         self._pools = files.pools
-        self._index = config.class_index(pool.classes)
-        self.copies = Copies(store, config, files.night, pool.model.key, self._index, logged)
+        self.copies = Copies(store, config, files.night)
 
     def read(self, day: dt.date, checked_files: Sequence[CheckedFile]) -> DayAnchors:
         config, found = self._config, DayAnchors(no_anchors(self._config))
@@ -77,7 +77,7 @@ class DayReader:
                 self._pools if day in self._pools else day_files(self._store.folder, config, "pools", [day])
             )
             found.pool_files = pools[day]
-            settings = settings_key(config), config.labeling.aliases, self._pool.model.key, self._float32
+            settings = settings_key(config), config.labeling.aliases, self._float32
             found.key = digest(settings, files_key([checked.file for checked in checked_files]))
             if self._looked_up_already(day, found):
                 return replace(found, rows=self.copies.of(day).reset_index(drop=True))
@@ -96,16 +96,25 @@ class DayReader:
         bare: list[pd.DataFrame] = []
         for checked in checked_files:
             for batch in self._batches(checked, day):
-                found.rejected += set_aside.describe(checked.file.name, batch.rejected)
-                found.other_model += batch.other_model
-                rows = label_rows(batch, checked, self._index, self._config)
+                found.rejected += [
+                    (batch.versions, bad) for bad in set_aside.describe(checked.file.name, batch.rejected)
+                ]
+                if not len(batch.ids):
+                    continue
+                # Until a bare label has its pool row, the pool's first version stands in for its own.
+                index = self._config.class_index(batch.classes or self._pool.versions[0].classes)
+                rows = label_rows(batch, checked, index, self._config)
                 if checked.classes:
                     at = np.arange(len(rows))
                     found.frames.append(scored_rows(rows, batch, at, self._config, day == self._night))
                 else:
                     bare.append(rows)
                 _refuse_too_many(sum(map(len, found.frames + bare)), checked_files)
-        found.frames, bare = one_row_each(found.frames, bare, self._config.data.drop_repeats)
+        # A row may be there once for each version that scored it.
+        scored, found.frames = stacked(found.frames, self._config), []
+        for own in [[rows] for _, rows in scored.groupby("version", sort=False)] or [[]]:
+            own, bare = one_row_each(own, bare, self._config.data.drop_repeats)
+            found.frames += own
         return bare
 
     def _looked_up_already(self, day: dt.date, found: DayAnchors) -> bool:
@@ -118,12 +127,11 @@ class DayReader:
         )
 
     def _pool_of(self, day: dt.date, found: DayAnchors) -> PoolFiles | None:
-        """None if that day's pool is gone, or has no traffic of tonight's model."""
+        """None if that day's pool is gone."""
         if day == self._night:
             return self._pool
         with suppress(MissingInputError):
-            pool = inspect_pool(found.pool_files, day, self._config) if found.pool_files else None
-            return pool if pool and pool.model.key == self._pool.model.key else None
+            return inspect_pool(found.pool_files, day, self._config) if found.pool_files else None
         return None
 
     def _look_up(self, labels: pd.DataFrame, day: dt.date, any_day: list[str], found: DayAnchors) -> None:
@@ -137,33 +145,28 @@ class DayReader:
                 size += len(batch.ids)
                 at = pc.indices_nonzero(pc.is_in(batch.ids, wanted)).to_numpy().astype(np.int64)
                 if ids := batch.ids.take(at).to_pylist():
-                    found.frames.append(
-                        scored_rows(labels.loc[ids], batch, at, self._config, day == self._night)
-                    )
+                    own, index = labels.loc[ids], self._config.class_index(batch.classes)
+                    own = own.assign(label=label_codes(own["name"].tolist(), index, own["file"].iloc[0]))
+                    found.frames.append(scored_rows(own, batch, at, self._config, day == self._night))
                     matched += ids
             sizes.append((size, len(matched) - before))
         found.unsampled = _passed_over(sizes)
         lost = labels[~labels["id"].isin(matched)]
         if len(lost) and day != self._night and not self._redo:
             kept = (copy := self.copies.of(day))[copy["id"].isin(lost["id"])]
-            found.frames.append(relabeled(kept, lost["name"][kept["id"].tolist()].tolist(), self._index))
+            found.frames.append(self.copies.relabeled(kept.assign(name=kept["id"].map(lost["name"]))))
             lost = lost[~lost["id"].isin(kept["id"])]
         lost = lost[~lost["file"].isin(any_day)]
         if not found.pool_files and len(lost) == len(labels):
             raise InputError("they have no probabilities, and that day's pool is gone.")
-        if pool is None or pool.other_model:
-            found.other_model += len(lost)
-            return
-        for file, rows in lost.groupby("file"):
-            found.rejected += set_aside.describe(
-                str(file), [BadRow(name, 0, _NOT_IN_POOL) for name in rows["id"]]
-            )
+        for file, rows in lost.groupby("file") if pool else ():
+            missing = [BadRow(name, 0, _NOT_IN_POOL) for name in rows["id"]]
+            found.rejected += [((), bad) for bad in set_aside.describe(str(file), missing)]
 
     def _batches(self, checked: CheckedFile, day: dt.date) -> Iterator[Batch]:
-        model = self._pool.model.name
         for shard in inputs.split(checked, MAX_ANCHOR_ROWS):
             yield from inputs.read_batches(
-                shard, self._config, day, float32=self._float32, model=model, logged=self._logged
+                shard, self._config, day, float32=self._float32, logged=self._logged
             )
 
 

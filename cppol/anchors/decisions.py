@@ -1,5 +1,6 @@
 """Each row's prediction set and decision, built in compiled loops."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,19 +29,37 @@ class Decisions:
 
 
 def decide(
-    calibration: Calibration, probabilities: Probabilities, predicted: NDArray[Any], scores: Floats
+    calibrations: Sequence[Calibration],
+    probabilities: Probabilities,
+    predicted: NDArray[Any],
+    scores: Floats,
+    version: NDArray[Any] | int = 0,
 ) -> Decisions:
-    """`cppol.stats.prediction_sets`, with sparse sets and no copy of the probabilities."""
-    limits = np.full(len(probabilities), calibration.quantile, np.float64)
-    if calibration.method != "lac":  # the loop then tests a table of 1 for a member and 0 for any other
-        inside = set_membership(probabilities.T, calibration.quantile, calibration.method)
-        probabilities, limits[:] = inside.T.astype(np.float32), 0
-    beyond = scores > calibration.threshold
-    for place in calibration.catch_all:  # it is no class to fall back on either
+    """`cppol.stats.prediction_sets`, with sparse sets and no copy of the probabilities.
+
+    `version` has each row's place among the calibrations, which are for the same classes and settings.
+    """
+    first, limits, own_limits = (
+        calibrations[0],
+        np.full(len(probabilities), np.inf),
+        np.full(len(scores), np.inf),
+    )
+    if first.method == "lac" and len(calibrations) == 1:
+        limits[:] = first.quantile
+    elif first.method == "lac" and isinstance(first.quantile, float):
+        own_limits[:] = np.array([one.quantile for one in calibrations])[version]
+    else:  # the loop then tests a table of 1 for a member and 0 for any other
+        inside, limits[:] = np.empty(probabilities.shape, np.float32), 0
+        for place, one in enumerate(calibrations):
+            at = np.flatnonzero(version == place) if calibrations[1:] else slice(None)
+            inside[:, at] = set_membership(probabilities[:, at].T, one.quantile, one.method).T
+        probabilities = inside
+    beyond = scores > np.array([one.threshold for one in calibrations])[version]
+    for place in first.catch_all:  # it is no class to fall back on either
         limits[place] = -np.inf
         beyond |= predicted == place
     bits, sizes = np.zeros((-(-len(limits) // 32), len(scores)), np.uint32), np.zeros(len(scores), np.int32)
-    _mark(np.ascontiguousarray(probabilities), limits, bits, sizes)
+    _mark(np.ascontiguousarray(probabilities), limits, own_limits, bits, sizes)
     decision, offsets = np.empty(len(scores), np.int8), np.zeros(len(scores) + 1, np.int32)
     members = np.empty(int(sizes.sum()) + len(scores), np.int16)
     _list(bits, beyond, predicted.astype(np.int16), decision, offsets, members)
@@ -48,12 +67,13 @@ def decide(
 
 
 @compiled
-def _mark(table: Probabilities, limits: Floats, bits: Bits, sizes: Int32s) -> None:
-    """Sets a bit for each class in each row's set."""
+def _mark(table: Probabilities, limits: Floats, own_limits: Floats, bits: Bits, sizes: Int32s) -> None:
+    """Sets a bit for each class that is within its own limit and the row's."""
     for place in range(len(table)):
         line, limit, words, bit = table[place], limits[place], bits[place // 32], np.uint32(1 << place % 32)
         for row in range(len(line)):  # with no branch, so that it takes many rows at a time
-            inside = 1.0 - np.float64(line[row]) <= limit
+            score = 1.0 - np.float64(line[row])
+            inside = (score <= limit) & (score <= own_limits[row])
             words[row] |= bit if inside else np.uint32(0)
             sizes[row] += np.int32(inside)
 

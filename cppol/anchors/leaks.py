@@ -11,7 +11,6 @@ from cppol import phrases
 from cppol.errors import DamagedStoreError
 from cppol.records.row_keys import id_keys, scramble
 from cppol.store.store import Store
-from cppol.store.tables import read_frame
 
 _CHOSEN = {False: "which chose rows by their score", True: "whose answers count already"}
 
@@ -25,7 +24,7 @@ class Leaks:
     def __init__(self, store: Store, request_days: int, warnings: list[str]) -> None:
         self._store, self._request_days, self._warnings = store, request_days, warnings
         self._requested: dict[str, dict[str, float]] = {}  # top probabilities, by request and id
-        self._seen: set[int] = set()
+        self._seen, self._counted = set[int](), set[tuple[int, str]]()  # keys; and with their versions
         self._last_size = 0
         self._tied_days: list[tuple[set[str], set[int]]] = []  # their ids and keys
         self.not_random: set[dt.date] = set()  # days whose remaining anchors are no uniform sample either
@@ -40,12 +39,12 @@ class Leaks:
         if other is None or not len(rows):
             return
         try:
-            theirs = read_frame(self._store.folder, f"{nights[other].scan}/anchors.parquet")
+            theirs = self._store.frame(f"{nights[other].scan}/anchors.parquet")
         except DamagedStoreError:
             return
         pair = Leaks(self._store, self._request_days, [])
         pair._not_repeated(other, theirs[theirs["age"] == 0])
-        if len(pair._not_repeated(night, rows)) < len(rows):
+        if len(pair._not_repeated(night, rows)) < len(rows) or night in pair.not_random:
             self.not_random.add(night)
             self._warnings.append(f"These anchors served night {other} too, so tonight they only calibrate.")
 
@@ -74,6 +73,7 @@ class Leaks:
         confidence, predicted = rows["confidence"].to_numpy(np.float64), rows["predicted"].to_numpy(np.int64)
         outputs = scramble(confidence.view(np.uint64)) ^ predicted.view(np.uint64)
         keys = scramble(id_keys(pa.array(rows["id"].tolist(), pa.string())) ^ outputs).tolist()
+        pairs = list(zip(keys, rows["version"].tolist(), strict=True))
         repeated = np.array([key in self._seen for key in keys], dtype=bool)
         # Ids are often numbered afresh each day, so rows with tied probabilities prove nothing.
         _, tie, tied = np.unique(confidence, return_inverse=True, return_counts=True)
@@ -85,8 +85,15 @@ class Leaks:
         self._seen.update(keys)
         self._last_size = telling.sum()
         if redelivered:
-            self._warn(day, int(repeated.sum()), "stood among an earlier day's too")
-        return rows[~repeated] if redelivered else rows
+            # They calibrate a version that has not had them, but they are no new sample of the traffic.
+            counted = np.array([pair in self._counted for pair in pairs], dtype=bool)
+            if (repeated & ~counted).any():
+                self.not_random.add(day)
+            if counted.any():
+                self._warn(day, int(counted.sum()), "stood among an earlier day's too")
+            rows = rows[~counted]
+        self._counted.update(pairs)
+        return rows
 
     def _agrees_with_a_day(self, ids: set[str], keys: set[int]) -> bool:
         """For logs with coarse confidences or none: many ids come again, each with the same prediction."""

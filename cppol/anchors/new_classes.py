@@ -1,34 +1,36 @@
 """After a change of model: whether its anchors have the classes that it gained."""
 
 import datetime as dt
+from collections.abc import Sequence
 from contextlib import suppress
 
 import pandas as pd
 
 from cppol.errors import DamagedStoreError
 from cppol.inputs.formats.header import listed
-from cppol.names import ClassIndex, places_of
+from cppol.names import ClassIndex, loose
 from cppol.records.scan import Scan
 from cppol.store.store import Store
 
 _TIMES_FEWER, _BY_CHANCE = 3, 3  # rows
 
 
-def gained_classes(store: Store, night: dt.date, model: str, index: ClassIndex) -> tuple[int, ...]:
-    """The places of the classes that the last other model lacked."""
-    nights = store.manifest.nights
-    if before := [date for date, one in nights.items() if date < night and one.brief.model.key != model]:
+def earlier_classes(store: Store, night: dt.date) -> dict[str, tuple[str, ...]]:
+    """Those of the last two versions that served most of a night, by their keys, the newest first."""
+    found: dict[str, tuple[str, ...]] = {}
+    for stored in reversed(store.manifest.between(dt.date.min, night - dt.timedelta(1))):
         with suppress(DamagedStoreError):
-            old = store.read(Scan, f"{nights[max(before)].scan}/scan.json").classes
-            new = (at for at, name in enumerate(index.classes) if not places_of(name, old))
-            return tuple(at for at in new if at not in index.catch_all)
-    return ()
+            if len(found) < 2 and stored.brief.model.key not in found:
+                found[stored.brief.model.key] = store.read(Scan, f"{stored.scan}/scan.json").models[0].classes
+    return found
 
 
 def lacking_classes(
-    labels: "pd.Series[int]", cells: pd.DataFrame, gained: tuple[int, ...], classes: tuple[str, ...]
+    labels: "pd.Series[int]", cells: pd.DataFrame, index: ClassIndex, old: Sequence[str]
 ) -> list[str]:
     """Warns of gained classes with no calibration row, or far fewer than the pool's predictions imply."""
+    classes, had = index.classes, set(map(loose, old))
+    gained = [at for at, name in enumerate(classes) if loose(name) not in had and at not in index.catch_all]
     counts, rows = labels[labels >= 0].value_counts(), cells.groupby("predicted")["rows"].sum()
     expected = rows / rows.sum() * counts.sum()
     lacking = [

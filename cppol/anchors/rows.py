@@ -15,16 +15,19 @@ from cppol.anchors.thresholds import set_method
 from cppol.cell_text import quoted
 from cppol.config import Config
 from cppol.errors import InputError
-from cppol.inputs import Batch, CheckedFile
+from cppol.inputs import Batch, CheckedFile, Version
 from cppol.missing import DOUBTFUL_LABELS, looks_unanswered
 from cppol.names import AmbiguousLabel, ClassIndex, canonical
 from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
+from cppol.records.night_classes import NightClasses
 from cppol.stats.conformal.sets import RULED_OUT, class_scores
 from cppol.stats.results import Floats, Ints
 
 _COLUMNS = {
     "id": str,
     "name": str,  # the label as written
+    "version": str,  # the key of the version that scored it, whose classes `label` and `predicted` count
+    "model": str,  # that version's name
     "segment": str,
     "label": int,
     "predicted": int,
@@ -90,6 +93,7 @@ def as_written(rows: pd.DataFrame, index: ClassIndex) -> pd.DataFrame:
         return rows
     names = rows["name"][rows["label"] == NOVEL_LABEL]
     found = names.map({name: index.find(name) for name in set(names)}).reindex(rows.index)
+    found = found.where(found.isin(index.catch_all))
     return rows.assign(label=found.astype(float).fillna(rows["label"]).astype(np.int64))
 
 
@@ -112,25 +116,37 @@ def _is_gap(label: str, index: ClassIndex, file: str) -> bool:
     return looks_unanswered(key) or led_in or (len(parts) > 1 and None not in parts)
 
 
-def relabeled(rows: pd.DataFrame, names: Sequence[str], index: ClassIndex) -> pd.DataFrame:
+def relabeled(rows: pd.DataFrame, labels: Ints) -> pd.DataFrame:
     """Stored anchors under these labels. Their probabilities are gone, so a changed one conforms least."""
-    labels = label_codes(names, index, "The stored anchors")
     changed = labels != rows["label"].to_numpy()
-    rows = rows.assign(
-        name=pd.array(names, dtype=str), label=labels, conformity=rows["conformity"].mask(changed, RULED_OUT)
-    )
+    rows = rows.assign(label=labels, conformity=rows["conformity"].mask(changed, RULED_OUT))
     return rows.assign(covered=rows["covered"].mask(changed)) if "covered" in rows else rows
 
 
-def cut_to(
-    logged: int | None, rows: pd.DataFrame, stored_with: int | None, config: Config, catch_all: Sequence[int]
-) -> pd.DataFrame:
-    """Stored anchors for a log of fewer classes a row. Only their top class is sure to be among those."""
-    if logged is None or (stored_with is not None and stored_with <= logged):
+def of_version(anchors: pd.DataFrame, version: Version, logged: int | None, config: Config) -> pd.DataFrame:
+    """Those that this version scored, for a log of so many classes a row.
+
+    A stored anchor has in `logged` how many its own log had. If that is more, only its top class is sure to
+    be among the fewer.
+    """
+    rows = anchors[anchors["version"] == version.key]
+    if logged is None or "logged" not in rows:
         return rows
+    cut, catch_all = rows["logged"] > logged, config.class_index(version.classes).catch_all
     if logged <= len(catch_all) and not config.score.column:  # such a log may show no known class
-        rows = rows.assign(score=rows["score"].mask(rows["predicted"].isin(catch_all), 1.0))
-    return rows.assign(conformity=rows["conformity"].where(rows["label"] == rows["predicted"], RULED_OUT))
+        rows = rows.assign(score=rows["score"].mask(cut & rows["predicted"].isin(catch_all), 1.0))
+    wrong = cut & (rows["label"] != rows["predicted"])
+    return rows.assign(conformity=rows["conformity"].mask(wrong, RULED_OUT), logged=logged)
+
+
+def in_night_classes(anchors: pd.DataFrame, classes: NightClasses) -> pd.DataFrame:
+    """With `label` and `predicted` as places in the night's list of classes."""
+    if classes.are_shared:
+        return anchors
+    models = anchors["model"].to_numpy()
+    return anchors.assign(
+        **{name: classes.from_own(anchors[name].to_numpy(), models) for name in ("label", "predicted")}
+    )
 
 
 def label_rows(batch: Batch, checked: CheckedFile, index: ClassIndex, config: Config) -> pd.DataFrame:
@@ -155,6 +171,8 @@ def scored_rows(
     probabilities, top = batch.probabilities[:, at], batch.top[at]
     own_class = np.arange(len(labels)), np.maximum(labels["label"].to_numpy(), 0)
     columns: dict[str, object] = {
+        "version": np.array([version.key for version in batch.versions], object)[batch.version[at]],
+        "model": batch.names(at),
         "segment": "" if batch.segments is None else batch.segments.to_numpy(zero_copy_only=False)[at],
         "predicted": batch.predicted[at].astype(np.int64),
         "confidence": top.astype(np.float64),

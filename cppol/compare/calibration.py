@@ -74,6 +74,7 @@ def keep(
     anchors = SampleAnchors(
         score_name=score_name(config),
         id_key=id_keys(pa.array(rows["id"].tolist(), pa.string())).tolist(),
+        version=[candidate.model.key] * len(rows),
         label=labels.tolist(),
         predicted=rows["top"].astype(int).tolist(),
         confidence=rows["confidence"].tolist(),

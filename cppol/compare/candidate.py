@@ -71,12 +71,13 @@ def read_candidate(
     if inputs.inspect(files[0], config, "pool").rows == 0:
         raise InputError(f"{name} has no rows. Give the candidate's outputs for the holdout.")
     pool = inspect_pool(files, _ANY_DAY, config)
-    if pool.other_model:
-        raise InputError(f"{name} names several models in `{config.data.columns.model}`. Keep one.")
+    version = pool.versions[0]
     checked, ids = pool.checked_files[0], _spellings(wanted["id"])
     frames, answers, bad = [], [], []
     for shard in pool.shards():
         for batch in inputs.read_batches(shard, config, _ANY_DAY, logged=checked.layout.logged):
+            if set(batch.versions) - {version}:
+                raise InputError(f"{name} names several models in `{config.data.columns.model}`. Keep one.")
             frames.append(_lines(batch, ids, config))
             answers.append(
                 pd.DataFrame({"id_key": id_keys(batch.ids), "row": batch.rows, "top": batch.predicted})
@@ -91,7 +92,7 @@ def read_candidate(
     nights, every = _nights(checked, config), pd.concat(answers, ignore_index=True)
     lines, every = (one.astype({"row": np.int64}).merge(nights, how="left") for one in (lines, every))
     outputs = _matched(wanted, lines, name)
-    return CandidateOutputs(pool.model, pool.classes, checked.layout.logged, outputs, every, name)
+    return CandidateOutputs(version.model, version.classes, checked.layout.logged, outputs, every, name)
 
 
 def _settings(file: InputFile, config: Config, classes: Sequence[str], scores: bool) -> Config:

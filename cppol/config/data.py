@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Annotated, Literal, Self
 
@@ -12,13 +13,15 @@ from cppol.names import looks_catch_all, places_of, trimmed
 from cppol.names.near_misses import NearMisses
 from cppol.section import Section
 
+UNDECIDED = "?"  # `init` writes it where only the user can tell
+
 
 class Columns(Section):
     """Where each thing is in the user's files."""
 
     id: str = "id"  # "": the rows have none, and go by their numbers
     label: str = "label"
-    model: Text = "model"
+    model: str = "model"  # "": no column names the version
     prefix: str = "p_"
     suffix: str = ""
     probabilities: str | None = None  # one list, map or struct column, in place of a column per class
@@ -70,6 +73,10 @@ class Columns(Section):
             added = []
         return [trimmed(name) for name in (*self.classes, *added)]
 
+    def listing(self, classes: Iterable[str]) -> Self:
+        """For a version with these classes."""
+        return self.model_copy(update={"classes": tuple(classes)})
+
     @property
     def bare_uuids(self) -> bool:
         return self._bare_uuids
@@ -97,6 +104,15 @@ class Columns(Section):
             raise ValueError("is blank; write the name of its column")
         return name
 
+    @field_validator("model")
+    @classmethod
+    def _decided(cls, name: str) -> str:
+        if name == UNDECIDED:
+            raise ValueError(
+                'is not chosen yet; write the column that names your model\'s version, or "" if none does'
+            )
+        return name
+
     @field_validator("timestamp_format")
     @classmethod
     def _names_a_day(cls, form: str | None) -> str | None:
@@ -114,6 +130,10 @@ class Csv(Section):
     backslash: bool = False  # a quote inside a cell is escaped, not doubled
 
 
+class ModelVersion(Section):
+    classes: Annotated[tuple[str, ...], Field(min_length=2)]
+
+
 class Data(Section):
     anchor_sampling: Literal["random", "known-only"]
     anchors: Text = "anchors/{date}/*"
@@ -127,7 +147,10 @@ class Data(Section):
     vouch: tuple[str, ...] = ()  # failed data checks that the user has looked into
     drop_repeats: bool = False  # a row that is delivered again, unchanged, counts once
     columns: Columns = Columns()
+    models: dict[Text, ModelVersion] = {}  # by the value of the `model` column
     csv: Csv = Csv()
+
+    _stored_lists: Mapping[str, tuple[str, ...]] = {}  # no setting: see `cppol.inputs.pool.as_stored`
 
     @field_validator("where", mode="before")
     @classmethod
@@ -138,6 +161,16 @@ class Data(Section):
         if not all(isinstance(value, str | int) for values in lists.values() for value in values):
             raise ValueError('takes text, whole numbers, true or false, as in { "meta.app" = "cards" }')
         return lists
+
+    @property
+    def class_lists(self) -> dict[str, tuple[str, ...]]:
+        """By a version's name. `columns.classes` serves any other version."""
+        return {**self._stored_lists, **{trimmed(name): one.classes for name, one in self.models.items()}}
+
+    def with_stored_lists(self, lists: Mapping[str, tuple[str, ...]]) -> Self:
+        copy = self.model_copy()
+        copy._stored_lists = lists
+        return copy
 
     @property
     def text_column(self) -> str | None:

@@ -29,6 +29,10 @@ def sample_anchors(night: StoredNight) -> SampleAnchors | None:
         return None
     kept = night.stored.candidates.take(places)
     labels = np.array([night.labels.measured(night.stored.keys[place]) for place in places])
+    models, keys = (
+        np.array(kept["model"].to_pylist(), object),
+        {one.name: one.key for one in night.scan.models},
+    )
     top, probabilities = (np.array(kept[name].to_pylist()) for name in ("top_classes", "top_probabilities"))
     # A label outside the kept classes conforms least, which can only widen the sets.
     least = {"lac": 1.0, "aps": 1.0 if night.scan.logged is None else RULED_OUT}
@@ -41,8 +45,10 @@ def sample_anchors(night: StoredNight) -> SampleAnchors | None:
     }
     return SampleAnchors(
         score_name=night.scan.scores.name,
-        label=tuple(labels.tolist()),
+        version=tuple(keys[name] for name in models),
+        label=tuple(night.versions.to_own(labels, models).tolist()),
+        predicted=tuple(night.versions.to_own(kept["predicted"].to_numpy(), models).tolist()),
         logged=night.scan.logged,
         **scores,
-        **kept.select(["id_key", "predicted", "confidence", "score"]).to_pydict(),
+        **kept.select(["id_key", "confidence", "score"]).to_pydict(),
     )

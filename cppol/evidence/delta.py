@@ -18,6 +18,11 @@ def of_one_class(delta: float, classes: int) -> float:
     return delta / classes
 
 
+def of_one_version(delta: float, versions: int) -> float:
+    """For bounds on the versions of a night or a window, which must hold for all of them at once."""
+    return delta / versions
+
+
 def of_a_night(delta: float, own_draws: float, *, for_them: bool) -> float:
     """A night that has draws with clocks of their own gave those a share, and its sample has the rest."""
     return delta * (own_draws if for_them else 1 - own_draws)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cppol.config import Config
-from cppol.evidence.measure import known_scores
+from cppol.evidence.label_free import known_scores
 from cppol.evidence.night import StoredNight
 from cppol.records.base import digest
 from cppol.records.keys import epoch_number, outputs_key
@@ -14,9 +14,9 @@ from cppol.stats.novelty.sequential import epoch_thresholds
 def advance(previous: Epoch | None, night: StoredNight, config: Config) -> Epoch:
     """Add a night to the epoch of the stored night before it, or start a new one.
 
-    If they were pruned and cannot be counted, the pool's rows are left out, which only lowers the bound.
+    It counts the largest version's rows, unless they were pruned. Leaving rows out only lowers the bound.
     """
-    scan, settings = night.scan, config.novel_mass
+    scan, largest, settings = night.scan, night.scan.models[0], config.novel_mass
     key = digest(
         scan.model.key,
         scan.score_key,
@@ -28,7 +28,7 @@ def advance(previous: Epoch | None, night: StoredNight, config: Config) -> Epoch
     epoch = previous if previous and previous.key == key else Epoch(key=key, start=night.date)
     if not epoch.ranks and not scan.learned_score:
         # They freeze on the first night that has anchors enough; rows before that are never counted.
-        scores = known_scores(night)["score"]
+        scores = known_scores(night, largest)["score"]
         ranks, thresholds = epoch_thresholds(scores)
         epoch = epoch.but(
             calibration=len(scores),
@@ -39,7 +39,7 @@ def advance(previous: Epoch | None, night: StoredNight, config: Config) -> Epoch
     if epoch.ranks:
         counts = night.stored.rows_above(epoch.thresholds)
         above = np.add(epoch.above, 0 if counts is None else counts)
-        trials = 0 if counts is None else sum(scan.rank_counts)
+        trials = 0 if counts is None else sum(largest.rank_counts)
         left_out = scan.rows.pool + scan.rows.rejected - trials
         epoch = epoch.but(
             above=tuple(above.tolist()), trials=epoch.trials + trials, left_out=epoch.left_out + left_out

@@ -81,7 +81,7 @@ def _class_shares(
 
 def thresholds_are_order_statistics(night: StoredNight) -> bool:
     """False if the pool had a say in the score or the sets."""
-    return not (night.scan.learned_score or night.scan.conformal.max_mean_set_size)
+    return not (night.scan.learned_score or night.scan.models[0].conformal.max_mean_set_size)
 
 
 def _anchors_coverage(night: StoredNight, config: Config, segment: str | None, about: str) -> Estimate | None:
@@ -90,7 +90,7 @@ def _anchors_coverage(night: StoredNight, config: Config, segment: str | None, a
         return None
     # Given the earlier days, a threshold is one of tonight's n values, or one of the n + 4 earlier ones that
     # n more values can move it to.
-    values = min(len(night.scan.rank_counts) + len(anchors), 2 * len(anchors) + 4)
+    values = min(max(len(one.rank_counts) for one in night.scan.models) + len(anchors), 2 * len(anchors) + 4)
     level = delta.of_one_choice(delta.of_one_of_two(config.novel_mass.delta), values, fitted)
     if segment is not None:
         anchors = anchors[(anchors["segment"] == segment) | (anchors["predicted"] < 0)]

@@ -10,11 +10,10 @@ from cppol.config import Config, Labeling
 from cppol.evidence import delta
 from cppol.evidence.intervals import window_share
 from cppol.evidence.night import StoredNight
-from cppol.evidence.quantities import against
+from cppol.evidence.quantities import Quantity, against
 from cppol.evidence.sample import Sample
 from cppol.quality.agreement import AGREEMENT_CHECK, agree_by_chance
 from cppol.quality.trust import KNOWN_CHECK
-from cppol.records.base import RuleName
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.labelers import FOUND, MISSED, TrackRecord
 from cppol.store.store import Store
@@ -43,12 +42,12 @@ def errors_in_words(declared: Labeling, allowed: Labeling) -> str:
     return f"This allows for labelers who {', and '.join(said)}." if said else ""
 
 
-def least_after_slips(samples: Sequence[Sample], level: float, rule: RuleName, labeling: Labeling) -> float:
+def least_after_slips(samples: Sequence[Sample], level: float, every: Quantity, labeling: Labeling) -> float:
     """A lower bound on the share that is truly against a rule, for a team that wrongly marks some rows.
 
     Any answer has all of the false rate in it, and a confirmed one hardly any. Each bound gets half of δ.
     """
-    every, least = against(rule), 0.0
+    least = 0.0
 
     def confirmed(sample: Sample) -> np.ndarray:
         values = every.values(sample)

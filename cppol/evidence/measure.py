@@ -2,21 +2,18 @@
 
 import math
 from collections import Counter
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from cppol.anchors.rows import score_name
-from cppol.anchors.thresholds import reference
 from cppol.cell_text import without_cells
 from cppol.config import Config
 from cppol.evidence import delta as shares
-from cppol.evidence.batch import most_miscovered
 from cppol.evidence.detection import detection
 from cppol.evidence.estimates import estimate_night
 from cppol.evidence.fits import fit_all
+from cppol.evidence.label_free import from_scores, known_scores, sets_are_current
 from cppol.evidence.metrics import scanned_metrics
 from cppol.evidence.night import LIKE_POOL_CHECK, StoredNight
 from cppol.labels.resolve import tidy_name
@@ -24,16 +21,9 @@ from cppol.quality.trust import decide_nothing
 from cppol.records import cells
 from cppol.records.estimates import Detection, Estimate, Fitted
 from cppol.records.manifest import Epoch
-from cppol.records.night import Conformal, CoverageFloor, Drift, Group, LabelFree, Measures, Method, NovelMass
+from cppol.records.night import Conformal, CoverageFloor, Group, Measures
 from cppol.records.rows import Check
-from cppol.records.scan import Scan
 from cppol.stats.conformal.coverage import coverage_floor, declared_detection_rate
-from cppol.stats.conformal.fdp import false_discoveries_from_counts
-from cppol.stats.novelty.drift import drift_by_age
-from cppol.stats.novelty.mix_robust import mix_robust_from_counts
-from cppol.stats.novelty.novel_mass import novel_mass_from_counts
-from cppol.stats.novelty.sequential import sequential_novel_mass
-from cppol.stats.results import Floats, Interval
 
 _LISTED = 20
 _VOUCH = ' These anchors prove nothing, unless you add "{}" to data.vouch.'
@@ -53,16 +43,14 @@ def measure(
     night: StoredNight, epoch: Epoch, config: Config, same_scores: Measures | None = None
 ) -> Measures:
     """`same_scores` is an earlier measurement that only answers have outdated."""
-    scan, known = night.scan, known_scores(night)
+    scan = night.scan
     # With no other labels, anchors that failed a check still give figures, which decide nothing.
     for_show = (
         night.has_random_anchors and decide_nothing(night.doubts) and not night.sample(anchors=False).labels
     )
     labeled, estimates = estimate_night(night.trusting() if for_show else night, config)
     conformal, novel_mass = (
-        (same_scores.conformal, same_scores.novel_mass)
-        if same_scores
-        else _from_scores(night, known, epoch, config)
+        (same_scores.conformal, same_scores.novel_mass) if same_scores else from_scores(night, epoch, config)
     )
     checks = tuple(c.but(vouched=not c.passed and c.name in config.data.vouch) for c in scan.checks)
     doubted: dict[Literal["labels", "scores"], bool] = {
@@ -76,12 +64,13 @@ def measure(
     measures = Measures(
         date=night.date,
         model=scan.model,
+        models=tuple(one.line for one in scan.models),
         rows=scan.rows,
         conformal=conformal,
         novel_mass=novel_mass.but(labeled=labeled),
         estimates=estimates.but(detection_rate=caught, fits=fits),
-        coverage_floor=_floor(scan, conformal, labeled, caught, known["score"].to_numpy(), config)
-        if labeled and not for_show and _sets_are_current(scan, config)
+        coverage_floor=_floor(night, conformal, labeled, caught, config)
+        if labeled and not for_show and sets_are_current(scan, config)
         else None,
         new_classes=_new_classes(night),
         gathering={
@@ -96,11 +85,6 @@ def measure(
         accepted_labels=config.policy.accepted,
     )
     return _floor_without_accepted(measures)
-
-
-def known_scores(night: StoredNight) -> pd.DataFrame:
-    """The anchors that the pool's scores are compared with."""
-    return reference(night.scanned_anchors[["score", "predicted", "age", "label"]])
 
 
 def _warnings(night: StoredNight, checks: tuple[Check, ...], epoch: Epoch) -> tuple[str, ...]:
@@ -129,6 +113,11 @@ def _new_classes(night: StoredNight) -> dict[str, int]:
     counts = Counter(tidy_name(name) for name in novel if not night.classes.is_unnamed(name))
     rows = night.labels.rows.values()
     counts.update(row.name for row in rows if row.measured and row.label == cells.NOVEL_LABEL and row.name)
+    # These are classes of the night, which a row's own version lacks.
+    sample = night.sample(anchors=False).rows
+    counts.update(
+        name for name in sample["name"][sample["label"] == cells.NOVEL_LABEL] if name in night.scan.classes
+    )
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
@@ -137,11 +126,6 @@ def _fits(night: StoredNight, config: Config) -> dict[str, Fitted]:
         return {}
     anchors = night.fair_anchors if len(night.fair_anchors) and "novel" not in night.doubts.values() else None
     return fit_all(config, scanned_metrics(night, config), anchors, night.stored.fit_rows())
-
-
-def _sets_are_current(scan: Scan, config: Config) -> bool:
-    """False from a change of catch-all or score until the next scan: a class now known may be in no set."""
-    return scan.scores.name == score_name(config)
 
 
 def _floor_without_accepted(night: Measures) -> Measures:
@@ -156,69 +140,19 @@ def _floor_without_accepted(night: Measures) -> Measures:
     return night.but(coverage_floor=floor.but(floor=lowered, assumptions=(*floor.assumptions, said)))
 
 
-def _from_scores(
-    night: StoredNight, known: pd.DataFrame, epoch: Epoch, config: Config
-) -> tuple[Conformal, NovelMass]:
-    scan, delta = night.scan, config.novel_mass.delta
-    bounds = _label_free(scan, known, epoch, config)
-    drift = drift_by_age(known["score"], known["predicted"], known["age"], delta)
-    false_novel = (
-        false_discoveries_from_counts(scan.rank_counts, scan.novel_p_value, delta) + scan.novel_anchors
-    )
-    lower = {"dkw": None, "sequential": None} | {name: bound.lower for name, bound in bounds.items()}
-    sets, free = scan.conformal.but(false_novel=min(false_novel, scan.conformal.novel)), sum(scan.rank_counts)
-    if {"labels", "scores"}.isdisjoint(night.doubts.values()) and _sets_are_current(scan, config):
-        labels = known["label"].to_numpy()
-        sets = sets.but(
-            miscovered=most_miscovered(sets, labels, len(scan.classes), free, scan.rows.pool - free, delta)
-        )
-    if flagged := sets.flagged:
-        false = false_discoveries_from_counts(scan.rank_counts, flagged.p_value, delta)
-        sets = sets.but(flagged=flagged.but(false=false))
-    return sets, NovelMass(
-        label_free=LabelFree.model_validate(lower),
-        labeled=None,
-        methods={name: Method.model_validate(vars(bound)) for name, bound in bounds.items()},
-        drift=Drift(p_value=drift.p_value, drifted=drift.drifted),
-        epoch_start=epoch.start,
-    )
-
-
-def _label_free(scan: Scan, known: pd.DataFrame, epoch: Epoch, config: Config) -> dict[str, Interval]:
-    """Rows left out of a bound may all be known, so each bound shrinks by their share."""
-    settings = config.novel_mass
-    sizes = np.bincount(known["predicted"], minlength=len(scan.classes))
-    bounds = {
-        "exact": novel_mass_from_counts(scan.rank_counts, settings.delta, "exact"),
-        "mix_robust": mix_robust_from_counts(sizes, scan.group_sizes, scan.group_counts, settings.delta),
-    }
-    if not scan.learned_score:
-        bounds["dkw"] = novel_mass_from_counts(scan.rank_counts, settings.delta, "dkw")
-    seen = sum(scan.rank_counts) / (scan.rows.pool + scan.rows.rejected)
-    bounds = {name: replace(bound, lower=bound.lower * seen) for name, bound in bounds.items()}
-    if not scan.learned_score:
-        bound = sequential_novel_mass(
-            epoch.calibration, epoch.ranks, epoch.above, epoch.trials, settings.delta, settings.sequence
-        )
-        bounds["sequential"] = replace(
-            bound, lower=bound.lower * epoch.trials / max(1, epoch.trials + epoch.left_out)
-        )
-    return bounds
-
-
 def _floor(
-    scan: Scan,
+    night: StoredNight,
     conformal: Conformal,
     novel: Estimate,
     caught: Detection | None,
-    scores: Floats,
     config: Config,
 ) -> CoverageFloor:
-    declared = config.assumptions
+    scan, declared = night.scan, config.assumptions
     assumptions = ["Rows of known classes look like the anchors.", "It is an average over calibration sets."]
     rate, delta_spent = 0.0, False
     # Only then does a score above both thresholds mean an empty set, and so a NOVEL answer.
-    if conformal.sets == "lac" and not scan.own_score:
+    if conformal.sets == "lac" and not scan.own_score and len(scan.models) == 1:
+        scores = known_scores(night, scan.models[0])["score"].to_numpy()
         cut = max(
             math.inf if value is None else value
             for value in (conformal.quantile, conformal.novelty_threshold)
@@ -235,7 +169,9 @@ def _floor(
                 f"{declared.dominance:g} times as dense as known ones."
             )
     elif declared != type(declared)():
-        assumptions.append("The declared assumptions are not used: they need the default sets and score.")
+        assumptions.append(
+            "The declared assumptions are not used: they need one version, with the default sets and score."
+        )
     if caught and caught.upper < rate:
         rate = caught.lower
         assumptions.append("The labels contradict what is declared, so the detection rate is theirs.")

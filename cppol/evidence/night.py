@@ -6,15 +6,18 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from cppol.anchors.rows import as_written, label_codes, relabeled
+from cppol.anchors.rows import as_written, in_night_classes, label_codes, relabeled
 from cppol.config import Config
 from cppol.evidence import delta
-from cppol.evidence.sample import Columns, Sample, after_anchors, pool_cells, pool_rows
+from cppol.evidence.sample import Columns, Sample, after_anchors, for_fewer_classes, pool_cells, pool_rows
 from cppol.labels.table import NightLabels, Sheet, labels_of, state
 from cppol.quality.trust import ONE_CLASS_CHECK, Doubt, doubts, one_class_is_plausible
 from cppol.records import cells
 from cppol.records.base import seed
+from cppol.records.night_classes import NightClasses
 from cppol.records.request_body import FirstDraw, Row
 from cppol.records.row_keys import scramble
 from cppol.scan.candidates import uniform
@@ -22,7 +25,6 @@ from cppol.scan.stored_pool import StoredPool
 from cppol.stats.novelty.novel_mass import novel_mass_bound
 from cppol.stats.results import Ints
 from cppol.store.store import Store
-from cppol.store.tables import read_frame
 
 LIKE_POOL_CHECK = "random anchors score like the pool"
 _BY_CHANCE, _UNLIKE = 0.001, 0.01  # it fails if at least this share of the pool is unlike them
@@ -36,7 +38,8 @@ class StoredNight:
         self.stored = StoredPool.of(store, date)
         self.scan = self.stored.scan
         self.classes = config.class_index(self.scan.classes)
-        self._samples: dict[bool, Sample] = {}
+        self.versions = NightClasses(self.classes, {one.name: one.classes for one in self.scan.models})
+        self._samples: dict[tuple[bool, str | None], Sample] = {}
 
     @classmethod
     def of(cls, store: Store, config: Config, date: dt.date) -> "StoredNight":
@@ -56,23 +59,23 @@ class StoredNight:
 
     @cached_property
     def cells(self) -> pd.DataFrame:
-        return read_frame(self._store.folder, f"{self.stored.path}/cells.parquet")
+        return self._store.frame(f"{self.stored.path}/cells.parquet")
 
     @cached_property
     def scanned_anchors(self) -> pd.DataFrame:
-        return read_frame(self._store.folder, f"{self.stored.path}/anchors.parquet")
+        """Their `label` and `predicted` count the classes of each one's own version."""
+        return self._store.frame(f"{self.stored.path}/anchors.parquet")
 
     @cached_property
     def anchors(self) -> pd.DataFrame:
-        """The calibration set, with the night's own labels read by today's aliases."""
-        rows = self.scanned_anchors
+        """The calibration set in the night's classes, with its own labels read by today's aliases."""
+        rows = in_night_classes(self.scanned_anchors, self.versions)
         own = rows["age"].to_numpy() == 0
-        names = rows["name"].to_numpy()[own].tolist()
-        if np.array_equal(
-            label_codes(names, self.classes, "The stored anchors"), rows["label"].to_numpy()[own]
-        ):
+        names, models = rows["name"].to_numpy()[own].tolist(), rows["model"].to_numpy()[own]
+        labels = self.versions.judged(label_codes(names, self.classes, "The stored anchors"), models)
+        if np.array_equal(labels, rows["label"].to_numpy()[own]):
             return rows
-        return pd.concat([relabeled(rows[own], names, self.classes), rows[~own]]).sort_index()
+        return pd.concat([relabeled(rows[own], labels), rows[~own]]).sort_index()
 
     @cached_property
     def doubts(self) -> dict[str, Doubt]:
@@ -176,21 +179,34 @@ class StoredNight:
         sheets = self.labels.sheets
         return [sheet for sheet in sheets if sheet.request.purpose == "audit" and not sheet.body.own_draws]
 
-    def sample(self, anchors: bool = True) -> Sample:
-        """With `anchors`, the night's random ones come first."""
-        led = anchors and self.anchors_lead
-        if led not in self._samples:
-            self._samples[led] = self.led_by_anchors() if led else self._asked(self.places(anchors=False))
-        return self._samples[led]
+    def sample(self, anchors: bool = True, version: str | None = None) -> Sample:
+        """With `anchors`, the night's random ones come first. A `version`'s goes as far as its own rows do.
 
-    def led_by_anchors(self) -> Sample:
+        That one has no other version's pool rows, so it serves only quantities within that version.
+        """
+        led, version = anchors and self.anchors_lead, version if self.scan.models[1:] else None
+        if (led, version) not in self._samples:
+            found = self.led_by_anchors(version) if led else self._asked(self.places(False, version), version)
+            self._samples[led, version] = found
+        return self._samples[led, version]
+
+    def led_by_anchors(self, version: str | None = None) -> Sample:
         """The sample with the anchors first, even late ones."""
         rng = np.random.default_rng(seed(self._config.name, self.date, "anchors"))
-        return after_anchors(self._asked(self._other_than_anchors), self.fair_anchors, rng)
+        asked = self._asked(self._of(version, self._other_than_anchors), version)
+        return after_anchors(asked, self.fair_anchors, rng)
 
-    def places(self, anchors: bool = True) -> Ints:
+    def places(self, anchors: bool = True, version: str | None = None) -> Ints:
         """The positions of the candidates that the sample may draw."""
-        return self._other_than_anchors if anchors and self.anchors_lead else np.arange(self.candidates)
+        led = anchors and self.anchors_lead
+        return self._of(version, self._other_than_anchors if led else np.arange(self.candidates))
+
+    def _of(self, version: str | None, places: Ints) -> Ints:
+        if version is None:
+            return places
+        return places.compress(
+            pc.equal(self.stored.candidates["model"].take(places).cast(pa.string()), version)
+        )
 
     @property
     def candidates(self) -> int:
@@ -210,14 +226,15 @@ class StoredNight:
         rows = rows[rows["from_pool"] & (rows["label"] != cells.GAP)]
         return dict(zip(rows["id"], zip(rows["label"], rows["name"], strict=True), strict=True))
 
-    def _asked(self, places: Ints) -> Sample:
+    def _asked(self, places: Ints, version: str | None) -> Sample:
         """The sample of these candidates, as far as the first draw goes or the team has come."""
         table, keys, first = self.stored.candidates, self.stored.keys, self.first_draw or FirstDraw()
+        is_of_one = version is not None or not self.scan.models[1:]
         reached = {
             key
             for sheet in self._sheets
             for key, item in sheet.lines(self.date).items()
-            if item.item in sheet.passed
+            if item.item in sheet.passed and (is_of_one or item.item not in sheet.body.for_versions)
         }
         ticks = table["tick"].to_numpy()[places]
         count = max(
@@ -231,7 +248,7 @@ class StoredNight:
         complete_to = float(
             ticks[count] if count < len(ticks) else math.inf if whole else ticks.max(initial=0)
         )
-        drawn = table.select([*_SAMPLED_FIELDS, "tick", "weight"]).take(places[:count]).to_pydict()
+        drawn = table.select([*_SAMPLED_FIELDS, "model", "tick", "weight"]).take(places[:count]).to_pydict()
         rows = pool_rows(
             drawn, [keys[at] for at in places[:count]], self.labels, complete_to, self.anchor_labels
         )
@@ -239,6 +256,9 @@ class StoredNight:
         return self._sample(rows, complete_to, self.first_draw if begun else None)
 
     def _sample(self, rows: Columns, complete_to: float, first_draw: FirstDraw | None) -> Sample:
+        if not self.versions.are_shared:
+            judged = {name: self.versions.judged(rows[name], rows["model"]) for name in ("label", "first")}
+            rows = {**rows, **judged, "gap": for_fewer_classes(rows["gap"])}
         pool, rejected = pool_cells(self.cells), self.scan.rows.rejected
         return Sample(self.date, rows, complete_to, pool, rejected, self.classes.catch_all, first_draw)
 
@@ -264,6 +284,7 @@ class StoredNight:
             rows = [now[row.id] for row in rows]
         drawn = {name: [getattr(row, name) for row in rows] for name in _SAMPLED_FIELDS}
         drawn |= {"tick": list(draws.ticks), "weight": list(draws.weights)}
+        drawn["model"] = [self.scan.models[0].name] * len(rows)
         columns = pool_rows(drawn, [row.key for row in rows], self.labels, draws.complete_to, {})
         return self._sample(columns, draws.complete_to, body.first_draws[self.date])
 

@@ -4,9 +4,10 @@
 
 - tick, weight: when the row was drawn, and the rate of its clocks then
 - mass: in proportion to the pool rows that it stands for
-- id, predicted, decision, segment: as the scan saw it. An anchor that could not be read has predicted = −1
+- id, model, predicted, decision, segment: as the scan saw it. An unreadable anchor has predicted = −1
 - prediction: the model's doubt, which is 1 − its top probability
-- label, name: as in `cppol.labels.table`; GAP if the row has no label that measures
+- label, name: as in `cppol.labels.table`; GAP if the row has no label that measures. A class that
+  the row's own version lacks is novel
 - right, covered: whether the model's answer, and its set, suit the label. They mean nothing for a gap
 - gap: what is known of a row whose label is GAP: OPEN, SOME_CLASS or UNCLEAR; OPEN for any other
 - confirmed: two answers give its label
@@ -28,7 +29,7 @@ from numpy.typing import NDArray
 from cppol.labels.table import NightLabels
 from cppol.records import cells
 from cppol.records.request_body import FirstDraw, RowKey
-from cppol.stats.results import Floats
+from cppol.stats.results import Floats, Ints
 from cppol.stats.sampling.clocks import chances, first_ticks
 
 Columns = Mapping[str, NDArray[Any]]
@@ -39,7 +40,7 @@ class Sample:
     date: dt.date
     rows: Columns
     complete_to: float  # every row that ticks before this time is among `rows`
-    cells: Columns  # the pool: `rows` counts those with each predicted, decision, segment and prediction
+    cells: Columns  # the pool: `rows` counts those with each trait and prediction
     rejected: int  # pool rows that could not be read, and so not drawn
     catch_all: tuple[int, ...]
     first_draw: FirstDraw | None = None  # None until the team has begun on it
@@ -52,6 +53,9 @@ class Sample:
     @property
     def labels(self) -> int:
         return int((self.rows["label"] != cells.GAP).sum())
+
+    def labels_of(self, model: str) -> int:
+        return int(((self.rows["label"] != cells.GAP) & (self.rows["model"] == model)).sum())
 
     @property
     def first_time(self) -> float:
@@ -79,7 +83,7 @@ def doubt(confidence_bins: NDArray[Any]) -> Floats:
 
 
 def pool_cells(table: pd.DataFrame) -> Columns:
-    columns = {name: table[name].to_numpy() for name in ("rows", "predicted", "decision", "segment")}
+    columns = {name: table[name].to_numpy() for name in ("rows", "predicted", "decision", "segment", "model")}
     return columns | {"prediction": doubt(table["confidence_bin"].to_numpy())}
 
 
@@ -111,6 +115,7 @@ def pool_rows(
         "predicted": np.array(rows["predicted"], np.int64),
         "decision": np.array(rows["decision"], np.int64),
         "segment": np.array(rows["segment"], object),
+        "model": np.array(rows["model"], object),
         "prediction": doubt(cells.confidence_bins(np.array(rows["confidence"], np.float64))),
         "label": np.array(found, np.int64),
         "name": np.array(names, object),
@@ -134,7 +139,8 @@ def after_anchors(sample: Sample, anchors: pd.DataFrame, rng: np.random.Generato
     count, added = len(anchors), not anchors["from_pool"].all()
     ticks = first_ticks(count, sample.pool + count if added else sample.pool, rng)
     own = {
-        name: anchors[name].to_numpy() for name in ("id", "predicted", "decision", "segment", "label", "name")
+        name: anchors[name].to_numpy()
+        for name in ("id", "model", "predicted", "decision", "segment", "label", "name")
     }
     own |= dict.fromkeys(("weight", "mass"), np.ones(count)) | {
         "tick": ticks,
@@ -151,6 +157,11 @@ def after_anchors(sample: Sample, anchors: pd.DataFrame, rng: np.random.Generato
     rows = {name: np.concatenate([own[name], later[name]]) for name in own}
     complete_to = math.inf if count == sample.pool and not added else sample.complete_to + start
     return replace(sample, rows=rows, complete_to=complete_to, first_draw=FirstDraw(rows=count), start=start)
+
+
+def for_fewer_classes(gaps: Ints) -> Ints:
+    """A row that has some class of a list may have one that a shorter list lacks."""
+    return np.where(gaps == cells.SOME_CLASS, cells.OPEN, gaps)
 
 
 def column(rows: Columns, name: str, catch_all: Collection[int]) -> NDArray[Any]:

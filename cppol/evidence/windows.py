@@ -1,9 +1,10 @@
 """Windows: runs of recent nights, and what their one sample proves about each rule."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from cppol.evidence.intervals import Share, window_share, window_wealth
 from cppol.evidence.night import StoredNight
 from cppol.evidence.outlook import Outlook, once_asked_again, outlook
 from cppol.evidence.quantities import against
+from cppol.evidence.releases import Change
 from cppol.evidence.sample import Sample
 from cppol.quality.trust import PREDICTION_CHECK, are_predictions
 from cppol.records.base import RuleName
@@ -23,9 +25,12 @@ from cppol.records.history import Figure
 from cppol.records.night import Measures, Window
 from cppol.records.request_body import Aim
 from cppol.records.rules import RULES, limits
+from cppol.records.scan import VersionScan
 from cppol.scan.whole import is_current
 from cppol.stats.results import Floats
 from cppol.store.store import Store
+
+Found = Share | Figure | Estimate
 
 _PREDICTIONS = (
     "The recent anchors' labels always equal the model's prediction, so they do not count. If they are true "
@@ -58,20 +63,21 @@ class RuleEvidence:
     amiss: Sequence[str] = ()  # with the team's answers
     errors: str = ""  # of the team, that the windows allow for
     only_chooses: bool = False  # no answer has ever called a row novel
+    of_versions: Sequence[Window] = ()  # of one version's rows each, in the same order for each version
+    waiting: Mapping[str, str] = field(default_factory=dict)  # by version: why it holds an ok back
+    stood: Sequence[Window] = ()  # behind the verdicts of earlier nights
 
 
 class Recent:
     """The nights whose labels a night's verdict may rest on, oldest first and ending with that night.
 
-    They are of one model. One that is not current, or whose files in the store are gone, is left out.
+    They may be of any versions. One that is not current, or whose files in the store are gone, is left out.
     """
 
     def __init__(self, store: Store, config: Config, date: dt.date) -> None:
         self._store, self._config, nights = store, config, [StoredNight.of(store, config, date)]
         earlier = store.manifest.between(config.policy.first_night(date), date - dt.timedelta(1))
         for stored in reversed(earlier):
-            if stored.brief.model.key != nights[-1].scan.model.key:
-                break
             with suppress(DamagedStoreError):
                 if is_current(store, config, stored.brief.date):
                     night = StoredNight.of(store, config, stored.brief.date)
@@ -98,7 +104,26 @@ class Recent:
         return not RULES[rule].uses_sets
 
     def samples(self, nights: Sequence[StoredNight], rule: RuleName) -> list[Sample]:
-        return [night.sample(self.uses_anchors(rule)) for night in nights]
+        """As they bear on an ok for tonight's versions."""
+        return [self._at_worst(night, night.sample(self.uses_anchors(rule)), rule) for night in nights]
+
+    def _at_worst(self, night: StoredNight, sample: Sample, rule: RuleName) -> Sample:
+        return self._changes[night].at_worst(sample) if RULES[rule].rests_on == "classes" else sample
+
+    @cached_property
+    def _changes(self) -> dict[StoredNight, Change]:
+        return {night: Change(night.scan, self.tonight.scan, self._config) for night in self.nights}
+
+    @property
+    def has_several_versions(self) -> bool:
+        return len({one.key for night in self.nights for one in night.scan.models}) > 1
+
+    def ends(self, rule: RuleName) -> list[StoredNight]:
+        """The nights on which a window may end."""
+        first = self._config.policy.first_end(self.tonight.date)
+        return [
+            night for night in self.nights if night.date >= first and self._has_tonights_sets(night, rule)
+        ]
 
     def window_to(self, last: dt.date, rule: RuleName) -> list[StoredNight]:
         """The longest window that ends on this night."""
@@ -110,13 +135,18 @@ class Recent:
                 # A row's outcome must not depend on the window's own sample.
                 if RULES[rule].uses_sets and any(night.date <= later.calibrated_up_to for later in found):
                     break
+                if found and self._was_mended(night, found[-1], rule):
+                    break
                 found.insert(0, night)
         return found
 
+    def _was_mended(self, night: StoredNight, last: StoredNight, rule: RuleName) -> bool:
+        """Whether it was a breach of versions that have given way, which would hold the new ones back."""
+        breached = self._store.manifest.nights[night.date].brief.verdicts.get(rule) == "breach"
+        return breached and Change(night.scan, last.scan, self._config).supersedes(rule)
+
     def _has_tonights_sets(self, night: StoredNight, rule: RuleName) -> bool:
-        return (
-            not RULES[rule].uses_sets or night.scan.conformal.recipe() == self.tonight.scan.conformal.recipe()
-        )
+        return not RULES[rule].uses_sets or night.scan.recipe == self.tonight.scan.recipe
 
     def outlook(self, rule: RuleName) -> Outlook:
         """From the nights since the rule's last breach, which say little about healthy traffic."""
@@ -135,21 +165,20 @@ class Recent:
 
     def evidence(self, rule: RuleName, tonight: Measures) -> RuleEvidence:
         nights = [night for night in self.nights if self._has_tonights_sets(night, rule)]
-        first_end, windows = self._config.policy.first_end(self.tonight.date), []
-        guessed = labelers.guessed(self.nights, self._config)
-        for night in reversed([night for night in nights if night.date >= first_end]):
+        windows = []
+        for night in reversed(self.ends(rule)):
             longest = self.window_to(night.date, rule)
-            if own := self._own(night, rule, tonight):
-                windows.append(self._window([night], own, rule, guessed))
-            if len(longest) > 1 and (pooled := self._pooled(longest, rule)):
-                windows.append(self._window(longest, pooled, rule, guessed))
-        samples = [night.own_draws or night.sample(self.uses_anchors(rule)) for night in nights]
+            windows.append(self._of_all_rows([night], self._own(night, rule, tonight), rule))
+            if len(longest) > 1:
+                windows.append(self._of_all_rows(longest, self._pooled(longest, rule), rule))
+        own = (night.own_draws or night.sample(self.uses_anchors(rule)) for night in nights)
+        samples = [self._at_worst(night, sample, rule) for night, sample in zip(nights, own, strict=True)]
         answers = [found for sample in samples if len((found := _answers(sample, rule)).mass)]
         # More labels would bring as many rows that nobody can answer.
         asks = self._config.labeling.monthly_budget and not labelers.unanswerable(self.nights, self._config)
         obstacle = self.outlook(rule).obstacle(self._config) if asks else ""
         return RuleEvidence(
-            windows,
+            list(filter(None, windows)),
             answers,
             _PREDICTIONS if self._anchors_are_predictions else "",
             obstacle,
@@ -158,37 +187,74 @@ class Recent:
             self.team.only_chooses(self._config),
         )
 
-    def _window(
+    def _of_all_rows(
+        self, nights: Sequence[StoredNight], found: Found | None, rule: RuleName
+    ) -> Window | None:
+        """Where the classes have changed since, the labels are read again."""
+        changes, kind = [self._changes[night] for night in nights], RULES[rule]
+        if found is None:
+            return None
+        if kind.rests_on != "classes" or not any(change.has_other_classes for change in changes):
+            return self.window(nights, found, rule).but(superseded=changes[-1].supersedes(rule))
+        samples, level = self._drawn(nights, rule)
+
+        def read(as_for: Callable[[Change, Sample], Sample]) -> Window | None:
+            own = list(map(as_for, changes, samples))
+            share = window_share(own, against(rule), level, self._aim(nights, rule))
+            return self.window(nights, share, rule, (own, level)) if share else None
+
+        if (best := read(Change.at_best)) and not kind.within(best.lower, limits(self._config.policy)[rule]):
+            return best.but(reread=True)
+        worst = read(Change.at_worst)
+        return worst and worst.but(superseded=True, reread=any(change.drops_classes for change in changes))
+
+    def _drawn(self, nights: Sequence[StoredNight], rule: RuleName) -> tuple[list[Sample], float]:
+        """A window's samples as their own nights read them, and their δ."""
+        if len(nights) == 1 and (alone := nights[0].by_itself()):
+            return [alone[0]], alone[1]
+        return [night.sample(self.uses_anchors(rule)) for night in nights], self._config.novel_mass.delta
+
+    @cached_property
+    def _guessed(self) -> set[StoredNight]:
+        return labelers.guessed(self.nights, self._config)
+
+    def window(
         self,
         nights: Sequence[StoredNight],
-        found: Share | Figure | Estimate,
+        found: Found,
         rule: RuleName,
-        guessed: set[StoredNight],
+        drawn: tuple[list[Sample], float] | None = None,
+        version: VersionScan | None = None,
     ) -> Window:
-        """It allows for the team's errors."""
+        """It allows for the team's errors. `drawn` has the samples and the δ behind `found`."""
         kind, errors = RULES[rule], self.errors
         least, most = sorted(map(kind.bad, kind.allowing_for_errors(found.lower, found.upper, errors)))
         if errors.false_novel_rate and errors.asks_again and kind.errs and not kind.uses_sets:
-            alone = nights[0].by_itself() if len(nights) == 1 else None
-            samples = [alone[0]] if alone else self.samples(nights, rule)
-            level = alone[1] if alone else self._config.novel_mass.delta
-            least = min(most, labelers.least_after_slips(samples, level, rule, errors))
-        if guessed.intersection(nights):
+            every = against(rule).where("model", version.name) if version else against(rule)
+            least = min(
+                most, labelers.least_after_slips(*(drawn or self._drawn(nights, rule)), every, errors)
+            )
+        if self._guessed.intersection(nights):
             most = 1.0
         lower, upper = sorted((kind.bad(least), kind.bad(most)))
         first, last = nights[0].date, nights[-1].date
+        served = [
+            one for night in nights for one in night.scan.models if not version or one.key == version.key
+        ]
         return Window(
             first=first,
             last=last,
-            rows=sum(night.scan.rows.pool for night in nights),
+            rows=sum(one.rows for one in served),
             labels=found.labels,
             estimate=min(max(found.estimate, lower), upper),
             lower=lower,
             upper=upper,
             left_out=(last - first).days + 1 - len(nights),
+            version=served[0].key if len({one.key for one in served}) == 1 else "",
+            model=version and version.name,
         )
 
-    def _own(self, night: StoredNight, rule: RuleName, tonight: Measures) -> Share | Figure | Estimate | None:
+    def _own(self, night: StoredNight, rule: RuleName, tonight: Measures) -> Found | None:
         """The night's figure as it was measured, unless that may rest on anchors that no longer count."""
         if self._anchors_are_predictions:
             alone = night.by_itself()
@@ -205,7 +271,7 @@ class Recent:
             )
             return share and share.turned(RULES[rule].bad)
 
-        samples = self.samples(nights, rule)
+        samples = self._drawn(nights, rule)[0]
         return self._store.remembered((rule, *samples), pooled)
 
     def _aim(self, nights: Sequence[StoredNight], rule: RuleName) -> Aim | None:
@@ -215,7 +281,7 @@ class Recent:
 def aim_before(store: Store, night: StoredNight, rule: RuleName) -> Aim | None:
     """The newest stake and guess that were stored before this night, so its labels did not shape them."""
     for request in reversed(store.manifest.requests):
-        if 0 < (night.date - request.night).days <= _AIM_DAYS and request.model == night.scan.model.key:
+        if 0 < (night.date - request.night).days <= _AIM_DAYS:
             with suppress(DamagedStoreError):
                 if request.purpose == "audit" and (aim := store.body(request).bets.get(rule)):
                     return aim

@@ -21,7 +21,8 @@ from cppol.inputs.columns.probabilities import read_probabilities
 from cppol.inputs.columns.values import Mask, Reals, categories, mask, taken
 from cppol.inputs.formats.table import Chunk, LeftOut, Selection
 from cppol.inputs.rejects import BadRow, Rejects
-from cppol.inputs.shards import Shard, night_chunks, of_model, read_ids
+from cppol.inputs.shards import Shard, night_chunks, read_ids
+from cppol.inputs.versions import VERSION, Part, Version, Versions
 from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.missing import TOTALS
 from cppol.stats.results import Floats, Ints
@@ -36,7 +37,7 @@ class Batch:
 
     ids: pa.StringArray
     rows: Ints  # their numbers in the file
-    probabilities: Reals | None  # classes × rows, in the order of the file's classes
+    probabilities: Reals | None  # classes × rows
     top: Reals  # each row's greatest probability; NaN without probabilities
     predicted: NDArray[np.int32]  # the first class at the top
     top_known: Reals  # as `top`, leaving out catch-all classes
@@ -45,13 +46,18 @@ class Batch:
     numbers: dict[str, Floats]  # by the column's name in the config
     embeddings: Reals | None  # rows × width, in float32
     shown: dict[str, pa.Array]  # as the file has them, by the column's name in the config
-    models: Counter[str | None]  # its rows and those that were left out, by the model that they name
+    versions: tuple[Version, ...]  # they share a list of classes; one may have no good row
+    version: NDArray[np.int32]  # each row's place among those
     rejected: list[BadRow]
     left_out: Counter[LeftOut]  # with `ids` and `rejected`, every row of this part of the file
 
     @property
-    def other_model(self) -> int:
-        return self.left_out[LeftOut.OTHER_MODEL]
+    def classes(self) -> tuple[str, ...]:
+        return self.versions[0].classes
+
+    def names(self, at: Ints | slice) -> NDArray[np.object_]:
+        """Of these rows' versions."""
+        return np.array([version.name for version in self.versions], object)[self.version[at]]
 
     def numbers_or_blanks(self, name: str) -> Floats:
         return self.numbers[name] if name in self.numbers else np.full(len(self.ids), np.nan)
@@ -63,11 +69,10 @@ def read_batches(
     day: dt.date,
     *,
     float32: bool = False,
-    model: str | None = None,
     logged: int | None = None,
     show: Sequence[str] = (),
 ) -> Iterator[Batch]:
-    """The night's rows. With `model`, those that name another are only counted.
+    """The night's rows. Those of versions with different classes come in different batches.
 
     `float32` rounds the probabilities and a score column, so that a copy of a float32 file in a text
     format gives the same numbers. `logged` cuts each row of a partial log to its best so many classes.
@@ -75,13 +80,12 @@ def read_batches(
     """
     checked, seen, headers = shard.checked, 0, Headers(shard.checked.table) if show else None
     shown = {name: found for name in show if (found := headers.find(name))} if headers else {}
+    versions = Versions(checked, config)
     for chunk, undated in night_chunks(shard, config, day, _selection(checked, config, shown.values())):
         if checked.role == "anchors" and (seen := seen + len(undated)) > MAX_ANCHOR_ROWS:
             raise too_many_rows(checked.file, MAX_ANCHOR_ROWS)
-        ours, models = of_model(chunk, undated, checked, model)
-        chunk = chunk.keep(ours | undated, LeftOut.OTHER_MODEL)
-        batch = _batch(chunk, undated[ours | undated], checked, config, float32, logged, shown)
-        yield replace(batch, models=models)
+        for part in versions.parts(chunk, undated):
+            yield _batch(part, replace(checked, layout=part.layout), config, float32, logged, shown)
 
 
 def _selection(checked: CheckedFile, config: Config, shown: Collection[str]) -> Selection:
@@ -101,15 +105,16 @@ def _selection(checked: CheckedFile, config: Config, shown: Collection[str]) -> 
 
 
 def _batch(
-    chunk: Chunk,
-    undated: Mask,
+    part: Part,
     checked: CheckedFile,
     config: Config,
     float32: bool,
     logged: int | None,
     shown: Mapping[str, str],
 ) -> Batch:
+    chunk, undated = part.chunk, part.undated
     columns = {key: chunk.columns[name] for key, name in checked.columns.items() if name in chunk.columns}
+    columns[VERSION] = chunk.columns[VERSION]
     ids = read_ids(chunk, checked)
     rejects = Rejects(chunk, ids)
     rejects.add(
@@ -131,9 +136,8 @@ def _batch(
     predicted = found.predicted if found else np.full(len(ids), -1, np.int32)
     may_abstain = config.data.columns.partial and config.data.columns.catch_all  # so a total is no bad row
     if (totals := _totals(ids, None if may_abstain else probabilities, rejects)).any():
-        return _batch(
-            chunk.keep(~totals, LeftOut.TOTALS), undated[~totals], checked, config, float32, logged, shown
-        )
+        rest = part._replace(chunk=chunk.keep(~totals, LeftOut.TOTALS), undated=undated[~totals])
+        return _batch(rest, checked, config, float32, logged, shown)
     numbers = read_numbers(chunk, checked, config, rejects, float32)
     embeddings = read_embeddings(columns[EMBEDDING], checked, rejects) if EMBEDDING in columns else None
     _refuse_cut_off(chunk, checked, rejects)
@@ -157,7 +161,8 @@ def _batch(
         numbers=numbers,
         embeddings=embeddings,
         shown=visible,
-        models=Counter(),
+        versions=part.versions,
+        version=columns[VERSION].to_numpy(),
         left_out=chunk.left_out,
         rejected=sorted(rejects.rows, key=lambda bad: bad.row),
     )

@@ -1,7 +1,9 @@
 """A file whose header has been checked against the config."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Literal
 
 import pyarrow as pa
@@ -37,7 +39,8 @@ class CheckedFile:
     role: Role
     notes: tuple[str, ...]  # what was assumed
     table: Table = field(repr=False)
-    layout: ClassLayout = field(repr=False)
+    layout: ClassLayout = field(repr=False)  # with the classes of every version
+    lists: Mapping[str, tuple[str, ...]] = field(repr=False, hash=False)  # as `Data.class_lists`
     # The file's spelling of each column that the config names and the file has, by the config's key.
     columns: dict[str, str] = field(repr=False, hash=False)
     float_ids: bool = field(repr=False)  # the ids are written 1.0, 2.0, …
@@ -51,11 +54,6 @@ class CheckedFile:
     def classes(self) -> tuple[str, ...]:
         """In an order that the file's does not change. Empty if it has no probabilities."""
         return self.layout.names
-
-    @property
-    def class_key(self) -> tuple[str, ...]:
-        """Equal for two files whose classes differ at most in order, case and spacing."""
-        return self.layout.keys
 
     @property
     def float32(self) -> bool:
@@ -105,10 +103,12 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
         width = None if settings.predicted else 0 if settings.top_k else len(settings.classes)
         names = headers.find(settings.class_names) if settings.class_names else None
         table = replace(table, requests=Requests(outputs, width, columns[ID], columns.get(LABEL), names))
+    lists = config.data.class_lists
     if settings.partial:  # a pool's `label` may be the prediction, but never the anchors'
-        layout = find_partial(table, headers, settings, [columns.get(LABEL, "")] * (role == "anchors"))
+        every = settings.listing(dict.fromkeys(chain(settings.classes, *lists.values())))
+        layout = find_partial(table, headers, every, [columns.get(LABEL, "")] * (role == "anchors"))
     else:
-        layout = find_classes(table, headers, settings, shown.union(columns.values()))
+        layout = find_classes(table, headers, settings, lists.values(), shown.union(columns.values()))
     if settings.predicted and role == "pool":
         headers.require(settings.predicted, "data.columns.predicted")
     if not layout.columns and role == "pool":
@@ -147,7 +147,7 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
     shared = bool(settings.timestamp or table.where)
     said = tuple(filter(None, notes))
     bare = settings.bare_uuids and bytes in map(type, head[columns[ID]].to_pylist())
-    checked = CheckedFile(file, role, said, table, layout, columns, float_ids, width, shared, bare)
+    checked = CheckedFile(file, role, said, table, layout, lists, columns, float_ids, width, shared, bare)
     limit = MAX_POOL_ROWS if role == "pool" else MAX_ANCHOR_ROWS
     if (checked.rows or 0) > limit and not checked.is_shared:
         raise too_many_rows(file, limit)

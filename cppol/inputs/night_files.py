@@ -31,7 +31,6 @@ class NightFiles:
     suites: Mapping[str, Suite]  # the user's, for "anchors" and "pool"
     source: str  # the key of the settings that found these files
     redo: bool = False  # take these files as they are, whatever the stored scans read
-    guess_model: bool = False  # from the first rows; a scan that finds it wrong raises InputError
 
     def versions(self) -> dict[str, dict[str, str]]:
         """As `Scan.files` keeps them. A refusal has no path, and is no file that could go missing."""

@@ -1,16 +1,18 @@
-"""The files of a day's pool, the model that they are measured on, and their split into jobs."""
+"""The files of a day's pool, and their split into jobs."""
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cppol import inputs
 from cppol.config import Config
+from cppol.config.data import Columns
 from cppol.config.patterns import has_date
 from cppol.config.queries import query_of
-from cppol.errors import InputError, NoRowsError
-from cppol.inputs import CheckedFile, InputFile, LeftOut, Shard
+from cppol.errors import DamagedStoreError, InputError, NoRowsError
+from cppol.inputs import CheckedFile, InputFile, LeftOut, Shard, Version
 from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.where import in_partition
 from cppol.inputs.newest import last_day
@@ -18,9 +20,8 @@ from cppol.inputs.night_files import files_key
 from cppol.inputs.repeats import without_repeats
 from cppol.inputs.sources import day_files
 from cppol.limits import MAX_POOL_ROWS
-from cppol.records.base import digest
-from cppol.records.night import Model
 from cppol.records.rows import Rejected
+from cppol.records.scan import Scan
 from cppol.store.migrations import with_stored_spelling
 from cppol.store.store import Store
 
@@ -32,28 +33,22 @@ _UNPLACED = "the row is broken, or its timestamp is blank or unreadable, so it m
 
 @dataclass(frozen=True)
 class PoolFiles:
-    """The files that hold the rows of a day's main model."""
+    """The files that hold a day's rows."""
 
-    model: Model
     checked_files: tuple[CheckedFile, ...]
-    other_model: int
-    rows: int | None  # of all models; None if only a scan can tell
-    guessed: bool  # `model` and `other_model` come from the first rows, and the scan must confirm them
+    versions: tuple[Version, ...]  # of each file's first rows; the scan may meet more
+    rows: int | None  # None if only a scan can tell
     # The rows of the files that the scan passes over.
     left_out: Counter[LeftOut]
     rejected: tuple[Rejected, ...]
 
     @property
-    def classes(self) -> tuple[str, ...]:
-        return self.checked_files[0].classes
-
-    def agrees(self, name: str | None, other_model: int) -> bool:
-        """In all that calibration took from it."""
-        return (self.model.name, bool(self.other_model)) == (name, bool(other_model))
+    def has_model(self) -> bool:
+        return any(checked.has_model for checked in self.checked_files)
 
     def jobs(self) -> list[tuple[Shard, ...]]:
         """Shards in pool order, gathered into tasks that are worth their cost."""
-        size = max(_JOB_CELLS // len(self.classes), (self.rows or 0) // _MOST_JOBS)
+        size = max(_JOB_CELLS // len(self.versions[0].classes), (self.rows or 0) // _MOST_JOBS)
         jobs: list[tuple[Shard, ...]] = []
         load = 1.0
         for checked in self.checked_files:
@@ -69,9 +64,7 @@ class PoolFiles:
         return [shard for job in self.jobs() for shard in job]
 
 
-def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config, guess: bool = False) -> PoolFiles:
-    """A guess at the main model spares a pass over the pool."""
-    guess = guess and not config.data.drop_repeats
+def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config) -> PoolFiles:
     checked_files = [inputs.inspect(file, config, "pool") for file in files]
     checked_files = [checked for checked in checked_files if checked.rows != 0]
     if not checked_files:
@@ -81,39 +74,25 @@ def inspect_pool(files: Sequence[InputFile], day: dt.date, config: Config, guess
         raise InputError(
             f"The pool for {day} has {sum(sizes):,} rows; the limit is {MAX_POOL_ROWS:,}. Sample it."
         )
-    rows = {s: inputs.count_rows(s, config, day, guess) for s in checked_files if s.has_model or s.is_shared}
-    if not (tonight := [s for s in checked_files if s not in rows or rows[s].models]):
-        if blank := sum(counts.left_out[LeftOut.WHERE_BLANK] for counts in rows.values()):
+    glances = [inputs.glanced(checked, config, day) for checked in checked_files]
+    passed_over = {checked: inputs.survey(checked, config, day) for checked, found in glances if not found}
+    if not (versions := distinct(version for _, found in glances for version in found)):
+        if blank := sum(counts.left_out[LeftOut.WHERE_BLANK] for counts in passed_over.values()):
             raise InputError(
                 f"There is no pool for {day}, but {blank:,} rows are blank in a column of data.where. "
                 'If they are ours, add "" to its values there.'
             )
         raise _no_rows_of(day, checked_files[-1].file, config)
-    name, others = main_model(sum((counts.models for counts in rows.values()), Counter()))
-    passed_over = {s: counts for s, counts in rows.items() if counts.models.keys().isdisjoint((name, None))}
-    if guess and not passed_over.keys().isdisjoint(tonight):
-        return inspect_pool(files, day, config)  # the scan would pass over a file, and never count it
-    if others and (unnamed := [s.file.name for s in tonight if not s.has_model]):
-        raise InputError(
-            f"{unnamed[0]} has no `{config.data.columns.model}` column, while the night's other pool files "
-            "name several models. Add the column."
-        )
-    own = [inputs.narrowed(checked, config, day, name) for checked in tonight if checked not in passed_over]
-    for checked in own:
-        if checked.class_key != own[0].class_key:
-            raise InputError(class_mismatch(checked, own[0]))
     kept_back = sum(file.skipped for file in files if file.day in (None, day))
     left_out, rejected = +Counter({LeftOut.WHERE: kept_back}), []
     for checked, counts in passed_over.items():
-        left_out += counts.left_out + Counter({LeftOut.OTHER_MODEL: counts.models.total()})
+        left_out += counts.left_out
         if counts.unplaced:
             rejected.append(Rejected(file=checked.file.name, reason=_UNPLACED, rows=counts.unplaced))
     return PoolFiles(
-        Model(name=name, classes=len(own[0].classes), key=digest(name, own[0].class_key)),
-        tuple(without_repeats(own, config, day, name)),
-        other_model=others,
+        tuple(without_repeats([checked for checked, found in glances if found], config, day)),
+        versions,
         rows=sum(sizes) if len(sizes) == len(checked_files) else None,
-        guessed=guess,
         left_out=left_out,
         rejected=tuple(rejected),
     )
@@ -129,19 +108,44 @@ def rows_in_other_partitions(store: Store, config: Config, day: dt.date) -> Coun
     return +Counter({LeftOut.WHERE: sum(inputs.rows_in(file, config) for file in others)})
 
 
-def main_model(counts: Counter[str | None]) -> tuple[str | None, int]:
-    """The model that most rows name, and the number of rows that name another."""
-    rows = {name: count for name, count in counts.items() if name is not None}
-    name = max(sorted(rows), key=rows.__getitem__, default=None)
-    return name, sum(count for other, count in rows.items() if other != name)
+def distinct(versions: Iterable[Version]) -> tuple[Version, ...]:
+    """In a night, a name stands for one list of classes."""
+    by_name: dict[str, Version] = {}
+    for version in versions:
+        if (first := by_name.setdefault(version.name, version)) != version:
+            raise InputError(class_mismatch(version, first))
+    return tuple(by_name.values())
 
 
-def guess_was_right(files: Sequence[InputFile], day: dt.date, config: Config) -> bool:
-    true = inspect_pool(files, day, config)
-    try:
-        return inspect_pool(files, day, config, guess=True).agrees(true.model.name, true.other_model)
-    except InputError:
-        return False
+def as_stored(store: Store, config: Config, night: dt.date, redo: bool = False) -> Config:
+    """The config to read a night by. A version that the store knows keeps the classes that it was given.
+
+    Otherwise a class that was added for a new version would be known to an old one, in a rollback or a
+    backfill. A version with no name is known only on its own nights.
+    """
+    config, given = (
+        with_stored_spelling(store.manifest, store.folder, config, night),
+        config.data.columns.classes,
+    )
+    by_digest: dict[str, tuple[str, ...]] = {}
+    lists: dict[str, tuple[str, ...]] = {}
+    for date, stored in sorted(store.manifest.nights.items(), key=lambda pair: (pair[0] == night, pair[0])):
+        for name, key in stored.reach.lists.items() if given else ():
+            if name or (date == night and not redo):
+                with suppress(DamagedStoreError):
+                    if key not in by_digest:
+                        by_digest[key] = store.read(Scan, f"{stored.scan}/scan.json").version(name).listed
+                    lists[name] = by_digest[key]
+    lists = {name: one for name, one in lists.items() if _is_kept(name, one, config.data.columns)}
+    return config.model_copy(update={"data": config.data.with_stored_lists(lists)})
+
+
+def _is_kept(name: str, stored: tuple[str, ...], columns: Columns) -> bool:
+    """With no name, any change but added classes is taken for a correction."""
+    then, now = set(columns.listing(stored).all_classes), set(columns.all_classes)
+    if not name:
+        return then < now
+    return then != now if columns.partial else stored != columns.classes
 
 
 def stored_night_shards(store: Store, config: Config, night: dt.date) -> list[Shard]:
@@ -149,8 +153,7 @@ def stored_night_shards(store: Store, config: Config, night: dt.date) -> list[Sh
     files = day_files(store.folder, config, "pools", [night])[night]
     unchanged = files_key(files) == store.manifest.nights[night].fingerprint.pool
     if files and (unchanged or has_date(config.data.pools) or config.data.columns.timestamp):
-        config = with_stored_spelling(store.manifest, store.folder, config, night)
-        return inspect_pool(files, night, config).shards()
+        return inspect_pool(files, night, as_stored(store, config, night)).shards()
     return []
 
 
@@ -175,14 +178,14 @@ def _no_rows_of(day: dt.date, file: InputFile, config: Config) -> InputError:
     )
 
 
-def class_mismatch(one: CheckedFile, other: CheckedFile) -> str:
+def class_mismatch(one: Version, other: Version) -> str:
     if set(other.class_key) <= set(one.class_key):
         one, other = other, one
     missing = [
         name for name, key in zip(other.classes, other.class_key, strict=True) if key not in one.class_key
     ]
     return (
-        f"{one.file.name} is missing the probability column of {', '.join(map(repr, missing[:5]))}, "
-        f"which {other.file.name} has. Export it again with every class, or add a `model` column "
-        "if another model scored it."
+        f"{one.file} is missing the probability column of {', '.join(map(repr, missing[:5]))}, "
+        f"which {other.file} has. Export it again with every class. If another model scored it, "
+        "give that a name of its own in a `model` column."
     )

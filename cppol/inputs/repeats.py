@@ -19,9 +19,7 @@ from cppol.records.row_keys import Keys, id_keys
 from cppol.stats.results import Ints
 
 
-def without_repeats(
-    files: Sequence[CheckedFile], config: Config, day: dt.date, model: str | None
-) -> list[CheckedFile]:
+def without_repeats(files: Sequence[CheckedFile], config: Config, day: dt.date) -> list[CheckedFile]:
     """The files, each with the rows marked whose id and values an earlier row has.
 
     Without `data.drop_repeats`, only a row that another day's file delivered too is a repeat.
@@ -32,7 +30,7 @@ def without_repeats(
     float32, seen, marked = any(checked.float32 for checked in files), dict[bytes, dt.date | None](), []
     for checked in files:
         repeats = []
-        for batch in read_batches(Shard(checked, checked.rows), config, day, float32=float32, model=model):
+        for batch in read_batches(Shard(checked, checked.rows), config, day, float32=float32):
             keys = id_keys(batch.ids)
             at = np.flatnonzero(suspects[np.searchsorted(suspects, keys) % len(suspects)] == keys)
             for row, digest in zip(batch.rows[at].tolist(), _digests(batch, at), strict=True):
@@ -68,5 +66,6 @@ def _digests(batch: Batch, at: Ints) -> Iterator[bytes]:
     parts = [batch.probabilities[:, at].T, *(values[at, None] for values in batch.numbers.values())]
     values = np.hstack(parts if batch.embeddings is None else [*parts, batch.embeddings[at]])
     words = [column.take(at).to_pylist() for column in (batch.ids, batch.segments) if column is not None]
+    words.append(batch.names(at).tolist())
     for numbers, *texts in zip(values, *words, strict=True):
         yield blake2b(numbers.tobytes() + repr(texts).encode(), digest_size=16).digest()

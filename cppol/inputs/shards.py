@@ -23,6 +23,7 @@ from cppol.inputs.files import InputFile
 from cppol.inputs.formats import open_table
 from cppol.inputs.formats.parquet import ParquetTable
 from cppol.inputs.formats.table import Chunk, LeftOut, Selection
+from cppol.limits import MAX_VERSIONS
 from cppol.stats.results import Ints
 
 _LOOK_UP_THREADS = 4
@@ -123,39 +124,28 @@ def read_ids(chunk: Chunk, checked: CheckedFile) -> pa.StringArray:
     return whole_numbers(ids) if checked.float_ids else ids
 
 
-def of_model(
-    chunk: Chunk, undated: Mask, checked: CheckedFile, model: str | None
-) -> tuple[Mask, Counter[str | None]]:
-    """The rows that do not name another model; and the dated rows, counted by the model that they name."""
-    if not checked.has_model:
-        return np.ones(len(undated), np.bool_), +Counter[str | None]({None: int((~undated).sum())})
-    found = categories(chunk.columns[checked.columns[MODEL]])
-    names, at = [name or None for name in found.dictionary.to_pylist()], found.indices.to_numpy()
-    ours = np.array([model is None or name in (model, None) for name in names], np.bool_)
-    counts = np.bincount(at[~undated], minlength=len(names)).tolist()
-    return ours[at], +Counter(dict(zip(names, counts, strict=True)))
-
-
-class RowCounts(NamedTuple):
-    models: Counter[str | None]  # the night's rows, good or bad, by the model that they name
+class Survey(NamedTuple):
+    models: set[str]  # that the night's rows name, good or bad; "" stands for none
     left_out: Counter[LeftOut]
     unplaced: int = 0  # broken rows and those with no readable timestamp, which a scan rejects
 
 
-def count_rows(checked: CheckedFile, config: Config, day: dt.date, glance: bool = False) -> RowCounts:
-    """A glance stops at the night's first few rows."""
-    counts, left_out, unplaced = Counter[str | None](), Counter[LeftOut](), 0
+def survey(checked: CheckedFile, config: Config, day: dt.date, glance: bool = False) -> Survey:
+    """Reads only the columns that say whose a row is. A glance stops at the night's first few rows."""
+    models, left_out, unplaced = set[str](), Counter[LeftOut](), 0
     if checked.rows is not None and not checked.has_model and not checked.is_shared:
-        return RowCounts(+Counter[str | None]({None: checked.rows}), left_out)
+        return Survey({""} if checked.rows else set(), left_out)
     columns = (checked.columns[MODEL],) if checked.has_model else ()
     selection = Selection(columns, rows=2**11 if glance else 2**16, glance=glance and not checked.is_shared)
     for chunk, undated in night_chunks(Shard(checked, checked.rows), config, day, selection):
-        counts += of_model(chunk, undated, checked, None)[1]
+        if not undated.all():
+            named = [categories(chunk.columns[name]).filter(~undated).unique() for name in columns]
+            models.update(named[0].to_pylist() if named else [""])
         left_out += chunk.left_out
         unplaced += len(chunk.broken) + int(undated.sum())
-        if glance and counts:
+        if (glance and models) or len(models) > MAX_VERSIONS:
             break
-    return RowCounts(counts, left_out, unplaced)
+    return Survey(models, left_out, unplaced)
 
 
 def rows_in(file: InputFile, config: Config) -> int:

@@ -15,17 +15,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc, betaln
 
+from cppol.anchors.rows import in_night_classes
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
 from cppol.labels.resolve import resolve, slip_for, tidy_name
+from cppol.names import ClassIndex
 from cppol.quality.trust import CLOSE_CALL, FILLED_DOWN_CHECK, PREDICTION_CHECK, are_predictions
 from cppol.records.base import FOR_RETRAINING
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.ledger import Answer, Request
+from cppol.records.night_classes import NightClasses
 from cppol.records.request_body import Answers
 from cppol.scan.stored_pool import StoredPool
 from cppol.store.store import Store
-from cppol.store.tables import read_frame
 
 _COPIED, _FILLED = 5e-4, 1e-6  # the chances, for an honest team, at which a stretch fails
 _SHORTEST, _SHORTEST_GROUPED = 8, 25  # a discovery sheet lists like rows together
@@ -91,7 +93,8 @@ def _lines(store: Store, config: Config, answers: dict[dt.date, Answers]) -> tup
             row, name = rows.get((item.night, item.id)), body.classes[label] if label >= 0 else ""
             if label == GAP or row is None or request.purpose in FOR_RETRAINING:  # a known row has none
                 continue
-            agrees = label == row.predicted or (label == NOVEL_LABEL and row.predicted in index.catch_all)
+            predicted = body.classes_of(item.night or request.night)[row.predicted]
+            agrees = name == predicted or (label == NOVEL_LABEL and predicted in body.catch_all)
             given.add(said := (item.night or request.night, item.id, name))
             backed = agrees or said in earlier
             lines.append(_Line(request, one.answer, name, row.confidence, agrees, backed))
@@ -138,10 +141,12 @@ def _is_filled_down(store: Store, stretch: Sequence[_Line]) -> bool:
 
 
 def _anchors(store: Store, night: dt.date) -> pd.DataFrame:
-    """Those of known classes that calibrated the night."""
+    """Those of known classes that calibrated the night, with their classes' places in its list."""
 
     def read() -> pd.DataFrame:
-        rows = read_frame(store.folder, path)[["label", "predicted", "confidence"]]
+        scan = StoredPool.of(store, night).scan
+        classes = NightClasses(ClassIndex(scan.classes), {one.name: one.classes for one in scan.models})
+        rows = in_night_classes(store.frame(path), classes)[["label", "predicted", "confidence"]]
         return rows[(rows["label"] >= 0) & (rows["predicted"] >= 0)]
 
     path = f"{store.manifest.nights[night].scan}/anchors.parquet"

@@ -201,7 +201,7 @@ def _labels(
         if label == GAP and key in before:
             label, name = before[key].label, before[key].name
         first, item = listed[0]
-        predicted = first.body.classes[key[2]]
+        predicted = first.body.classes_of(date)[key[2]]
         asked = [
             sheet.opinion(it, index)
             for sheet, it in listed
@@ -228,7 +228,7 @@ def _agreed(opinions: Sequence[Resolution]) -> Resolution:
 
 
 def _why_outdated(sheet: Sheet, date: dt.date, pool: StoredPool) -> str:
-    then, now = sheet.body.classes, pool.scan.classes
+    then, now = sheet.body.classes_of(date), pool.scan.classes
     if then != now and list(map(canonical, then)) != list(map(canonical, now)):
         return "the night's classes have changed since the team chose among them"
     # Without confidences a new row can look like an old one, so one changed row outdates the whole sheet.

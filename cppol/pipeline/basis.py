@@ -84,7 +84,7 @@ def key_of(night: Night) -> str:
     brief, basis = night.brief, night.basis
     read = brief.labeled, brief.label_free, brief.scores_refuted_on, brief.windows, brief.verdicts
     own = night.scan, basis.answers, basis.measuring, basis.holds, night.tallies, night.team
-    return digest(*own, *read, brief.uncleared)
+    return digest(*own, *read, brief.uncleared, *(line.breaches for line in brief.models if line.breaches))
 
 
 def changes(old: Basis, new: Basis) -> list[str]:

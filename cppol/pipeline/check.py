@@ -104,9 +104,11 @@ def check_night(monitor: Monitor, night: dt.date | None = None, docs: Path | Non
     refuse_cumulative(monitor.store, config, night, new.scan)
     scan, tonight = new.scan, new.anchors[new.anchors["age"] == 0]
     novel = Counter(tonight["name"][tonight["label"] == NOVEL_LABEL])
-    model = f" of the model {scan.model.name}" if scan.model.name else ""
+    model = f" of the model {scan.model.name}" if scan.model.name and not scan.models[1:] else ""
     rows, parts = phrases.plural(scan.rows.pool, "row"), phrases.plural(len(files.pools[night]), "file")
     yield f"Pool of {night}: {rows}{model} in {parts}."
+    if scan.models[1:]:
+        yield f"Versions: {_some([f'{one.name!r} ({one.rows:,} rows)' for one in scan.models])}."
     causes = "".join(f", {count:,} left out as {cause}" for cause, count in scan.rows.left_out.items())
     fates = f"{scan.rows.pool:,} measured, {scan.rows.rejected:,} rejected{causes}"
     yield f"Rows read: {scan.rows.read:,} ({fates})."
@@ -142,7 +144,7 @@ def check_night(monitor: Monitor, night: dt.date | None = None, docs: Path | Non
     )
     if not scan.rows.calibration:
         yield f"Warning: {config.data.anchors} (data.anchors) has no known anchor of this model."
-    yield from forecast(monitor.store, config, scan.model, new.anchors)
+    yield from forecast(monitor.store, config, new.anchors)
     yield f"Ready: cppol run {shlex.quote(monitor.folder.location())} --date {night}"
 
 

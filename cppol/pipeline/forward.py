@@ -3,12 +3,10 @@
 import datetime as dt
 import logging
 from contextlib import suppress
-from dataclasses import replace
 
 from cppol import phrases
-from cppol.errors import BusyError, CppolError, InputError, NoRowsError
+from cppol.errors import BusyError, CppolError, NoRowsError
 from cppol.inputs.night_files import NightFiles, require_input
-from cppol.inputs.pool import guess_was_right
 from cppol.labels.table import labels_of
 from cppol.pipeline import staleness
 from cppol.pipeline.deliver import send_notices
@@ -107,17 +105,8 @@ class ForwardPass:
         self.done += [work] if work else []
 
     def _scan(self, files: NightFiles) -> Store:
-        require_input(self.monitor.store, self._config, files)
-        try:
-            return self._read_and_judge(replace(files, guess_model=True))
-        except InputError:
-            if guess_was_right(files.pools[files.night], files.night, self._config):
-                raise
-        log.info("The pool's first rows misled as to its models, so it is scanned again")
-        return self._read_and_judge(files)
-
-    def _read_and_judge(self, files: NightFiles) -> Store:
         config, steps, store = self._config, self._steps, self.monitor.store
+        require_input(store, config, files)
         prepared = steps.calibrate(store, config, files)
         try:
             new = steps.validate(prepared, steps.scan(prepared.jobs(), config.compute))

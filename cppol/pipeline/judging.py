@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
-from cppol.evidence import epochs
+from cppol.evidence import epochs, versions
 from cppol.evidence.calibration import sample_anchors
 from cppol.evidence.measure import measure
 from cppol.evidence.night import StoredNight
@@ -60,7 +60,11 @@ def judge_night(store: Store, config: Config, date: dt.date, new: NewScan | None
     measures = measures.but(estimates=measures.estimates.but(epoch=running))
 
     yesterday = date - dt.timedelta(1)
-    evidence = {rule: recent.evidence(rule, measures) for rule in limits(config.policy)}
+    evidence = {
+        rule: versions.with_versions(recent.evidence(rule, measures), recent, rule, store, config)
+        for rule in limits(config.policy)
+    }
+    measures = measures.but(models=versions.lines(recent, config))
     earlier = store.manifest.briefs(config.policy.first_night(date), yesterday)
     earlier = earlier or store.manifest.briefs(last=yesterday)[-1:]
     record = judge(measures, evidence, earlier, holds(store, config, date, night.scan), config)

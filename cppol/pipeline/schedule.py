@@ -61,7 +61,7 @@ def _hold_rows(files: Sequence[InputFile], night: dt.date, config: Config) -> bo
         return own
     with suppress(InputError):  # the night itself reports a bad file
         return any(
-            inputs.count_rows(inputs.inspect(file, config, "pool"), config, night).models.total()
+            inputs.survey(inputs.inspect(file, config, "pool"), config, night, glance=True).models
             for file in files
         )
     return True

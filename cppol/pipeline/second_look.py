@@ -1,6 +1,7 @@
 """Before a run rests a verdict on stored nights, it looks at whether their input is still what they read."""
 
 import datetime as dt
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from cppol import inputs
@@ -10,7 +11,7 @@ from cppol.config.patterns import has_date
 from cppol.errors import CppolError, NoRowsError
 from cppol.inputs import InputFile, LeftOut, Shard
 from cppol.inputs.night_files import files_key
-from cppol.inputs.pool import inspect_pool
+from cppol.inputs.pool import as_stored, inspect_pool
 from cppol.inputs.sources import day_files
 from cppol.inputs.suites import read_suites, suites_key
 from cppol.records.keys import outputs_key, scan_settings_key, source_key
@@ -18,7 +19,6 @@ from cppol.records.row_keys import id_keys, row_keys
 from cppol.records.rows import MAY_BE_OURS
 from cppol.records.scan import Scan
 from cppol.scan.stored_pool import StoredPool
-from cppol.store.migrations import with_stored_spelling
 from cppol.store.store import Store
 from cppol.store.tables import read_frame
 
@@ -91,22 +91,26 @@ def _same_pool(store: Store, config: Config, day: dt.date, files: Sequence[Input
     scan = StoredPool(store, night.scan).scan
     if not any(_has_rows_of(day, file, config) for file in _unread(files, scan, "pool")):
         return True
-    config = with_stored_spelling(store.manifest, store.folder, config, day)
+    config = as_stored(store, config, day)
     pool = inspect_pool(files, day, config)
     key, rejected, left_out = 0, sum(group.rows for group in pool.rejected), pool.left_out.copy()
+    served = Counter[str]()
     for shard in pool.shards():
-        for batch in inputs.read_batches(shard, config, day, model=pool.model.name, logged=scan.logged):
+        for batch in inputs.read_batches(shard, config, day, logged=scan.logged):
             key += int(row_keys(id_keys(batch.ids), batch.top, batch.predicted).sum())
             rejected += len(batch.rejected)
             left_out += batch.left_out
-    same_rest = all(
+            served += Counter(
+                {v.name: int((batch.version == at).sum()) for at, v in enumerate(batch.versions)}
+            )
+    same_rest = served == {one.name: one.rows for one in scan.models} and all(
         left_out[cause] == scan.rows.left_out.get(cause, 0) for cause in map(LeftOut, MAY_BE_OURS)
     )
     return same_rest and (f"{key % 2**64:016x}", rejected) == (scan.rows_key, scan.rows.rejected)
 
 
 def _has_rows_of(day: dt.date, file: InputFile, config: Config) -> bool:
-    counts = inputs.count_rows(inputs.inspect(file, config, "pool"), config, day, glance=True)
+    counts = inputs.survey(inputs.inspect(file, config, "pool"), config, day, glance=True)
     return bool(
         counts.models or counts.unplaced or any(counts.left_out[cause] for cause in map(LeftOut, MAY_BE_OURS))
     )
@@ -119,13 +123,13 @@ def _same_anchors(store: Store, config: Config, day: dt.date, files: Sequence[In
     pool = StoredPool(store, night.scan)
     stored = read_frame(store.folder, f"{night.scan}/anchors.parquet").query("age == 0")
     known = set(zip(stored["id"], stored["name"], strict=True))
+    served = {"", *(one.name for one in pool.scan.models)}
     for file in _unread(files, pool.scan, str(day)):
-        checked = inputs.inspect(file, config, "anchors")
-        for batch in inputs.read_batches(
-            Shard(checked, checked.rows), config, day, model=pool.scan.model.name
-        ):
+        checked = inputs.inspect(file, as_stored(store, config, day), "anchors")
+        for batch in inputs.read_batches(Shard(checked, checked.rows), config, day):
             assert batch.labels is not None
-            new = set(zip(batch.ids.to_pylist(), batch.labels.to_pylist(), strict=True)) - known
+            rows = zip(batch.ids.to_pylist(), batch.labels.to_pylist(), batch.names(slice(None)), strict=True)
+            new = {(row, label) for row, label, model in rows if model in served or not any(served)} - known
             if new and (not of_any_day(checked, config) or pool.by_id([name for name, _ in new])):
                 return False
     return True

@@ -26,3 +26,4 @@ class Reach(Frozen):
     pools: tuple[dt.date, ...] = ()  # days whose anchors took their probabilities from the pool
     labels: tuple[str, ...] | None = ()  # anchors' labels that an alias could change; None: too many to list
     outputs: str = ""  # the settings that say what the outputs and labels mean
+    lists: dict[str, str] = {}  # as in its scan

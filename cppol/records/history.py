@@ -3,7 +3,7 @@
 import datetime as dt
 
 from cppol.records.base import Frozen, RuleName, Verdict
-from cppol.records.night import LabelFree, Model, Record, Window
+from cppol.records.night import LabelFree, Model, ModelLine, Record, Window, serving
 from cppol.records.scan import Scan
 
 
@@ -22,6 +22,7 @@ class Brief(Frozen):
     verdict: Verdict
     carried_from: dt.date | None
     model: Model
+    models: tuple[ModelLine, ...] = ()  # without their figures
     sets: str  # what its coverage is the coverage of
     pool: int
     rejected: int
@@ -39,6 +40,11 @@ class Brief(Frozen):
     nearest: dict[RuleName, Window] = {}  # for each rule with no verdict, as in a record
     uncleared: dict[RuleName, Window] = {}
 
+    @property
+    def class_keys(self) -> set[str]:
+        """Of the versions that serve it."""
+        return {line.class_key for line in serving(self.models)}
+
     @classmethod
     def unjudged(cls, date: dt.date, scan: Scan) -> "Brief":
         """Of a night that has only just been scanned."""
@@ -48,7 +54,8 @@ class Brief(Frozen):
             verdict="undecided",
             carried_from=None,
             model=scan.model,
-            sets=scan.conformal.recipe(),
+            models=tuple(one.line for one in scan.models),
+            sets=scan.recipe,
             pool=scan.rows.pool,
             rejected=scan.rows.rejected,
             label_free=LabelFree(exact=0, dkw=None, mix_robust=0, sequential=None),
@@ -71,6 +78,7 @@ class Brief(Frozen):
             verdict=record.verdict,
             carried_from=record.carried_from,
             model=record.model,
+            models=tuple(line.but(novel_mass=None, accuracy=None) for line in record.models),
             sets=record.conformal.recipe(),
             pool=record.rows.pool,
             rejected=record.rows.rejected,

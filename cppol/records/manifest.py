@@ -111,10 +111,13 @@ class Manifest(Frozen):
         before = [other for other in self.nights if other < date]
         return self.nights[max(before)] if before else None
 
-    def breaches_since(self, date: dt.date, model: str) -> dt.date:
-        """The first night of the model's unbroken run of breaches that leads up to this date."""
-        earlier = reversed(self.briefs(last=date - dt.timedelta(1)))
-        run = takewhile(lambda brief: brief.verdict == "breach" and brief.model.key == model, earlier)
+    def breaches_since(self, date: dt.date) -> dt.date:
+        """The first night of the unbroken run of breaches that leads up to this one, with its classes."""
+        briefs = self.briefs(last=date)[::-1]
+        earlier = (brief for brief in briefs if brief.date < date)
+        run = takewhile(
+            lambda one: one.verdict == "breach" and one.class_keys & briefs[0].class_keys, earlier
+        )
         return min((brief.date for brief in run), default=date)
 
     def sheet_problems(self) -> tuple[str, ...]:

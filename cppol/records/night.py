@@ -1,7 +1,8 @@
 """A night's record: what `cppol show --json` prints."""
 
 import datetime as dt
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, Protocol, TypeVar
 
 from cppol import phrases
 from cppol.records.base import Frozen, Purpose, RuleName, Verdict
@@ -116,10 +117,39 @@ class Window(Frozen):
     lower: float
     upper: float
     left_out: int = 0  # nights in between that are missing, failed or not whole
+    version: str = ""  # its key, if one version served all of these rows
+    model: str | None = None  # that version's name, if these are only its rows, of nights that had others
+    reread: bool = False  # its labels were read by the classes that serve now
+    superseded: bool = False  # other versions serve now, which may have mended a breach
 
     @property
     def mean_night(self) -> float:
         return self.rows / ((self.last - self.first).days + 1 - self.left_out)
+
+
+class ModelLine(Model):
+    """A version that served a night. Its figures are of its own rows, on that night and the ones before."""
+
+    rows: int
+    calibration: int  # anchors of known classes that it scored
+    class_key: str  # changes with its classes
+    novel_mass: Window | None = None
+    accuracy: Window | None = None
+    breaches: dict[RuleName, Window] = {}  # of its own, that stand
+
+
+_Version = TypeVar("_Version", bound="_HasRows")
+
+
+class _HasRows(Protocol):
+    @property
+    def rows(self) -> int: ...
+
+
+def serving(versions: Sequence[_Version]) -> list[_Version]:
+    """Those with a hundredth of a night's rows, and the largest. The others count only in the whole."""
+    total = sum(one.rows for one in versions)
+    return [one for one in versions if 100 * one.rows >= total or one is versions[0]]
 
 
 class Rule(Frozen):
@@ -163,9 +193,10 @@ class Measures(Frozen):
     """A night's figures, which no policy changes."""
 
     date: dt.date
-    model: Model
+    model: Model  # the version with most rows
+    models: tuple[ModelLine, ...] = ()  # all of them, the largest first
     rows: Rows
-    conformal: Conformal
+    conformal: Conformal  # counts of all rows, and the largest version's thresholds
     novel_mass: NovelMass
     estimates: NightEstimates
     coverage_floor: CoverageFloor | None  # None without an upper bound on the novel mass

@@ -55,12 +55,14 @@ class OwnDraws(Frozen):
 
 class RequestBody(Frozen):
     scan: str  # the scan that the rows were drawn from
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # of all the nights that it has rows of
+    night_classes: dict[dt.date, tuple[str, ...]] = {}  # for each night that has another list
     show: tuple[str, ...]
     rows: tuple[Row, ...]
     items: tuple[Item, ...]  # the sheet: those rows that had no answer yet
     first_draws: dict[dt.date, FirstDraw] = {}  # for each night that the sample first reaches here
     bets: dict[RuleName, Aim] = {}  # only if no later night was stored
+    for_versions: tuple[str, ...] = ()  # items that only their own version's sample had come to
     own_draws: OwnDraws | None = None
     catch_all: tuple[str, ...] = ()  # classes that the team is asked not to use
     accepted: tuple[str, ...] = ()  # labels that it is offered beside the classes
@@ -71,6 +73,10 @@ class RequestBody(Frozen):
     def choices(self) -> tuple[str, ...]:
         """The labels that the team is offered."""
         return (*(name for name in self.classes if name not in self.catch_all), *self.accepted, *self.topics)
+
+    def classes_of(self, night: dt.date) -> tuple[str, ...]:
+        """The list in which that night's rows have their classes' places."""
+        return self.night_classes.get(night, self.classes)
 
     def lines(self, night: dt.date | None = None) -> dict[RowKey, Item]:
         """The sheet's lines in order, by their row: of the request's own night, or of an earlier one."""

@@ -5,7 +5,7 @@ from pydantic import computed_field
 from cppol.records.base import Frozen
 
 # The causes in `Rows.left_out` that do not show a row to be another night's or monitor's.
-MAY_BE_OURS = ("where_blank", "no_night", "other_model")
+MAY_BE_OURS = ("where_blank", "no_night")
 
 
 class Rows(Frozen):
@@ -13,7 +13,7 @@ class Rows(Frozen):
     calibration: int
     rejected: int  # pool rows that were set aside
     anchors: int = 0  # tonight's, with or without a usable label
-    other_model: int = 0  # pool rows left out because another model scored them
+    other_model: int = 0  # pool rows that the scan left out because another model scored them; none does now
     left_out: dict[str, int] = {}  # all pool rows that were left out, by their `inputs.LeftOut`
     rejected_anchors: int = 0  # of tonight's
 

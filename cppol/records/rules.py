@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from numpy.typing import NDArray
 
@@ -21,6 +21,8 @@ class RuleKind:
     setting: str  # its key in [policy]
     ceiling: bool  # the share must stay at or below the limit; otherwise at or above it
     against: Callable[[Column], Bools]  # whether a row counts against the rule; see cppol.evidence.sample
+    # What the outcome takes from the row's version. One that rests on its answers says nothing of another's.
+    rests_on: Literal["classes", "answers", ""] = "answers"
     # Rows against it are a few of those that the model doubts, and not most. This only tunes the sample.
     rare: bool = False
     # The outcome reads the sets, which random anchors helped to make. So those stay out of its sample.
@@ -61,6 +63,7 @@ RULES = {
         "max_novel_mass",
         True,
         lambda column: column("label") == NOVEL_LABEL,
+        rests_on="classes",
         rare=True,
         needs_class=False,
     ),
@@ -76,6 +79,7 @@ RULES = {
         "max_unclear",
         True,
         lambda column: column("gap") == UNCLEAR,
+        rests_on="",
         rare=True,
         needs_class=False,
         errs=False,

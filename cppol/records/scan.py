@@ -1,13 +1,45 @@
 """What one pass over a night's input leaves behind: enough to measure it again without the input."""
 
-from cppol.records.base import Frozen
-from cppol.records.night import Conformal, Model, Scores
+from cppol.names import canonical
+from cppol.records.base import Frozen, digest
+from cppol.records.night import Conformal, Model, ModelLine, Scores
 from cppol.records.rows import Check, Rejected, Rows
 
 
-class Scan(Frozen):
-    model: Model
+class VersionScan(Frozen):
+    """The rows of a night that one version of the model served."""
+
+    name: str  # the value of the `model` column, or ""
+    key: str  # changes with the name or the classes
     classes: tuple[str, ...]
+    listed: tuple[str, ...]  # as the config gave them, if it did
+    rows: int
+    calibration: int
+    conformal: Conformal  # its false_novel depends on δ, and is left at the trivial bound
+    # The label-free side leaves out pool rows that are anchors too.
+    rank_counts: tuple[int, ...]
+    group_sizes: tuple[int, ...]
+    group_counts: tuple[tuple[int, ...], ...]
+    novel_p_value: float  # the largest among NOVEL rows
+    novel_anchors: int  # NOVEL rows that are anchors too
+
+    @property
+    def line(self) -> ModelLine:
+        return ModelLine(
+            name=self.name or None,
+            classes=len(self.classes),
+            key=self.key,
+            rows=self.rows,
+            calibration=self.calibration,
+            class_key=digest(*map(canonical, self.classes)),
+        )
+
+
+class Scan(Frozen):
+    models: tuple[VersionScan, ...]  # the largest first
+    classes: tuple[
+        str, ...
+    ]  # of them all; the places of classes in its cells and candidates are in this list
     rows: Rows
     rows_key: str  # changes with the pool's ids, top classes and top probabilities
     score_key: str  # changes with the meaning of the score
@@ -16,16 +48,9 @@ class Scan(Frozen):
     learned_score: bool
     own_score: bool  # the score is not 1 − max p
     fitted_thresholds: int
-    conformal: Conformal  # its false_novel depends on δ, and is left at the trivial bound
-    # The label-free side leaves out pool rows that are anchors too.
-    rank_counts: tuple[int, ...]
-    group_sizes: tuple[int, ...]
-    group_counts: tuple[tuple[int, ...], ...]
-    novel_p_value: float  # the largest among NOVEL rows
-    novel_anchors: int  # NOVEL rows that are anchors too
     metrics: dict[str, str]  # a digest of each one's settings
     metric_sums: dict[str, dict[str, float]]
-    scores: Scores
+    scores: Scores  # of the largest version, as `above` is
     checks: tuple[Check, ...]
     rejected: tuple[Rejected, ...]
     warnings: tuple[str, ...]
@@ -40,12 +65,30 @@ class Scan(Frozen):
     sketch: tuple[int, ...] = ()  # the lowest of the rows' keys, in order, which show rows that come again
     alike: float = 1  # the chance that two of its rows have the same top class and probability
 
+    @property
+    def model(self) -> Model:
+        largest = self.models[0]
+        return Model(name=largest.name or None, classes=len(largest.classes), key=largest.key)
+
+    @property
+    def recipe(self) -> str:
+        return self.models[0].conformal.recipe()
+
+    @property
+    def lists(self) -> dict[str, str]:
+        """By a version's name: a digest of the classes that the config listed for it."""
+        return {one.name: digest(one.listed) for one in self.models if one.listed}
+
+    def version(self, name: str) -> VersionScan:
+        return next(one for one in self.models if one.name == name)
+
 
 class SampleAnchors(Frozen):
     """A night's answered sample rows, by column, as later nights calibrate with them."""
 
     score_name: str
     id_key: tuple[int, ...]
+    version: tuple[str, ...]  # its key; `label` and `predicted` count that version's classes
     label: tuple[int, ...]
     predicted: tuple[int, ...]
     confidence: tuple[float, ...]

@@ -12,6 +12,7 @@ from cppol.errors import DamagedStoreError
 from cppol.evidence.night import StoredNight
 from cppol.evidence.outlook import outlook
 from cppol.evidence.quantities import against
+from cppol.evidence.releases import Change
 from cppol.evidence.windows import Recent
 from cppol.records.base import RuleName
 from cppol.records.ledger import Request
@@ -20,6 +21,7 @@ from cppol.records.request_body import FirstDraw
 from cppol.records.rules import RULES, limits
 from cppol.requests import budget
 from cppol.requests.draws import add_draws, first_rows, time_for, unlisted
+from cppol.scan.stored_pool import StoredPool
 from cppol.scan.whole import is_current
 from cppol.store.store import Store
 from cppol.verdict.alarms import risen
@@ -28,6 +30,7 @@ from cppol.verdict.sides import side
 _FIRST_STEP = 0.75  # of the rows that settle a healthy night; a true alarm mostly needs fewer
 _STEPS = 3  # each doubles the night's sample
 _SMALLEST = 30
+_REMEMBERED = 2 * _STEPS  # alarms
 
 
 def open_alarm(store: Store, config: Config, date: dt.date, today: dt.date) -> tuple[Store, str]:
@@ -36,8 +39,8 @@ def open_alarm(store: Store, config: Config, date: dt.date, today: dt.date) -> t
     rules = [name for name, rule in record.rules.items() if rule.alarm]
     if not rules or any(rule.verdict == "breach" and not rule.alarm for rule in record.rules.values()):
         return store, ""
-    alarms = (r for r in manifest.requests if r.is_alarm and r.model == record.model.key)
-    earlier = [request for request in alarms if _counts(store, config, request)]
+    alarms = [request for request in manifest.requests if request.is_alarm][-_REMEMBERED:]
+    earlier = [request for request in alarms if _counts(store, config, request, date, rules)]
     if any(request.status == "open" or request.night > date for request in earlier):
         return store, ""
     night, held = _night_to_take_further(store, config, record, rules, earlier)
@@ -71,11 +74,14 @@ def open_alarm(store: Store, config: Config, date: dt.date, today: dt.date) -> t
     return add_draws(store, config, today, recent, wanted[:room], why, first, outlooks, routine=False), ""
 
 
-def _counts(store: Store, config: Config, request: Request) -> bool:
-    """False for a sheet of a recent night whose classes or rows have changed since."""
-    if request.night < config.policy.first_night(max(store.manifest.nights)):
-        return True
+def _counts(store: Store, config: Config, request: Request, date: dt.date, rules: Sequence[RuleName]) -> bool:
+    """False for a sheet about versions that are gone, or of a recent night whose rows have changed since."""
     with suppress(DamagedStoreError):
+        change = Change(StoredPool.of(store, request.night).scan, StoredPool.of(store, date).scan, config)
+        if request.night < date and all(map(change.supersedes, rules)):
+            return False
+        if request.night < config.policy.first_night(max(store.manifest.nights)):
+            return True
         sheets = StoredNight.of(store, config, request.night).labels.sheets
         return any(sheet.request.id == request.id for sheet in sheets)
     return False

@@ -25,10 +25,16 @@ def close_requests(store: Store, ids: Sequence[str], status: Literal["cancelled"
 
 def close_outdated(store: Store, today: dt.date) -> Store:
     """Cancel the sheets that seek what an earlier model lacked. Random rows still measure their nights."""
-    briefs = store.manifest.briefs(last=today)
+    briefs, nights = store.manifest.briefs(last=today), store.manifest.nights
     for request in store.manifest.requests:
         seeks = request.status == "open" and request.purpose not in ("audit", "follow-up")
-        if seeks and request.night <= today and request.model != briefs[-1].model.key:
-            store = store.with_request(request.but(why=f"{request.why} Cancelled: the model has changed."))
+        if (
+            seeks
+            and request.night <= today
+            and briefs[-1].class_keys.isdisjoint(nights[request.night].brief.class_keys)
+        ):
+            store = store.with_request(
+                request.but(why=f"{request.why} Cancelled: the model's classes have changed.")
+            )
             store = close_requests(store, [request.id], "cancelled")
     return store

@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 from cppol import phrases
 from cppol.config import Config
 from cppol.errors import DamagedStoreError, InputError
+from cppol.evidence.delta import of_one_version
 from cppol.evidence.night import StoredNight
 from cppol.records.ledger import Hint
 from cppol.records.request_body import Row
@@ -28,7 +29,7 @@ def open_discovery(store: Store, config: Config, date: dt.date, today: dt.date) 
     manifest, settings, record = store.manifest, config.labeling, store.record(date)
     if record.rules["novel_mass"].verdict != "breach":
         return store
-    start = manifest.breaches_since(date, record.model.key)
+    start = manifest.breaches_since(date)
     count = min(
         settings.discovery_rows, settings.max_per_request, budget.left(manifest.requests, today, settings)
     )
@@ -49,8 +50,10 @@ def open_discovery(store: Store, config: Config, date: dt.date, today: dt.date) 
         )
     highest, p_value = night.stored.most_novel(count - len(rows), asked | {row.id for row in rows})
     if highest:
-        delta = config.novel_mass.delta
-        known = min(len(highest), false_discoveries_from_counts(night.scan.rank_counts, p_value, delta))
+        delta, models = config.novel_mass.delta, night.scan.models
+        level = of_one_version(delta, len(models))
+        known = sum(false_discoveries_from_counts(one.rank_counts, p_value, level) for one in models)
+        known = min(len(highest), known)
         most_novel = phrases.plural(len(highest), "most novel-looking row")
         why.append(
             f"Then the {most_novel}." if rows else f"The {most_novel}, for the team to name new classes."

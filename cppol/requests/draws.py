@@ -23,14 +23,14 @@ from cppol.store.store import Store
 def rows_to(night: StoredNight, time: float) -> list[Wanted]:
     """The night's rows that tick by this time, on their own clocks."""
     ticks = night.stored.candidates["tick"].to_numpy()
-    return _wanted(night, np.flatnonzero(ticks <= time))
+    return rows_at(night, np.flatnonzero(ticks <= time))
 
 
 def first_rows(night: StoredNight, count: int) -> list[Wanted]:
-    return _wanted(night, np.arange(min(count, night.candidates)))
+    return rows_at(night, np.arange(min(count, night.candidates)))
 
 
-def _wanted(night: StoredNight, places: Ints) -> list[Wanted]:
+def rows_at(night: StoredNight, places: Ints) -> list[Wanted]:
     """Without those that have a label, as an anchor or from a sheet."""
     keys, ticks = night.stored.keys, night.stored.candidates["tick"].to_numpy()
     known = night.anchor_labels

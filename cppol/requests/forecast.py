@@ -13,7 +13,6 @@ from cppol.config import WEEKDAYS, Config
 from cppol.errors import DamagedStoreError
 from cppol.evidence.outlook import OUT_OF_REACH, outlook
 from cppol.evidence.windows import Recent
-from cppol.records.night import Model
 from cppol.records.rules import RULES, limits
 from cppol.store.store import Store
 
@@ -22,14 +21,14 @@ _TURNAROUND = 3  # nights, with a weekend
 _COSTLY, _CHEAP, _LONGEST_OFFER = 60, 40, 56  # labels a night, and days
 
 
-def forecast(store: Store, config: Config, model: Model, anchors: pd.DataFrame) -> Iterator[str]:
-    """For every rule: by the model's newest labels, or else by its anchors."""
+def forecast(store: Store, config: Config, anchors: pd.DataFrame) -> Iterator[str]:
+    """For every rule: by the newest labels, or else by the anchors."""
     policy, labeling, newest = config.policy, config.labeling, store.manifest.previous(dt.date.max)
     if not labeling.monthly_budget:
         return
     outlooks = [outlook(rule, config, anchors=anchors) for rule in limits(policy)]
     with suppress(DamagedStoreError):
-        if newest and newest.brief.model.key == model.key:
+        if newest:
             outlooks = list(map(Recent(store, config, newest.brief.date).outlook, limits(policy)))
     within = [found for found in outlooks if found.aim.ticks < OUT_OF_REACH]
     costliest = max(within, key=lambda found: found.nightly(config), default=None)
@@ -47,6 +46,13 @@ def forecast(store: Store, config: Config, model: Model, anchors: pd.DataFrame) 
             "as a whole."
         )
     yield from (f"Warning: {obstacle}" for found in outlooks if (obstacle := found.obstacle(config)))
+    week = store.manifest.briefs()[-policy.window_days :]
+    by_answers = [RULES[rule].setting for rule in limits(policy) if RULES[rule].rests_on == "answers"]
+    if by_answers and (versions := len({brief.model.key for brief in week})) > max(2, len(week) / 2):
+        yield (
+            f"Warning: {versions} versions led the last {len(week)} nights. Under policy.{by_answers[0]} "
+            "each waits for answers of its own, so such nights are undecided until those are back."
+        )
     weekdays = sorted({WEEKDAYS.index(day) for day in labeling.days})
     longest = max(later - day for day, later in pairwise([*weekdays, weekdays[0] + 7]))
     if (

@@ -19,6 +19,7 @@ from cppol.requests.draws import add_draws, first_rows, rows_to, time_for, unlis
 from cppol.requests.follow_ups import rows_to_ask_again
 from cppol.requests.sheet_rows import Wanted
 from cppol.requests.spot_checks import with_checks
+from cppol.requests.versions import rows_for_versions
 from cppol.stats.sampling.clocks import EVERY_ROW, NEARLY_EVERY_ROW
 from cppol.store.store import Store
 from cppol.verdict.sides import side
@@ -45,6 +46,7 @@ def open_sample(store: Store, config: Config, date: dt.date, today: dt.date) -> 
 
     outlooks = {rule: recent.outlook(rule) for rule in record.rules}
     wanted, first_draws, size = _plan(store, config, recent, record, outlooks, today)
+    wanted += rows_for_versions(store, config, recent, record, wanted)
     again = [] if settings.daily else rows_to_ask_again(store, config, recent, record)
     if not wanted and not again:
         return store, ""

@@ -14,8 +14,8 @@ from cppol.errors import MissingInputError
 from cppol.evidence.night import StoredNight
 from cppol.inputs.pool import stored_night_shards
 from cppol.labels.items import item_key
-from cppol.names import places_of
-from cppol.records.base import Purpose, RuleName
+from cppol.names import loose, places_of
+from cppol.records.base import Purpose, RuleName, digest
 from cppol.records.cells import GAP
 from cppol.records.ledger import Hint, Item, Request
 from cppol.records.request_body import Aim, FirstDraw, RequestBody, Row
@@ -28,6 +28,7 @@ class Wanted:
     night: StoredNight
     row: Row
     tick: float = 0.0  # of a sampled row
+    for_version: bool = False
     again: bool = False  # list it even if it has an answer
     check: Literal["", "spot", "known"] = ""  # it is there to check the team
 
@@ -77,18 +78,25 @@ def add_request(
                 night=None if day == date else day,
                 known=(day, row.id) in known,
             )
+    lists = {day: source.scan.classes for day, source in {date: night, **nights}.items()}
+    classes = night.scan.classes
+    for other in dict.fromkeys(lists.values()):
+        had = set(map(loose, classes))
+        classes += tuple(one for one in other if loose(one) not in had)
     body = RequestBody(
         scan=night.stored.path,
-        classes=night.scan.classes,
+        classes=classes,
+        night_classes={day: own for day, own in lists.items() if own != classes},
         show=config.data.show,
         rows=tuple(one.row if one.night.date == date else one.row.but(night=one.night.date) for one in asked),
         items=tuple(items[place] for one in rows if (place := (one.night.date, one.row.id)) in items),
         first_draws=dict(first_draws or {}),
         bets=dict(bets or {}),
-        accepted=tuple(name for name in config.policy.accepted if not places_of(name, night.scan.classes)),
-        catch_all=tuple(
-            night.scan.classes[place] for place in config.class_index(night.scan.classes).catch_all
+        for_versions=tuple(
+            item.item for one in rows if one.for_version and (item := items.get((one.night.date, one.row.id)))
         ),
+        accepted=tuple(name for name in config.policy.accepted if not places_of(name, classes)),
+        catch_all=tuple(classes[place] for place in config.class_index(classes).catch_all),
         topics=tuple(topics),
         aims=tuple(aims),
     )
@@ -98,7 +106,7 @@ def add_request(
         purpose=purpose,
         night=date,
         opened=today,
-        model=night.scan.model.key,
+        model=digest(classes),
         rows=len(items),
         charged=sum(item.charged for item in items.values()),
         sheet=f"requests/{name}.csv",

@@ -109,6 +109,7 @@ def _columns(predictions: pa.RecordBatch, batch: Batch, at: np.ndarray) -> dict[
     sets = rows["prediction_set"]
     columns = {name: rows[name] for name in ("id", "id_key", "confidence", "score", "p_value", "anchor")} | {
         "segment": rows["segment"].cast(pa.string()),
+        "model": rows["model"].cast(pa.string()),
         "predicted": rows["predicted"].indices,
         "decision": rows["decision"].indices,
         "members": pa.ListArray.from_arrays(sets.offsets, sets.values.indices),
@@ -120,9 +121,16 @@ def _columns(predictions: pa.RecordBatch, batch: Batch, at: np.ndarray) -> dict[
     return columns | {SHOWN + name: texts(column.take(at)) for name, column in batch.shown.items()}
 
 
-def merge_candidates(jobs: Sequence[Candidates], config: Config) -> pa.Table:
-    """The pool's first rows in the order of their draw, each with its `tick`, `weight` and `base_tick`."""
-    rows = lowest([table for job in jobs for table in job.rows], jobs[0].count)
+def merge_candidates(
+    found: Sequence[tuple[tuple[str, ...], Candidates]], classes: tuple[str, ...], config: Config
+) -> pa.Table:
+    """The pool's first rows in the order of their draw, each with its `tick`, `weight` and `base_tick`.
+
+    Each of `found` comes with its own list of classes, and `classes` is the night's.
+    """
+    jobs = [job for _, job in found]
+    tables = [_in_classes(table, own, classes) for own, job in found for table in job.rows]
+    rows = lowest(tables, jobs[0].count)
     scores = lowest([table for job in jobs for table in job.scores], _SCORES_KEPT)["score"].to_numpy()
     share = favoured_share(config)
     favoured = rows["raw"].to_numpy() > (np.quantile(scores, 1 - share, method="higher") if share else np.inf)
@@ -133,6 +141,27 @@ def merge_candidates(jobs: Sequence[Candidates], config: Config) -> pa.Table:
     order = np.argsort(ticks, kind="stable")[: np.count_nonzero(ticks <= complete_to)]
     rows = rows.drop_columns(["key", "second_tick", "raw"]).append_column("tick", [ticks])
     return rows.append_column("weight", [np.where(favoured, FAVOURED_WEIGHT, 1.0)]).take(order)
+
+
+def _in_classes(table: pa.Table, own: tuple[str, ...], classes: tuple[str, ...]) -> pa.Table:
+    """The classes that these rows' version lacks fill up their top classes, with a probability of 0."""
+    if own == classes:
+        return table
+    place = {name: at for at, name in enumerate(classes)}
+    places = np.array([place[name] for name in own], np.int16)
+    width, sets = min(_TOP_CLASSES, len(classes)), table["members"].combine_chunks()
+    top, chances = (np.array(table[name].to_pylist()) for name in ("top_classes", "top_probabilities"))
+    lacking = np.tile(np.setdiff1d(np.arange(len(classes), dtype=np.int16), places)[:width], (len(top), 1))
+    changed = {
+        "predicted": pa.array(places[table["predicted"].to_numpy()]),
+        "members": pa.ListArray.from_arrays(sets.offsets, places[sets.values.to_numpy()]),
+    }
+    for name, both in (
+        ("top_classes", [places[top], lacking]),
+        ("top_probabilities", [chances, 0.0 * lacking]),
+    ):
+        changed[name] = pa.FixedSizeListArray.from_arrays(np.hstack(both)[:, :width].ravel(), width)
+    return pa.table({name: changed.get(name, table[name]) for name in table.column_names})
 
 
 def uniform(candidates: pa.Table, pool: int) -> pa.Table:

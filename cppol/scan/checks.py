@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from cppol.anchors.rows import as_written
+from cppol.names import ClassIndex
 from cppol.quality.engine import without_values
 from cppol.quality.expectations import check_night
 from cppol.quality.own_suites import own_checks, plan
@@ -16,12 +17,15 @@ from cppol.scan.prepare import Prepared
 
 
 def run_checks(
-    prepared: Prepared, batches: pd.DataFrame, pool_rows: list[pd.DataFrame], docs: Path | None
+    prepared: Prepared,
+    tonight: pd.DataFrame,
+    index: ClassIndex,
+    batches: pd.DataFrame,
+    pool_rows: list[pd.DataFrame],
+    docs: Path | None,
 ) -> tuple[tuple[Check, ...], bytes]:
-    """The checks, and Great Expectations' results as JSON."""
-    setup, rows, plans = prepared.setup, prepared.anchors.rows, {}
-    tonight = rows[rows["age"] == 0]
-    written = as_written(tonight, setup.config.class_index(setup.classes))["label"]
+    """The checks, and Great Expectations' results as JSON. `tonight` has the night's own anchors."""
+    setup, plans, written = prepared.setup, {}, as_written(tonight, index)["label"]
     anchors = {
         "total": tonight["total"],
         "label": tonight["name"],

@@ -15,7 +15,7 @@ from cppol.scan.merge import NewScan
 from cppol.scan.repeated_nights import refuse_cumulative, refuse_stale
 from cppol.scan.stored_pool import StoredPool
 from cppol.store.store import Store
-from cppol.store.tables import SAMPLE_FILE, read_frame, write_frame, write_table
+from cppol.store.tables import SAMPLE_FILE, write_frame, write_table
 
 
 def save_scan(store: Store, night: dt.date, new: NewScan) -> tuple[Store, str]:
@@ -29,7 +29,7 @@ def save_scan(store: Store, night: dt.date, new: NewScan) -> tuple[Store, str]:
         refuse_cumulative(store, new.config, night, scan)
     with suppress(DamagedStoreError):
         if stored and old:
-            anchors = read_frame(store.folder, f"{old.path}/anchors.parquet")
+            anchors = store.frame(f"{old.path}/anchors.parquet")
             pool = StoredPool(store.put(night, "scan.json", scan)[0], store.workspace(night))
             if not new.redo and stored.fingerprint.is_of(new.fingerprint.source):
                 changed = stored.fingerprint.own_anchors != new.fingerprint.own_anchors
@@ -39,7 +39,7 @@ def save_scan(store: Store, night: dt.date, new: NewScan) -> tuple[Store, str]:
                 not new.redo
                 and stored.fingerprint.method == new.fingerprint.method
                 and _same(old.scan, scan)
-                and read_frame(store.folder, f"{old.path}/cells.parquet").equals(new.cells)
+                and store.frame(f"{old.path}/cells.parquet").equals(new.cells)
                 and anchors.equals(new.anchors)
             ):
                 store.discard(night)

@@ -27,7 +27,7 @@ _ROW_FIELDS = ["id", "confidence", "members", "segment", "predicted", "decision"
 _NO_CANDIDATES = pa.table(
     {
         name: pa.array([], pa.float64())
-        for name in (*_ROW_FIELDS, "score", "tick", "base_tick", "weight", "anchor")
+        for name in (*_ROW_FIELDS, "model", "score", "tick", "base_tick", "weight", "anchor")
     }
 )
 
@@ -50,13 +50,15 @@ class StoredPool:
         return store.remembered(("pool", path, path in store.manifest.pruned), lambda: cls(store, path))
 
     def rows_above(self, thresholds: Sequence[float]) -> list[int] | None:
-        """The pool rows that score above each, leaving out anchors. None if that needs pruned rows."""
+        """The largest version's rows above each score, but for anchors. None if that needs pruned rows."""
         if (counted := dict(self.scan.above)).keys() >= set(thresholds):
             return [counted[threshold] for threshold in thresholds]
         if self.pruned:
             return None
-        counts = np.zeros(len(thresholds), np.int64)
-        for table in self._tables(["score", "anchor"]):
+        counts, (largest, *others) = np.zeros(len(thresholds), np.int64), self.scan.models
+        for table in self._tables(["score", "anchor", *(["model"] if others else [])]):
+            if others:
+                table = table.filter(pc.equal(table["model"], largest.name))
             counts += count_above(table["score"].to_numpy()[~table["anchor"].to_numpy()], thresholds)
         return list(counts.tolist())
 

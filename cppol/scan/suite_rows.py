@@ -35,7 +35,7 @@ def of_anchors(prepared: Prepared, suite: Suite) -> list[pd.DataFrame]:
     setup, frames = prepared.setup, []
     for checked in prepared.anchors.tonight_files:
         show, shard = suite.columns(checked.table.columns), inputs.Shard(checked, checked.rows)
-        for batch in inputs.read_batches(shard, setup.config, setup.night, model=setup.model, show=show):
+        for batch in inputs.read_batches(shard, setup.config, setup.night, show=show):
             frames += [_frame({"id": batch.ids} | batch.shown)] if len(batch.ids) else []
     return frames
 

@@ -1,4 +1,4 @@
-"""The counts that a scan keeps. They add up, so batches, files and machines give the same total."""
+"""A version's counts from a scan. They add up, so batches, files and machines give the same total."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cppol.compiled import compiled
+from cppol.inputs import Version
 from cppol.records import cells
 from cppol.records.row_keys import Keys, row_keys
 from cppol.scan.prepare import ScanSetup
@@ -40,6 +41,10 @@ class Summary:
     novel_p_value: float
     novel_anchors: int
     above: Ints  # each of the epoch's possible thresholds
+
+    @property
+    def rows(self) -> int:
+        return int(self.set_sizes.sum())
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -85,14 +90,21 @@ def count_above(scores: Floats, thresholds: Sequence[float]) -> Ints:
     return np.array([np.count_nonzero(scores > threshold) for threshold in thresholds], np.int64)
 
 
-def summarise(rows: pa.RecordBatch, metric_steps: dict[str, Ints], setup: ScanSetup) -> Summary:
-    """Count per-row predictions, as `cppol.scan.jobs` lays them out."""
-    calibration = setup.calibration
+def summarise(
+    rows: pa.RecordBatch, at: Ints | slice, metric_steps: dict[str, Ints], version: Version, setup: ScanSetup
+) -> Summary:
+    """Count one version's rows among per-row predictions, as `cppol.scan.jobs` lays them out."""
+    calibration = setup.calibration(version)
     n_classes, size = len(calibration.group_thresholds), len(calibration.scores) + 1
-    predicted, decision, segment = (rows[c].indices.to_numpy() for c in ("predicted", "decision", "segment"))
-    score, p_value, confidence = (rows[c].to_numpy() for c in ("score", "p_value", "confidence"))
-    segments, free = rows["segment"].dictionary.to_pylist(), ~rows["anchor"].to_numpy(zero_copy_only=False)
-    cell, ranks = np.empty(len(rows), np.int64), np.zeros((len(cells.DECISIONS), size), np.int64)
+    predicted, decision, segment = (
+        rows[c].indices.to_numpy()[at] for c in ("predicted", "decision", "segment")
+    )
+    score, p_value, confidence = (rows[c].to_numpy()[at] for c in ("score", "p_value", "confidence"))
+    segments, free = (
+        rows["segment"].dictionary.to_pylist(),
+        ~rows["anchor"].to_numpy(zero_copy_only=False)[at],
+    )
+    cell, ranks = np.empty(len(score), np.int64), np.zeros((len(cells.DECISIONS), size), np.int64)
     groups = np.zeros((n_classes, 1 + calibration.group_thresholds.shape[1]), np.int64)
     traits = segment, predicted, decision, cells.confidence_bins(confidence)
     _count(traits, score, p_value, free, calibration.group_thresholds, cell, ranks, groups)
@@ -100,9 +112,9 @@ def summarise(rows: pa.RecordBatch, metric_steps: dict[str, Ints], setup: ScanSe
     order = np.argsort(distinct)
     counts = counts[order]
     owner, found = np.divmod(distinct[order].view(np.int64), n_classes * np.prod(_BINS_SHAPE))
-    present = {segments[at]: owner == at for at in np.unique(owner)}
-    sums = {name: np.bincount(segment, steps, len(segments)) for name, steps in metric_steps.items()}
-    keys = row_keys(rows["id_key"].to_numpy(), confidence, predicted)
+    present = {segments[code]: owner == code for code in np.unique(owner)}
+    sums = {name: np.bincount(segment, steps[at], len(segments)) for name, steps in metric_steps.items()}
+    keys = row_keys(rows["id_key"].to_numpy()[at], confidence, predicted)
     # Keys are hashes, so this keeps about twice as many as the sketch takes, and spares a sort of them all.
     low = keys[keys <= np.uint64(min(2**64 - 1, 2**65 * SKETCH_KEYS // len(keys)))]
     return Summary(
@@ -111,7 +123,9 @@ def summarise(rows: pa.RecordBatch, metric_steps: dict[str, Ints], setup: ScanSe
             name: {one: int(total) for one, total in zip(segments, totals, strict=True) if one in present}
             for name, totals in sums.items()
         },
-        set_sizes=np.bincount(np.diff(rows["prediction_set"].offsets.to_numpy()), minlength=n_classes + 1),
+        set_sizes=np.bincount(
+            np.diff(rows["prediction_set"].offsets.to_numpy())[at], minlength=n_classes + 1
+        ),
         scores=calibration.histogram(score),
         rows_key=int(keys.sum()),
         sketch=np.unique(low)[:SKETCH_KEYS],
@@ -120,7 +134,7 @@ def summarise(rows: pa.RecordBatch, metric_steps: dict[str, Ints], setup: ScanSe
         group_counts=groups[:, 1:],
         novel_p_value=float(calibration.p_value_of_rank[ranks[cells.NOVEL] > 0].max(initial=0)),
         novel_anchors=int(np.count_nonzero(decision == cells.NOVEL) - ranks[cells.NOVEL].sum()),
-        above=count_above(score if free.all() else score[free], setup.epoch_thresholds),
+        above=count_above(score if free.all() else score[free], setup.counted_above(version)),
     )
 
 

@@ -29,10 +29,6 @@ _UNCHOSEN = {
         "dated over a day from their file's path, which no night reads. Move them to their own day",
         "rows of other days need no verdict",
     ),
-    "other_model": (
-        "that another model scored. Give each model a monitor, with data.where",
-        "other models need no verdict",
-    ),
 }
 _SMALL_DAYS = "small days are whole"
 _DAYS_COMPARED, _LATEST_NIGHTS = 28, 7
@@ -70,6 +66,8 @@ def _doubts_about_rows(store: Store, config: Config, date: dt.date, scan: Scan) 
     for cause, (what, vouch) in _UNCHOSEN.items():
         if (rows := scan.rows.left_out.get(cause)) and vouch not in vouched:
             yield f'No ok can leave out {plural(rows, "row")} {what}; or else add "{vouch}" to data.vouch.'
+    if rows := scan.rows.other_model:
+        yield f"The scan left out {plural(rows, 'row')} of another model. Run {date} again with --redo."
     own_vouch = f"{date} is whole"
     if not {own_vouch, _SMALL_DAYS} & set(vouched) and (usual := _far_more(store, config, date, scan)):
         yield (

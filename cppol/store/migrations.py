@@ -26,7 +26,7 @@ from cppol.records.manifest import FORMAT, Manifest, Night
 from cppol.records.night import Record
 from cppol.records.request_body import RequestBody
 from cppol.records.row_keys import clock_times
-from cppol.records.scan import Scan
+from cppol.records.scan import SampleAnchors, Scan
 from cppol.stats.sampling.clocks import EVERY_ROW, first_ticks
 from cppol.store.folders import Folder
 from cppol.store.tables import ASKED_FILE, SAMPLE_FILE, read_table
@@ -46,7 +46,9 @@ def manifest(stored: Manifest, folder: Folder) -> Manifest:
         before = stored.previous(date)
         epoch = digest(before.epoch) if before and night.basis.epoch else ""
         team, basis = TrackRecord(said_new=date >= first_named), night.basis.but(epoch=epoch, evidence="")
-        nights[date] = night.but(basis=basis, brief=_brief(night, folder), team=team)
+        nights[date] = _with_version(
+            night.but(basis=basis, brief=_brief(night, folder), team=team), folder, stored
+        )
     # A mistyped date could be stored as a failure.
     tomorrow = dt.datetime.now(dt.UTC).date() + dt.timedelta(1)
     failures = {date: failure for date, failure in stored.failures.items() if date <= tomorrow}
@@ -56,37 +58,70 @@ def manifest(stored: Manifest, folder: Folder) -> Manifest:
     )
 
 
+def _with_version(night: Night, folder: Folder, stored: Manifest) -> Night:
+    with suppress(FileNotFoundError, ValueError, KeyError):
+        content = folder.read(f"{night.scan}/scan.json")
+        scan = Scan.model_validate_json(document(Scan, content, night.scan, folder, stored))
+        brief, reach = night.brief.but(models=[scan.models[0].line]), night.reach.but(lists=scan.lists)
+        return night.but(brief=brief, reach=reach)
+    return night
+
+
 def _brief(night: Night, folder: Folder) -> Brief:
     """Format 1 kept a night's reason only in its record."""
+    brief = night.brief
     with suppress(FileNotFoundError, ValueError):
-        if not night.brief.reason:
+        if not brief.reason:
             whole = Brief.of(Record.model_validate_json(folder.read(night.records[-1])))
-            return night.brief.but(reason=whole.reason, verdicts=whole.verdicts, bases=whole.bases)
-    return night.brief
+            return brief.but(reason=whole.reason, verdicts=whole.verdicts, bases=whole.bases)
+    return brief
 
 
-def candidates(table: pa.Table) -> pa.Table:
-    """Format 2's rows had only their base clocks."""
-    if "key" not in table.column_names:  # a prune has written it since
-        return table
-    ticks = clock_times(table["key"].to_numpy())
-    table = table.drop_columns("key").append_column("base_tick", [ticks]).append_column("tick", [ticks])
-    return table.append_column("weight", [np.ones(len(table))])
+def table(rows: pa.Table, scan: Scan) -> pa.Table:
+    """A scan's candidates, cells or anchors were of one version. Candidates had only their base clocks."""
+    for name, value in (("model", scan.models[0].name), ("version", scan.models[0].key)):
+        if name not in rows.column_names and (name == "model" or "label" in rows.column_names):
+            rows = rows.append_column(name, [pa.repeat(value, len(rows))])
+    if "key" not in rows.column_names:  # it has no candidates, or a prune has written them since
+        return rows
+    ticks = clock_times(rows["key"].to_numpy())
+    rows = rows.drop_columns("key").append_column("base_tick", [ticks]).append_column("tick", [ticks])
+    return rows.append_column("weight", [np.ones(len(rows))])
 
 
-def document(kind: type[Frozen], content: bytes, path: str, folder: Folder) -> bytes:
-    if kind not in (Scan, Record, RequestBody):
+def document(kind: type[Frozen], content: bytes, path: str, folder: Folder, stored: Manifest) -> bytes:
+    if kind not in (Scan, Record, RequestBody, SampleAnchors):
         return content
     found = json.loads(content)
     if kind is RequestBody:
         _request(found, path, folder)
+    elif kind is SampleAnchors:
+        found["version"] = [_version_of(path, stored)] * len(found["label"])
     else:
         rows = found["rows"]
         # Rejected anchors were counted with the pool's rows. A record does not say how many they were.
         pools = found.get("rejected_from_pool", rows["rejected"])
         rows |= {"rejected": pools, "rejected_anchors": rows["rejected"] - pools}
         rows["left_out"] = {"other_model": rows["other_model"]} if rows.get("other_model") else {}
+        _one_version(found, kind is Scan)
     return json.dumps(found).encode()
+
+
+def _one_version(night: Document, is_scan: bool) -> None:
+    """A night was measured on its largest version alone."""
+    model, rows = night["model"], night["rows"]
+    line = model | {"rows": rows["pool"], "calibration": rows["calibration"]}
+    if is_scan:
+        # The order of a list column was not stored, but a partial log's classes have none.
+        listed = night["classes"] if night.get("logged") is not None else []
+        line = night | line | {"name": model["name"] or "", "classes": night["classes"], "listed": listed}
+    night["models"] = [{"class_key": ""} | line]
+
+
+def _version_of(path: str, stored: Manifest) -> str:
+    """Of a file of sampled anchors."""
+    kept = (key for key, one in stored.candidates.items() if one.path == path)
+    return next(kept, stored.nights[dt.date.fromisoformat(path.split("/")[2])].brief.model.key)
 
 
 def _request(body: Document, path: str, folder: Folder) -> None:

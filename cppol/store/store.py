@@ -2,12 +2,14 @@
 
 import copy
 import datetime as dt
+import posixpath
 import uuid
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Self, TypeVar, cast
 
+import pandas as pd
 import pyarrow as pa
 
 from cppol.errors import BusyError, CppolError, DamagedStoreError, InputError
@@ -16,6 +18,7 @@ from cppol.records.ledger import Request
 from cppol.records.manifest import FORMAT, Manifest, Night
 from cppol.records.night import Record, RequestNote
 from cppol.records.request_body import Answers, RequestBody
+from cppol.records.scan import Scan
 from cppol.store import commits, migrations, workspaces
 from cppol.store.folders import Folder
 from cppol.store.pages import Pages
@@ -64,13 +67,23 @@ class Store:
             raise DamagedStoreError.at(self.folder.location(path)) from None
 
     def table(self, path: str) -> pa.Table:
-        """A night's candidates."""
+        """A scan's candidates, cells or anchors."""
         table = read_table(self.folder, path)
-        return migrations.candidates(table) if self._is_migrated(path) else table
+        if not self._is_migrated(path):
+            return table
+        return migrations.table(table, self.read(Scan, f"{posixpath.dirname(path)}/scan.json"))
+
+    def frame(self, path: str) -> pd.DataFrame:
+        frame: pd.DataFrame = self.table(path).to_pandas(use_threads=False)
+        return frame
 
     def _content(self, kind: type[Frozen], path: str) -> bytes:
         content = self.folder.read(path)
-        return migrations.document(kind, content, path, self.folder) if self._is_migrated(path) else content
+        return (
+            migrations.document(kind, content, path, self.folder, self.manifest)
+            if self._is_migrated(path)
+            else content
+        )
 
     def _is_migrated(self, path: str) -> bool:
         return workspaces.commit_of(path) <= self.manifest.migrated

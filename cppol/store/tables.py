@@ -65,7 +65,7 @@ class PartWriter:
             self._writer = pq.ParquetWriter(
                 self._buffer,
                 schema,
-                use_dictionary=_REPEATING,
+                use_dictionary=[*_REPEATING, "model"],
                 compression=dict.fromkeys(_REPEATING, "snappy"),
                 write_batch_size=2**12,
                 data_page_size=2**18,  # a page then stays in the processor's cache

@@ -71,7 +71,7 @@ def read_embeddings(
     wanted, found = pa.array(ids, pa.string()), dict[str, Reals]()
     try:
         for shard in stored_night_shards(store, config, night.date):
-            for batch in inputs.read_batches(shard, config, night.date, model=night.scan.model.name):
+            for batch in inputs.read_batches(shard, config, night.date):
                 assert batch.embeddings is not None
                 at = pc.indices_nonzero(pc.is_in(batch.ids, wanted)).to_numpy()
                 found.update(zip(batch.ids.take(at).to_pylist(), batch.embeddings[at], strict=True))

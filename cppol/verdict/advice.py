@@ -74,7 +74,7 @@ def next_action(night: Record, manifest: Manifest, held: str = "") -> str:
 
 def hints_of(night: Record, manifest: Manifest) -> tuple[Hint, ...]:
     """The largest groups of unfamiliar rows, as the discovery request of this run of breaches found them."""
-    start = manifest.breaches_since(night.date, night.model.key)
+    start = manifest.breaches_since(night.date)
     sheets = [r for r in manifest.requests if r.purpose == "discovery" and start <= r.night <= night.date]
     return sheets[-1].hints if sheets else ()
 
@@ -82,7 +82,7 @@ def hints_of(night: Record, manifest: Manifest) -> tuple[Hint, ...]:
 def _topics(night: Record, manifest: Manifest) -> str:
     """It names classes and labels, and never quotes users' text, since notices repeat it."""
     window = night.rules["novel_mass"].window
-    first = min(manifest.breaches_since(night.date, night.model.key), window.first if window else night.date)
+    first = min(manifest.breaches_since(night.date), window.first if window else night.date)
     names = Counter(night.new_classes)
     for brief in manifest.briefs(first, night.date - dt.timedelta(1)):
         names.update(manifest.nights[brief.date].new_classes)

@@ -61,7 +61,11 @@ def flagged_share(answers: Sequence[Answers], at_first: bool = False) -> float:
 
 
 def is_telling(labels: int, limit: float) -> bool:
-    return labels * limit >= _TELLING - 1e-9
+    return labels >= telling_labels(limit)
+
+
+def telling_labels(limit: float) -> float:
+    return _TELLING / max(limit, 1e-9) - 1e-9
 
 
 def risen(bounds: LabelFree, before: Sequence[Brief], labeled: float, config: Config) -> str | None:
@@ -79,6 +83,9 @@ def refuted_on(
     windows: Sequence[Window], briefs: Sequence[Brief], night: dt.date, config: Config
 ) -> dt.date | None:
     """The last night on which labels showed less novelty than the scores claimed, if that is recent."""
+    # That says nothing of another version's anchors.
+    keys = {line.key for line in briefs[-1].models}
+    briefs = [brief for brief in briefs if keys.intersection(line.key for line in brief.models)]
     dates = [brief.scores_refuted_on for brief in briefs if brief.scores_refuted_on and brief.date < night]
     for window in windows:
         inside = nights_of(window, briefs)

@@ -23,6 +23,7 @@ _ONLY_CHOOSES = (
 _WORST_FIRST: tuple[Verdict, ...] = ("breach", "undecided", "ok")
 # A window speaks for a night if it has this share of the night's rows. A breach needs fewer.
 _ENOUGH_ROWS, _ENOUGH_FOR_A_BREACH = 0.5, 0.1
+_VERSIONS_NAMED = 2
 
 
 class Withdrawal(NamedTuple):
@@ -51,14 +52,21 @@ def judge(
         requests=(),
         holds=tuple(holds),
     )
-    briefs = [*(brief for brief in earlier if brief.model.key == night.model.key), Brief.of(draft)]
+    briefs = [*earlier, Brief.of(draft)]
     novelty = evidence["novel_mass"]
     refuting = () if novelty.only_chooses else novelty.windows
     draft = draft.but(scores_refuted_on=alarms.refuted_on(refuting, briefs, night.date, config))
-    rules = {
-        name: _Case(name, limit, draft, evidence[name], briefs, config).rule()
+    cases = {
+        name: _Case(name, limit, draft, evidence[name], briefs, config)
         for name, limit in limits(config.policy).items()
     }
+    rules = {name: case.rule() for name, case in cases.items()}
+    models = [
+        line.but(
+            breaches={name: one for name, case in cases.items() if (one := case.of_versions.get(line.key))}
+        )
+        for line in night.models
+    ]
     verdict = min((rule.verdict for rule in rules.values()), key=_WORST_FIRST.index)
     deciding = [rule for rule in rules.values() if rule.verdict == verdict]
     reasons = [rule.reason for rule in deciding]
@@ -71,7 +79,11 @@ def judge(
         reasons += holds
     reason = " ".join(dict.fromkeys(filter(None, reasons)))
     return draft.but(
-        verdict=verdict, reason=reason, carried_from=_carried_from(verdict, deciding), rules=rules
+        verdict=verdict,
+        reason=reason,
+        carried_from=_carried_from(verdict, deciding),
+        rules=rules,
+        models=models,
     )
 
 
@@ -95,31 +107,42 @@ class _Case:
     ) -> None:
         self._name, self._limit, self._kind = name, limit, RULES[name]
         self._night, self._evidence, self._briefs, self._config = night, evidence, briefs, config
+        self.of_versions: dict[str, Window] = {}  # by its key: each one's newest breach that stands
         self._bounds = night.novel_mass.label_free
         self._bound: float = getattr(self._bounds, night.label_free_method) or 0.0
         self._scores_high = name == "novel_mass" and self._bound > limit
 
     def rule(self) -> Rule:
         oks = [window for window in self._evidence.windows if self._side(window) == "ok"]
-        breaches = [
-            w for w in self._with_old_breaches() if self._side(w) == "breach" and not _cleared(w, oks)
-        ]
+        breaches = [w for w in self._breaches(of_a_version=False) if not self._cleared(w, oks)]
+        for window in self._breaches(of_a_version=True):
+            if not self._cleared(window, oks):
+                self.of_versions.setdefault(window.version, window)
         hardest_to_clear = max(breaches, key=lambda window: window.mean_night, default=None)
         return self._decided(oks, breaches).but(uncleared=hardest_to_clear)
 
     def _decided(self, oks: Sequence[Window], breaches: Sequence[Window]) -> Rule:
-        pool = self._night.rows.pool
-        if standing := [window for window in breaches if window.rows >= _ENOUGH_FOR_A_BREACH * pool]:
+        pool, worst = self._night.rows.pool, self._worst_version()
+        if standing := [w for w in breaches if w.rows >= _ENOUGH_FOR_A_BREACH * pool and not w.superseded]:
             # The newest one, unless it is so small that a few rows of tonight would take a week's place.
             fewest = _ENOUGH_FOR_A_BREACH * standing[-1].mean_night
-            return self._proved(next(window for window in standing if window.rows >= fewest))
+            rule = self._proved(next(window for window in standing if window.rows >= fewest))
+            return (
+                rule.but(reason=f"{rule.reason} {self._says(worst)}.")
+                if worst and self._night.models[1:]
+                else rule
+            )
+        if worst:
+            return self._proved(worst)
         withdrawals = list(filter(None, map(self._withdrawal, oks)))
         for window in (ok for ok in oks if all(ok.last >= breach.last for breach in breaches)):
             if window.rows >= _ENOUGH_ROWS * pool and all(_ends(window, one) for one in withdrawals):
                 if self._cannot_refute_scores():
                     rule = self._by_scores() or self._held(window, [f"{self._unlike()}."])
                     return rule.but(reason=f"{rule.reason} {_ONLY_CHOOSES}")
-                return self._held(window, self._night.holds) if self._night.holds else self._proved(window)
+                waiting = [why for key, why in self._evidence.waiting.items() if key != window.version]
+                held = self._night.holds or waiting[:_VERSIONS_NAMED]
+                return self._held(window, held) if held else self._proved(window)
         return self._by_scores() or self._undecided(withdrawals, suspect=bool(breaches))
 
     def _by_scores(self) -> Rule | None:
@@ -137,13 +160,41 @@ class _Case:
         unlike = self._scores_high and self._bounds.mix_robust > self._limit
         return unlike and self._evidence.only_chooses and not self._night.accepted_labels
 
-    def _with_old_breaches(self) -> list[Window]:
-        """The recent windows, and those that stood on the last night: a breach never lapses by age."""
-        windows = {(window.first, window.last): window for window in self._evidence.windows}
-        for brief in self._briefs[-2:-1]:
-            for old in filter(None, (brief.windows.get(self._name), brief.uncleared.get(self._name))):
-                windows.setdefault((old.first, old.last), old)
-        return list(windows.values())
+    def _breaches(self, *, of_a_version: bool) -> list[Window]:
+        """Of the recent windows, and of those that stood before: a breach never lapses by age."""
+        found, evidence = dict[tuple[object, ...], Window](), self._evidence
+        stood = sorted(evidence.stood, key=lambda window: window.superseded)
+        for window in (*evidence.windows, *evidence.of_versions, *stood):
+            if (window.model is not None) == of_a_version:
+                found.setdefault((window.first, window.last, of_a_version and window.version), window)
+        return [window for window in found.values() if self._side(window) == "breach"]
+
+    def _cleared(self, breach: Window, oks: Sequence[Window]) -> bool:
+        """By an ok that is large enough, and starts and ends no earlier. An earlier start may dilute it.
+
+        Other versions' answers clear no breach of tonight's. A version's own breach also takes enough of its
+        own labels that point within the limit, since the others' rows may hide it.
+        """
+
+        def follows(window: Window) -> bool:
+            is_later = window.first >= breach.first and window.last >= breach.last
+            return is_later and window.rows >= _ENOUGH_ROWS * breach.mean_night
+
+        oks = [ok for ok in oks if follows(ok)]
+        if breach.model is not None:
+            own = (w for w in self._evidence.of_versions if w.version == breach.version and follows(w))
+            mended = any(self._is_telling(w) and self._kind.within(w.estimate, self._limit) for w in own)
+            return any(mended or ok.version == breach.version for ok in oks)
+        return any(breach.superseded or not ok.superseded or self._kind.rests_on != "answers" for ok in oks)
+
+    def _worst_version(self) -> Window | None:
+        """Among the versions' own breaches that are large enough to speak for tonight's rows of theirs."""
+        rows = {line.key: line.rows for line in self._night.models}
+        found = (w for key, w in self.of_versions.items() if w.rows >= _ENOUGH_FOR_A_BREACH * rows[key])
+        return max(found, key=lambda window: self._kind.bad(window.estimate), default=None)
+
+    def _is_telling(self, window: Window) -> bool:
+        return alarms.is_telling(window.labels, self._kind.bad(self._limit))
 
     def _withdrawal(self, window: Window) -> Withdrawal | None:
         if nights := alarms.contrary(self._evidence.answers, window, self._kind.bad(self._limit)):
@@ -217,7 +268,7 @@ class _Case:
         return Rule(verdict="undecided", limit=self._limit, basis="none", reason=reason, nearest=window)
 
     def _undecided(self, withdrawals: Sequence[Withdrawal], suspect: bool) -> Rule:
-        """`suspect`: a window that is too small to speak for this night is a breach."""
+        """`suspect`: a window is a breach that is too small to speak for this night, or of other versions."""
         best = min(self._evidence.windows, key=lambda window: window.upper - window.lower, default=None)
         if withdrawals:
             window, why, _ = withdrawals[0]
@@ -226,6 +277,10 @@ class _Case:
             reasons = [
                 f"{self._says(best)}. That is on both sides of {self._the_limit()}.",
                 self._evidence.obstacle,
+            ]
+        elif best and best.superseded and self._side(best) == "breach":
+            reasons = [
+                f"{self._says(best)}. Other versions serve now, and only their own labels can clear that."
             ]
         elif best:
             reasons = [
@@ -237,12 +292,12 @@ class _Case:
                 f"Only labels of sampled traffic can show that the {self._kind.title} is {goal}, "
                 "and there are no recent ones."
             ]
+        reasons += list(self._evidence.waiting.values())[:_VERSIONS_NAMED] if self._night.models[1:] else []
         if self._name == "novel_mass" and not self._night.rows.calibration:
             reasons.append("This model has no anchors of known classes yet, so the scores show nothing.")
         if self._scores_high:
             reasons.append(f"{self._unlike()}, but {self._why_scores_prove_nothing()}.")
-        telling = best and alarms.is_telling(best.labels, self._kind.bad(self._limit))
-        labels_high = best and telling and not self._kind.within(best.estimate, self._limit)
+        labels_high = best and self._is_telling(best) and not self._kind.within(best.estimate, self._limit)
         scores_high = self._scores_high and not self._night.scores_refuted_on
         return Rule(
             verdict="undecided",
@@ -257,11 +312,13 @@ class _Case:
         when = f"{'On' if window.first == window.last else 'From'} {phrases.dates(window.first, window.last)}"
         when += (
             f", but for {phrases.plural(window.left_out, 'night')} missing or not whole"
-            if window.left_out
+            if window.left_out and window.model is None
             else ""
         )
         share = phrases.span(window.lower, window.upper)
-        return f"{when}, {share} of traffic {self._kind.claim} ({phrases.plural(window.labels, 'label')})"
+        whose = "traffic" if window.model is None else f"the traffic of {phrases.version(window.model)}"
+        claim = self._kind.claim + (" to the versions that serve now" if window.reread else "")
+        return f"{when}, {share} of {whose} {claim} ({phrases.plural(window.labels, 'label')})"
 
     def _unlike(self) -> str:
         return f"At least {phrases.at_least(self._bound)} of the pool is unlike the anchors"
@@ -271,14 +328,6 @@ class _Case:
 
     def _side(self, window: Window) -> Verdict:
         return side(self._name, window, self._limit)
-
-
-def _cleared(breach: Window, oks: Sequence[Window]) -> bool:
-    """Whether an ok that is large enough starts and ends no earlier. An earlier start may dilute it."""
-    return any(
-        ok.first >= breach.first and ok.last >= breach.last and ok.rows >= _ENOUGH_ROWS * breach.mean_night
-        for ok in oks
-    )
 
 
 def _ends(window: Window, withdrawal: Withdrawal) -> bool:

@@ -38,7 +38,7 @@ def outcome(
     current = record.revision == stored.brief.revision
     requests = store.manifest.requests_of(record.date)
     in_breach = record.verdict == "breach"
-    since = store.manifest.breaches_since(record.date, record.model.key) if in_breach else record.date
+    since = store.manifest.breaches_since(record.date) if in_breach else record.date
     refuted = record.scores_refuted_on
     scores = (
         f"at least {phrases.at_least(view.scores_bound or 0)} ({method}) "

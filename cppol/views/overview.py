@@ -36,9 +36,7 @@ def overview(store: Store, config: Config) -> Overview:
             limit=config.labeling.monthly_budget,
             spent=budget.spent(manifest.requests, newest),
         ),
-        breach_since=manifest.breaches_since(newest, record.model.key)
-        if record and record.verdict == "breach"
-        else None,
+        breach_since=manifest.breaches_since(newest) if record and record.verdict == "breach" else None,
     )
 
 

@@ -10,7 +10,7 @@ from cppol.config import Conformal
 from cppol.evidence.batch import most_miscovered
 from cppol.records import night
 from cppol.records.cells import GAP
-from cppol.scan.levels import fit_to_pool
+from cppol.scan.levels import PoolFit
 from cppol.stats import benjamini_hochberg, nonconformity
 from tests.monitors import Site
 from tests.stats.budget import within_level
@@ -31,15 +31,16 @@ def one_night(rng, settings, skipped=0.0):
     )
     scores = 1 - pool.max(axis=1)
     batches = [(pool[part].T, scores[part], np.zeros(1000, bool)) for part in np.split(np.arange(2000), 2)]
-    fitted = fit_to_pool(
-        calibrate(anchors, 3, settings, False, ()), conformity[labels >= 0], settings, batches
-    )
-    decided = decide(fitted, pool.T, pool.argmax(axis=1), scores)
+    fit = PoolFit(calibrate(anchors, 3, settings, False, ()), conformity[labels >= 0], settings)
+    for batch in batches:
+        fit.add(*batch)
+    fitted = fit.calibration()
+    decided = decide([fitted], pool.T, pool.argmax(axis=1), scores)
     missed = 2000 - (decided.members == np.repeat(truth, np.diff(decided.offsets))).sum()
     sets = night.Conformal.model_construct(alpha=0.1, sets=settings.sets, level=fitted.capped_level)
     if cap := settings.max_mean_set_size:
         next_up = replace(fitted, quantile=conformity[conformity > fitted.quantile].min())
-        larger = decide(next_up, pool.T, pool.argmax(axis=1), scores)
+        larger = decide([next_up], pool.T, pool.argmax(axis=1), scores)
         assert len(decided.members) <= cap * 2000 < len(larger.members)
     return missed, most_miscovered(sets, labels, 3, 2000, 0, 0.1)
 

@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 
 from cppol.anchors.decisions import decide
-from cppol.anchors.rows import cut_to
+from cppol.anchors.rows import of_version
 from cppol.anchors.thresholds import calibrate
 from cppol.config import Config, Conformal
+from cppol.inputs import Version
 from cppol.records.manifest import Manifest
 from cppol.records.night import Record
-from cppol.scan.levels import fit_to_pool
+from cppol.scan.levels import PoolFit
 from cppol.stats import benjamini_hochberg
 from cppol.verdict.advice import next_action
 from tests.monitors import CLASSES, Site, traffic
@@ -25,9 +26,10 @@ def test_a_catch_all_does_not_count_against_the_cap(sets):
     pool, conformity = rng.dirichlet([1] * 4, 2000), rng.random(900) ** 0.2
     anchors = pd.DataFrame({"label": 0, "predicted": 0, "conformity": conformity, "score": rng.random(900)})
     scores, calibration = 1 - pool[:, :3].max(axis=1), calibrate(anchors, 4, settings, False, (3,))
-    fitted = fit_to_pool(calibration, conformity, settings, [(pool.T, scores, np.zeros(2000, bool))])
+    (fit := PoolFit(calibration, conformity, settings)).add(pool.T, scores, np.zeros(2000, bool))
+    fitted = fit.calibration()
     next_up = type(fitted)(**vars(fitted) | {"quantile": conformity[conformity > fitted.quantile].min()})
-    sizes = [len(decide(one, pool.T, pool.argmax(axis=1), scores).members) for one in (fitted, next_up)]
+    sizes = [len(decide([one], pool.T, pool.argmax(axis=1), scores).members) for one in (fitted, next_up)]
     assert sizes[0] <= 1.1 * 2000 < sizes[1]
 
 
@@ -54,9 +56,11 @@ def test_flags_use_the_scores_of_the_rows_as_they_are_cut(tmp_path):
 
 def test_a_stored_anchor_that_a_shorter_log_shows_as_catch_all_scores_as_the_pool_does():
     rows = pd.DataFrame({"label": [0, 0], "predicted": [0, 4], "conformity": 0.7, "score": 0.7})
-    config = Config(name="-", data={"anchor_sampling": "random"})
-    assert cut_to(1, rows, 3, config, (4,))["score"].tolist() == [0.7, 1]
-    assert cut_to(2, rows, 3, config, (4,))["score"].tolist() == [0.7, 0.7]
+    config = Config(name="-", data={"anchor_sampling": "random", "columns": {"catch_all": [CLASSES[4]]}})
+    version = Version("", tuple(CLASSES), tuple(CLASSES), (), "")
+    rows = rows.assign(version=version.key, logged=3)
+    assert of_version(rows, version, 1, config)["score"].tolist() == [0.7, 1]
+    assert of_version(rows, version, 2, config)["score"].tolist() == [0.7, 0.7]
 
 
 @pytest.fixture(scope="module")

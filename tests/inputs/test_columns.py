@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from cppol.errors import InputError
-from cppol.inputs import count_rows, narrowed, read_batches, split
+from cppol.inputs import split, survey
 from tests.inputs.support import DAY, config_of, read_file, read_night
 
 METRIC = {"estimates": {"metrics": {"cost": {"column": "cost", "predicted": "guess", "bounds": [0, 2000]}}}}
@@ -90,10 +90,11 @@ def test_every_field_loses_the_same_bad_rows(tmp_path):
     assert read.batches[0].embeddings.tolist() == [[1, 2], [3, 4]]
 
 
-def test_another_models_rows_are_counted_and_not_checked(tmp_path):
-    read = read_file(tmp_path, "id,model,p_a,p_b\n1,v2,1,0\n2,v1,9,\n3,,1,0\n4,v2 ,0,1\n", model="v2")
-    assert (read.ids, read.rejected, read.batches[0].other_model) == (["1", "3", "4"], [], 1)
-    assert count_rows(read.checked_files[0], config_of(), DAY).models == {"v2": 2, "v1": 1, None: 1}
+def test_each_row_has_the_version_that_it_names(tmp_path):
+    read = read_file(tmp_path, "id,model,p_a,p_b\n1,v2,1,0\n2,v1,9,\n3,,1,0\n4,v2 ,0,1\n")
+    assert (read.ids, [bad.id for bad in read.rejected]) == (["1", "3", "4"], ["2"])
+    assert read.batches[0].names(slice(None)).tolist() == ["v2", "", "v2"]
+    assert survey(read.checked_files[0], config_of(), DAY).models == {"v2", "v1", ""}
 
 
 def test_a_hive_folder_gives_a_column(tmp_path):
@@ -103,7 +104,7 @@ def test_a_hive_folder_gives_a_column(tmp_path):
     config = config_of(estimates={"segment": "region"})
     read = read_night(tmp_path, config)
     assert read.texts("segments") == ["eu"]
-    assert count_rows(read.checked_files[0], config, DAY).models == {"v:2": 1}
+    assert survey(read.checked_files[0], config, DAY).models == {"v:2"}
 
 
 def test_shards_cover_the_row_groups_and_pickle(tmp_path):
@@ -111,7 +112,7 @@ def test_shards_cover_the_row_groups_and_pickle(tmp_path):
     shards = split(checked, 1500)
     assert [shard.rows for shard in shards] == [2000, 2000, 500]
     assert pickle.loads(pickle.dumps(shards)) == shards
-    assert count_rows(checked, config_of(), DAY).models == {None: 4500}
+    assert survey(checked, config_of(), DAY).models == {""}
 
 
 @pytest.mark.parametrize("content", ["id,p_a,p_b\n\n", table(id=pa.array([], pa.string()))])
@@ -123,11 +124,8 @@ def test_a_file_with_no_rows_says_so(tmp_path, content):
 TWO_MODELS = "id,model,p_a,p_b,p_c\n1,old,0.25,0.75,\n2,new,0.25,0.25,0.5\n3,broken,0.25,0.25,\n"
 
 
-@pytest.mark.parametrize(
-    ("model", "probabilities"), [("old", [[0.25, 0.75]]), ("new", [[0.25, 0.25, 0.5]]), ("broken", [])]
-)
 @pytest.mark.parametrize("in_a_map", [False, True])
-def test_models_with_different_classes_in_one_file(tmp_path, model, probabilities, in_a_map):
+def test_models_with_different_classes_in_one_file(tmp_path, in_a_map):
     content, columns = TWO_MODELS, {}
     if in_a_map:
         rows = pd.read_csv(io.StringIO(content), index_col=["id", "model"]).rename(
@@ -135,8 +133,7 @@ def test_models_with_different_classes_in_one_file(tmp_path, model, probabilitie
         )
         content = rows.apply(lambda row: row.dropna().to_json(), axis=1).rename("p").to_csv()
         columns = {"probabilities": "p"}
-    config = config_of({"columns": columns})
-    checked = narrowed(read_file(tmp_path, content, columns=columns).checked_files[0], config, DAY, model)
-    (batch,) = read_batches(split(checked, 10)[0], config, DAY, model=model)
-    assert (batch.probabilities.T.tolist(), len(batch.rejected)) == (probabilities, model == "broken")
-    assert checked.class_key == ("a", "b", "c")[: 2 if model == "old" else 3]
+    read = read_file(tmp_path, content, columns=columns)
+    found = [(batch.ids.to_pylist(), batch.classes, batch.probabilities.T.tolist()) for batch in read.batches]
+    assert found == [(["1"], ("a", "b"), [[0.25, 0.75]]), (["2"], ("a", "b", "c"), [[0.25, 0.25, 0.5]])]
+    assert [bad.id for bad in read.rejected] == ["3"]

@@ -23,7 +23,7 @@ def assert_reads_back(folder, rng, classes, **form):
         read = read_night(folder, config, role, float32=True)
         assert read.rejected == []
         assert read.ids == list(frame["id"])
-        assert len({(checked.classes, checked.class_key) for checked in read.checked_files}) == 1
+        assert len({(checked.classes, checked.layout.keys) for checked in read.checked_files}) == 1
         assert sorted(read.classes) == sorted(classes)
         np.testing.assert_array_equal(
             read.probabilities, frame[[f"p_{c}" for c in read.classes]], strict=True

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from cppol.inputs import Shard, count_rows, find_files, inspect, read_batches, rows_in
+from cppol.inputs import Shard, find_files, inspect, read_batches, rows_in, survey
 from cppol.inputs.formats.where import in_partition
 from cppol.inputs.repeats import without_repeats
 from cppol.labels.returned import read_answers
@@ -41,11 +41,11 @@ def test_the_counts_of_a_shared_table_add_up(tmp_path, form):
     rows += [("credit cards", today, "v1"), ("credit cards", pd.NaT, "v1")]
     write(tmp_path / f"t.{form}", pd.DataFrame(rows, columns=["app", "at", "model"]).assign(id=range(16)))
     config = config_of({"pools": "t.*", "where": {"app": "credit cards"}, "columns": {"timestamp": "at"}})
-    read = read_night(tmp_path, config, model="v2")
-    assert (read.ids, len(read.rejected)) == (["8", "9"], 1)
-    assert left_out(read.batches) == {"where": 5, "other_night": 4, "where_blank": 3, "other_model": 1}
-    counts = count_rows(read.checked_files[0], config, DAY)
-    assert counts.models.total() + counts.left_out.total() + counts.unplaced == 16
+    read = read_night(tmp_path, config)
+    assert (read.ids, len(read.rejected)) == (["8", "9", "14"], 1)
+    assert left_out(read.batches) == {"where": 5, "other_night": 4, "where_blank": 3}
+    counts = survey(read.checked_files[0], config, DAY)
+    assert 3 + counts.left_out.total() + counts.unplaced == 16
     assert rows_in(read.checked_files[0].file, config) == 16
 
 
@@ -60,7 +60,7 @@ def nights(folder, config, days):
         near = [night + dt.timedelta(step) for step in (0, -1, 1)]
         files = find_files(open_folder(str(folder)), config.data.pools, near)
         checked = [inspect(file, config, "pool") for day in near for file in files[day]]
-        checked = without_repeats(checked, config, night, None)
+        checked = without_repeats(checked, config, night)
         yield [batch for one in checked for batch in read_batches(Shard(one, one.rows), config, night)]
 
 

@@ -54,4 +54,4 @@ def test_a_class_named_consumer_is_not_taken_for_a_wrong_sum(tmp_path):
     site.add_day(1, anchors=100, pool=200)
     other = traffic(np.random.default_rng(0), 100, classes=["consumer", *CLASSES[:2]], prefix="other")
     site.write_anchors(1, other.assign(p_consumer=other["p_consumer"].mask(other.index < 5)), "other")
-    assert any("other.parquet has other classes" in warning for warning in site.run(1)["warnings"])
+    assert any("or one with other classes" in warning for warning in site.run(1)["warnings"])

@@ -132,7 +132,7 @@ def test_all_probabilities_in_one_cell(tmp_path, cell):
 )
 def test_numbers_and_headers_as_typed(tmp_path, text, columns):
     read = read_file(tmp_path, text, columns=columns)
-    assert (read.checked_files[0].class_key, read.probabilities.tolist()) == (("a", "b"), [[0.25, 0.75]])
+    assert (read.checked_files[0].layout.keys, read.probabilities.tolist()) == (("a", "b"), [[0.25, 0.75]])
 
 
 def test_class_keys(tmp_path):
@@ -140,7 +140,7 @@ def test_class_keys(tmp_path):
         return (
             read_file(tmp_path, ",".join(["id", *(f"p_{name}" for name in classes)]))
             .checked_files[0]
-            .class_key
+            .layout.keys
         )
 
     assert key("1", "10", "2") == ("1", "2", "10")

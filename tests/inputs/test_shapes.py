@@ -74,7 +74,10 @@ class Night:
         batches = [batch for shard in prepared.pool.shards() for batch in read_batches(shard, config, DAY)]
         self.rejected = [bad for batch in batches for bad in batch.rejected] + prepared.anchors.rejected
         self.ids = [row for batch in batches for row in batch.ids.to_pylist()]
-        self.classes, self.values = prepared.pool.classes, np.hstack([it.probabilities for it in batches]).T
+        self.classes, self.values = (
+            prepared.pool.versions[0].classes,
+            np.hstack([it.probabilities for it in batches]).T,
+        )
         anchors = prepared.anchors.rows.set_index("id")
         self.codes = anchors["label"].loc[[row for row in self.ids if row in anchors.index]].tolist()
         return self

@@ -200,31 +200,13 @@ def test_accuracy_and_coverage_rules(tmp_path, policy, verdict):
     assert site.run(1)["verdict"] == verdict
 
 
-def test_a_pool_of_two_models_is_measured_on_the_larger(tmp_path, rng):
-    site = Site(tmp_path, "random")
-    site.write_anchors(1, traffic(rng, 600).assign(model=["new", "new", "old"] * 200))
-    site.write_pool(
-        1,
-        pd.concat(
-            [traffic(rng, 900).assign(model="new"), traffic(rng, 400, 1, prefix="o").assign(model="old")]
-        ),
-    )
-    record = site.run(1)
-    assert (record["rows"]["pool"], record["rows"]["calibration"], record["model"]["name"]) == (
-        900,
-        400,
-        "new",
-    )
-    assert "400 rows that another model scored" in record["reason"]
-
-
-def test_a_changed_class_list_starts_a_new_window_and_epoch_and_carries_nothing(tmp_path, rng):
+def test_a_changed_class_list_starts_a_new_calibration_and_epoch(tmp_path, rng):
     site = Site(tmp_path, "random")
     site.add_day(1)
     site.write_pool(2, traffic(rng, 1000, classes=[*CLASSES, "crypto"]))
     assert site.run(1)["verdict"] == "ok"
     record = site.run(2)
-    assert (record["verdict"], record["rows"]["calibration"]) == ("undecided", 0)
+    assert (record["verdict"], record["rows"]["calibration"]) == ("ok", 0)
     assert record["novel_mass"]["epoch_start"] == str(day(2))
     assert not any(record["novel_mass"]["label_free"].values())
 

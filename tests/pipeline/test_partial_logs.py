@@ -144,7 +144,7 @@ def test_names_alone_prove_nothing_by_copied_or_repeated_anchors(tmp_path):
 @pytest.mark.parametrize(
     ("columns", "spoil", "cause"),
     [
-        (TOP_ONE | {"classes": CLASSES[1:]}, top_one, "data.columns.classes lacks, such as 'billing'"),
+        (TOP_ONE | {"classes": CLASSES[1:]}, top_one, "the model's list lacks, such as 'billing'"),
         (TOP_ONE, lambda frame: top_one(frame).eval("confidence = confidence * 100"), "percentages"),
         (TOP_ONE, lambda frame: top_one(frame).assign(confidence=np.nan), "no probability"),
         (TOP_ONE, name_only, "data.columns.confidence"),

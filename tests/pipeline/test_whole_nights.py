@@ -66,14 +66,11 @@ def test_a_class_named_other_allows_no_ok_until_catch_all_is_set(site, rng):
     assert site.run(1)["verdict"] == "ok"
 
 
-def test_rows_of_another_model_allow_no_ok_until_vouched_for(site, rng):
+def test_anchors_of_one_version_clear_no_night_that_has_another(site, rng):
     site.add_day(1, pool=1000, anchors=200, model="v1")
     site.write_pool(1, traffic(rng, 600, 0.5, prefix="new").assign(model="v2"), "canary")
     record = site.run(1)
-    assert (record["verdict"], record["rows"]["read"]) == ("undecided", 1600)
-    assert record["rows"]["left_out"] == {"other_model": 600}
-    site.configure(data={"vouch": ["other models need no verdict"]})
-    assert site.run(1)["verdict"] == "ok"
+    assert (record["verdict"], record["rows"]["pool"], record["rows"]["left_out"]) == ("undecided", 1600, {})
 
 
 def test_an_ok_does_not_carry_to_other_traffic(site, rng):

@@ -49,7 +49,7 @@ def test_a_request_that_was_called_off_pays_only_for_its_answers():
 )
 def test_a_setting_that_cannot_hold_the_sample_comes_with_one_that_can(tmp_path, labeling, policy, remedy):
     config = Config(name="m", data={"anchor_sampling": "random"}, labeling=labeling, policy=policy)
-    lines = forecast(Store.open(open_folder(str(tmp_path))), config, None, None)
+    lines = forecast(Store.open(open_folder(str(tmp_path))), config, None)
     assert [line[-len(remedy) :] for line in lines if line.startswith("Warning")] == (
         [remedy] if remedy else []
     )

@@ -88,11 +88,6 @@ def test_an_ok_lapses_when_its_window_is_too_old(site):
     assert [site.run(number)["verdict"] for number in (13, 14)] == ["ok", "undecided"]
 
 
-def test_a_new_model_starts_a_new_window(site):
-    record = next_day(site, 10, model="v2")
-    assert (record["verdict"], record["requests"][0]["rows"] > 150) == ("undecided", True)
-
-
 def test_contrary_answers_withdraw_the_ok_and_an_audit_proves_the_breach(site):
     assert next_day(site, 10, 0.25, visible=False)["verdict"] == "ok"
     site.hand_in(

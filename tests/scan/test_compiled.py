@@ -38,7 +38,7 @@ def test_the_scan_decides_as_the_library_does(classes, rows, quantile, method, k
     best = extremes(table.T)
     scores = 1 - best.top.astype(np.float64)
     calibration = Calibration(np.sort(scores[:50]), method, quantile, 0.5, np.zeros(0), np.array([0.2, 0.6]))
-    found = decide(calibration, table.T, best.predicted, scores)
+    found = decide([calibration], table.T, best.predicted, scores)
     expected = prediction_sets(table, quantile, 0.5, method=method)
     assert best.predicted.tolist() == table.argmax(axis=1).tolist()
     np.testing.assert_array_equal(found.members, np.nonzero(expected.sets)[1])
@@ -100,12 +100,12 @@ def test_a_scans_counts_are_those_of_its_rows(tmp_path, monkeypatch):
         rows[~rows["anchor"]],
         night.scanned_anchors.query("label >= 0")["score"],
     )
-    stored = read_frame(site.folder, f"{night.stored.path}/cells.parquet")
+    stored = read_frame(site.folder, f"{night.stored.path}/cells.parquet").drop(columns="model")
     assert stored.equals(reference.cells_of(rows, scan.classes))
-    assert list(scan.rank_counts) == rank_counts(anchors, free["score"]).tolist()
-    assert list(scan.group_sizes) == [(free["predicted"] == name).sum() for name in scan.classes]
-    assert scan.novel_p_value == free["p_value"][free["decision"] == "novel"].max()
-    assert scan.novel_anchors == (rows["anchor"] & (rows["decision"] == "novel")).sum() > 0
+    assert list(scan.models[0].rank_counts) == rank_counts(anchors, free["score"]).tolist()
+    assert list(scan.models[0].group_sizes) == [(free["predicted"] == name).sum() for name in scan.classes]
+    assert scan.models[0].novel_p_value == free["p_value"][free["decision"] == "novel"].max()
+    assert scan.models[0].novel_anchors == (rows["anchor"] & (rows["decision"] == "novel")).sum() > 0
     assert [count for _, count in scan.above] == [(free["score"] > score).sum() for score, _ in scan.above]
     assert len(scan.above) > 3
 

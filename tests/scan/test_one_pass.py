@@ -33,27 +33,25 @@ def test_models_shown_text_epochs_and_duplicates_need_no_second_pass(tmp_path, r
         rows_read.clear()
         record = site.run(number)
         assert 20_000 < rows_read["pools"] < 25_000  # the first rows are looked at beforehand
-        assert (record["rows"]["pool"], record["rows"]["other_model"]) == (15_000, 5000)
+        assert [line["rows"] for line in record["models"]] == [15_000, 5000]
     assert site.filled(site.requests("audit")[0])["text"].all()
     assert not [path for path in site.files("results/nights/") if "keys-" in path]
 
 
 @pytest.mark.parametrize("first", [("v0", 2500), ("v1", 4000), ("", 2500)], ids=str)
-@pytest.mark.parametrize("broken", [False, True])
-def test_first_rows_that_mislead_give_the_same_night_as_shuffled_ones(tmp_path, first, broken):
+def test_a_version_that_comes_late_in_the_file_is_read_in_the_same_pass(tmp_path, first, rows_read):
     rng, (name, count), records = np.random.default_rng(0), first, []
     anchors, pool = traffic(rng, 300, prefix="anchor").assign(model="v1"), traffic(rng, 6000, 0.1)
     pool["model"] = [name] * count + ["v1" if name != "v1" else "v0"] * (6000 - count)
-    if broken:
-        pool.loc[pool["model"] == "v0", "p_billing"] = np.nan
     for folder, rows in (("sorted", pool), ("shuffled", pool.sample(frac=1, random_state=0))):
         site = Site(tmp_path / folder, labeling={"monthly_budget": 0})
         site.write_anchors(1, anchors)
         site.write_pool(1, rows)
-        records.append({key: site.run(1)[key] for key in ("model", "rows", "conformal", "novel_mass")})
+        rows_read.clear()
+        records.append(site.run(1))
+        assert rows_read["pools"] < 9000
     assert records[0] == records[1]
-    assert records[0]["model"]["name"] == "v1"
-    assert records[0]["rows"]["other_model"] == (pool["model"] == "v0").sum()
+    assert [line["calibration"] for line in records[0]["models"]] == [300, 0]
 
 
 @pytest.mark.parametrize("repeated", [0, 333, 899])

@@ -61,10 +61,9 @@ def night(tmp_path_factory):
         earlier = [
             Brief.of(measures(number, *before)).but(scores_refuted_on=refuted) for number in range(1, TONIGHT)
         ]
-        earlier[-1] = earlier[-1].but(windows={"novel_mass": window(*was)} if was else {})
         if rose:
             earlier[-1] = Brief.of(measures(TONIGHT - 1, rose, 0))
-        evidence = {"novel_mass": RuleEvidence(windows, counts)}
+        evidence = {"novel_mass": RuleEvidence(windows, counts, stood=[window(*was)] if was else [])}
         return judge(measures(TONIGHT, exact, mix, drifted), evidence, earlier, holds, config)
 
     return make

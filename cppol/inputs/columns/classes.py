@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -57,23 +58,40 @@ def _one_number(column: pa.Array, decimal_comma: bool) -> Reals:
     return bare if np.isfinite(bare).any() else nested.vectors(nested.unwrapped(column), 1)[0][:, 0]
 
 
-def find_classes(table: Table, headers: Headers, settings: Columns, taken: set[str]) -> ClassLayout:
-    """An empty layout if the file has no probabilities."""
+def find_classes(
+    table: Table, headers: Headers, settings: Columns, others: Collection[Sequence[str]], taken: set[str]
+) -> ClassLayout:
+    """An empty layout if the file has no probabilities. `others` are the class lists of named versions."""
     if settings.probabilities:
         column = headers.find(settings.probabilities)
-        return _in_one_column(table, headers, column, settings) if column else ClassLayout()
+        return _in_one_column(table, headers, column, settings, others) if column else ClassLayout()
     prefix, suffix = settings.prefix, settings.suffix
     found = [it for it in headers.between(prefix, suffix, taken) if it[0] not in settings.ignore]
-    if settings.classes and any(headers.find(prefix + name + suffix) for name in settings.classes):
-        key = "data.columns.classes"
-        found = [(trimmed(n), headers.require(prefix + n + suffix, key)) for n in settings.classes]
-    elif settings.classes:
-        found = []
+    if settings.classes:
+        listed = dict.fromkeys(map(trimmed, chain(settings.classes, *others)))
+        found = [(name, column) for name in listed if (column := headers.find(prefix + name + suffix))]
     if not found:
         return ClassLayout()
     names, keys, order = sorted_classes(table, [name for name, _ in found])
     columns = tuple(found[place][1] for place in order)
     return ClassLayout(names, keys, columns, None, any(map(table.is_float32, columns)))
+
+
+def with_classes(layout: ClassLayout, table: Table, settings: Columns) -> ClassLayout:
+    """A file's layout, for a version with the classes that these settings list."""
+    if not settings.partial and settings.probabilities and layout.places is None:
+        return layout  # each row names its classes
+    listed = settings.all_classes if settings.partial else list(map(trimmed, settings.classes))
+    names, keys, order = sorted_classes(table, listed)
+    layout, headers = replace(layout, names=names, keys=keys), Headers(table)
+    if settings.outputs:
+        return layout if settings.partial else replace(layout, places=order)
+    wanted = [settings.prefix + name + settings.suffix for name in names]
+    if not settings.partial:
+        return replace(layout, columns=tuple(headers.require(it, "data.columns.classes") for it in wanted))
+    # An export may have no column for a class that was never among the best.
+    found = {at: column for at, name in enumerate(wanted) if (column := headers.find(name))}
+    return replace(layout, columns=tuple(found.values()), places=tuple(found)) if found else layout
 
 
 def of_one_column(table: Table, headers: Headers, column: str, settings: Columns) -> ClassLayout:
@@ -86,7 +104,9 @@ def of_one_column(table: Table, headers: Headers, column: str, settings: Columns
     )
 
 
-def _in_one_column(table: Table, headers: Headers, column: str, settings: Columns) -> ClassLayout:
+def _in_one_column(
+    table: Table, headers: Headers, column: str, settings: Columns, others: Collection[Sequence[str]]
+) -> ClassLayout:
     layout = of_one_column(table, headers, column, settings)
     where = f"{table.file.name}: the column {column!r}"
     cells = table.head(layout.sources)
@@ -96,7 +116,9 @@ def _in_one_column(table: Table, headers: Headers, column: str, settings: Column
         layout = replace(layout, binary=True)
     head = layout.unwrapped(cells)
     width = nested.usual_width(head)
-    if width and width != len(settings.classes):
+    fitting = next((one for one in (settings.classes, *others) if len(one) == width), None)
+    settings = settings.listing(fitting) if width and fitting else settings
+    if width and not fitting:
         raise InputError(
             f"{where} holds lists of {width:,} numbers, and data.columns.classes names "
             f"{len(settings.classes):,} classes. Name each class of the model there, in the lists' order. "

@@ -105,8 +105,9 @@ def read_partial(
         examples = quoted(listed((names[code] for code in np.unique(codes[strange])), 3))
         rejects.add(
             rows_with(strange),
-            f"{source!r} names a class that data.columns.classes lacks, such as {examples}: list all of the "
-            f"model's classes there, or, for a fallback or an answer outside the list, {_CATCH_ALL}",
+            f"{source!r} names a class that the model's list lacks, such as {examples}: list all of its "
+            "classes in data.columns.classes, or in data.models for a version that has run before, or, "
+            f"for a fallback or an answer outside the list, {_CATCH_ALL}",
         )
     rejects.add(
         rows_with(np.isnan(values)) | ((counts == 0) & ~silent),

@@ -34,7 +34,6 @@ class LeftOut(StrEnum):
     NO_NIGHT = auto()  # its timestamp is over a day from its path's date, so no night reads it from there
     WHERE_BLANK = auto()  # it may be this monitor's
     REPEAT = auto()
-    OTHER_MODEL = auto()
     TOTALS = auto()  # a spreadsheet's row of totals
 
 

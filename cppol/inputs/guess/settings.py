@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from cppol.config.data import UNDECIDED
 from cppol.config.patterns import has_date
 from cppol.errors import InputError
 from cppol.inputs.columns import timestamps
@@ -32,6 +33,8 @@ _LABELS = (
 )
 _LABELS_OR_PREDICTIONS = ("class", "category", "intent")  # labels only in a file that is given as anchors
 _MODELS = ("model", "model_version", "model_name", "model_id")
+# As in v2, intents-v1.3, 7, 1.4.0, a date or a commit.
+_VERSION = re.compile(r"(^|[\W_])v\d|^\d[\d.]*$|\d\.\d+\.\d|20\d\d-?\d\d-?\d\d|\b[0-9a-f]{7,}$")
 _TIMES = re.compile(r"(.*[_ ])?(timestamp|time|ts|date|datetime|dt|day|at)")
 # Of the prediction, unlike a signup_date.
 _EVENT = (
@@ -115,10 +118,16 @@ def _named_columns(samples: dict[str, Sample], said: list[str]) -> dict[str, str
     if anchors := samples.get("anchors"):
         columns["label"] = _label(anchors, samples.get("pools"), row_id)
     if model := first.first(_MODELS):
-        columns["model"] = model
-    said += [
-        f"The {key} is in the column {name!r}." for key, name in columns.items() if name and key != "label"
-    ]
+        values = list(dict.fromkeys(first.words(model)))
+        is_clear = len(values) < 2 or "version" in folded(model) or all(map(_VERSION.search, values))
+        columns["model"] = model if is_clear else UNDECIDED
+        if not is_clear:
+            said.append(
+                f"The column {model!r} holds {listed(values, 3)}. Are those versions of your model? If so, "
+                f'set data.columns.model = "{model}"; if not, set it to "".'
+            )
+    named = {key: name for key, name in columns.items() if key != "label" and name not in ("", UNDECIDED)}
+    said += [f"The {key} is in the column {name!r}." for key, name in named.items()]
     said += [] if row_id else ["No column looks like an id (data.columns.id), so rows go by their numbers."]
     return columns
 
