@@ -21,6 +21,7 @@ SECTIONS = (
     "ppi",
     "fits",
     "replays",
+    "releases",
     "candidates",
     "summaries",
     "topics",
