@@ -24,7 +24,6 @@ from cppol.inputs.formats.table import Selection
 from cppol.inputs.pool import inspect_pool
 from cppol.labels.sheets import spreadsheet_safe
 from cppol.quality import set_aside
-from cppol.records.base import digest
 from cppol.records.night import Model
 from cppol.records.row_keys import id_keys
 from cppol.stats.results import Floats
@@ -42,12 +41,6 @@ class CandidateOutputs:
     outputs: pd.DataFrame  # `_LINES`, with the index of the labeled rows that the file has
     answers: pd.DataFrame  # for every row: id_key, row, top and night, which is NaT if none can be read
     file: str
-
-    @property
-    def key(self) -> str:
-        """The same for any file that gives the same answers, in any order."""
-        lines = pd.util.hash_pandas_object(self.answers[["id_key", "night", "top"]], index=False)
-        return digest(self.classes, int(lines.to_numpy().sum()))
 
 
 def read_candidate(

@@ -16,13 +16,14 @@ from cppol.compare.rows import Judge, Unseen, labeled_rows
 from cppol.compare.traffic import UnseenSample
 from cppol.compare.trial import Trial
 from cppol.config import Config
-from cppol.errors import DamagedStoreError, InputError
+from cppol.errors import InputError
 from cppol.evidence.night import StoredNight
 from cppol.evidence.spans import together
 from cppol.inputs.formats.header import listed
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.estimates import Estimate
 from cppol.store.store import Store
+from cppol.summary.periods import readable_nights, served
 
 _COMMONEST = 10
 _SHEETS_TRIED = 12  # a file is matched against the trials of so many of the newest
@@ -42,7 +43,10 @@ def compare(
     calibrate: bool = False,
     ask: bool = False,
 ) -> tuple[Comparison, Store]:
-    """The present model is that of `last`. `calibrate` and `ask` change the store, uncommitted."""
+    """The present model is the largest version of `last`. They are compared on its rows.
+
+    `calibrate` and `ask` change the store, uncommitted.
+    """
     record, notes, unseen = store.record(last), list[str](), Unseen(unseen_from)
 
     def start_for(end: dt.date) -> dt.date:
@@ -52,15 +56,13 @@ def compare(
 
     if (start := start_for(record.date)) > record.date:
         raise InputError(f"No night is stored from {start} to {record.date}. See `cppol status`.")
-    nights, tonight = (
-        list(_nights(store, config, record.date, notes)),
-        StoredNight.of(store, config, record.date),
-    )
-    failed = [night.date for night in nights if night.date >= start and night.date in store.manifest.failures]
-    notes += [f"The traffic of {date} is left out: its last run failed." for date in failed]
-    recent = [night for night in nights if night.date >= start and night.date not in failed]
+    tonight = StoredNight.of(store, config, record.date)
+    present = tonight.scan.models[0]
+    briefs = [one for one in store.manifest.briefs(last=record.date) if present.key in served([one])]
+    nights = readable_nights(store, config, briefs, notes)
+    recent = [night for night in nights if night.date >= start]
     uniform = {night.date: calibration.uniform_rows(night) for night in recent if calibrate}
-    labeled = labeled_rows(nights, unseen, config, uniform)
+    labeled = labeled_rows(nights, present.name, unseen, config, uniform)
     wanted = labeled[labeled["unseen"]]
     candidate = read_candidate(location, config, wanted, classes, scores=calibrate, every_row=ask)
     key_to = cache(lambda end: trials.trial_key(store, candidate, start_for(end), end, unseen))
@@ -73,9 +75,11 @@ def compare(
         return again(store, config, location, last=own[-1].night, ask=ask)
     if asked and not own and asked[-1].night >= start:
         notes.append(f"{asked[-1].sheet} was for other answers or flags, so its trial does not go on here.")
-    judge, trial, kept = Judge(tonight.classes, config.class_index(candidate.classes)), None, None
+    judge, trial, kept = Judge(*map(config.class_index, (present.classes, candidate.classes))), None, None
     if ask or own:
-        trial = trials.trial_of(store, config, recent, key_to(record.date), candidate, judge, labeled, unseen)
+        trial = trials.trial_of(
+            store, config, recent, present.name, key_to(record.date), candidate, judge, labeled, unseen
+        )
         recent = trial.nights
     elif len(wanted) and not len(candidate.outputs):
         raise InputError(
@@ -90,10 +94,11 @@ def compare(
         kept = (anchors["truth"] >= 0).sum()
 
     rows = rows[rows["label"] != GAP]
-    period = together(store, config, recent, anchors=False)
+    period = together(store, config, recent, anchors=False, version=present.name)
     samples, about = (period.samples, f"traffic like {period.about}") if period else ((), "no traffic")
     drawn = UnseenSample(samples, rows, unseen, config.novel_mass.delta, about)
-    sizes = trial.sizes if trial else {sample.date: sample.pool for sample in samples}
+    lines = served(briefs)[present.key]
+    sizes = trial.sizes if trial else {sample.date: lines[sample.date].rows for sample in samples}
     difference = trial.difference(config.novel_mass.delta) if trial else drawn.accuracy_difference()
     verdict, reason = _verdict(difference, trial)
     action = _ADVICE if verdict == "undecided" and not trial else ""
@@ -119,20 +124,6 @@ def compare(
         notes=(),
     )
     return found.but(notes=(*notes, *_notes(found, config, bool(classes)))), store
-
-
-def _nights(store: Store, config: Config, last: dt.date, notes: list[str]) -> Iterator[StoredNight]:
-    """The present model's."""
-    manifest = store.manifest
-    for brief in manifest.briefs(last=last):
-        if brief.model.key == manifest.nights[last].brief.model.key:
-            try:
-                night = StoredNight.of(store, config, brief.date)
-                night.check_readable()
-            except DamagedStoreError as error:
-                notes.append(f"{brief.date} is left out: {error}")
-            else:
-                yield night
 
 
 def _counts(rows: pd.DataFrame) -> Counts:

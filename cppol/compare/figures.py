@@ -6,6 +6,7 @@ from typing import Literal
 from cppol.records.base import Frozen
 from cppol.records.estimates import Estimate
 from cppol.records.night import Model
+from cppol.summary.figures import ModelFigures
 
 Verdict = Literal["better", "worse", "undecided"]
 
@@ -55,6 +56,16 @@ class TrialCounts(Frozen):
     fixed: int  # among the labeled ones of those
     broken: int
     sheets: tuple[str, ...]
+
+
+class VersionComparison(Frozen):
+    """Of two versions that have both served, each by its own rows."""
+
+    verdict: Verdict
+    reason: str
+    present: ModelFigures  # each interval has half of δ
+    candidate: ModelFigures
+    notes: tuple[str, ...]
 
 
 class Comparison(Frozen):

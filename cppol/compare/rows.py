@@ -33,9 +33,13 @@ class Unseen:
 
 
 def labeled_rows(
-    nights: Sequence[StoredNight], unseen: Unseen, config: Config, also: Mapping[dt.date, Sequence[RowKey]]
+    nights: Sequence[StoredNight],
+    version: str,
+    unseen: Unseen,
+    config: Config,
+    also: Mapping[dt.date, Sequence[RowKey]],
 ) -> pd.DataFrame:
-    """Each row with a usable answer, and as gaps those of `also` that have none. Beside `_KINDS` it has:
+    """The version's rows with an answer, and as gaps those of `also` with none. Beside `_KINDS` it has:
 
     - unseen
     - again: an earlier night has the same row
@@ -47,14 +51,17 @@ def labeled_rows(
         for night in nights
         for row in night.labels.usable()
     ]
-    answered, classes = {row[:2] for row in found}, nights[-1].scan.classes if nights else ()
+    answered = {row[:2] for row in found}
     found += [
-        (date, name, confidence, classes[predicted], GAP, "", "")
-        for date, keys in also.items()
-        for name, confidence, predicted in keys
-        if (date, name) not in answered
+        (night.date, name, confidence, night.scan.classes[predicted], GAP, "", "")
+        for night in nights
+        for name, confidence, predicted in also.get(night.date, ())
+        if (night.date, name) not in answered
     ]
     rows = pd.DataFrame(found, columns=list(_KINDS)).astype(_KINDS)
+    for night in (night for night in nights if night.scan.models[1:]):
+        others = (rows["night"] == night.date) & ~rows["id"].isin(night.stored.served_by(version, rows["id"]))
+        rows = rows[~others]
     # After a new export, one id of a night may name two rows, which no candidate's file can tell apart.
     rows = rows.drop_duplicates(["night", "id"], keep=False, ignore_index=True)
     rows["unseen"] = unseen.holds(rows)
@@ -91,16 +98,22 @@ class Judge:
         codes[""] = GAP if self.new else NOVEL_LABEL
         truth = rows["name"].map(codes).mask(rows["label"] == GAP, GAP).to_numpy(np.int64)
         # By name, since an answer may be from a sheet that listed the classes in another order.
-        places = {name: place for place, name in enumerate(self.present.classes)}
-        labels = rows["name"].map(places).fillna(GAP).where(rows["label"] >= 0, rows["label"])
-        was, top = rows["predicted"].map(places).to_numpy(np.float64), rows["top"].to_numpy(np.float64)
+        places = {name: _find(name, self.present) for name in set(rows["name"][rows["label"] >= 0])}
+        labels = rows["name"].map(places).where(rows["label"] >= 0, rows["label"])
+        answers = {name: self.present.find_own(name) for name in set(rows["predicted"])}
+        was, top = rows["predicted"].map(answers).to_numpy(np.float64), rows["top"].to_numpy(np.float64)
         was_right = right(labels.to_numpy(), was, self.present.catch_all)
         is_right = right(truth, top, self.candidate.catch_all)
         # A novel row with no name may be of the new class that the candidate gives it.
         unknown = np.isnan(top) | (rows["label"] == GAP) | ((truth == GAP) & np.isin(top, self.new))
         change = np.where(unknown, np.nan, is_right.astype(np.float64) - was_right)
         return rows.assign(
-            scored=~np.isnan(top), truth=truth, was_right=was_right, is_right=is_right, change=change
+            label=labels.astype(int),
+            scored=~np.isnan(top),
+            truth=truth,
+            was_right=was_right,
+            is_right=is_right,
+            change=change,
         )
 
 

@@ -45,7 +45,7 @@ from cppol.store.tables import read_parts
 _NEGLIGIBLE = 0.005  # no more rows are asked for once the difference is within this of 0
 _FOR_SHARE = 0.1  # of δ, for the share of traffic on which the two differ
 _FEWEST, _MOST = 40, 200  # rows of a first sheet
-_ROWS_TO_TELL = 12  # over the squared share of differing rows that the candidate gives a new class
+_ROWS_TO_TELL = 9  # over the squared share of differing rows that the candidate gives a new class
 _SAME_ROW = ["id", "p"]
 
 
@@ -132,22 +132,23 @@ def trial_of(
     store: Store,
     config: Config,
     nights: Sequence[StoredNight],
+    version: str,
     key: str,
     candidate: CandidateOutputs,
     judge: Judge,
     labeled: pd.DataFrame,
     unseen: Unseen,
 ) -> Trial:
-    """`labeled` is from `labeled_rows`."""
+    """On the rows that `version` served. `labeled` is from `labeled_rows`."""
     if not (nights := [night for night in nights if not night.stored.pruned]):
         raise InputError("--ask needs the rows of a night that has not failed or been pruned.")
-    pools = _scored_rows(store, nights, candidate, key)
+    pools = _scored_rows(store, nights, version, candidate, key)
     sheets = [request for request in store.manifest.requests if request.trial == key]
     earlier = takewhile(lambda request: request.trial != key, store.manifest.requests)
     listed = _among(pools, _listed(store, config, list(earlier)))
     # Without the rest of its night, a row that a sheet picked is no fair draw, even from the holdout.
     scored = pools["night"].map(pools["night"].value_counts())
-    whole = scored == pools["night"].map({night.date: night.scan.rows.pool for night in nights})
+    whole = scored == pools["night"].map({night.date: night.scan.version(version).rows for night in nights})
     left_out = listed.copy()
     left_out[listed] = ~(whole[listed].to_numpy() & unseen.holds(pools[listed]))
     rows = pools[~left_out].drop_duplicates(_SAME_ROW)
@@ -172,15 +173,17 @@ def trial_of(
 
 
 def _scored_rows(
-    store: Store, nights: Sequence[StoredNight], candidate: CandidateOutputs, key: str
+    store: Store, nights: Sequence[StoredNight], version: str, candidate: CandidateOutputs, key: str
 ) -> pd.DataFrame:
     """The pools' rows that the file has, with the candidate's `top` and a random `order`."""
     found = []
     for night in nights:
         own = _answers_for(candidate, night.date)
         known = pa.array(own["id_key"])
-        columns = ["id", "id_key", "confidence", "predicted"]
+        columns = ["id", "id_key", "confidence", "predicted", *(["model"] if night.scan.models[1:] else [])]
         for table in read_parts(store.folder, night.stored.path, night.scan.parts, columns):
+            if night.scan.models[1:]:
+                table = table.filter(pc.equal(table["model"], version))
             table = table.filter(pc.is_in(table["id_key"], known))
             part = table.to_pandas().merge(own.assign(dated=own["night"].notna()), on="id_key")
             order = sample_keys(part["id_key"].to_numpy(), key, night.date, "trial")

@@ -75,11 +75,15 @@ class _Mistakes:
 
 
 class ClassCounts:
-    """Over the period's pools, or one segment of them. Each interval holds on its own."""
+    """Over the period's pools, or one segment or version of them. Each interval holds on its own."""
 
-    def __init__(self, period: PeriodSample, classes: int, segment: str | None = None) -> None:
+    def __init__(
+        self, period: PeriodSample, classes: int, segment: str | None = None, version: str | None = None
+    ) -> None:
         self._period, self._classes = period, classes
         taken, missed = (in_segment(one, segment) for one in (_TAKEN, _MISSED))
+        if version is not None:
+            taken, missed = taken.where("model", version), missed.where("model", version)
         self._taken = _Mistakes(period, taken, lambda rows: rows["predicted"], classes)
         self._missed = _Mistakes(period, missed, lambda rows: rows["label"].clip(ANY_GROUP), classes)
         self.predicted: Floats = np.zeros(classes)

@@ -39,6 +39,11 @@ class Share:
         lower, upper = sorted((turn(self.lower), turn(self.upper)))
         return replace(self, lower=lower, upper=upper, estimate=turn(self.estimate))
 
+    def within(self, other: "Share") -> "Share":
+        """Where both hold."""
+        lower, upper = ordered(other.lower, other.upper, (self.lower, self.upper))
+        return replace(self, lower=lower, upper=upper, estimate=min(max(self.estimate, lower), upper))
+
 
 class Reading:
     """One night's sample of the rows that a quantity is about. Any set of rows has its own clocks."""

@@ -44,6 +44,7 @@ class PeriodSample:
     delta: float
     times: Sequence[float] = ()  # a guess of each first draw's time, which owes nothing to these labels
     stated_delta: float | None = None  # where `delta` is only a share of the figure's own
+    as_window_too: bool = False  # a few evenly sampled nights prove more as a window does
 
     @cached_property
     def about(self) -> str:
@@ -58,6 +59,10 @@ class PeriodSample:
 
     def share(self, quantity: Quantity) -> Share | None:
         """None without a label."""
+        if self.as_window_too:
+            half = replace(self.halved(), as_window_too=False)
+            one, other = half.share(quantity), window_share(self.samples, quantity, half.delta)
+            return one and other and one.within(other)
         if len(self.samples) == 1 and _anchors(self.samples[0]) < _MANY_ANCHORS:
             return window_share(self.samples, quantity, self.delta)
         readings = [Reading(sample, quantity) for sample in self.samples]

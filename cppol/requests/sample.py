@@ -127,8 +127,11 @@ def _ticks(
 ) -> tuple[float, bool]:
     """The base ticks that the rule's newest window should have, and whether that is more than is usual."""
     rule, settings = record.rules[found.rule], config.labeling
-    if rule.verdict == "breach" and not found.hopeful:
-        return outlook("novel_mass", config).aim.ticks, False
+    if rule.verdict == "breach":
+        # More rows cannot clear it until the answers since its first night look healthy.
+        since = [night for night in recent.week if not rule.window or night.date >= rule.window.first]
+        if not (found.hopeful and outlook(found.rule, config, recent.samples(since, found.rule)).hopeful):
+            return outlook("novel_mass", config).aim.ticks, False
     sized = _affordable(found, config)
     usual = sized.aim.ticks
     if not _has_time_to_go_further(store, config):

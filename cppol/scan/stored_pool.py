@@ -1,7 +1,7 @@
 """Questions about single rows, answered from a night's stored predictions."""
 
 import datetime as dt
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -61,6 +61,13 @@ class StoredPool:
                 table = table.filter(pc.equal(table["model"], largest.name))
             counts += count_above(table["score"].to_numpy()[~table["anchor"].to_numpy()], thresholds)
         return list(counts.tolist())
+
+    def served_by(self, version: str, ids: Iterable[str]) -> list[str]:
+        """Those of the ids that this version served, on a night of several. Pruning leaves the sample's."""
+        wanted = pa.array(list(ids), pa.string())
+        tables = [self.candidates] if self.pruned else self._tables(["id", "model"])
+        own = (table["id"].filter(pc.equal(table["model"], version)) for table in tables)
+        return [name for found in own for name in found.filter(pc.is_in(found, wanted)).to_pylist()]
 
     def id_keys(self) -> Iterator[Keys]:
         return (table["id_key"].to_numpy() for table in self._tables(["id_key"]))

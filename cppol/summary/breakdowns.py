@@ -57,9 +57,12 @@ def by_class(period: PeriodSample, classes: Sequence[str], bar: float) -> list[C
     return sorted(found, key=lambda one: (one.recall_at_most if one.weak else 1, -one.predicted_rows))
 
 
-def weak_classes(period: PeriodSample, classes: Sequence[str], bar: float) -> tuple[str, ...]:
+def weak_classes(
+    period: PeriodSample, classes: Sequence[str], bar: float, version: str | None = None
+) -> tuple[str, ...]:
     """Those whose recall is provably below the bar, from the lowest bound."""
-    at_most, catch_all = ClassCounts(period, len(classes)).recalls_at_most(), period.samples[0].catch_all
+    at_most = ClassCounts(period, len(classes), version=version).recalls_at_most()
+    catch_all = period.samples[0].catch_all
     return tuple(
         classes[at] for at in np.argsort(at_most, kind="stable") if at_most[at] < bar and at not in catch_all
     )

@@ -62,12 +62,26 @@ class Labeler(Frozen):
     known_missed: int = 0
 
 
+class ModelFigures(Model):
+    """One version's own rows. Versions that served other nights may have met other traffic."""
+
+    first_night: dt.date
+    last_night: dt.date
+    nights: int
+    rows: int
+    novel_mass: PeriodEstimate | None
+    accuracy: PeriodEstimate | None
+    coverage: PeriodEstimate | None
+    weak_classes: tuple[str, ...]  # as in a period
+
+
 class Period(Frozen):
-    """The stored nights of one model within a week or a month."""
+    """The stored nights of a week or a month. Each row is judged by the version that served it."""
 
     first: dt.date
     last: dt.date
-    model: Model
+    model: Model  # the version with most rows
+    models: tuple[ModelFigures, ...]  # in the order in which they first served
     nights: int
     rows: int
     labels: int  # rows of these nights that the team returned, each counted once

@@ -1,7 +1,8 @@
 """Cuts a monitor's history into periods, and measures each."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from typing import Literal
@@ -12,19 +13,23 @@ from cppol.evidence.metrics import metric_sample, of_metric, scanned_metrics, un
 from cppol.evidence.night import StoredNight
 from cppol.evidence.period import PeriodSample
 from cppol.evidence.quantities import against
-from cppol.evidence.spans import together
+from cppol.evidence.spans import in_one_list, together
 from cppol.evidence.windows import believed
+from cppol.labels.table import labels_of
 from cppol.records.base import RuleName
 from cppol.records.estimates import Estimate, Span
 from cppol.records.history import Brief
+from cppol.records.night import Model, ModelLine
 from cppol.records.rules import RULES, measured_rules
 from cppol.store.store import Store
 from cppol.summary.breakdowns import by_class, by_segment, confusions, sampled_rows, weak_classes
-from cppol.summary.figures import Period, PeriodEstimate, PeriodList
+from cppol.summary.figures import ModelFigures, Period, PeriodEstimate, PeriodList
 from cppol.summary.labelers import by_labeler
 
 Unit = Literal["week", "month"]
+Lines = Mapping[dt.date, ModelLine]  # one version's nights
 MIN_RECALL = 0.8
+_MAIN_RULES = ("novel_mass", "accuracy", "coverage")
 
 
 def summarise(
@@ -37,32 +42,25 @@ def summarise(
     *,
     breakdowns: bool = True,
 ) -> PeriodList:
-    """A period ends with its week or month, or where the model changes. Weeks start on Monday."""
+    """Weeks start on Monday. Without `breakdowns`, a period has only its own figures and its weak classes."""
 
-    def key(brief: Brief) -> tuple[dt.date, str]:
-        days = brief.date.weekday() if unit == "week" else brief.date.day - 1
-        return brief.date - dt.timedelta(days), brief.model.key
+    def key(brief: Brief) -> dt.date:
+        return brief.date - dt.timedelta(brief.date.weekday() if unit == "week" else brief.date.day - 1)
 
     runs = groupby(store.manifest.briefs(first, last), key)
     return PeriodList(
-        periods=tuple(period_of(store, config, list(briefs), min_recall, breakdowns) for _, briefs in runs)
+        periods=tuple(_period(store, config, list(briefs), min_recall, breakdowns) for _, briefs in runs)
     )
 
 
-def period_of(
-    store: Store,
-    config: Config,
-    briefs: Sequence[Brief],
-    min_recall: float = MIN_RECALL,
-    breakdowns: bool = False,
-) -> Period:
-    """The nights are of one model, the oldest first. Without `breakdowns` it only names the weak classes."""
-    first, last, notes, nights, spent = briefs[0].date, briefs[-1].date, [], [], 0
+def readable_nights(
+    store: Store, config: Config, briefs: Sequence[Brief], notes: list[str]
+) -> list[StoredNight]:
+    """The others get a note."""
+    nights = []
     for date in (brief.date for brief in briefs):
         try:
-            night = StoredNight.of(store, config, date)
-            spent += _returned(night)
-            night.check_readable()
+            (night := StoredNight.of(store, config, date)).check_readable()
         except DamagedStoreError as error:
             notes.append(f"{date} is left out: {error}")
             continue
@@ -70,7 +68,54 @@ def period_of(
             notes.append(f"{date} is left out: its last run failed.")
         else:
             nights.append(night)
+    return nights
 
+
+def served(briefs: Sequence[Brief]) -> dict[str, dict[dt.date, ModelLine]]:
+    """Each version's nights, by its key, in the order in which they first served."""
+    found: dict[str, dict[dt.date, ModelLine]] = {}
+    for brief in briefs:
+        for line in brief.models:
+            found.setdefault(line.key, {})[brief.date] = line
+    return found
+
+
+def model_figures(
+    store: Store, config: Config, nights: Sequence[StoredNight], lines: Lines, min_recall: float = MIN_RECALL
+) -> ModelFigures:
+    span, name = (min(lines), max(lines)), lines[max(lines)].name or ""
+    nights, figures, weak = [night for night in nights if night.date in lines], {}, None
+    errors = store.manifest.nights[span[1]].team.allowed_for(config)
+    for rule in _MAIN_RULES:
+        sample = together(store, config, nights, not RULES[rule].uses_sets, name)
+        figures[rule] = _of_rule(sample, rule, span, errors, name)
+        if sample and rule == "accuracy":
+            weak = weak_classes(*in_one_list(sample, nights, config), min_recall, name)
+    return _model(lines, figures, weak or ())
+
+
+def _model(lines: Lines, figures: Mapping[str, PeriodEstimate | None], weak: Sequence[str]) -> ModelFigures:
+    def own(found: PeriodEstimate) -> PeriodEstimate:
+        rows = sum(line.rows for date, line in lines.items() if date not in found.left_out)
+        return found.but(rows=rows, about=f"its rows in {found.about}")
+
+    return ModelFigures(
+        **lines[max(lines)].model_dump(include=set(Model.model_fields)),
+        first_night=min(lines),
+        last_night=max(lines),
+        nights=len(lines),
+        rows=sum(line.rows for line in lines.values()),
+        weak_classes=tuple(weak),
+        **{rule: found and own(found) for rule, found in figures.items()},
+    )
+
+
+def _period(
+    store: Store, config: Config, briefs: Sequence[Brief], min_recall: float, breakdowns: bool
+) -> Period:
+    first, last, notes, versions = briefs[0].date, briefs[-1].date, list[str](), served(briefs)
+    nights = readable_nights(store, config, briefs, notes)
+    spent = sum(_returned(store, config, brief.date) for brief in briefs)
     with_anchors, of_sets = (together(store, config, nights, anchors) for anchors in (True, False))
     samples = {
         rule: of_sets if kind.uses_sets else with_anchors
@@ -79,36 +124,42 @@ def period_of(
     errors = store.manifest.nights[last].team.allowed_for(config)
     figures = {rule: _of_rule(sample, rule, (first, last), errors) for rule, sample in samples.items()}
     metrics = {name: _of_metric(nights, name, (first, last), config) for name in config.estimates.metrics}
-    novel_mass, accuracy, coverage = (figures.pop(rule) for rule in ("novel_mass", "accuracy", "coverage"))
+    main = {rule: figures.pop(rule) for rule in _MAIN_RULES}
+    accuracy, coverage = main["accuracy"], main["coverage"]
     classes, segments, mistakes, weak = [], [], None, None
     if accuracy and with_anchors:
-        names = nights[0].scan.classes
-        weak, mistakes = (
-            weak_classes(with_anchors, names, min_recall),
-            confusions(sampled_rows(with_anchors), names),
-        )
+        listed, names = in_one_list(with_anchors, nights, config)
+        weak, mistakes = weak_classes(listed, names, min_recall), confusions(sampled_rows(listed), names)
         if breakdowns:
-            classes, segments = by_class(with_anchors, names, min_recall), by_segment(samples, names)
+            classes = by_class(listed, names, min_recall)
+            segments = by_segment(samples | {"accuracy": listed}, names)
+        if len({line.class_key for brief in briefs for line in brief.models}) > 1:
+            notes.append(
+                "The versions' classes differ. A row whose version lacked its class counts as novel."
+            )
     if not accuracy:
         notes.append("No row of these nights has a label with a known chance.")
     elif not coverage:
         notes.append("Coverage needs rows that cppol asked for, because anchors set their own night's sets.")
     notes += [f"No random anchor gives the metric {name!r}." for name, found in metrics.items() if not found]
     if accuracy and (errors.labeling.miss_rate or errors.labeling.false_novel_rate):
-        notes.append("Only the whole period's figures allow for the errors of the team.")
+        notes.append("The figures by class and segment do not allow for the errors of the team.")
+    largest = max(versions.values(), key=lambda lines: sum(one.rows for one in lines.values()))
+    models = [_model(largest, main, weak or ())] if breakdowns else []
+    if breakdowns and len(versions) > 1:
+        models = [model_figures(store, config, nights, lines, min_recall) for lines in versions.values()]
     price = config.labeling.price
     return Period(
         first=first,
         last=last,
-        model=briefs[0].model,
+        model=Model(**largest[max(largest)].model_dump(include=set(Model.model_fields))),
+        models=tuple(models),
         nights=len(briefs),
         rows=sum(brief.pool for brief in briefs),
         labels=spent,
         cost=None if price is None else round(spent * price, 6),
         labels_saved=accuracy.labels_saved if accuracy else 0,
-        novel_mass=novel_mass,
-        accuracy=accuracy,
-        coverage=coverage,
+        **main,
         metrics={name: found for name, found in (metrics | figures).items() if found},
         min_recall=min_recall,
         weak_classes=weak or (),
@@ -120,20 +171,26 @@ def period_of(
     )
 
 
-def _returned(night: StoredNight) -> int:
+def _returned(store: Store, config: Config, date: dt.date) -> int:
     """A row that was asked for again counts once, as in the budget."""
-    sheets = night.labels.every_sheet
-    return len(
-        {row for one in sheets for row, item in one.lines(night.date).items() if item.item in one.answers}
-    )
+    with suppress(DamagedStoreError):
+        sheets = labels_of(store, config, date).every_sheet
+        return len(
+            {row for one in sheets for row, item in one.lines(date).items() if item.item in one.answers}
+        )
+    return 0
 
 
 def _of_rule(
-    sample: PeriodSample | None, rule: RuleName, span: tuple[dt.date, dt.date], config: Config
+    sample: PeriodSample | None,
+    rule: RuleName,
+    span: tuple[dt.date, dt.date],
+    config: Config,
+    version: str | None = None,
 ) -> PeriodEstimate | None:
     """It allows for the team's errors, as the config has them."""
-    kind = RULES[rule]
-    if sample is None or (found := sample.estimate(against(rule), sample.about, kind.bad)) is None:
+    kind, quantity = RULES[rule], against(rule) if version is None else against(rule).where("model", version)
+    if sample is None or (found := sample.estimate(quantity, sample.about, kind.bad)) is None:
         return None
     assert found.labels_only is not None
     lower, upper = kind.allowing_for_errors(found.lower, found.upper, config.labeling)

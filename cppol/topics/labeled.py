@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
 from cppol.evidence.night import StoredNight
+from cppol.names import AmbiguousLabel, ClassIndex
 from cppol.records.base import FOR_RETRAINING
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.store.store import Store
@@ -27,31 +28,48 @@ class Labeled(NamedTuple):
     text: str | None  # as a sheet showed it
 
 
+def known_classes(night: StoredNight, config: Config) -> ClassIndex:
+    """Those of its largest version. A class that only a canary has is still a topic."""
+    return config.class_index(night.scan.models[0].classes)
+
+
+def is_class(name: str, index: ClassIndex) -> bool:
+    with suppress(AmbiguousLabel):
+        return index.find_own(name) not in (None, *index.catch_all)
+    return True
+
+
 def labeled_rows(store: Store, config: Config, nights: Sequence[StoredNight]) -> list[Labeled]:
     """The labeled rows of these nights, and the novel ones of the last three months. Oldest first."""
     manifest, recent, found = store.manifest, {night.date: night for night in nights}, list[Labeled]()
     gathered = {night for r in manifest.requests if r.purpose in FOR_RETRAINING for night in r.nights}
+    known = known_classes(nights[-1], config)
     for brief in manifest.briefs(nights[-1].date - dt.timedelta(_DAYS), nights[-1].date):
         if (date := brief.date) in recent or date in gathered or manifest.nights[date].new_classes:
             with suppress(DamagedStoreError):
                 night = recent.get(date) or StoredNight.of(store, config, date)
-                rows = {row[:3]: row for row in (*_anchors(night, config), *_answers(night, config))}
+                rows = {row[:3]: row for row in (*_anchors(night, config), *_answers(night, known, config))}
                 found += [row for row in rows.values() if row.topic is not None or date in recent]
     return found
 
 
-def _answers(night: StoredNight, config: Config) -> list[Labeled]:
+def _answers(night: StoredNight, known: ClassIndex, config: Config) -> list[Labeled]:
+    """A class of that night is a topic too if it is not `known` now, as after a rollback."""
+    rows = night.labels.usable()
+    lost = {name for name in {row.name for row in rows if row.label >= 0} if not is_class(name, known)}
     return [
         Labeled(
             night.date,
             row.id,
             anchor=False,
             answered=True,
-            topic=topic_name(row.name, night.classes) if row.label == NOVEL_LABEL else None,
+            topic=topic_name(row.name, night.classes)
+            if row.label == NOVEL_LABEL or row.name in lost
+            else None,
             predicted=row.predicted,
             text=row.show.get(config.data.text_column or ""),
         )
-        for row in night.labels.usable()
+        for row in rows
     ]
 
 

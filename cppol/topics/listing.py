@@ -3,18 +3,18 @@
 import datetime as dt
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from cppol import phrases
 from cppol.config import Config
-from cppol.names import AmbiguousLabel, ClassIndex
+from cppol.names import ClassIndex
 from cppol.stats.results import Ints
 from cppol.store.store import Store
 from cppol.topics.figures import Absorber, Example, Topic, Topics
 from cppol.topics.groups import find_groups, spread, typical_first
+from cppol.topics.labeled import is_class, known_classes
 from cppol.topics.likeness import likeness
 from cppol.topics.names import near_names, topic_name
 from cppol.topics.shares import topic_shares
@@ -78,21 +78,15 @@ def grouped(view: View, names: Iterable[str]) -> tuple[dict[str, Ints], list[Int
 def named_topics(view: View, config: Config) -> tuple[dict[str, int], list[str]]:
     """The names that are still new, with their labels, the commonest first; and those that the model has."""
     counts = Counter(name for name in view.rows["topic"] if name)
-    return open_and_resolved(counts, config.class_index(view.nights[-1].scan.classes))
+    return open_and_resolved(counts, known_classes(view.nights[-1], config))
 
 
 def open_and_resolved(counts: Counter[str], index: ClassIndex) -> tuple[dict[str, int], list[str]]:
-    resolved = [name for name, _ in counts.most_common() if _is_class(name, index)]
+    resolved = [name for name, _ in counts.most_common() if is_class(name, index)]
     still_new = (
         pair for pair in counts.most_common() if pair[0] not in resolved and not index.accepted(pair[0])
     )
     return dict(still_new), resolved
-
-
-def _is_class(name: str, index: ClassIndex) -> bool:
-    with suppress(AmbiguousLabel):
-        return index.find_own(name) not in (None, *index.catch_all)
-    return True
 
 
 def _first_seen(store: Store, view: View, config: Config) -> dict[str, dt.date]:

@@ -44,12 +44,10 @@ def topic_shares(
 
 def of_topic(topic: str, index: ClassIndex) -> Quantity:
     def values(sample: Sample) -> Floats:
-        """A novel row with no name is a gap."""
-        labels = sample.rows["label"]
-        found = np.where(labels == GAP, np.nan, 0.0)
-        names = (topic_name(name, index) for name in sample.rows["name"][labels == NOVEL_LABEL])
-        found[labels == NOVEL_LABEL] = [name == topic if name else np.nan for name in names]
-        return found
+        """It counts where a version had the class, too. A novel row with no name is a gap."""
+        labels, (names, of_rows) = sample.rows["label"], np.unique(sample.rows["name"], return_inverse=True)
+        topics = np.array([topic_name(name, index) for name in names], object)[of_rows]
+        return np.where((labels == GAP) | ((labels == NOVEL_LABEL) & (topics == "")), np.nan, topics == topic)
 
     return Quantity(values, RARE)
 

@@ -41,7 +41,7 @@ class View:
     - labeled, text
     """
 
-    nights: Sequence[StoredNight]  # of one model, oldest first; the sample may reach only the newest
+    nights: Sequence[StoredNight]  # oldest first; the sample may reach only the newest
     novel_mass: Rule  # of the newest
     source: Source
     rows: pd.DataFrame
@@ -138,7 +138,7 @@ class _Reader:
             if ids and source != "outputs":
                 read = sources.read_texts if source == "text" else sources.read_embeddings
                 found = read(self.store, self.config, night, ids)
-            elif ids and night.scan.model.key == newest.scan.model.key:
+            elif ids and night.scan.classes == newest.scan.classes:
                 found = sources.read_outputs(night, ids)
         except (InputError, DamagedStoreError):
             if date == newest.date:  # a column may be new, and so missing from older files

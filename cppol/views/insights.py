@@ -1,4 +1,4 @@
-"""What the report adds to the records: topics, periods, the last change of model, and rows to look at.
+"""What the report adds to the records: topics, periods, versions, and rows to look at.
 
 It reads the store alone, and only recent nights, so that its cost does not grow with the history.
 """
@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import takewhile
 from typing import TypeVar
 
 import pyarrow.compute as pc
@@ -22,9 +21,9 @@ from cppol.records.ledger import Hint
 from cppol.records.night import Record
 from cppol.store.store import Store
 from cppol.store.tables import SHOWN
-from cppol.summary.figures import Period
-from cppol.summary.periods import period_of, summarise
-from cppol.topics.labeled import Labeled, labeled_rows
+from cppol.summary.figures import ModelFigures, Period
+from cppol.summary.periods import MIN_RECALL, model_figures, readable_nights, served, summarise
+from cppol.topics.labeled import Labeled, known_classes, labeled_rows
 from cppol.topics.listing import open_and_resolved
 from cppol.topics.shares import topic_shares
 from cppol.verdict.advice import hints_of
@@ -32,7 +31,7 @@ from cppol.verdict.advice import hints_of
 Value = TypeVar("Value")
 _TOPICS, _EXAMPLES, _SUSPECTS = 10, 3, 8
 _WEEKS, _TREND_WEEKS = 4, 3
-_MODEL_NIGHTS = 28  # of each model that are compared, and for how long after the change
+_VERSIONS = 8
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,8 @@ class Insights:
     suspects: Sequence[Suspect] = ()
     predictions: str = ""  # where the newest night's rows are
     periods: dict[str, Sequence[Period]] = field(default_factory=dict)  # the weeks, and the months
-    models: Sequence[Period] = ()  # the old one and the new
+    models: Sequence[ModelFigures] = ()
+    min_recall: float = MIN_RECALL
 
 
 def insights(store: Store, config: Config) -> Insights:
@@ -82,7 +82,7 @@ def insights(store: Store, config: Config) -> Insights:
                 lambda: summarise(store, config, "month", last_month, breakdowns=False).periods
             ),
         },
-        models=_or_none(lambda: _models(store, config, record)),
+        models=_or_none(lambda: _models(store, config, date)),
     )
 
 
@@ -97,12 +97,12 @@ def _topics(store: Store, config: Config, date: dt.date) -> list[TopicLine]:
     week = Recent(store, config, date).week
     rows = [row for row in labeled_rows(store, config, week) if row.topic]
     counts = Counter(str(row.topic) for row in rows)
-    still_new, resolved = open_and_resolved(counts, config.class_index(week[-1].scan.classes))
+    still_new, resolved = open_and_resolved(counts, known_classes(week[-1], config))
     # A name that was given only once may be users' text, pasted in the wrong cell.
     names = [name for name in (*still_new, *resolved) if config.report.text or counts[name] > 1][:_TOPICS]
     trend, nights = list[dict[str, Estimate]](), week
     while names and len(trend) < _TREND_WEEKS:
-        new_then, _ = open_and_resolved(counts, config.class_index(nights[-1].scan.classes))
+        new_then, _ = open_and_resolved(counts, known_classes(nights[-1], config))
         trend.insert(0, topic_shares(store, config, nights, [name for name in names if name in new_then]))
         before = store.manifest.previous(nights[0].date)
         if before is None or before.brief.date in store.manifest.failures:
@@ -140,14 +140,11 @@ def _suspects(store: Store, config: Config, record: Record) -> list[Suspect]:
     ]
 
 
-def _models(store: Store, config: Config, record: Record) -> list[Period]:
-    """The last nights of the old model and all of the new one's, while the change is recent."""
-    briefs = store.manifest.briefs(record.date - dt.timedelta(2 * _MODEL_NIGHTS), record.date)[::-1]
-    new = list(takewhile(lambda brief: brief.model.key == record.model.key, briefs))
-    before = briefs[len(new) :]
-    if not before or len(new) > _MODEL_NIGHTS:
+def _models(store: Store, config: Config, date: dt.date) -> list[ModelFigures]:
+    """The versions that served last, if the last four weeks had several. The newest comes first."""
+    briefs = store.manifest.briefs(date - dt.timedelta(7 * _WEEKS - 1), date)
+    if len(versions := served(briefs)) < 2:
         return []
-    old = list(takewhile(lambda brief: brief.model.key == before[0].model.key, before))
-    # As many nights as a window or the new model has, since the old one's earlier traffic may have differed.
-    old = old[: max(len(new), config.policy.window_days)]
-    return [period_of(store, config, nights[::-1]) for nights in (old, new)]
+    nights = readable_nights(store, config, briefs, [])
+    newest = sorted(versions.values(), key=lambda lines: (max(lines), lines[max(lines)].rows), reverse=True)
+    return [model_figures(store, config, nights, lines) for lines in newest[:_VERSIONS]]

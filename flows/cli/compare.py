@@ -8,13 +8,16 @@ from cyclopts import Parameter
 
 from cppol import phrases
 from cppol.compare import comparison
-from cppol.compare.figures import Comparison, Counts
+from cppol.compare.figures import Comparison, Counts, VersionComparison
+from cppol.compare.versions import compare_versions, has_served
+from cppol.errors import InputError
 from cppol.pipeline.monitor import locked, open_monitor
 from cppol.pipeline.runs import publish_requests, run_answers
 from cppol.pipeline.steps import Steps
 from cppol.records.estimates import Estimate
 from flows.cli import output
 from flows.cli.options import Date, Dir
+from flows.cli.summary import print_models
 
 
 def compare(
@@ -33,7 +36,7 @@ def compare(
     """
     Args:
         candidate: its outputs for the holdout of `labels --export`, in the pool's form, with id and night.
-            For --ask, its outputs for recent pools
+            For --ask, its outputs for recent pools. Or the name of a version that has served
         first: the first night of the traffic; by default that of the newest window
         last: the last, whose model is the present one; by default the newest
         unseen_from: it was trained on no row from this night on, so judge it on all of those
@@ -43,6 +46,13 @@ def compare(
         json: print every figure as JSON
     """
     with locked(location) if calibrate or ask else nullcontext(open_monitor(location)) as opened:
+        if has_served(opened.store, candidate):
+            if ask or calibrate or unseen_from or classes:
+                raise InputError(
+                    f"{candidate} is a version that has served. These flags need a file of its outputs."
+                )
+            _versions(compare_versions(opened.store, opened.config, candidate, first, last), json)
+            return
         monitor = run_answers(opened, Steps()) if ask else opened
         found, store = comparison.compare(
             monitor.store,
@@ -71,6 +81,15 @@ def compare(
         rows = phrases.plural(found.calibration_rows, "row")
         output.say([f"\nKept {rows} to calibrate {name} with these {found.candidate.classes:,} classes."])
     output.say(["", found.next_action] if found.next_action else [])
+
+
+def _versions(found: VersionComparison, json: bool) -> None:
+    if json:
+        print(found.model_dump_json(indent=2, ensure_ascii=True))
+        return
+    output.say([f"{found.verdict}: {found.reason}", ""])
+    print_models([found.present, found.candidate])
+    output.say(["", *found.notes] if found.notes else [])
 
 
 def _traffic(found: Comparison) -> None:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -11,13 +12,14 @@ from cppol.errors import InputError
 from cppol.pipeline.monitor import open_monitor
 from cppol.records.estimates import Estimate
 from cppol.records.rules import RULES
-from cppol.summary.figures import Period
+from cppol.summary.figures import ModelFigures, Period
 from cppol.summary.periods import MIN_RECALL, Unit, summarise
 from cppol.summary.tables import Table, flat, mistakes
 from cppol.views import exports
 from flows.cli import output
 from flows.cli.options import Date, Dir, Text
 
+_VERSIONS_SHOWN = 6
 _AGREEMENT = "Agreement is with most answers, on rows that were asked again. Those are harder than most."
 
 
@@ -67,9 +69,7 @@ def summary(
     else:
         for period in found.periods:
             _heading(period)
-            {"periods": _figures, "classes": _classes, "segments": _segments, "labelers": _labelers}[table](
-                period
-            )
+            _PRINTERS[table](period)
             output.say([*period.notes, ""])
         level = phrases.limit(1 - monitor.config.novel_mass.delta)
         print(_AGREEMENT if table == "labelers" else f"Each interval holds on its own, at {level}.")
@@ -77,6 +77,8 @@ def summary(
 
 def _heading(period: Period) -> None:
     model = f", model {period.model.name}" if period.model.name else ""
+    if period.models[1:]:
+        model = f", {len(period.models):,} versions"
     cost = "" if period.cost is None else f", which cost {period.cost:,.2f}"
     sizes = (
         phrases.plural(*one)
@@ -95,6 +97,10 @@ def _figures(period: Period) -> None:
         rows.append((name, *ends, f"{found.labels:,}", f"{found.gaps:,}", found.about))
     if rows[1:]:
         output.table(rows)
+    if period.models[1:]:
+        print_models(period.models[-_VERSIONS_SHOWN:])
+    if period.models[:-_VERSIONS_SHOWN]:
+        print("--table models has the earlier versions too.")
     if period.labels_saved:
         print(
             f"For accuracy, the model's outputs saved about {phrases.plural(period.labels_saved, 'label')}."
@@ -102,6 +108,23 @@ def _figures(period: Period) -> None:
     if period.confusions:
         output.say([f"Commonest mistakes: {mistakes(period.confusions)}."])
     _weak(period)
+
+
+def print_models(models: Sequence[ModelFigures]) -> None:
+    rows = [
+        (
+            one.name or f"({phrases.plural(one.classes, 'class', 'classes')})",
+            phrases.dates(one.first_night, one.last_night),
+            *(f"{count:,}" for count in (one.rows, one.accuracy.labels if one.accuracy else 0)),
+            *(
+                f"{phrases.percent(it.estimate)} ({_span(it)})" if it else "-"
+                for it in (one.novel_mass, one.accuracy)
+            ),
+            ", ".join(one.weak_classes[:3]),
+        )
+        for one in models
+    ]
+    output.table([("version", "served", "rows", "labels", "novel mass", "accuracy", "weak classes"), *rows])
 
 
 def _weak(period: Period) -> None:
@@ -180,3 +203,12 @@ def _digits(bound: float, direction: int) -> str:
     """Four digits, rounded outward so that the printed bound holds too."""
     step = 10.0 ** (math.floor(math.log10(abs(bound) or 1)) - 3)
     return f"{direction * math.ceil(round(direction * bound / step, 6)) * step:.4g}"
+
+
+_PRINTERS: dict[Table, Callable[[Period], None]] = {
+    "periods": _figures,
+    "models": lambda period: print_models(period.models),
+    "classes": _classes,
+    "segments": _segments,
+    "labelers": _labelers,
+}

@@ -135,7 +135,7 @@ def test_bad_usage(sampled, args, message):
     assert (result.status, message in result.err) == (2, True)
 
 
-def test_random_anchors_give_metrics_and_a_new_model_starts_a_period(tmp_path):
+def test_random_anchors_give_metrics_and_each_version_its_figures(tmp_path):
     metrics = {
         "minutes": {"column": "minutes", "predicted": "guess", "bounds": [0, 60]},
         "paid": {"column": "paid"},
@@ -153,11 +153,11 @@ def test_random_anchors_give_metrics_and_a_new_model_starts_a_period(tmp_path):
         site.write_pool(number, frame[300:].drop(columns=["minutes", "paid"]))
         site.run(number)
         pools.append(frame[300:])
-    (old, new), truth = periods(site), pd.concat(pools[:2])
-    assert [(one["model"]["name"], one["nights"], one["labels"], one["cost"]) for one in (old, new)] == [
-        ("old", 2, 0, None),
-        ("new", 1, 0, None),
-    ]
+    (old,), truth = periods(site, "--to", day(3)), pd.concat(pools[:2])
+    (whole,) = periods(site)
+    assert (whole["model"]["name"], whole["nights"], whole["labels"], whole["cost"]) == ("old", 3, 0, None)
+    assert [(one["name"], one["nights"]) for one in whole["models"]] == [("old", 2), ("new", 1)]
+    assert holds(whole["models"][0]["novel_mass"], np.mean(truth["label"] == "crypto"))
     # Pooled into one count, the anchors would say 15%.
     assert (
         old["novel_mass"]["lower"] < np.mean(truth["label"] == "crypto") < old["novel_mass"]["upper"] < 0.12
@@ -168,7 +168,9 @@ def test_random_anchors_give_metrics_and_a_new_model_starts_a_period(tmp_path):
     assert "Coverage needs rows that cppol asked for" in site.command("summary").out
 
     site.configure(labeling={"miss_rate": 0.2, "monthly_budget": 0})
-    assert periods(site)[0]["novel_mass"]["upper"] == pytest.approx(old["novel_mass"]["upper"] / 0.8)
+    assert periods(site, "--to", day(3))[0]["novel_mass"]["upper"] == pytest.approx(
+        old["novel_mass"]["upper"] / 0.8
+    )
 
 
 def test_a_few_anchors_do_not_crowd_out_the_sample(tmp_path):

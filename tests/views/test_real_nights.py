@@ -158,11 +158,11 @@ def test_periods_weak_classes_cost_and_the_old_model_beside_the_new(tmp_path, lo
         site.write_anchors(number, rows[:1500][["id", "label"]])
         site.run(number)
     page = look(site)
-    old, new = page.locator("#models tbody tr").all_inner_texts()
-    assert ("Old: <b>v1" in old, "Weak: login" in old, "New: v2" in new, "Weak" in new) == (
+    new, old = page.locator("#models tbody tr").all_inner_texts()
+    assert ("<b>v1" in old, "Weak: login" in old, "v2" in new, "Weak" in new) == (
         True,
         True,
         True,
         False,
     )
-    assert page.inner_text("#periods").count("costing 0.00") == 4
+    assert page.inner_text("#periods").count("costing 0.00") == 2
