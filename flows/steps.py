@@ -22,6 +22,7 @@ TASKS = Steps(
     calibrate=as_step(night.calibrate),
     scan=scan.scan_pool,
     validate=as_step(night.validate_night),
+    screen=as_step(night.screen),
     judge=as_step(night.judge),
     request_labels=as_step(night.request_labels),
     commit=as_step(night.commit),

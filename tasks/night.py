@@ -39,6 +39,14 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned]) -> NewScan:
     return new
 
 
+@retried("ask-the-judge")
+def screen(store: Store, config: Config, night: dt.date, new: NewScan, may_call: bool) -> NewScan:
+    new = _DIRECT.screen(store, config, night, new, may_call)
+    if found := new.scan.screening:
+        get_run_logger().info("%d rows; %d suspects; %d failed", found.rows, len(found.flagged), found.failed)
+    return new
+
+
 @retried("measure-and-judge")
 def judge(store: Store, config: Config, night: dt.date, new: NewScan | None, today: dt.date) -> Store:
     store = _DIRECT.judge(store, config, night, new, today)

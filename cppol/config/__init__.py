@@ -325,6 +325,13 @@ class Config(Section):
         return self.data.embedding or self.score.embedding
 
     @property
+    def judge_columns(self) -> tuple[str, ...]:
+        """The pool's columns that the judge reads."""
+        if self.judge is None:
+            return ()
+        return (self.judge.column,) if self.judge.column else tuple(dict.fromkeys(self.data.show))
+
+    @property
     def tool(self) -> ToolSettings | None:
         return next(filter(None, (getattr(self, key) for key in TOOL_SECTIONS)), None)
 

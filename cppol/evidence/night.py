@@ -260,7 +260,10 @@ class StoredNight:
             judged = {name: self.versions.judged(rows[name], rows["model"]) for name in ("label", "first")}
             rows = {**rows, **judged, "gap": for_fewer_classes(rows["gap"])}
         pool, rejected = pool_cells(self.cells), self.scan.rows.rejected
-        return Sample(self.date, rows, complete_to, pool, rejected, self.classes.catch_all, first_draw)
+        risen = bool(self.scan.screening and self.scan.screening.risen)
+        return Sample(
+            self.date, rows, complete_to, pool, rejected, self.classes.catch_all, first_draw, risen=risen
+        )
 
     @cached_property
     def _own_draws(self) -> Sheet | None:

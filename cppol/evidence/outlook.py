@@ -17,12 +17,14 @@ from cppol.records.base import RuleName
 from cppol.records.cells import GAP
 from cppol.records.request_body import Aim
 from cppol.records.rules import RULES, limits
+from cppol.records.screening import MOST_RATE, Screening
 from cppol.scan.candidates import FAVOURED_WEIGHT, favoured_share
 from cppol.stats.results import Bools, Floats
 from cppol.stats.sampling.bet import LOWER, UPPER, Guess
 
 OUT_OF_REACH = 10**6  # base ticks
 _MARGIN = 1.2  # on the ticks at which a window's wealth is expected to reach its goal
+_JUDGED_MARGIN = 1.1  # with a judge's clock, since each row that it draws sways the wealth less
 _STAKES = np.array([0.96, 0.9, 0.8, 0.65, 0.5, 0.35, 0.24, 0.15, 0.08, 0.04, 0.02])
 _GUESSES = (Guess(), *(Guess(slope=s) for s in (0.15, 0.5, 1)), Guess(offset=0.25), Guess(offset=0.5))
 _HEALTHY = 0.2  # the novel share that is expected before any label, as a share of its limit
@@ -82,12 +84,14 @@ def outlook(
     samples: Sequence[Sample] = (),
     anchors: pd.DataFrame | None = None,
     before: Aim | None = None,
+    judge: Screening | None = None,
 ) -> Outlook:
-    """For traffic like these samples. The aim from `before` them and the model's `anchors` are hints."""
+    """For traffic like these samples. The aim from `before` them, the `anchors` and the `judge` are hints."""
     kind, labeling = RULES[rule], config.labeling
     limit = kind.bad(limits(config.policy)[rule])
     likely = once_asked_again(rule, samples)
-    rows = np.hstack([_expected(rule, config, anchors, before), *(_seen(likely, one) for one in samples)])
+    expected = _expected(rule, config, anchors, before, judge)
+    rows = np.hstack([expected, *(_seen(likely, one) for one in samples)])
     values, weights, predictions, mass = rows
     mass = mass / mass.sum()
     rate, to_pass, to_breach = float(mass @ values), limit, limit
@@ -105,7 +109,8 @@ def outlook(
         bets.append((growth.max(), abs(stakes[growth.argmax()]), guess))
     best, stake, guess = max(bets, key=lambda found: round(found[0], 9))
     goal = -math.log(delta.of_one_end(config.novel_mass.delta))
-    ticks = min(OUT_OF_REACH, _MARGIN * goal / max(best, 1e-12))
+    margin = _JUDGED_MARGIN if judge and judge.lasts and judge.rate > MOST_RATE / 2 else _MARGIN
+    ticks = min(OUT_OF_REACH, margin * goal / max(best, 1e-12))
     labels = float((mass * weights) @ (1 + values if labeling.second_opinions else np.ones(len(values))))
     aim = Aim(stake=round(stake, 4), ticks=round(ticks, 1), rate=round(rate, 6), **guess._asdict())
     return Outlook(rule, aim, float(mass @ weights), labels, end == UPPER)
@@ -140,7 +145,9 @@ def _seen(quantity: Quantity, sample: Sample) -> Floats:
     return found[:, ~np.isnan(values)][:, :_ROWS_OF_A_NIGHT]
 
 
-def _expected(rule: RuleName, config: Config, anchors: pd.DataFrame | None, before: Aim | None) -> Floats:
+def _expected(
+    rule: RuleName, config: Config, anchors: pd.DataFrame | None, before: Aim | None, judge: Screening | None
+) -> Floats:
     """Four made-up rows: with and without the second clock, against the rule and not."""
     kind, novel = RULES[rule], _HEALTHY * config.policy.max_novel_mass
     limit = kind.bad(limits(config.policy)[rule])
@@ -155,7 +162,11 @@ def _expected(rule: RuleName, config: Config, anchors: pd.DataFrame | None, befo
     favoured = 0.0 if config.scoreless else favoured_share(config)
     # A usual score puts half of such rows in its top twentieth, and three quarters in its top fifth.
     caught = min(rate * min(10 * favoured, 0.75), 0.6 * favoured)
+    weight = float(FAVOURED_WEIGHT)
+    if judge and judge.poll and judge.lasts:  # one whose clock is at full speed finds nine in ten
+        favoured, weight = judge.poll.share, 1 + judge.rate
+        caught = min(rate * max(favoured, 0.9 * min(1, judge.rate / MOST_RATE)), favoured)
     sizes, bad = np.array([favoured, 1 - favoured]), np.array([caught, min(rate - caught, 1 - favoured)])
     predictions = np.zeros(2) if kind.rare else bad / np.maximum(sizes, 1e-9)
     mass = count * np.r_[bad, sizes - bad]
-    return np.array([[1, 1, 0, 0], [FAVOURED_WEIGHT, 1] * 2, np.tile(predictions, 2), mass])
+    return np.array([[1, 1, 0, 0], [weight, 1] * 2, np.tile(predictions, 2), mass])

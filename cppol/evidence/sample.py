@@ -45,6 +45,7 @@ class Sample:
     catch_all: tuple[int, ...]
     first_draw: FirstDraw | None = None  # None until the team has begun on it
     start: float = 0.0  # when the pool rows' clocks start: at the last anchor's tick
+    risen: bool = False  # the judge's suspects have, so they are drawn far more often
 
     @property
     def pool(self) -> int:

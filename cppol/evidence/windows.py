@@ -154,7 +154,8 @@ class Recent:
         verdicts = (self._store.manifest.nights[night.date].brief.verdicts.get(rule) for night in nights[:-1])
         since = max((at + 1 for at, verdict in enumerate(verdicts) if verdict == "breach"), default=0)
         samples, before = self.samples(nights[since:], rule), aim_before(self._store, nights[0], rule)
-        return outlook(rule, self._allowing, samples, self.tonight.anchors, None if since else before)
+        anchors, judge = self.tonight.anchors, self.tonight.scan.screening
+        return outlook(rule, self._allowing, samples, anchors, None if since else before, judge)
 
     def wealth(self, nights: Sequence[StoredNight], rule: RuleName) -> float:
         """How near a window is likely to be to an ok after second opinions, as log wealth."""

@@ -96,7 +96,8 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
     headers = Headers(table)
     named = _named(config)
     columns = {key: found for key, name in named.items() if (found := headers.find(name)) is not None}
-    shown = {found for name in (*config.data.show, *config.data.where) if (found := headers.find(name))}
+    others = (*config.data.show, *config.data.where, *config.judge_columns)
+    shown = {found for name in others if (found := headers.find(name))}
     columns[ID] = headers.require(settings.id, ID) if settings.id else ROW_NAME
     table = replace(table, row_prefix=_row_prefix(file, role, TIMESTAMP in columns))
     if settings.batched and (outputs := headers.find(settings.outputs or "")):

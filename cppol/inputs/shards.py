@@ -159,7 +159,12 @@ def rows_in(file: InputFile, config: Config) -> int:
 
 
 def look_up(
-    shards: Sequence[Shard], config: Config, day: dt.date, ids: Collection[str], columns: Sequence[str]
+    shards: Sequence[Shard],
+    config: Config,
+    day: dt.date,
+    ids: Collection[str],
+    columns: Sequence[str],
+    setting: str = "data.show",
 ) -> dict[str, dict[str, str]]:
     """Some columns of a few rows, as text, by id. An id that the night lacks is left out."""
     wanted = pa.array(set(ids), pa.string())
@@ -167,7 +172,7 @@ def look_up(
     def search(shard: Shard) -> dict[str, dict[str, str]]:
         found: dict[str, dict[str, str]] = {}
         headers = Headers(shard.checked.table)
-        names = {name: headers.require(name, "data.show") for name in columns}
+        names = {name: headers.require(name, setting) for name in columns}
         selection = Selection((shard.checked.columns[ID], *names.values()), rows=2**15)
         for chunk, _ in ahead(night_chunks(shard, config, day, selection)):
             row_ids = read_ids(chunk, shard.checked)

@@ -7,7 +7,7 @@ from cppol.records.screening import Poll
 _BY_CHANCE = 0.002
 
 
-def usual(polls: Iterable[Poll | None], like: Poll) -> Poll:
+def pooled(polls: Iterable[Poll | None], like: Poll) -> Poll:
     """Those of the same judge, together."""
     same = [poll for poll in polls if poll and poll.judge == like.judge]
     return like.but(rows=sum(poll.rows for poll in same), suspects=sum(poll.suspects for poll in same))

@@ -9,16 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cppol.records.screening import MOST_RATE, RISEN_RATE
 from cppol.stats.results import Bools, Floats, Ints
 
-MOST_RATE = 3.0
 # The rows that the clock may add for each base tick: as a rule, and on a night when suspects have risen.
-USUAL_EXTRA, _EXTRA_AFTER_A_RISE = 0.15, 0.5
+_USUAL_EXTRA, _EXTRA_AFTER_A_RISE = 0.15, 1.0
 
 
 def rate_for(share: float, risen: bool) -> float:
     """A judge that flags many rows gets a slow clock, so that a poor one costs few labels."""
-    return min(MOST_RATE, (_EXTRA_AFTER_A_RISE if risen else USUAL_EXTRA) / max(share, 1e-9))
+    most, extra = (RISEN_RATE, _EXTRA_AFTER_A_RISE) if risen else (MOST_RATE, _USUAL_EXTRA)
+    return min(most, extra / max(share, 1e-9))
 
 
 @dataclass(frozen=True, eq=False)

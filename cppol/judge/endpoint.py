@@ -122,30 +122,25 @@ class Endpoint:
             try:
                 return _read(outside.within(seconds, create, ""))
             except outside.NoAnswerError:  # it may be charged for, so it is not sent again
-                self._note(f"a call took over {seconds:g} s (judge.timeout_seconds)")
-                return Reply(None)
+                return self._fail(f"a call took over {seconds:g} s (judge.timeout_seconds)")
             except APIConnectionError:
-                self._note("judge.url could not be reached")
+                problem = "judge.url could not be reached"
             except APIStatusError as error:
                 status, pause = error.status_code, _retry_after(error.response.headers.get("Retry-After", ""))
+                problem = f"it answered HTTP {status}"
                 if status in _OF_THE_ROW:
-                    self._note(f"it refused a request (HTTP {status}); see judge.model and judge.options")
-                    return Reply("")
+                    return self._fail(f"{problem}; see judge.model and judge.options", text="")
                 if status < 500 and status not in (408, 409, 429):
-                    self._give_up(
-                        f"it answered HTTP {status}; see {_OF_THE_SETTINGS.get(status, 'judge.url')}"
-                    )
-                self._note(f"it answered HTTP {status}")
-            except (ValueError, LookupError, TypeError, AttributeError):
-                self._note("its reply is no chat completion; see judge.url")
-                return Reply(None)
+                    self._give_up(f"{problem}; see {_OF_THE_SETTINGS.get(status, 'judge.url')}")
+            except Exception:  # the client checks little of a reply, and no reply may break a night
+                return self._fail("its reply is no chat completion; see judge.url")
             if pause:  # for every call, and not only this one
                 self._paused_until = max(self._paused_until, time.monotonic() + pause)
             elif attempt < _ATTEMPTS and not self._given_up:
                 time.sleep(_FIRST_PAUSE * attempt**2)
             if attempt >= (_ATTEMPTS_WHEN_TOLD if pause else _ATTEMPTS) or not self._wait():
                 break
-        return Reply(None)
+        return self._fail(problem)
 
     def _wait(self) -> bool:
         """Until a call may start. False if none may."""
@@ -158,12 +153,13 @@ class Endpoint:
                 time.sleep(min(self._paused_until - now, 1))
         return False
 
-    def _note(self, problem: str) -> None:
+    def _fail(self, problem: str, text: str | None = None) -> Reply:
         if not self._given_up:
             self.problem = problem
+        return Reply(text)
 
     def _give_up(self, problem: str) -> None:
-        self._note(problem)
+        self._fail(problem)
         self._given_up = True
 
 

@@ -33,6 +33,10 @@ class Call(NamedTuple):
     name: str = ""
     readable: bool = True
 
+    @property
+    def is_flag(self) -> bool:
+        return self.label in (NOVEL_LABEL, GAP)
+
 
 def instructions(classes: ClassIndex, accepted: tuple[str, ...], guide: Guide) -> str:
     lines = [_TASK]

@@ -19,7 +19,7 @@ class Reply(NamedTuple):
 
 
 class Judge(Protocol):
-    problem: str  # the last thing that went wrong. It holds no secret and no text of the server's
+    problem: str  # why its last failure came about. It holds no secret and no text of the server's
 
     def ask(self, questions: Sequence[Question]) -> list[Reply]:
         """Replies to the first so many, in order: to all of them, unless it gave up. It never raises."""

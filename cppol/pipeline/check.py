@@ -16,6 +16,7 @@ from cppol.config.queries import query_of
 from cppol.errors import CppolError, InputError, MissingInputError
 from cppol.inputs.guide import read_guide
 from cppol.inputs.night_files import list_files
+from cppol.judge.check import try_judge
 from cppol.labels.intake import take_answers
 from cppol.pipeline.monitor import Monitor
 from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
@@ -144,6 +145,7 @@ def check_night(monitor: Monitor, night: dt.date | None = None, docs: Path | Non
     )
     if not scan.rows.calibration:
         yield f"Warning: {config.data.anchors} (data.anchors) has no known anchor of this model."
+    yield from try_judge(monitor.folder, config, prepared, new)
     yield from forecast(monitor.store, config, new.anchors)
     yield f"Ready: cppol run {shlex.quote(monitor.folder.location())} --date {night}"
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from cppol import phrases
 from cppol.errors import BusyError, CppolError, NoRowsError
 from cppol.inputs.night_files import NightFiles, require_input
+from cppol.judge.screening import forget_replies
 from cppol.labels.table import labels_of
 from cppol.pipeline import staleness
 from cppol.pipeline.deliver import send_notices
@@ -110,6 +111,8 @@ class ForwardPass:
         prepared = steps.calibrate(store, config, files)
         try:
             new = steps.validate(prepared, steps.scan(prepared.jobs(), config.compute))
+            if prepared.setup.judged:  # only a run's own night may call anyone
+                new = steps.screen(store, config, files.night, new, files.night == self._scope.tonight)
             return steps.judge(store, config, files.night, new, self._today(files.night))
         except BaseException:
             store.discard(files.night)
@@ -173,6 +176,8 @@ class ForwardPass:
             if self._scope.tonight not in self.errors:
                 raise
         monitor.store.sweep()
+        if monitor.config.judge:
+            forget_replies(monitor.store)
         if self._first_failures and not monitor.store.manifest.nights:
             steps.draw_report(monitor.store.but(failures=self._first_failures), monitor.config)
         elif monitor.store.manifest.nights or monitor.store.manifest.failures:

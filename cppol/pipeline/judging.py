@@ -7,6 +7,7 @@ from cppol.config import Config
 from cppol.errors import DamagedStoreError
 from cppol.evidence import epochs, versions
 from cppol.evidence.calibration import sample_anchors
+from cppol.evidence.judge_figures import judge_figures
 from cppol.evidence.measure import measure
 from cppol.evidence.night import StoredNight
 from cppol.evidence.running import running_estimates, tallies
@@ -57,7 +58,9 @@ def judge_night(store: Store, config: Config, date: dt.date, new: NewScan | None
     entry = entry.but(tallies=tallies(night, config), team=recent.team)
     epoch = {one.brief.date: one.tallies for one in store.manifest.between(entry.epoch.start, date)}
     running = running_estimates(epoch | {date: entry.tallies}, config)
-    measures = measures.but(estimates=measures.estimates.but(epoch=running))
+    measures = measures.but(
+        estimates=measures.estimates.but(epoch=running), judge=judge_figures(recent, config)
+    )
 
     yesterday = date - dt.timedelta(1)
     evidence = {

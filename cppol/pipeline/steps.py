@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cppol.config import Compute, Config
 from cppol.inputs.night_files import NightFiles, list_files
+from cppol.judge.screening import screen_night
 from cppol.labels.intake import take_answers
 from cppol.pipeline.deliver import deliver
 from cppol.pipeline.judging import judge_night
@@ -31,6 +32,7 @@ class Steps:
     calibrate: Callable[[Store, Config, NightFiles], Prepared] = calibrate_night
     scan: Callable[[Sequence[Job], Compute], list[Scanned]] = scan_in_threads
     validate: Callable[[Prepared, Sequence[Scanned]], NewScan] = validate_night
+    screen: Callable[[Store, Config, dt.date, NewScan, bool], NewScan] = screen_night
     judge: Callable[[Store, Config, dt.date, NewScan | None, dt.date], Store] = judge_night
     request_labels: Callable[[Store, Config, dt.date, dt.date], tuple[Store, str]] = request_labels
     commit: Callable[[Store], Store] = _commit

@@ -5,6 +5,7 @@ import datetime as dt
 from cppol.records.base import Frozen, RuleName, Verdict
 from cppol.records.night import LabelFree, Model, ModelLine, Record, Window, serving
 from cppol.records.scan import Scan
+from cppol.records.screening import Poll
 
 
 class Figure(Frozen):
@@ -39,6 +40,7 @@ class Brief(Frozen):
     bases: dict[RuleName, str] = {}
     nearest: dict[RuleName, Window] = {}  # for each rule with no verdict, as in a record
     uncleared: dict[RuleName, Window] = {}
+    poll: Poll | None = None  # the judge's
 
     @property
     def class_keys(self) -> set[str]:
@@ -94,5 +96,6 @@ class Brief(Frozen):
             reason=record.reason,
             verdicts={name: rule.verdict for name, rule in record.rules.items()},
             bases={name: rule.basis for name, rule in record.rules.items()},
+            poll=record.judge and record.judge.poll,
             accepts=bool(record.accepted_labels),
         )

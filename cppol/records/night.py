@@ -9,6 +9,7 @@ from cppol.records.base import Frozen, Purpose, RuleName, Verdict
 from cppol.records.estimates import Estimate, NightEstimates
 from cppol.records.rows import Check, Rejected, Rows
 from cppol.records.rules import RULES
+from cppol.records.screening import JudgeFigures
 from cppol.stats.results import Guarantee
 
 
@@ -210,6 +211,7 @@ class Measures(Frozen):
     # Evidence that failed a data check, and so decides nothing: the labeled intervals, or the scores.
     doubted: tuple[Literal["labels", "scores"], ...] = ()
     accepted_labels: tuple[str, ...] = ()  # not novel, though the label-free bounds count them
+    judge: JudgeFigures | None = None
 
     def detected(self) -> str:
         """What labels say about the NOVEL rows, for wherever those are offered."""

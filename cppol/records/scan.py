@@ -4,6 +4,7 @@ from cppol.names import canonical
 from cppol.records.base import Frozen, digest
 from cppol.records.night import Conformal, Model, ModelLine, Scores
 from cppol.records.rows import Check, Rejected, Rows
+from cppol.records.screening import Screening
 
 
 class VersionScan(Frozen):
@@ -64,6 +65,7 @@ class Scan(Frozen):
     above: tuple[tuple[float, int], ...] = ()  # scores that an epoch may freeze, and the rows above each
     sketch: tuple[int, ...] = ()  # the lowest of the rows' keys, in order, which show rows that come again
     alike: float = 1  # the chance that two of its rows have the same top class and probability
+    screening: Screening | None = None  # None: it had no judge
 
     @property
     def model(self) -> Model:

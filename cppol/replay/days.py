@@ -20,6 +20,7 @@ class Table:
     classes: tuple[str, ...]
     labels: Ints  # a class's index, NOVEL_LABEL or ACCEPTED
     dates: Days | None = None  # each row's day, if its timestamps were read
+    said: tuple[str, ...] = ()  # the columns that a judge reads. They go with a row's label, not its outputs
 
     @cached_property
     def hardest_class(self) -> int:

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from cppol.config import Config, Estimates, Labeling
 from cppol.config.data import Data
+from cppol.config.judge import Judge
 from cppol.records.cells import NOVEL_LABEL
 from cppol.replay.days import Table
 from cppol.replay.run import Replay, RunNight
@@ -19,7 +20,8 @@ from cppol.store.folders import Folder
 INTRO = """\
 14 simulated nights of an intent classifier, with a simulated labeling team. The limit is 5% novel traffic.
 Nights 1 to 3 are quiet. On nights 4 and 5 a hard known class surges. On night 8 two rare topics grow large.
-On night 12 a model that has learned them takes over."""
+On night 12 a model that has learned them takes over. A simulated judge, which is no language model, reads
+the rows first and chooses some for the team."""
 _FIRST_MODEL = Story(
     nights=11,
     pool=6000,
@@ -44,6 +46,7 @@ _NEW = {
     "travel_insurance": ("Am I covered abroad?", "Does the insurance cover lost luggage?"),
 }
 _STILL_NEW = {"mortgage": ("What are your mortgage rates?", "Can I get a home loan?")}
+_JUDGE, _MISSES, _DOUBTS = "simulated_judge", 0.08, 0.01
 
 
 def run_demo(folder: Folder, run_night: RunNight) -> None:
@@ -52,6 +55,7 @@ def run_demo(folder: Folder, run_night: RunNight) -> None:
         data=Data(anchor_sampling="random", show=("text",)),
         estimates=Estimates(segment="channel"),
         labeling=Labeling(price=0.1),
+        judge=Judge(column=_JUDGE),
     )
     last, table = config.night_before(), demo_table()
     replay = Replay(folder, table, Team(), run_night=run_night).start(config)
@@ -78,4 +82,6 @@ def demo_table(rows: int = 20_000, retrained: bool = False) -> Table:
     )
     messages = known | new
     frame["text"] = [messages[name][at % len(messages[name])] for at, name in enumerate(frame["label"])]
-    return Table(frame, classes, np.where(seen, truth, NOVEL_LABEL))
+    luck = rng.random(rows)
+    frame[_JUDGE] = frame["label"].mask(~seen & (luck < _MISSES), "fees").mask(luck > 1 - _DOUBTS, "?")
+    return Table(frame, classes, np.where(seen, truth, NOVEL_LABEL), said=(_JUDGE,))

@@ -99,6 +99,8 @@ class Replay:
             if len(rows):
                 frame = table.rows.drop(columns="label").iloc[rows.outputs]
                 frame["id"] = day.ids(kind)
+                for name in table.said:
+                    frame[name] = table.rows[name].iloc[rows.truth].to_numpy()
                 if kind == "anchors":
                     frame["label"] = table.rows["label"].iloc[rows.truth].to_numpy()
                 self.folder.write(
@@ -141,6 +143,8 @@ def _settings(config: Config) -> dict[str, Any]:
         "data": {"anchors", "pools", "columns", "where"},
     }
     settings = config.without_secrets().model_dump(mode="json", exclude=exclude, exclude_defaults=True)
+    if config.judge and config.judge.key:  # it only names a variable or a block
+        settings["judge"]["key"] = config.judge.key.get_secret_value()
     columns = config.data.columns
     settings["data"]["columns"] = {"catch_all": list(columns.catch_all)}
     if columns.partial:  # its files have a 0 for each class that was not logged

@@ -13,6 +13,8 @@ from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs.checked import ID
 from cppol.inputs.columns import timestamps
+from cppol.inputs.columns.headers import Headers
+from cppol.inputs.columns.values import texts
 from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.table import HEAD_ROWS, Selection
 from cppol.inputs.guess.sample import Sample
@@ -49,12 +51,18 @@ def read_table(location: str, config: Config, timed: bool = False) -> Table:
             f"{location} must have the model's probabilities, and {MAX_ANCHOR_ROWS:,} rows at most."
         )
     time = _time_column(source, config) if timed else None
+    said = tuple(name for name in config.judge_columns if name != "id")
+    for column in said:
+        Headers(source.table).require(
+            column, "data.show" if config.judge and config.judge.url else "judge.column"
+        )
     shards, bad = inputs.split(source, MAX_ANCHOR_ROWS), []
-    for batch in (batch for shard in shards for batch in inputs.read_batches(shard, whole, day)):
+    for batch in (batch for shard in shards for batch in inputs.read_batches(shard, whole, day, show=said)):
         assert batch.probabilities is not None
         assert batch.labels is not None
         frame = pd.DataFrame(batch.probabilities.T.copy(), columns=[f"p_{name}" for name in source.classes])
         extra: dict[str, object] = {
+            **{column: texts(cells).to_pylist() for column, cells in batch.shown.items()},
             **batch.numbers,
             "id": batch.ids.to_pylist(),
             "label": batch.labels.to_pylist(),
@@ -79,7 +87,7 @@ def read_table(location: str, config: Config, timed: bool = False) -> Table:
         dates = dates[keep]
     if not keep.any():
         raise InputError(f"{location} has no labeled rows.")
-    return Table(rows[keep].reset_index(drop=True), source.classes, labels[keep], dates)
+    return Table(rows[keep].reset_index(drop=True), source.classes, labels[keep], dates, said)
 
 
 def _time_column(source: inputs.CheckedFile, config: Config) -> str:

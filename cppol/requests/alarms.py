@@ -28,6 +28,7 @@ from cppol.verdict.alarms import risen
 from cppol.verdict.sides import side
 
 _FIRST_STEP = 0.75  # of the rows that settle a healthy night; a true alarm mostly needs fewer
+_AFTER_THE_JUDGE = 0.5  # in its place, on a night whose suspects have risen: those are drawn first
 _STEPS = 3  # each doubles the night's sample
 _SMALLEST = 30
 _REMEMBERED = 2 * _STEPS  # alarms
@@ -52,7 +53,8 @@ def open_alarm(store: Store, config: Config, date: dt.date, today: dt.date) -> t
     healthy = (outlook(rule, config, anchors=recent.tonight.anchors) for rule in rules)
     size = min(settings.max_per_request, max(found.settling_rows(config) for found in healthy))
     if len(recent.window_to(recent.tonight.date, "novel_mass")) > 1:
-        size = round(_FIRST_STEP * size)
+        screening = recent.tonight.scan.screening
+        size = round((_AFTER_THE_JUDGE if screening and screening.risen else _FIRST_STEP) * size)
     size = max(size, 2 * len(recent.tonight.sample(anchors=False).rows["tick"]))
     if not (wanted := unlisted(store, first_rows(recent.tonight, size))):
         return store, ""

@@ -2,11 +2,13 @@
 
 Every row has a base clock of rate 1. A row among the pool's highest scores has a second one, of rate 2, so
 it is three times as likely to come next. Both are hashes of the row's id, its night and the monitor's name.
+A night with a judge has two more hashes: one for the judge's clock, and one that picks the rows of its poll.
 """
 
 import datetime as dt
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -19,14 +21,17 @@ from cppol.inputs.columns.values import texts
 from cppol.records.base import seed
 from cppol.records.row_keys import Keys, clock_times, scramble
 from cppol.records.rules import RULES, limits
-from cppol.stats.results import Floats
+from cppol.records.screening import RISEN_RATE
+from cppol.stats.results import Floats, Ints
 from cppol.store.tables import SHOWN
 
 _SCORE_RATE = 2
 FAVOURED_WEIGHT = 1 + _SCORE_RATE
+_POLL_RATE = 0.25  # so that at least 500 rows are kept for it, on average
 _FEWEST, _MOST = 2000, 10_000
 _SCORES_KEPT = 4000  # a random few of the pool's scores, which set the threshold of the second clock
 _TOP_CLASSES = 10  # a row keeps the probabilities of so many, to calibrate once it has a label
+_TIME = "time:"  # before a hash's name: the column of its first ticks at rate 1
 _HALF, _LAST_KEY = np.uint64(32), 2**64 - 1
 
 
@@ -59,27 +64,30 @@ class Candidates:
     They keep the columns that the team sees, since one may be asked for after the pool's files are gone.
     """
 
-    def __init__(self, config: Config, night: dt.date) -> None:
+    def __init__(self, config: Config, night: dt.date, judged: bool = False) -> None:
         self._config, self._night = config, night
-        self._rate = _SCORE_RATE if favoured_share(config) else 0
-        self.count = (1 + self._rate) * rows_to_keep(config)
+        # The fastest that each clock can be, by the name of its hash.
+        self._rates: dict[str, float] = {"pool": 1, "score": _SCORE_RATE if favoured_share(config) else 0}
+        self._rates |= {"judge": RISEN_RATE, "poll": _POLL_RATE} if judged else {}
+        self.count = round(sum(self._rates.values()) * rows_to_keep(config))
         self._latest, self._last_score_key = math.inf, np.uint64(_LAST_KEY)
         self.rows, self.scores = list[pa.Table](), list[pa.Table]()
         self.seen = 0
 
     def add(self, predictions: pa.RecordBatch, batch: Batch) -> None:
         ids, self.seen = predictions["id_key"].to_numpy(), self.seen + len(predictions)
-        base, second = (sample_keys(ids, self._config.name, self._night, kind) for kind in ("pool", "score"))
+        keys = {kind: sample_keys(ids, self._config.name, self._night, kind) for kind in self._rates}
         scores = raw_scores(batch, self._config)  # a learned score would depend on the team's answers
-        self._add_scores(base, scores)
-        at = np.flatnonzero((base <= _key_at(self._latest)) | (second <= _key_at(self._rate * self._latest)))
-        base_ticks = clock_times(base[at])
-        second_ticks = clock_times(second[at]) / self._rate if self._rate else np.full(len(at), np.inf)
-        earliest = np.minimum(base_ticks, second_ticks)
+        self._add_scores(keys["pool"], scores)
+        running = {kind: rate for kind, rate in self._rates.items() if rate}
+        early = [keys[kind] <= _key_at(rate * self._latest) for kind, rate in running.items()]
+        at = np.flatnonzero(np.logical_or.reduce(early))
+        times = {kind: clock_times(own[at]) for kind, own in keys.items()}
+        earliest = np.minimum.reduce([times[kind] / rate for kind, rate in running.items()])
         first = np.argsort(earliest)[: self.count]
         if not len(first):
             return
-        clocks = {"key": earliest, "base_tick": base_ticks, "second_tick": second_ticks, "raw": scores[at]}
+        clocks = {"key": earliest, "raw": scores[at]} | {_TIME + kind: own for kind, own in times.items()}
         columns = {name: values[first] for name, values in clocks.items()}
         self.rows.append(pa.table(_columns(predictions, batch, at[first]) | columns))
         if sum(map(len, self.rows)) >= 1.5 * self.count:
@@ -121,26 +129,55 @@ def _columns(predictions: pa.RecordBatch, batch: Batch, at: np.ndarray) -> dict[
     return columns | {SHOWN + name: texts(column.take(at)) for name, column in batch.shown.items()}
 
 
+@dataclass(frozen=True, eq=False)
+class Kept:
+    """The rows that any clock could draw early, in no order yet."""
+
+    rows: pa.Table
+    score_rates: Floats  # of each row's second clock
+    complete_to: float  # a row that was not kept ticks later than this
+    shown: Sequence[str]  # the columns that are stored for the team
+
+    def times(self, kind: str) -> Floats:
+        """When each row's clock of this hash would first tick at rate 1."""
+        return np.asarray(self.rows[_TIME + kind].to_numpy())
+
+    @property
+    def polled(self) -> Ints:
+        """The places of a uniform sample that owes nothing to the clocks, in a random order."""
+        times = self.times("poll") / _POLL_RATE
+        return np.argsort(times, kind="stable")[: np.count_nonzero(times <= self.complete_to)]
+
+    def by_score(self) -> pa.Table:
+        """The candidates of a night with no judge."""
+        base, rates = self.times("pool"), self.score_rates
+        second = np.divide(self.times("score"), rates, out=np.full(len(base), np.inf), where=rates > 0)
+        return self.in_draw_order(np.minimum(base, second), 1 + rates)
+
+    def in_draw_order(self, ticks: Floats, weights: Floats) -> pa.Table:
+        """The pool's first rows, each with its `tick`, `weight`, `base_tick` and `score_weight`."""
+        own = [name for name in self.rows.column_names if not name.startswith((_TIME, SHOWN))]
+        shown = [name for name in self.rows.column_names if name.removeprefix(SHOWN) in self.shown]
+        rows = self.rows.select(list(dict.fromkeys([*own, *shown]))).drop_columns(["key", "raw"])
+        added = {"base_tick": self.times("pool"), "tick": ticks, "weight": weights}
+        for name, values in (added | {"score_weight": 1 + self.score_rates}).items():
+            rows = rows.append_column(name, [values])
+        return rows.take(np.argsort(ticks, kind="stable")[: np.count_nonzero(ticks <= self.complete_to)])
+
+
 def merge_candidates(
     found: Sequence[tuple[tuple[str, ...], Candidates]], classes: tuple[str, ...], config: Config
-) -> pa.Table:
-    """The pool's first rows in the order of their draw, each with its `tick`, `weight` and `base_tick`.
-
-    Each of `found` comes with its own list of classes, and `classes` is the night's.
-    """
+) -> Kept:
+    """Each of `found` comes with its own list of classes, and `classes` is the night's."""
     jobs = [job for _, job in found]
     tables = [_in_classes(table, own, classes) for own, job in found for table in job.rows]
     rows = lowest(tables, jobs[0].count)
     scores = lowest([table for job in jobs for table in job.scores], _SCORES_KEPT)["score"].to_numpy()
     share = favoured_share(config)
     favoured = rows["raw"].to_numpy() > (np.quantile(scores, 1 - share, method="higher") if share else np.inf)
-    base = rows["base_tick"].to_numpy()
-    ticks = np.where(favoured, np.minimum(base, rows["second_tick"].to_numpy()), base)
-    # A row that was not kept ticks later than the last kept one could have.
     complete_to = math.inf if len(rows) == sum(job.seen for job in jobs) else rows["key"][-1].as_py()
-    order = np.argsort(ticks, kind="stable")[: np.count_nonzero(ticks <= complete_to)]
-    rows = rows.drop_columns(["key", "second_tick", "raw"]).append_column("tick", [ticks])
-    return rows.append_column("weight", [np.where(favoured, FAVOURED_WEIGHT, 1.0)]).take(order)
+    shown = config.data.show if config.labeling.monthly_budget else ()
+    return Kept(rows, np.where(favoured, float(_SCORE_RATE), 0), complete_to, shown)
 
 
 def _in_classes(table: pa.Table, own: tuple[str, ...], classes: tuple[str, ...]) -> pa.Table:

@@ -28,7 +28,7 @@ from cppol.records.night import Scores
 from cppol.records.night_classes import NightClasses
 from cppol.records.rows import Rows
 from cppol.records.scan import Scan
-from cppol.scan.candidates import merge_candidates
+from cppol.scan.candidates import Kept, merge_candidates
 from cppol.scan.checks import run_checks
 from cppol.scan.duplicates import refuse_duplicates
 from cppol.scan.fit_rows import merge_fit_rows
@@ -36,7 +36,6 @@ from cppol.scan.jobs import Scanned, refuse_many_segments
 from cppol.scan.prepare import Prepared
 from cppol.scan.summary import METRIC_STEPS, SKETCH_KEYS, Summary
 from cppol.scan.versions import Served, merge_versions, night_classes, unsampled_versions, version_warnings
-from cppol.store.tables import SHOWN
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +43,8 @@ class NewScan:
     scan: Scan
     cells: pd.DataFrame
     anchors: pd.DataFrame
-    lowest: pa.Table
+    kept: Kept
+    lowest: pa.Table  # the candidates
     fit_rows: pa.Table | None
     expectations: bytes
     fingerprint: Fingerprint
@@ -83,8 +83,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | Non
     checks, expectations = run_checks(
         prepared, tonight, index, batches, [rows for job in jobs for rows in job.suite_rows], docs
     )
-    shown = {SHOWN + name for name in config.data.show if config.labeling.monthly_budget}
-    kept = kept.select([name for name in kept.column_names if name in shown or not name.startswith(SHOWN)])
+    lowest = kept.by_score()
     calibration, unreadable = largest.calibration, set_aside.count(from_anchors)
     fit_rows, fit_rows_key = merge_fit_rows(job.fit_rows for job in jobs)
     scan = Scan(
@@ -125,13 +124,13 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | Non
         ),
         parts=tuple(parts),
         files=prepared.files.versions(),
-        lowest_rows=len(kept),
+        lowest_rows=len(lowest),
         unsampled=anchors.unsampled or unsampled_versions(tonight, served),
         logged=setup.logged,
         fit_rows_key=fit_rows_key,
         above=tuple(zip(setup.counted_above(largest.version), largest.summary.above.tolist(), strict=True)),
         sketch=np.unique(np.concatenate([summary.sketch for summary in summaries]))[:SKETCH_KEYS].tolist(),
-        alike=_alike(kept),
+        alike=_alike(lowest),
     )
     files = replace(prepared.files, pools={**prepared.files.pools, **anchors.pools})
     inexact = sorted(
@@ -151,6 +150,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | Non
         _cells(served, places),
         _labeled_frame(rows, served, unreadable),
         kept,
+        lowest,
         fit_rows,
         expectations,
         files.fingerprint(config, reach),

@@ -42,7 +42,8 @@ class ScanSetup:
     has_model: bool
     float32: bool
     logged: int | None
-    show: tuple[str, ...]  # the columns that the sample keeps, for the team or the user's suite
+    show: tuple[str, ...]  # the columns that the sample keeps, for the team, the judge or the user's suite
+    judged: bool  # the sample keeps the rows that a judge's clock could draw
     anchors: pd.DataFrame
     calibrations: dict[str, Calibration]  # by version, as they are needed
     anchor_keys: Keys  # pool rows that are tonight's anchors too
@@ -117,6 +118,7 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
     previous, suite = store.manifest.previous(night), files.suites.get("pool")
     expected = suite.columns(pool.checked_files[0].table.columns) if suite else []
     layouts = [checked.layout for checked in reversed(pool.checked_files)]
+    shown = config.data.show if config.labeling.monthly_budget else ()
     setup = ScanSetup(
         folder=store.folder,
         workspace=store.workspace(night),
@@ -126,7 +128,8 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
         has_model=pool.has_model,
         float32=anchors.float32,
         logged=anchors.logged,
-        show=(*(config.data.show if config.labeling.monthly_budget else ()), *expected),
+        show=(*shown, *config.judge_columns, *expected),
+        judged=bool(store.screening(night) if night in store.manifest.nights else config.judge),
         anchors=rows.filter(_CALIBRATING),
         calibrations={},
         anchor_keys=rows["id_key"][rows["from_pool"] & (rows["age"] == 0)].to_numpy(),

@@ -19,6 +19,7 @@ from cppol.records.manifest import FORMAT, Manifest, Night
 from cppol.records.night import Record, RequestNote
 from cppol.records.request_body import Answers, RequestBody
 from cppol.records.scan import Scan
+from cppol.records.screening import Screening
 from cppol.store import commits, migrations, workspaces
 from cppol.store.folders import Folder
 from cppol.store.pages import Pages
@@ -107,6 +108,13 @@ class Store:
         if revision is not None and not 1 <= revision <= len(paths):
             raise InputError(f"Night {night} has revisions 1 to {len(paths)}, not {revision}.")
         return self.read(Record, paths[(revision or 0) - 1]).but(requests=self._notes(night))
+
+    def screening(self, night: dt.date) -> Screening | None:
+        """What the judge said when the night was first stored."""
+        with suppress(DamagedStoreError):
+            if stored := self.manifest.nights.get(night):
+                return self.read(Scan, f"{stored.scan}/scan.json").screening
+        return None
 
     def body(self, request: Request) -> RequestBody:
         return self.read(RequestBody, request.body)

@@ -7,8 +7,10 @@ import numpy as np
 
 from cppol.config import Config
 from cppol.evidence.windows import Answers
+from cppol.judge.alarm import has_risen, pooled
 from cppol.records.history import Brief
 from cppol.records.night import LabelFree, Window
+from cppol.records.screening import Poll
 from cppol.stats.results import Floats
 
 # The CUSUM's threshold, in log likelihood. It is capped, so that a few clean nights undo one bad one.
@@ -77,6 +79,23 @@ def risen(bounds: LabelFree, before: Sequence[Brief], labeled: float, config: Co
         if (getattr(bounds, method) or 0) > max(labeled, usual + config.policy.rise_margin):
             return method
     return None
+
+
+def judge_rises(
+    window: Window, oks: Sequence[Window], briefs: Sequence[Brief], margin: float
+) -> list[tuple[Brief, Poll, Poll]]:
+    """The later nights whose share of suspects is above the window's, each with its poll and the window's."""
+    # A share that labels have since cleared, on a night by itself, is the judge's drift.
+    alone = {ok.last for ok in oks if ok.first == ok.last >= window.first}
+    found = []
+    for brief in [brief for brief in briefs if brief.date > window.last] or briefs[-1:]:
+        if now := brief.poll:
+            others = [other for other in briefs if other.date < brief.date]
+            before = pooled((other.poll for other in nights_of(window, others)), now)
+            cleared = [pooled([other.poll], now).share for other in others if other.date in alone]
+            if has_risen(now, before, margin) and now.share > max(cleared, default=0) + margin:
+                found.append((brief, now, before))
+    return found
 
 
 def refuted_on(

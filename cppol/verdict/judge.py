@@ -134,7 +134,7 @@ class _Case:
             )
         if worst:
             return self._proved(worst)
-        withdrawals = list(filter(None, map(self._withdrawal, oks)))
+        withdrawals = [one for ok in oks if (one := self._withdrawal(ok) or self._by_the_judge(ok, oks))]
         for window in (ok for ok in oks if all(ok.last >= breach.last for breach in breaches)):
             if window.rows >= _ENOUGH_ROWS * pool and all(_ends(window, one) for one in withdrawals):
                 if self._cannot_refute_scores():
@@ -228,6 +228,14 @@ class _Case:
         why = f"the share of rows that are unlike the anchors has risen to at least {phrases.at_least(share)}"
         why += "" if brief.date == self._night.date else f" on {phrases.dates(brief.date, brief.date)}"
         return Withdrawal(window, why, fmean(brief.pool for brief, _ in rises))
+
+    def _by_the_judge(self, window: Window, oks: Sequence[Window]) -> Withdrawal | None:
+        if not (rises := alarms.judge_rises(window, oks, self._briefs, self._config.policy.rise_margin)):
+            return None
+        brief, now, before = rises[-1]
+        why = f"the judge's share of suspects rose from {phrases.percent(before.share)} to "
+        why += f"{phrases.percent(now.share)} on {phrases.dates(brief.date, brief.date)}"
+        return Withdrawal(window, why, fmean(brief.pool for brief, *_ in rises))
 
     def _why_scores_prove_nothing(self) -> str:
         if self._night.accepted_labels:

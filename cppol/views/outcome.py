@@ -64,6 +64,7 @@ def outcome(
         + f". {phrases.plural(rows.calibration, 'anchor')} calibrate."
         + (f" {sets.guarantees()} {record.batch_terms()}" if sets.guarantees() else "")
         + (f" {record.detected()}" if sets.novel else ""),
+        "Judge": " ".join(record.judge.sentences()) if record.judge else "",
         "New classes": _new_classes(record.new_classes),
         "Request": next((f"{r.id}: {r.why}" for r in requests if r.status == "open" and current), ""),
         "Warning": _first(record.warnings),

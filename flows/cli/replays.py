@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -11,12 +12,13 @@ from cppol import phrases
 from cppol.config import Config
 from cppol.config.data import Data
 from cppol.config.file import parse_config
+from cppol.config.judge import Judge
 from cppol.errors import InputError
 from cppol.pipeline.monitor import open_monitor
 from cppol.replay.demo import INTRO, run_demo
 from cppol.replay.periods import Periods, real_days
 from cppol.replay.run import Replay, RunNight, run_directly
-from cppol.replay.score import Score, Truth, night_by_night
+from cppol.replay.score import Conduct, Score, Truth, night_by_night
 from cppol.replay.spreadsheet import NIGHTS, ROWS, spreadsheet
 from cppol.replay.tables import read_table
 from cppol.replay.team import Team
@@ -60,6 +62,7 @@ def replay(
     *,
     out: str,
     config_file: Annotated[Text, Parameter(name="--config")] = None,
+    judge: Text = None,
     by: Period = None,
     first: Annotated[Date | None, Parameter(name="--from")] = None,
     last: Annotated[Date | None, Parameter(name="--to")] = None,
@@ -87,6 +90,7 @@ def replay(
         file: rows with an id, a true label and the model's probabilities
         out: a new folder for the replayed monitor
         config_file: the cppol.toml to test; without it the defaults, with known-only anchors
+        judge: a column with a judge's answers, in place of the config's [judge]
         by: follow the table's timestamps, with each day, week or month as one night
         first: a day of the first period; the rows before it give the anchors
         last: a day of the last period
@@ -107,7 +111,8 @@ def replay(
         false_novel_rate: the share of rows that the team wrongly calls new
         json: print the results as JSON
     """
-    config, team = _config(config_file, time), Team(delay, skip_rate, error_rate, false_novel_rate, weekdays)
+    config = _config(config_file, time, judge)
+    team = Team(delay, skip_rate, error_rate, false_novel_rate, weekdays)
     if seed < 0:
         raise InputError("--seed must be 0 or more.")
     unit = by or ("day" if first or last or time else None)
@@ -151,17 +156,25 @@ def replay(
         heading = phrases.plural(nights, "simulated night")
 
     folder = open_folder(out)
+    if config.judge and config.judge.url:
+        most = phrases.plural(sum(min(len(day.pool), config.judge.max_rows) for day in days), "row")
+        output.warn([f"This replay calls {config.judge.url} as real nights would, for up to {most}."])
     ways = {"cppol": Replay(folder, table, team, seed, _engine(direct)).start(config).run(days).conduct()}
     monitor = open_monitor(out)
     draw_report(monitor.store, monitor.config)
-    ways["uniform"] = ways["cppol"]
-    if rerun := config.labeling.sampling != "uniform":
-        print("The same nights again, with a uniform sample:", file=sys.stderr)
-        labeling = config.labeling.model_copy(update={"sampling": "uniform"})
+
+    def rerun(how: str, **changes: object) -> Conduct:
+        print(f"The same nights again, {how}:", file=sys.stderr)
         with tempfile.TemporaryDirectory() as scratch:
             again = Replay(open_folder(scratch), table, team, seed)
-            again.start(config.model_copy(update={"labeling": labeling}))
-            ways["uniform"] = again.run(days).conduct()
+            return again.start(config.model_copy(update={"judge": None} | changes)).run(days).conduct()
+
+    if config.judge:
+        ways["no_judge"] = rerun("with no judge")
+    ways["uniform"] = ways["cppol"]
+    if by_risk := config.labeling.sampling != "uniform":
+        uniform = config.labeling.model_copy(update={"sampling": "uniform"})
+        ways["uniform"] = rerun("with a uniform sample", labeling=uniform)
     ways["spreadsheet"] = spreadsheet(table, days, team, config, seed)
     truth = Truth(table, days, config.policy.max_novel_mass)
     scores = {name: truth.score(conduct) for name, conduct in ways.items()}
@@ -170,7 +183,10 @@ def replay(
     if json:
         print(to_json(scores, indent=2).decode())
         return
-    _print_scores(heading, {name: score for name, score in scores.items() if rerun or name != "uniform"})
+    _print_scores(heading, {name: score for name, score in scores.items() if by_risk or name != "uniform"})
+    if config.judge:
+        saved = scores["no_judge"].labels - scores["cppol"].labels
+        print(f"The judge saved {phrases.plural(saved, 'label') if saved > 0 else 'nothing'}.")
     print(f"The spreadsheet labels {ROWS} random rows every {NIGHTS} {unit or 'night'}s.")
     print(f"Night by night: {folder.location(_NIGHTS_FILE)}")
     stand_in = f" (it shows each {unit} as one day, with {days[0].title} as {days[0].night})"
@@ -186,17 +202,23 @@ def _engine(direct: bool) -> RunNight:
     return lambda location, night: nightly(location, night, report=False).record
 
 
-def _config(location: str | None, time: str | None) -> Config:
+def _config(location: str | None, time: str | None, judge: str | None) -> Config:
     config = Config(name="replay", data=Data(anchor_sampling="known-only"))
+    guide = None
     if location is not None:
         folder, name = split_location(location)
         try:
             config = parse_config(folder.read(name), location)
         except FileNotFoundError:
             raise InputError(f"There is no config at {location}.") from None
+        if guide := config.labeling.guide:  # the replayed monitor is in another folder
+            guide = guide if "://" in guide or Path(guide).is_absolute() else folder.location(guide)
     columns = config.data.columns.model_copy(update={"timestamp": time or config.data.columns.timestamp})
-    # The simulated team needs nothing shown.
-    return config.model_copy(update={"data": config.data.model_copy(update={"columns": columns, "show": ()})})
+    judging = Judge(column=judge) if judge else config.judge
+    show = config.data.show if judging and judging.url else ()  # the simulated team needs nothing shown
+    data = config.data.model_copy(update={"columns": columns, "show": show})
+    labeling = config.labeling.model_copy(update={"guide": guide})
+    return config.model_copy(update={"data": data, "judge": judging, "labeling": labeling})
 
 
 def _schedule(text: str | None, flag: str) -> dict[int, float]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cppol.judge.alarm import has_risen, usual
+from cppol.judge.alarm import has_risen, pooled
 from cppol.judge.clock import Clocks, rate_for
 from cppol.records.screening import Poll
 from tests.judge.simulated import FAULTS, JUDGES, false_claims, weighted_count
@@ -69,4 +69,4 @@ def test_the_alarm_sees_a_step():
 
 def test_another_judges_polls_are_no_baseline():
     now = Poll(judge="new", rows=300, suspects=90)
-    assert not has_risen(now, usual([Poll(judge="old", rows=2100, suspects=20), None], now), 0.02)
+    assert not has_risen(now, pooled([Poll(judge="old", rows=2100, suspects=20), None], now), 0.02)

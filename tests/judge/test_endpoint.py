@@ -97,7 +97,8 @@ def test_a_wait_beyond_the_nights_limit_is_not_begun(endpoint):
 def test_a_passing_outage_is_tried_again(endpoint):
     calls = count()
     with mock_endpoint(lambda row: "login" if next(calls) > 1 else Raw(503)) as mock:
-        assert endpoint(mock.url).ask(questions(1))[0].text == "login"
+        assert (judge := endpoint(mock.url)).ask(questions(1))[0].text == "login"
+    assert not judge.problem
 
 
 def test_a_call_that_stalls_is_left_and_not_sent_again(endpoint):

@@ -86,6 +86,9 @@ def mock_endpoint(answer, key=None):
     class Server(ThreadingHTTPServer):
         request_queue_size = 256
 
+        def handle_error(self, *args):
+            """A client that was killed resets its connections."""
+
     with Server(("127.0.0.1", 0), Handler) as server:
         mock.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
