@@ -24,6 +24,7 @@ from cppol.quality.trust import CLOSE_CALL, FILLED_DOWN_CHECK, PREDICTION_CHECK,
 from cppol.records.base import FOR_RETRAINING
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.ledger import Answer, Request
+from cppol.records.night import serving
 from cppol.records.night_classes import NightClasses
 from cppol.records.request_body import Answers
 from cppol.scan.stored_pool import StoredPool
@@ -133,6 +134,13 @@ def _is_filled_down(store: Store, stretch: Sequence[_Line]) -> bool:
     request, alone = stretch[-1].request, sum(not line.backed for line in stretch)
     if request.purpose == "discovery" and len(stretch) < _SHORTEST_GROUPED:
         return False
+    nights = {line.request.night for line in stretch}.union(*(line.request.earlier for line in stretch))
+    if any(
+        stretch[0].name not in one.classes
+        for night in nights
+        for one in serving(StoredPool.of(store, night).scan.models)
+    ):
+        return False  # to that version it is a new class, and a surge of it is what cppol looks for
     anchors, classes = _anchors(store, request.night), StoredPool.of(store, request.night).scan.classes
     same = anchors["label"].isin([at for at, name in enumerate(classes) if name == stretch[0].name]).sum()
     wrong = ((anchors["label"] != anchors["predicted"]).sum() + 1) / (len(anchors) + 5)

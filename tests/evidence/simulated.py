@@ -62,6 +62,7 @@ class Pool:
             "predicted": self.predicted,
             "decision": np.where(self.confidence_bin < self.unsure_below, NOVEL, KNOWN),
             "segment": SEGMENTS[self.predicted % 2],
+            "model": np.full(len(self.predicted), ""),
             "prediction": doubt(self.confidence_bin),
         }
 

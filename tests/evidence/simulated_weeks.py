@@ -42,7 +42,7 @@ class Night:
         at = free[self.ticks[free] <= time]
         labels = np.where(self.skipped[at], GAP, np.where(self.novel[at], NOVEL_LABEL, 0))
         zeros = dict.fromkeys(
-            ("id", "name", "predicted", "decision", "segment", "covered", "added", "gap"), at < 0
+            ("id", "name", "predicted", "decision", "segment", "model", "covered", "added", "gap"), at < 0
         )
         rows = zeros | {"tick": self.ticks[at], "weight": self.weights[at], "mass": 1 / self.weights[at]}
         rows |= {"confirmed": at < 0}
@@ -52,7 +52,7 @@ class Night:
 
     def after_anchors(self, rng, count, time):
         at = rng.choice(len(self.ticks), count, replace=False)
-        blank = dict.fromkeys(("id", "name", "predicted", "decision", "segment", "covered"), 0)
+        blank = dict.fromkeys(("id", "name", "predicted", "decision", "segment", "model", "covered"), 0)
         anchors = pd.DataFrame(blank | {"label": -self.novel[at].astype(int), "from_pool": True})
         anchors["confidence_bin"] = 0
         led = after_anchors(self.sample(time, at), anchors, rng)

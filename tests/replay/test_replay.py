@@ -40,7 +40,7 @@ def test_a_healthy_monitor_stays_ok_with_a_slow_team_that_skips(tmp_path):
     found, score = replay(tmp_path, Story(20, 2000, 0, 2000, {1: 0.01}), Team(delay=3, skip_rate=0.005))
     assert [record.verdict for record in found.records] == ["undecided"] * 3 + ["ok"] * 17
     assert score.labels_spent <= 2500
-    sheets = [pd.read_csv(path) for path in (tmp_path / "labels").iterdir()]
+    sheets = [pd.read_csv(path) for path in (tmp_path / "labels").glob("*.csv")]
     assert score.labels == sum(map(len, sheets))
     assert (score.false_claims, score.alarm_audits) == (0, 0)
 

@@ -1,0 +1,71 @@
+"""A version's own breach, on simulated nights with no store."""
+
+import datetime as dt
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from cppol.config import Config
+from cppol.evidence import versions
+from cppol.evidence.sample import Sample
+from cppol.records.cells import NOVEL_LABEL
+from tests.stats.budget import within_level
+
+LIMIT, DELTA, ROWS = 0.15, 0.2, 400
+CONFIG = Config(name="-", data={"anchor_sampling": "random"}, novel_mass={"delta": DELTA})
+
+
+class Night:
+    """Versions of equal size, each with exactly its share of novel rows. A fifth of the rows are favoured."""
+
+    def __init__(self, rng, shares):
+        self.date, self.drawn, self.reach = dt.date.min, {}, 0
+        self.scan = SimpleNamespace(models=[SimpleNamespace(key=at, name=at) for at in range(len(shares))])
+        for name, share in enumerate(shares):
+            weights = 1 + 2.0 * (rng.random(ROWS) < 0.2)
+            ticks = rng.exponential(size=ROWS) / weights
+            order = np.argsort(ticks)
+            self.drawn[name] = ticks[order], weights[order], order < share * ROWS
+
+    def sample(self, anchors, name):
+        ticks, weights, novel = (values[: self.reach] for values in self.drawn[name])
+        zeros = dict.fromkeys(("predicted", "prediction", "gap"), np.zeros(self.reach))
+        rows = zeros | {"tick": ticks, "weight": weights, "mass": 1 / weights, "label": NOVEL_LABEL * novel}
+        rows |= {"model": np.full(self.reach, name), "opinions": ticks > 0, "added": ticks < 0}
+        cells = {"rows": np.array([ROWS]), "model": np.array([name]), "prediction": np.zeros(1)}
+        return Sample(self.date, rows, self.drawn[name][0][self.reach], cells, 0, ())
+
+
+def named(seed, shares):
+    """The versions that are ever in breach, as each one's sample is doubled twice."""
+    night, found = Night(np.random.default_rng(seed), shares), set()
+    recent = SimpleNamespace(
+        ends=lambda rule: [night],
+        window_to=lambda date, rule: [night],
+        uses_anchors=lambda rule: True,
+        window=lambda nights, share, *rest: share,
+    )
+    for night.reach in (25, 50, 100):
+        for version in night.scan.models:
+            if next(versions._windows(recent, version, "novel_mass", CONFIG)).lower > LIMIT:
+                found.add(version.name)
+    return found
+
+
+def false_breaches(runs):
+    return [bool(named(seed, [LIMIT] * 12)) for seed in range(runs)]
+
+
+def test_versions_at_the_limit_share_half_of_delta():
+    assert within_level(false_breaches(80), DELTA / 2)
+
+
+def test_a_delta_for_each_version_is_caught(monkeypatch):
+    monkeypatch.setattr(versions.delta, "of_one_version", lambda delta, count: delta)
+    assert not within_level(false_breaches(80), DELTA / 2)
+
+
+@pytest.mark.parametrize("others", [1, 11])
+def test_a_version_that_is_far_worse_is_named(others):
+    assert sum(0 in named(seed, [0.4] + [0.1] * others) for seed in range(20)) >= 18
