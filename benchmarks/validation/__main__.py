@@ -22,6 +22,7 @@ SECTIONS = (
     "fits",
     "replays",
     "releases",
+    "judge",
     "candidates",
     "summaries",
     "topics",

@@ -22,6 +22,7 @@ from cppol.stats.sampling.betting import ordered
 _AIMED_SHARE = 0.9  # of a window's first wealth
 _HEALTHY = Bets.of(UPPER, Guess(slope=0.3), [0.92, 0.82, 0.72], [1, 2, 1])  # for a rare outcome with no aim
 _HEALTHY_SHARE = 0.8
+_AFTER_A_RISE = Bets.of(LOWER, Guess(), 8)  # for rows that a judge's fast clock draws
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def window_share(
     """For one night or several together. `aim` must owe nothing to their labels. None without a label."""
     readings = [Reading(sample, quantity) for sample in samples]
     draws, alpha = _merged([reading.draws for reading in readings]), shares.of_one_end(delta)
-    lower = bet.bound(draws, bet.spread(LOWER, quantity.guesses), alpha)
+    lower = bet.bound(draws, _lower_bets(quantity, samples), alpha)
     return share_from(readings, quantity, lower, bet.bound(draws, _upper_bets(quantity, aim), alpha))
 
 
@@ -116,6 +117,13 @@ def window_wealth(samples: Sequence[Sample], quantity: Quantity, aim: Aim | None
     return bet.best_wealth(
         _merged([reading.draws for reading in readings]), _upper_bets(quantity, aim), total
     )
+
+
+def _lower_bets(quantity: Quantity, samples: Sequence[Sample]) -> Bets:
+    wide = bet.spread(LOWER, quantity.guesses)
+    if quantity.is_rare and all(sample.risen for sample in samples):
+        return Bets.mixed([(0.5, _AFTER_A_RISE), (0.5, wide)])
+    return wide
 
 
 def _upper_bets(quantity: Quantity, aim: Aim | None) -> Bets:

@@ -72,7 +72,7 @@ def open_alarm(store: Store, config: Config, date: dt.date, today: dt.date) -> t
     if len(wanted) > room:
         key = "monthly_budget" if room == remaining else "max_per_request"
         why += f" labeling.{key} is too small for the other {len(wanted) - room:,}."
-    first = {when: FirstDraw(time=time_for(min(size, room), recent.tonight.scan.rows.pool, config))}
+    first = {when: FirstDraw(time=time_for(min(size, room), [recent.tonight], config))}
     return add_draws(store, config, today, recent, wanted[:room], why, first, outlooks, routine=False), ""
 
 

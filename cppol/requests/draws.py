@@ -59,11 +59,13 @@ def unlisted(store: Store, rows: Sequence[Wanted]) -> list[Wanted]:
     return [one for one in rows if one.row.key not in listed[one.night]]
 
 
-def time_for(rows: int, pool: int, config: Config) -> float:
-    """A time by which a pool has almost surely drawn no more than so many rows."""
-    if rows >= pool:
+def time_for(rows: int, nights: Sequence[StoredNight], config: Config) -> float:
+    """A time by which the nights have almost surely drawn no more than so many rows."""
+    if rows >= (pool := sum(night.scan.rows.pool for night in nights)):
         return EVERY_ROW
-    return -math.log1p(-max(rows - 2 * math.sqrt(rows), rows / 4) / pool) / rows_per_tick(config)
+    judged = (night.scan.screening.rows_per_tick for night in nights if night.scan.screening)
+    fastest = max([rows_per_tick(config), *judged])
+    return -math.log1p(-max(rows - 2 * math.sqrt(rows), rows / 4) / pool) / fastest
 
 
 def add_draws(

@@ -135,7 +135,7 @@ def _why_wait(store: Store, config: Config, room: int) -> str:
 
 
 def _free_rows(store: Store, view: View) -> Bools:
-    """The sampled rows that are on no sheet, and are no copy of a labeled row."""
+    """The sampled and the judge's rows that are on no sheet, and are no copy of a labeled row."""
     rows, status = view.rows, {request.id: request.status for request in store.manifest.requests}
     listed = {
         (night.date, row[0])
@@ -148,7 +148,7 @@ def _free_rows(store: Store, view: View) -> Bools:
         key in listed for key in zip(rows["night"], rows["id"], strict=True)
     ]
     copies = np.isin(view.same_text, view.same_text[taken])
-    return np.asarray(rows["score"].notna().to_numpy() & view.vectors.any(axis=1) & ~copies)
+    return np.asarray(rows["row"].notna().to_numpy() & view.vectors.any(axis=1) & ~copies)
 
 
 def _take(view: View, order: Iterable[int], free: Bools, count: int) -> list[int]:

@@ -76,7 +76,7 @@ def open_sample(store: Store, config: Config, date: dt.date, today: dt.date) -> 
     rows = wanted[:room] + again[: settings.max_per_request - len(wanted[:room])]
     rows = with_checks(store, config, recent, rows, today)
     # The first draws must fit the sheet, by a rule that no clock has a say in.
-    fits = time_for(room, sum(night.scan.rows.pool for night in window if night.date in first_draws), config)
+    fits = time_for(room, [night for night in window if night.date in first_draws], config)
     first_draws = {day: FirstDraw(time=min(first.time, fits)) for day, first in first_draws.items()}
     return add_draws(store, config, today, recent, rows, why, first_draws, outlooks, routine=True), ""
 
@@ -111,7 +111,7 @@ def _plan(
     first_draws = {night.date: FirstDraw(time=time) for night, time in times.items() if time > 0}
     if tonight not in times:  # a night by itself is asked for by the count, which is known in advance
         wanted += first_rows(tonight, size)
-        first_draws[date] = FirstDraw(time=time_for(size, tonight.scan.rows.pool, config))
+        first_draws[date] = FirstDraw(time=time_for(size, [tonight], config))
     elif not wanted and not tonight.first_draw and not tonight.anchors_lead:
         wanted = first_rows(tonight, 1)  # so that a sheet records the first draw
     return unlisted(store, sorted(wanted, key=lambda one: one.tick)), first_draws, size

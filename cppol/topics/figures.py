@@ -25,6 +25,7 @@ class Absorber(Frozen):
 
 class Topic(Frozen):
     name: str | None  # None until labels give one
+    judge_name: str | None = None  # of a hint: what the judge calls it, which no one has checked
     # hint: similar unsure rows, which may well be of a known class. resolved: the model now has the class.
     status: Literal["hint", "named", "resolved"]
     keywords: tuple[str, ...] = ()

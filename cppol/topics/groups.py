@@ -1,11 +1,14 @@
 """Groups of similar rows that the model is unsure of. They are hints, and have no guarantee."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 from scipy.stats import binom, rankdata
 
 from cppol.inputs.columns.values import Reals
 from cppol.stats.results import Floats, Ints
+from cppol.topics.hunches import FEWEST_ROWS
 from cppol.topics.vectors import reduced
 from cppol.topics.view import View
 
@@ -24,7 +27,29 @@ def find_groups(view: View) -> list[Ints]:
     places = sampled.index.to_numpy()
     found = [places[rows] for rows in cluster(view.vectors[places], sampled["score"].to_numpy())]
     found = [rows for rows in found if _beyond_anchors(view, sampled, sampled.loc[rows])]
+    found = _with_hunches(view, found)
     return [typical_first(view.vectors, rows) for rows in sorted(found, key=len, reverse=True)]
+
+
+def hunch_of(view: View, group: Ints) -> str:
+    """The name that the judge gave to most of the group's rows that it named; "" if those are too few."""
+    names = view.rows["hunch"].iloc[group]
+    counts = names[names != ""].value_counts()
+    return (
+        str(counts.index[0]) if len(counts) and counts.iloc[0] >= max(FEWEST_ROWS, counts.sum() / 2) else ""
+    )
+
+
+def _with_hunches(view: View, groups: list[Ints]) -> list[Ints]:
+    """The rows that share a name of the judge's are a group too, which takes in the groups of that name."""
+    hunches, names = view.rows["hunch"].to_numpy(), [hunch_of(view, rows) for rows in groups]
+    common = [name for name, rows in Counter(hunches).items() if name and rows >= FEWEST_ROWS]
+    free, found = ~np.isin(hunches, common), []
+    for name in common:
+        alike = (rows[free[rows]] for rows, own in zip(groups, names, strict=True) if own == name)
+        found.append(np.concatenate([np.flatnonzero(hunches == name), *alike]))
+    rest = (rows[free[rows]] for rows, own in zip(groups, names, strict=True) if not own)
+    return [*found, *filter(len, rest)]
 
 
 def cluster(vectors: Reals, scores: Floats) -> list[Ints]:

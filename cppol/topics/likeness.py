@@ -1,6 +1,7 @@
 """How much each row is like the labeled rows of a topic."""
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 
 from cppol.records.split import held_out
@@ -9,6 +10,7 @@ from cppol.topics.view import View
 
 _BACKGROUND = 3000  # unlabeled rows that stand for "not this topic"
 _SCORE_WEIGHT = 2.0
+_JUDGES_WEIGHT = 100.0  # so that the rows which it names come first
 
 
 def likeness(view: View, topic: str) -> Floats | None:
@@ -36,4 +38,12 @@ def likeness(view: View, topic: str) -> Floats | None:
         return None
     at = np.flatnonzero(weights)
     model = LogisticRegression(C=3, max_iter=300).fit(view.vectors[at], own[at], sample_weight=weights[at])
-    return np.where(readable, model.decision_function(view.vectors) - _SCORE_WEIGHT * sure, -np.inf)
+    odds = model.decision_function(view.vectors) - _SCORE_WEIGHT * sure
+    odds[rows["hunch"].isin(_judges_names(rows[own | other], topic))] += _JUDGES_WEIGHT
+    return np.where(readable, odds, -np.inf)
+
+
+def _judges_names(labeled: pd.DataFrame, topic: str) -> list[str]:
+    """Those whose labeled rows are mostly of the topic; and the topic's own, unless labels deny it."""
+    shares = (labeled["topic"] == topic).groupby(labeled["hunch"]).mean()
+    return [str(name) for name, share in ({topic: 1} | shares.to_dict()).items() if name and share > 0.5]

@@ -13,7 +13,7 @@ from cppol.names import ClassIndex
 from cppol.stats.results import Ints
 from cppol.store.store import Store
 from cppol.topics.figures import Absorber, Example, Topic, Topics
-from cppol.topics.groups import find_groups, spread, typical_first
+from cppol.topics.groups import find_groups, hunch_of, spread, typical_first
 from cppol.topics.labeled import is_class, known_classes
 from cppol.topics.likeness import likeness
 from cppol.topics.names import near_names, topic_name
@@ -66,6 +66,8 @@ def grouped(view: View, names: Iterable[str]) -> tuple[dict[str, Ints], list[Int
     for group in find_groups(view):
         rows = view.rows.iloc[group]
         name, unlabeled = _name_of(rows), group[~rows["labeled"].to_numpy()]
+        if name == "" and (hunch := hunch_of(view, group)) in members:
+            name = hunch
         if name in members:
             members[name] = np.append(members[name], unlabeled)
         elif name == "":
@@ -111,7 +113,9 @@ def _hint(view: View, rows: Ints) -> Topic:
     newest = rows[view.rows["night"].to_numpy()[rows] == view.nights[-1].date]
     shown = spread(view.vectors, newest if len(newest) >= _LEAST_EXAMPLES else rows, _EXAMPLES)
     absorbers = _absorbers(view.rows["predicted"].iloc[rows])
-    return _with_examples(Topic(name=None, status="hint", rows=len(rows), absorbed_by=absorbers), view, shown)
+    hunch = hunch_of(view, rows) or None
+    topic = Topic(name=None, judge_name=hunch, status="hint", rows=len(rows), absorbed_by=absorbers)
+    return _with_examples(topic, view, shown)
 
 
 def _named(view: View, name: str, first_seen: Mapping[str, dt.date]) -> Topic:

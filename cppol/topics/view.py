@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from cppol.config import Config
 from cppol.errors import DamagedStoreError, InputError
@@ -22,14 +24,15 @@ from cppol.stats.results import Ints
 from cppol.store.store import Store
 from cppol.topics import sources, vectors
 from cppol.topics.figures import Source
+from cppol.topics.hunches import hunches
 from cppol.topics.labeled import Labeled, labeled_rows
 
 MOST_ROWS = 20_000
 _MOST_NIGHTS_READ = 14  # for the labeled rows that are outside the sample
 
 _Key = tuple[dt.date, str, bool]  # night, id, anchor
-_COLUMNS = ["night", "id", "anchor", "predicted", "row", "score", "labeled", "answered", "topic", "text"]
-_BLANK = {"row": None, "score": np.nan, "labeled": False, "answered": False, "topic": None}
+_BLANK = {"row": None, "score": np.nan, "labeled": False, "answered": False, "topic": None, "hunch": ""}
+_COLUMNS = ["night", "id", "anchor", "predicted", "text", *_BLANK]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,7 @@ class View:
     - night, id, anchor, predicted, answered, topic: as in `Labeled`; the topic is None without a label
     - row, score: its `Row` and its novelty score if it is in the sample, and else None and NaN
     - labeled, text
+    - hunch: the judge's name for its topic, or "". Such a row has its `Row` even if it is not in the sample
     """
 
     nights: Sequence[StoredNight]  # oldest first; the sample may reach only the newest
@@ -89,6 +93,13 @@ class _Reader:
                 rows[key] = {"predicted": night.scan.classes[row.predicted], "row": row, "score": score}
             if len(found) < len(sample):
                 notes.append(f"The pool of {night.date} is gone or changed, so fewer of its rows are seen.")
+        named = hunches(self.nights, self.config)
+        for night in self.nights:
+            if ids := [name for date, name in named if date == night.date]:
+                kept = night.stored.candidates
+                for row in rows_of(kept.filter(pc.is_in(kept["id"], pa.array(ids)))):
+                    own = {"predicted": night.scan.classes[row.predicted], "row": row}
+                    rows.setdefault((night.date, row.id, False), own)["hunch"] = named[night.date, row.id]
         shown = {one[:3]: sources.clipped(one.text) for one in self.labeled if one.text is not None}
         for one in self.labeled:
             if one.answered or one.topic is not None or one[:3] in rows:

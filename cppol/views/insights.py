@@ -23,6 +23,7 @@ from cppol.store.store import Store
 from cppol.store.tables import SHOWN
 from cppol.summary.figures import ModelFigures, Period
 from cppol.summary.periods import MIN_RECALL, model_figures, readable_nights, served, summarise
+from cppol.topics.hunches import FEWEST_ROWS, hunches
 from cppol.topics.labeled import Labeled, known_classes, labeled_rows
 from cppol.topics.listing import open_and_resolved
 from cppol.topics.shares import topic_shares
@@ -61,6 +62,8 @@ class Insights:
     periods: dict[str, Sequence[Period]] = field(default_factory=dict)  # the weeks, and the months
     models: Sequence[ModelFigures] = ()
     min_recall: float = MIN_RECALL
+    judge: str = ""  # its column or its model
+    hunches: Sequence[tuple[str, int]] = ()  # its names for new topics, with their rows
 
 
 def insights(store: Store, config: Config) -> Insights:
@@ -83,6 +86,8 @@ def insights(store: Store, config: Config) -> Insights:
             ),
         },
         models=_or_none(lambda: _models(store, config, date)),
+        judge=(config.judge.column or config.judge.model or "") if config.judge else "",
+        hunches=_or_none(lambda: _hunches(store, config, date)) if record.judge else (),
     )
 
 
@@ -119,6 +124,11 @@ def _topics(store: Store, config: Config, date: dt.date) -> list[TopicLine]:
         )
         for name in names
     ]
+
+
+def _hunches(store: Store, config: Config, date: dt.date) -> list[tuple[str, int]]:
+    counts = Counter(hunches(Recent(store, config, date).week, config).values() if config.report.text else ())
+    return [(name, rows) for name, rows in counts.most_common(_TOPICS) if rows >= FEWEST_ROWS]
 
 
 def _examples(rows: Sequence[Labeled], config: Config) -> tuple[str, ...]:

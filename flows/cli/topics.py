@@ -131,7 +131,8 @@ def _lines(number: int, topic: Topic) -> list[str]:
         facts.insert(
             0, f"{phrases.percent(share.estimate)} of traffic ({phrases.span(share.lower, share.upper)})"
         )
-    lines = [f"{number}. {topic.name or '(hint)'}: {', '.join(facts)}"]
+    hint = f"{topic.judge_name} (the judge's name)" if topic.judge_name else "(hint)"
+    lines = [f"{number}. {topic.name or hint}: {', '.join(facts)}"]
     if topic.keywords:
         lines.append(f"   Keywords: {', '.join(topic.keywords)}")
     if topic.absorbed_by:
@@ -158,6 +159,8 @@ def _remarks(found: Topics) -> list[str]:
         )
     if "hint" in statuses:
         said.append("A hint is a group of similar rows that the model is unsure of. It may be a known class.")
+    if any(topic.judge_name for topic in found.topics):
+        said.append("The judge's names are hints too, until the team's labels give the topic a name.")
     if resolved := [topic.name or "" for topic in found.topics if topic.status == "resolved"]:
         said.append(f"Resolved, since the model now has the class: {', '.join(resolved)}.")
     if merges := [(topic.name, topic.merge_into) for topic in found.topics if topic.merge_into]:
