@@ -12,10 +12,11 @@ from cppol.evidence.intervals import window_share
 from cppol.evidence.night import StoredNight
 from cppol.evidence.quantities import Quantity, against
 from cppol.evidence.sample import Sample
+from cppol.labels.table import Label
 from cppol.quality.agreement import AGREEMENT_CHECK, agree_by_chance
 from cppol.quality.trust import KNOWN_CHECK
 from cppol.records.cells import GAP, NOVEL_LABEL
-from cppol.records.labelers import FOUND, MISSED, TrackRecord
+from cppol.records.labelers import FOUND, MISSED, SPOTTED, TrackRecord
 from cppol.store.store import Store
 
 _FEWEST = 20  # answers that say anything of their mix
@@ -26,12 +27,16 @@ def track_record(store: Store, night: StoredNight) -> TrackRecord:
     previous, labels = store.manifest.previous(night.date), night.labels
     said = [label for sheet in labels.sheets if sheet.request.night == night.date for label in sheet.known]
     novel = [row for row in labels.rows.values() if row.label == NOVEL_LABEL]
-    confirmed = [row for row in novel if row.confirmed]
     return (previous.team if previous else TrackRecord()).then(
         bool(novel) or bool((night.sample().rows["label"] == NOVEL_LABEL).any()),
         "".join(FOUND if answer.label == NOVEL_LABEL else MISSED for answer in said if answer.label != GAP),
-        "".join(MISSED if row.disputed else FOUND for row in confirmed),
+        "".join(_outcome(row) for row in novel if row.confirmed),
     )
+
+
+def _outcome(row: Label) -> str:
+    first, second, *_ = (one.label == NOVEL_LABEL for one in row.opinions if one.label != GAP)
+    return SPOTTED if not first else FOUND if second else MISSED
 
 
 def errors_in_words(declared: Labeling, allowed: Labeling) -> str:
@@ -83,7 +88,10 @@ def guessed(nights: Sequence[StoredNight], config: Config) -> set[StoredNight]:
 
 def obstacles(nights: Sequence[StoredNight], config: Config) -> Iterator[str]:
     """What is amiss with these nights' answers, each with its remedy."""
-    yield from dict.fromkeys(refusal for night in nights[::-1] for refusal in night.labels.refusals[:1])
+    if refusals := list(dict.fromkeys(refusal for night in nights for refusal in night.labels.refusals)):
+        yield refusals[-1]
+        if earlier := len(refusals) - 1:
+            yield f"Answers in {phrases.plural(earlier, 'earlier file')} do not count either."
     if guessed(nights, config):
         yield (
             "Recent answers agree with the model no better than chance, so they prove no ok. See that each "

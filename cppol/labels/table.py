@@ -82,10 +82,6 @@ class Label(NamedTuple):
         return self.measured and sum(one.label == self.label for one in self.opinions) > 1
 
     @property
-    def disputed(self) -> bool:
-        return len({one.label for one in self.opinions} - {GAP}) > 1
-
-    @property
     def of_some_class(self) -> bool:
         """Whether most answers say that it is not novel, though they may differ on its class."""
         labels = [one.label for one in self.opinions if one.label != GAP]

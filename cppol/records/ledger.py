@@ -35,7 +35,7 @@ class Request(Frozen):
     purpose: Purpose
     night: dt.date  # whose pool the rows come from, with those of `earlier`
     opened: dt.date  # the night being run when it was opened; its month pays
-    model: str  # Model.key
+    model: str  # a digest of the sheet's classes
     rows: int
     charged: int  # rows that count against the budget
     sheet: str  # relative to the monitor

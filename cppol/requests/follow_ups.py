@@ -52,12 +52,17 @@ def rows_to_ask_again(store: Store, config: Config, recent: Recent, record: Reco
     reach = 2 * median(times or [0])
     found = []
     for night in nights:
-        sample, waiting = night.own_draws or night.sample(anchors=False), waiting_rows(store, night)
-        marked = np.any([against(name).values(sample) == 1 for name in doubted], axis=0)
-        gaps = np.any([np.isnan(against(name).values(sample)) for name in record.rules], axis=0)
-        doubtful = (marked & (sample.rows["opinions"] > 0)) | (gaps & (sample.rows["gap"] != UNCLEAR))
-        reached = sample.rows["tick"] <= (reach if night in settled else math.inf)
-        ids = set(sample.rows["id"][doubtful & reached])
+        whole, waiting = night.own_draws or night.sample(anchors=False), waiting_rows(store, night)
+        ids, drawn = set(), set(whole.rows["id"])
+        for sample in {
+            whole,
+            *(night.sample(False, one.name) for one in night.scan.models if not night.own_draws),
+        }:
+            marked = np.any([against(name).values(sample) == 1 for name in doubted], axis=0)
+            gaps = np.any([np.isnan(against(name).values(sample)) for name in record.rules], axis=0)
+            doubtful = (marked & (sample.rows["opinions"] > 0)) | (gaps & (sample.rows["gap"] != UNCLEAR))
+            reached = sample.rows["tick"] <= (reach if night in settled else math.inf)
+            ids.update(sample.rows["id"][doubtful & reached])
         for sheet in night.labels.sheets if ids else ():
             for row in sheet.body.rows if sheet.request.purpose not in UNMEASURED else ():
                 label = night.labels.rows.get(row.key)
@@ -67,7 +72,9 @@ def rows_to_ask_again(store: Store, config: Config, recent: Recent, record: Reco
                 real = sum(opinion.label != GAP for opinion in label.opinions)
                 unsure = label.opinions and (real == 1 or not label.measured)
                 if unsure and row.key not in waiting and _may_ask(real, len(label.opinions)):
-                    found.append(Wanted(night, row.but(night=None), again=True))
+                    found.append(
+                        Wanted(night, row.but(night=None), again=True, for_version=row.id not in drawn)
+                    )
     return found
 
 

@@ -7,7 +7,7 @@ novel. Together they take one line in twenty at most, over a week.
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -17,6 +17,7 @@ from cppol.config import Config
 from cppol.errors import DamagedStoreError
 from cppol.evidence.night import StoredNight
 from cppol.evidence.windows import Recent
+from cppol.labels.table import Label
 from cppol.records.base import UNMEASURED, seed
 from cppol.records.cells import NOVEL_LABEL
 from cppol.requests.follow_ups import waiting_rows
@@ -35,7 +36,10 @@ def with_checks(
     spent, room = sum(request.checks for request in week), config.labeling.max_per_request - len(rows)
     share = (len(rows) + sum(request.rows for request in week) - spent) // _OTHER_LINES
     room = min(room, len(rows) // 4) if config.labeling.second_opinions else 0
-    checks = list(islice(_known_rows(store, config, recent.tonight, today), max(0, min(room, share - spent))))
+    offered = {
+        name for night in {recent.tonight, *(one.night for one in rows)} for name in night.scan.classes
+    }
+    checks = list(islice(_known_rows(store, config, offered, today), max(0, min(room, share - spent))))
     if not recent.errors.miss_rate:  # with no sign of misses, spot checks are worth only half of it
         share //= 2
     checks += _spot_checks(store, recent, rows)[: max(0, min(room, share - spent) - len(checks))]
@@ -45,50 +49,38 @@ def with_checks(
     return mixed
 
 
-def _known_rows(store: Store, config: Config, tonight: StoredNight, today: dt.date) -> Iterator[Wanted]:
-    """Each once, the oldest first. They must still be novel, and look like the other lines."""
+def _known_rows(store: Store, config: Config, offered: set[str], today: dt.date) -> Iterator[Wanted]:
+    """Each once, the oldest first. They were novel among just these classes, and show the same columns."""
     used = Counter(date for request in store.manifest.requests for date in request.known)
+
+    def serves(row: Label) -> bool:
+        return row.label == NOVEL_LABEL and row.confirmed and row.show.keys() >= set(config.data.show)
+
     for stored in store.manifest.between(today - _OLDEST, today - _NEWEST):
-        date = stored.brief.date
-        if used[date] >= stored.team.supply:
-            continue
-        if any(today - request.opened < _NEWEST for request in store.manifest.requests_about(date)):
-            continue
-        with suppress(DamagedStoreError):
-            night = StoredNight.of(store, config, date)
-            if set(tonight.scan.classes) <= set(night.scan.classes):
-                labels = night.labels.rows
-                places = [
-                    at
-                    for at, key in enumerate(night.stored.keys)
-                    if (row := labels.get(key))
-                    and row.label == NOVEL_LABEL
-                    and row.confirmed
-                    and row.show.keys() >= set(config.data.show)
-                ]
-                for unused in night.stored.candidate_rows(places[used[date] :]):
-                    yield Wanted(night, unused, again=True, check="known")
+        date, asked = stored.brief.date, store.manifest.requests_about
+        if used[date] < stored.team.supply and all(today - one.opened >= _NEWEST for one in asked(date)):
+            with suppress(DamagedStoreError):
+                if set((night := StoredNight.of(store, config, date)).scan.classes) == offered:
+                    for row in night.stored.candidate_rows(_sampled(night, serves)[used[date] :]):
+                        yield Wanted(night, row, again=True, check="known")
 
 
 def _spot_checks(store: Store, recent: Recent, listed: Sequence[Wanted]) -> list[Wanted]:
     """Of the rows that the sample favoured, the most doubtful first."""
-    found, taken = [], {(one.night.date, one.row.key) for one in listed}
+    found = []
     for night in recent.week:
-        labels, waiting = night.labels.rows, waiting_rows(store, night)
-        places = [
-            at
-            for at, key in enumerate(night.stored.keys)
-            if (row := labels.get(key))
-            and row.label >= 0
-            and row.measured
-            and len(row.opinions) == 1
-            and key not in waiting
-            and (night.date, key) not in taken
-        ]
-        for doubt, drawn in zip(_doubt(night, places), night.stored.candidate_rows(places), strict=True):
-            if doubt[0] > 1:
-                found.append((doubt, Wanted(night, drawn, again=True, check="spot")))
+        taken = waiting_rows(store, night) | {one.row.key for one in listed if one.night.date == night.date}
+        places = _sampled(night, lambda row: row.label >= 0 and row.measured and len(row.opinions) == 1)
+        for doubt, row in zip(_doubt(night, places), night.stored.candidate_rows(places), strict=True):
+            if doubt[0] > 1 and row.key not in taken:
+                found.append((doubt, Wanted(night, row, again=True, check="spot")))
     return [wanted for _, wanted in sorted(found, key=lambda pair: pair[0], reverse=True)]
+
+
+def _sampled(night: StoredNight, fits: Callable[[Label], bool]) -> list[int]:
+    """Places among the candidates. A row beyond the sample's end would, on its sheet, stretch it that far."""
+    keys = night.stored.keys[: len(night.sample(anchors=False).rows["tick"])]
+    return [at for at, key in enumerate(keys) if (row := night.labels.rows.get(key)) and fits(row)]
 
 
 def _doubt(night: StoredNight, places: Sequence[int]) -> list[tuple[float, float]]:

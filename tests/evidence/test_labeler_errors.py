@@ -8,7 +8,7 @@ from cppol.config.data import Data
 from cppol.evidence.intervals import window_share
 from cppol.evidence.labelers import least_after_slips
 from cppol.records.cells import GAP, NOVEL_LABEL
-from cppol.records.labelers import FOUND, MISSED, TrackRecord
+from cppol.records.labelers import FOUND, MISSED, SPOTTED, TrackRecord
 from cppol.records.rules import RULES
 from tests.evidence.simulated_weeks import LIMIT, NOVEL, Night
 from tests.stats.budget import within_level
@@ -35,9 +35,7 @@ def rounds(seed, share, labeling):
 def breaches(share, labeling, runs=150):
     """For each run and round."""
     found = (rounds(seed, share, labeling) for seed in range(runs))
-    return np.array(
-        [[least_after_slips([s], 0.05, "novel_mass", labeling) > LIMIT for s in one] for one in found]
-    )
+    return np.array([[least_after_slips([s], 0.05, NOVEL, labeling) > LIMIT for s in one] for one in found])
 
 
 def clearances(share, labeling, runs=150):
@@ -73,6 +71,8 @@ def test_the_simulation_sees_misses_that_second_opinions_add(monkeypatch):
         (MISSED * 9 + FOUND * 21, "", 0.1, 0.3),
         (MISSED * 9 + FOUND * 21, "", 0.2, 0.2),
         (FOUND * 60, MISSED * 9 + FOUND * 30, 0, 0.3),
+        ("", MISSED * 9 + FOUND * 30 + SPOTTED * 9, 0, 0.3),
+        ("", FOUND * 20 + SPOTTED * 20, 0, 0.5),
         (MISSED * 30, MISSED * 30, 0, 1),
         (MISSED * 50 + FOUND * 120, "", 0, 0),
     ],

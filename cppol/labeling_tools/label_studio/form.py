@@ -43,7 +43,7 @@ def labeling_config(classes: Sequence[str], show: Sequence[str], guide: Mapping[
     for name in sorted(classes, key=str.casefold):
         choice = SubElement(choices, "Choice", value=_literal(name))
         if about := guide.get(name):
-            choice.set("html", _literal(f"{escape(name)}<br><small>{escape(about)}</small>"))
+            choice.set("html", _literal(f"{escape(name)} <small>{escape(about)}</small>"))
         if "$" in name:
             choice.set("alias", xml_safe(name))  # what the annotation holds, in place of the value
 
