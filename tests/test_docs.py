@@ -68,6 +68,7 @@ def test_the_worked_example_goes_from_ok_through_a_breach_and_a_new_model_to_ok(
     assert names["labels"]["label"].value_counts()[["8", "9"]].min() >= 40
     assert after["rows"]["calibration"] > 0
     assert "Resolved" in printed[-1]
+    assert any(said.startswith("better: ") for said in printed)
     shipped = names["shipped"]
     true, predicted = names["digits"][shipped["image"]], shipped.filter(regex="^p_").to_numpy().argmax(axis=1)
     assert min(np.mean(predicted[true == digit] == digit) for digit in (8, 9)) >= 0.7

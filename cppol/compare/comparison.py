@@ -89,7 +89,7 @@ def compare(
     rows = judge.rows(labeled.join(candidate.outputs.drop(columns=["id", "row"])))
     if calibrate:
         calibration.refuse_to_calibrate(record.model, candidate.model, config)
-        anchors = calibration.calibration_rows(uniform, rows)
+        anchors = calibration.calibration_rows({night.date: uniform[night.date] for night in recent}, rows)
         store = calibration.keep(store, config, record.date, candidate, anchors)
         kept = (anchors["truth"] >= 0).sum()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cppol import phrases
 from cppol.records.estimates import Estimate, Fitted
-from cppol.records.night import Record
+from cppol.records.night import ModelLine, Record
 from cppol.store.store import Store
 from cppol.views.night import NightView, shown_record
 from cppol.views.overview import REPORT_FILE
@@ -56,6 +56,9 @@ def outcome(
         if refuted
         else "",
         "Accuracy": f"{_figure(view, record, 'accuracy')}.",
+        "Versions": f"\n{'':15}".join(map(_version, record.models[:_NAMES_SHOWN]))
+        if record.models[1:]
+        else "",
         "Fits": f"\n{'':15}".join(_fit(name, fit) for name, fit in record.estimates.fits.items()),
         "Pool": f"{phrases.plural(rows.pool, 'row')}: {sets.known:,} known, {sets.fallback:,} fallback, "
         f"{sets.novel:,} NOVEL (at most {sets.false_novel:,} falsely)"
@@ -120,6 +123,14 @@ def _interval(estimate: Estimate | None) -> str:
         f"{phrases.limit(1 - estimate.delta)} confidence, from {phrases.plural(estimate.labels, 'label')}"
         + (f" and {phrases.plural(estimate.gaps, 'gap')})" if estimate.gaps else ")")
     )
+
+
+def _version(line: ModelLine) -> str:
+    said = [f"{line.name or '(no name)'}: {phrases.plural(line.rows, 'row')}"]
+    for title, found in (("novel mass", line.novel_mass), ("accuracy", line.accuracy)):
+        if found:
+            said.append(f"{title} {phrases.span(found.lower, found.upper)}")
+    return ", ".join([*said, "in breach"] if line.breaches else said) + "."
 
 
 def _fit(name: str, fit: Fitted) -> str:

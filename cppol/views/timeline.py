@@ -3,12 +3,15 @@
 import datetime as dt
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby, pairwise
 
+from cppol.records.night import Model, serving
 from cppol.views.night import NightView
 
 MOST_NIGHTS = 366
 MOST_LATE_NIGHTS = 14  # of a monitor that stopped; more would squeeze its history out of the charts
+_MOST_RELEASES = 12
 DAY = dt.timedelta(days=1)
 
 
@@ -55,10 +58,24 @@ class Timeline:
         newest_first = groupby(reversed(self.days.items()), lambda day: f"{day[0]:%B %Y}")
         return [(month, dict(days)) for month, days in newest_first]
 
-    @property
-    def model_changes(self) -> list[dt.date]:
-        """The first night of each model but the oldest."""
-        return [new.date for old, new in pairwise(self.nights) if new.model.key != old.model.key]
+    @cached_property
+    def model_changes(self) -> dict[dt.date, Model]:
+        """The nights on which a version begins to serve, or comes back. A split that flips is no change.
+
+        Where releases are too frequent to mark, only those that change the classes are.
+        """
+        releases, with_new_classes = dict[dt.date, Model](), dict[dt.date, Model]()
+        for old, new in pairwise(self.nights):
+            had = {one.key for one in _serving(old)}
+            if came := [one for one in _serving(new) if one.key not in had]:
+                releases[new.date] = came[0]
+                if new.class_keys - old.class_keys:
+                    with_new_classes[new.date] = came[0]
+        return releases if len(releases) <= _MOST_RELEASES else with_new_classes
+
+
+def _serving(night: NightView) -> Sequence[Model]:
+    return serving(night.models) if night.models else [night.model]
 
 
 def _between(first: dt.date, last: dt.date) -> Iterator[dt.date]:

@@ -51,6 +51,7 @@ def test_a_period_has_one_figure_for_the_traffic_and_one_for_each_version(releas
         assert holds(one["novel_mass"], own["novel"].mean())
     v1, v2, v3 = month["models"]
     assert v3["accuracy"]["upper"] < 0.7 < min(v1["accuracy"]["lower"], v2["accuracy"]["lower"])
+    assert "v3: 400 rows, novel mass 0.0% to" in released.command("show").out
     assert "3 versions" in released.command("summary").out
     released.command("summary", "--table", "models", "--out", tmp_path / "models.csv")
     table = pd.read_csv(tmp_path / "models.csv")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from cppol.records.history import Figure
+from cppol.records.night import ModelLine
 from cppol.views import night_charts, time_charts
 from cppol.views.svg import NARROW, WIDE
 from cppol.views.timeline import Timeline
@@ -85,3 +86,22 @@ def test_scores_are_drawn_as_tail_shares():
 def test_every_row_is_in_one_bar_of_the_set_sizes():
     bars = night_charts.set_sizes({0: 10, 1: 50, 4: 10, 5: 10, 50: 5, 1000: 15}).axes[0].patches
     assert [bar.get_width() for bar in bars] == pytest.approx([0.1, 0.5, 0, 0, 0.2, 0, 0.05, 0.15])
+
+
+def test_a_split_that_flips_is_no_release_and_daily_ones_are_marked_only_for_new_classes():
+    def marks(versions):
+        """For each night, its versions' names, with their classes."""
+        nights = []
+        for night, served in zip(overviews.year().nights, versions, strict=False):
+            lines = [
+                ModelLine(
+                    name=name, key=name, classes=classes, class_key=str(classes), rows=50, calibration=0
+                )
+                for name, classes in served.items()
+            ]
+            nights.append(night.but(model=lines[0], models=lines))
+        changes = Timeline.of(nights, nights[-1].date, nights[-1].date).model_changes
+        return [model.name for model in changes.values()]
+
+    assert marks([{"a": 5}, {"a": 5, "b": 5}, {"b": 5, "a": 5}, {"b": 5}, {"a": 5}]) == ["b", "a"]
+    assert marks([{f"v{number}": 5 + (number >= 20)} for number in range(30)]) == ["v20"]

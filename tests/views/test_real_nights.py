@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from tests.monitors import CLASSES, Site, cppol, day, traffic
+from tests.pipeline.test_versions import MORE, rows_of
+from tests.pipeline.test_versions import night as served
 from tests.topics.simulated import WORDS, messages
 
 pytestmark = pytest.mark.parametrize("report", [True], indirect=True)
@@ -166,3 +168,14 @@ def test_periods_weak_classes_cost_and_the_old_model_beside_the_new(tmp_path, lo
         False,
     )
     assert page.inner_text("#periods").count("costing 0.00") == 2
+
+
+def test_a_canary_with_more_classes_has_its_line(tmp_path, look):
+    site = Site(tmp_path / "monitor")
+    for number in (LAST - 2, LAST - 1, LAST):
+        canary = [rows_of("<b>v2", 60, number=number, classes=MORE)] if number > LAST - 2 else []
+        served(site, number, rows_of("v1", 300, number=number), *canary)
+    page = look(site)
+    assert [row.split()[0] for row in page.locator("#models tbody tr").all_inner_texts()] == ["v1", "<b>v2"]
+    assert "60 rows" in page.inner_text("#checks").partition("<b>v2")[2]
+    assert f"New model on {day(LAST - 1)}: <b>v2" in page.inner_text("#nights")
