@@ -12,7 +12,7 @@ from cppol.compare import calibration
 from cppol.compare import trial as trials
 from cppol.compare.candidate import read_candidate
 from cppol.compare.figures import Comparison, Counts, Holdout, NewClass, Traffic, Verdict
-from cppol.compare.rows import Judge, Unseen, labeled_rows
+from cppol.compare.rows import Pair, Unseen, labeled_rows
 from cppol.compare.traffic import UnseenSample
 from cppol.compare.trial import Trial
 from cppol.config import Config
@@ -50,9 +50,8 @@ def compare(
     record, notes, unseen = store.record(last), list[str](), Unseen(unseen_from)
 
     def start_for(end: dt.date) -> dt.date:
-        return max(
-            filter(None, (first, unseen_from)), default=end - dt.timedelta(config.policy.window_days - 1)
-        )
+        week = end - dt.timedelta(config.policy.window_days - 1)
+        return max(filter(None, (first, unseen_from)), default=week)
 
     if (start := start_for(record.date)) > record.date:
         raise InputError(f"No night is stored from {start} to {record.date}. See `cppol status`.")
@@ -66,19 +65,17 @@ def compare(
     wanted = labeled[labeled["unseen"]]
     candidate = read_candidate(location, config, wanted, classes, scores=calibrate, every_row=ask)
     key_to = cache(lambda end: trials.trial_key(store, candidate, start_for(end), end, unseen))
-    asked = [one for one in store.manifest.requests if one.trial and last in (None, one.night)][
-        -_SHEETS_TRIED:
-    ]
-    own = [one for one in asked if one.trial == key_to(one.night)]
+    asked = [one for one in store.manifest.requests if one.trial and last in (None, one.night)]
+    own = [one for one in asked[-_SHEETS_TRIED:] if one.trial == key_to(one.night)]
     if own and own[-1].night != record.date:  # a trial keeps its nights when later ones are stored
         again = partial(compare, first=first, unseen_from=unseen_from, classes=classes, calibrate=calibrate)
         return again(store, config, location, last=own[-1].night, ask=ask)
     if asked and not own and asked[-1].night >= start:
         notes.append(f"{asked[-1].sheet} was for other answers or flags, so its trial does not go on here.")
-    judge, trial, kept = Judge(*map(config.class_index, (present.classes, candidate.classes))), None, None
+    pair, trial, kept = Pair(*map(config.class_index, (present.classes, candidate.classes))), None, None
     if ask or own:
         trial = trials.trial_of(
-            store, config, recent, present.name, key_to(record.date), candidate, judge, labeled, unseen
+            store, config, recent, present.name, key_to(record.date), candidate, pair, labeled, unseen
         )
         recent = trial.nights
     elif len(wanted) and not len(candidate.outputs):
@@ -86,7 +83,7 @@ def compare(
             f"{candidate.file} has none of the holdout's rows, such as {quoted(wanted['id'].iloc[0])}. "
             "Score the rows that `cppol labels --export` marks as holdout, and keep their id and night."
         )
-    rows = judge.rows(labeled.join(candidate.outputs.drop(columns=["id", "row"])))
+    rows = pair.rows(labeled.join(candidate.outputs.drop(columns=["id", "row"])))
     if calibrate:
         calibration.refuse_to_calibrate(record.model, candidate.model, config)
         anchors = calibration.calibration_rows({night.date: uniform[night.date] for night in recent}, rows)
@@ -118,7 +115,7 @@ def compare(
         trial=trial and trial.counts(store),
         holdout=_holdout(rows[rows["unseen"] & ~rows["again"]]),
         new_classes=tuple(
-            _new_class(candidate.classes[at], at, rows[~rows["again"]], drawn) for at in judge.new
+            _new_class(candidate.classes[at], at, rows[~rows["again"]], drawn) for at in pair.new
         ),
         calibration_rows=kept,
         notes=(),
@@ -180,11 +177,8 @@ def _verdict(found: Estimate, trial: Trial | None) -> tuple[Verdict, str]:
         rows = f"{phrases.plural(len(trial.differing), 'row')} of {trial.rows:,}"
         so_far = f"Labels for {found.labels:,} of those cannot tell" if found.labels else "None has a label"
         return "undecided", f"The two differ on {rows}. {so_far} yet."
-    rows = phrases.plural(found.labels, "row")
-    return (
-        "undecided",
-        f"The holdout is too small to tell which is more accurate: it has {rows} drawn at random.",
-    )
+    rows = phrases.plural(found.labels, "random row")
+    return "undecided", f"The holdout is too small to tell which is more accurate: it has {rows}."
 
 
 def _notes(found: Comparison, config: Config, classes_given: bool) -> Iterator[str]:

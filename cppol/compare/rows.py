@@ -74,8 +74,8 @@ def labeled_rows(
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
-    """Reads labels against each model's classes."""
+class Pair:
+    """The two models' classes, against which labels are read."""
 
     present: ClassIndex
     candidate: ClassIndex

@@ -27,7 +27,7 @@ _JUDGED = {"truth": GAP, "top": np.nan, "change": np.nan}  # for a row with no l
 class UnseenSample:
     """Read to a time that all the nights have reached, so that each weighs by its traffic.
 
-    `judged` is from `Judge.rows`.
+    `judged` is from `Pair.rows`.
     """
 
     def __init__(

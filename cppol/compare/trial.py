@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from cppol import phrases
 from cppol.compare.candidate import CandidateOutputs, needs_night
 from cppol.compare.figures import TrialCounts
-from cppol.compare.rows import Judge, Unseen
+from cppol.compare.rows import Pair, Unseen
 from cppol.compare.traffic import METHOD
 from cppol.config import Config
 from cppol.errors import InputError
@@ -58,7 +58,7 @@ class Trial:
     differing: pd.DataFrame  # in the order of their draw: night, id, top, labeled, change
     read: int  # how many of those the team has worked through
     taught: int  # rows of the candidate's new classes that are left out, since it may have trained on them
-    judge: Judge
+    pair: Pair
 
     @property
     def rows(self) -> int:
@@ -102,7 +102,7 @@ class Trial:
 
     def next_rows(self, room: int) -> pd.DataFrame:
         """A first sheet is short if new classes explain most differences. Each later one doubles the rows."""
-        new = self.differing["top"].isin(self.judge.new).sum() / max(len(self.differing), 1)
+        new = self.differing["top"].isin(self.pair.new).sum() / max(len(self.differing), 1)
         first = max(_FEWEST, math.ceil(_ROWS_TO_TELL / max(new**2, _ROWS_TO_TELL / _MOST)))
         rest = self.differing[self.read :]
         return rest[~rest["labeled"]][: min(room, max(first - self.read, self.read))]
@@ -122,10 +122,8 @@ def trial_key(
 
 
 def _answers_for(candidate: CandidateOutputs, date: dt.date) -> pd.DataFrame:
-    nights = candidate.answers["night"]
-    return candidate.answers[nights.isna() | (nights == pd.Timestamp(date))].drop_duplicates(
-        ["id_key", "top"]
-    )
+    rows, day = candidate.answers, pd.Timestamp(date)
+    return rows[rows["night"].fillna(day) == day].drop_duplicates(["id_key", "top"])
 
 
 def trial_of(
@@ -135,7 +133,7 @@ def trial_of(
     version: str,
     key: str,
     candidate: CandidateOutputs,
-    judge: Judge,
+    pair: Pair,
     labeled: pd.DataFrame,
     unseen: Unseen,
 ) -> Trial:
@@ -158,18 +156,17 @@ def trial_of(
             f"--ask needs the candidate's outputs for the pools of {dates}, "
             f"but {candidate.file} has none of their unlabeled rows. Score them, or give --from and --to."
         )
-    places = {name: judge.candidate.find_own(name) for name in rows["predicted"].unique()}
+    places = {name: pair.candidate.find_own(name) for name in rows["predicted"].unique()}
     differing = rows[rows["predicted"].map(places) != rows["top"]].sort_values("order", ignore_index=True)
-    answers = _answers(differing, labeled, judge)
+    answers = _answers(differing, labeled, pair)
     differing = differing.assign(labeled=differing.index.isin(answers.index), change=answers["change"])
-    passed = (
-        np.flatnonzero(_among(differing, _listed(store, config, sheets, passed=True))).max(initial=-1) + 1
-    )
+    worked = _listed(store, config, sheets, passed=True)
+    passed = np.flatnonzero(_among(differing, worked)).max(initial=-1) + 1
     read = passed + differing["labeled"][passed:].cummin().sum()
-    taught = _answers(pools[left_out], labeled, judge)["truth"].isin(judge.new).sum()
+    taught = _answers(pools[left_out], labeled, pair)["truth"].isin(pair.new).sum()
     sizes = dict(sorted(Counter(rows["night"]).items()))
     own = [night for night in nights if night.date in sizes]
-    return Trial(key, sheets, own, sizes, differing, int(read), int(taught), judge)
+    return Trial(key, sheets, own, sizes, differing, int(read), int(taught), pair)
 
 
 def _scored_rows(
@@ -214,12 +211,11 @@ def _among(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
     return np.array(rows[_SAME_ROW].merge(others, how="left", indicator=True)["_merge"] == "both")
 
 
-def _answers(rows: pd.DataFrame, labeled: pd.DataFrame, judge: Judge) -> pd.DataFrame:
+def _answers(rows: pd.DataFrame, labeled: pd.DataFrame, pair: Pair) -> pd.DataFrame:
     """Those of the rows that have a label, judged, and under their own index."""
-    labels = labeled[labeled["label"] != GAP][["night", *_SAME_ROW, "label", "name"]].astype(
-        {"p": np.float32}
-    )
-    return judge.rows(rows.reset_index().merge(labels, on=["night", *_SAME_ROW]).set_index("index"))
+    labels = labeled.loc[labeled["label"] != GAP, ["night", *_SAME_ROW, "label", "name"]]
+    labels = labels.astype({"p": np.float32})
+    return pair.rows(rows.reset_index().merge(labels, on=["night", *_SAME_ROW]).set_index("index"))
 
 
 def is_negligible(difference: Estimate) -> bool:
@@ -236,17 +232,12 @@ def ask(store: Store, config: Config, trial: Trial, night: StoredNight, found: E
         if not (room := min(settings.max_per_request, budget.left(store.manifest.requests, today, settings))):
             return store, f"No sheet was opened: {budget.why_none(settings)}."
         if not len(rows := trial.next_rows(room)):
-            return (
-                store,
-                "Every row on which they differ has been asked for. Score more nights, and give --to.",
-            )
+            return store, "No row on which they differ is left. Score more nights, and give --to."
         nights, ids = {one.date: one for one in trial.nights}, rows.groupby("night")["id"].agg(list)
         stored = {date: nights[date].stored.by_id(ids[date]) for date in ids.index}
         wanted = [Wanted(nights[date], stored[date][name]) for date, name in rows[["night", "id"]].to_numpy()]
-        why = (
-            f"{phrases.plural(len(rows), 'row')} on which a candidate model differs. They enter no estimate."
-        )
-        new = [trial.judge.candidate.classes[place] for place in trial.judge.new]
+        why = f"{phrases.plural(len(rows), 'row')} on which a candidate differs. They enter no estimate."
+        new = [trial.pair.candidate.classes[place] for place in trial.pair.new]
         store = add_request(store, config, today, night, "compare", wanted, why, topics=new)
         store = store.with_request(store.manifest.requests[-1].but(trial=trial.key))
         waiting = [store.manifest.requests[-1]]

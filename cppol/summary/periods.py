@@ -134,9 +134,7 @@ def _period(
             classes = by_class(listed, names, min_recall)
             segments = by_segment(samples | {"accuracy": listed}, names)
         if len({line.class_key for brief in briefs for line in brief.models}) > 1:
-            notes.append(
-                "The versions' classes differ. A row whose version lacked its class counts as novel."
-            )
+            notes.append("A row counts as novel, and for no class, if its own version lacked its class.")
     if not accuracy:
         notes.append("No row of these nights has a label with a known chance.")
     elif not coverage:
