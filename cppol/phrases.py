@@ -46,7 +46,7 @@ def dates(first: dt.date, last: dt.date) -> str:
 
 
 def version(name: str | None) -> str:
-    return f"version {name[:60]!r}" if name else "the model"
+    return f"version {name[:60]!r}" if name else "a version with no name"
 
 
 def verdict(name: str, carried_from: dt.date | None) -> str:

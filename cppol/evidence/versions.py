@@ -116,8 +116,12 @@ def _windows(recent: Recent, version: VersionScan, rule: RuleName, config: Confi
 
 def _why_wait(recent: Recent, version: VersionScan, rule: RuleName, config: Config) -> str:
     answers, kind = own_answers(recent, version, rule, config), RULES[rule]
-    share = phrases.percent(version.rows / recent.tonight.scan.rows.pool)
-    who = f"{share} of the rows are of {phrases.version(version.name)}"
+    share, name = phrases.percent(version.rows / recent.tonight.scan.rows.pool), phrases.version(version.name)
+    who = (
+        f"{share} of the rows are of {name}"
+        if recent.tonight.scan.models[1:]
+        else f"Tonight's rows are of {name}"
+    )
     if answers.are_few:
         return f"{who}, whose {kind.title} needs {FEWEST_ANSWERS} answers of its own. It has {answers.count}."
     if answers.are_bad:

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from cppol.config import Config
-from cppol.evidence.versions import FEWEST_ANSWERS, own_answers
+from cppol.evidence.versions import FEWEST_ANSWERS, OwnAnswers, own_answers
 from cppol.evidence.windows import Recent
+from cppol.records.base import RuleName
 from cppol.records.night import ModelLine, Record, serving
 from cppol.records.rules import RULES
 from cppol.records.scan import VersionScan
@@ -44,9 +45,14 @@ def _needed(recent: Recent, version: VersionScan, line: ModelLine, record: Recor
             counts.append(round(_WITH_GAPS * telling_labels(RULES[name].bad(rule.limit))))
         elif answers.are_few:
             counts.append(round(_WITH_GAPS * FEWEST_ANSWERS))
-        elif answers.are_bad and len(record.models) > 1:
+        elif len(record.models) > 1 and (answers.are_bad or _looks_bad(answers, name, rule.limit)):
             counts.append(min(2 * answers.count, _MOST_ANSWERS))
     return max(counts)
+
+
+def _looks_bad(answers: OwnAnswers, rule: RuleName, limit: float) -> bool:
+    """A few answers pass the test too easily. For a rare outcome, a single row would look bad."""
+    return not RULES[rule].rare and answers.rate > RULES[rule].bad(limit)
 
 
 def _first_rows(

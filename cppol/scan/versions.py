@@ -123,7 +123,10 @@ def version_warnings(prepared: Prepared, served: Sequence[Served]) -> Iterator[s
             "show nothing. They count in the labels."
         )
     for one in served:
-        name, age = phrases.version(one.scan.name), int(one.anchors["age"].min()) if len(one.anchors) else 0
+        name, age = (
+            phrases.version(one.scan.name) if one.scan.name else "the model",
+            int(one.anchors["age"].min()) if len(one.anchors) else 0,
+        )
         if age >= config.data.calibration_days:
             yield (
                 f"The newest anchors of {name} are {phrases.plural(age, 'day')} old, from "
