@@ -3,6 +3,7 @@
 import datetime as dt
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ from cppol.replay.traffic import Story, simulated_days
 from cppol.store.folders import open_folder
 from tests.judge import simulated
 from tests.monitors import Site
+from tests.services.language_model import mock_endpoint
 from tests.topics.simulated import topics_of
 
 # No call is made: `Replayed` stands in for the endpoint.
@@ -202,6 +204,21 @@ def topic_rows(name: str, first_seed: int = 1400) -> Iterator[tuple]:
     yield "Four new topics at 2.5% each", "3 named before any label", words, "", min(named) >= 3
 
 
+def seconds_of_a_slow_night() -> float:
+    """From the start of the command to its end, for 300 rows, with a mock whose replies take a second."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock_endpoint(lambda row: time.sleep(1) or "refund") as mock,
+    ):
+        site = Site(
+            folder, data={"show": ["text"]}, judge={"url": mock.url, "model": "mock", "max_rows": 300}
+        )
+        site.add_day(1)
+        start = time.monotonic()
+        assert site.run(1)["judge"]["rows"] == len(mock.answered) == 300
+        return time.monotonic() - start
+
+
 PARTS: tuple[Callable[[str], Iterator[tuple]], ...] = (
     healthy_rows,
     step_rows,
@@ -248,6 +265,8 @@ the default settings, and `?` where it was unsure. Labels count every line that 
   model's outputs for a known one, and its own text.
 - **Topics** are those of {TOPIC_RUNS} first nights of 2,000 rows, with no anchors. A topic counts as named if
   70% of the examples under one of the judge's names are of it.
+- **Time.** With a mock whose replies take 1 s, a night that sends 300 rows took
+  {seconds_of_a_slow_night():.0f} s in all.
 
 The window test alone, on simulated windows of three nights that are exactly at the limit. Each end may be
 wrong {replays.HALF_DELTA:.1%} of the time. The last column is a sharper test: the standard score of the novel

@@ -24,6 +24,7 @@ from tests.monitors import Site, day, figures
 from tests.pipeline.story import litter, nightly_figures, run, six_days, stored_figures
 from tests.real_data import draw, real_table
 from tests.services.dask_cluster import dask_cluster
+from tests.services.language_model import mock_endpoint
 from tests.services.programs import BIN, PATIENCE, eventually
 from tests.services.receivers import SECRET, free_port, http_receiver
 
@@ -91,6 +92,19 @@ def test_a_secret_block_gives_the_connection(shell, tmp_path):
     shell.call(patches.save_secret, "warehouse", "sqlite:///log.db")
     result = shell.cppol("run", site.location, "--date", day(1), "--json", patched=patches.no_report)
     assert json.loads(result.out)["rows"]["pool"] == 1500
+
+
+def test_the_judge_is_a_task_with_its_key_in_a_block(server, shell, tmp_path):
+    shell.call(patches.save_secret, "judge", SECRET)
+    with mock_endpoint(lambda row: "refund", SECRET) as mock:
+        judge = {"url": mock.url, "model": "mock", "key": "block:judge", "max_rows": 20}
+        site = small_site(tmp_path, 1, judge=judge)
+        site.configure(data={"show": ["text"]})
+        result = shell.cppol("run", site.location, "--date", day(1), "--json", patched=patches.no_report)
+    assert json.loads(result.out)["judge"]["rows"] == len(mock.answered) == 20
+    (night,) = server.runs(site.location)
+    tasks = eventually(lambda: tasks_named(server, night, "ask-the-judge"))
+    assert [task["state_type"] for task in tasks] == ["COMPLETED"]
 
 
 def test_clinc150_is_a_breach(shell, tmp_path):

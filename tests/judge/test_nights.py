@@ -12,6 +12,7 @@ from cppol.evidence.night import StoredNight
 from cppol.pipeline.monitor import open_monitor
 from cppol.records.base import seed
 from tests.monitors import CLASSES, Site, cppol, day, figures, traffic
+from tests.real_data import real_table
 from tests.services.language_model import KEY, TOKENS, Raw, mock_endpoint
 
 COLUMN = {"column": "llm"}
@@ -243,6 +244,31 @@ def test_the_judge_has_answered_for_every_row_that_is_drawn_before_its_clock_sto
     assert set("text: " + early["text"]) <= set(mock.answered)
     assert (early["weight"] > 1).equals(early["label"] == "crypto")
     assert set(late["weight"]) == {1, 3}
+
+
+def test_a_language_models_answers_for_banking77_through_a_server_that_misbehaves(tmp_path):
+    """They are model-labelled. The server also rate-limits, fails and stalls now and then."""
+    rows = real_table("banking77").merge(real_table("banking77_judge"))
+    said, calls = (
+        dict(zip("text: " + rows["text"], rows["judge"].mask(rows["unsure"], "?"), strict=True)),
+        count(),
+    )
+
+    def answer(row):
+        trouble = {50: Raw(429, headers={"Retry-After": "0.2"}), 100: Raw(502)}
+        return mock.stall() if (call := next(calls)) == 150 else trouble.get(call, said[row])
+
+    novel, rows = rows["is_novel"], rows.drop(columns=["is_novel", "judge", "unsure"])
+    with mock_endpoint(answer) as mock:
+        site = site_with(tmp_path, endpoint(mock, max_rows=1000, timeout_seconds=10))
+        site.write_pool(1, pd.concat([rows[~novel], rows[novel]]))
+        site.run(1)
+    site.answer_all()
+    night = site.run(1)
+    assert (night["verdict"], night["judge"]["failed"]) == ("breach", 1)
+    assert len(mock.seen) - 3 == len(set(mock.answered)) > 500
+    assert night["judge"]["recall"] > 0.8
+    assert night["judge"]["false_flags"] < 0.08
 
 
 def test_a_backfill_calls_no_one(tmp_path):
