@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from cppol.cell_text import without_cells
 from cppol.errors import fit_for_a_log
 from cppol.pipeline import monitor
-from cppol.pipeline.monitor import Monitor
+from cppol.pipeline.monitor import OpenMonitor
 from cppol.pipeline.steps import Steps
 from flows.turns import turn
 from tasks import night, publish, scan
@@ -32,7 +32,7 @@ TASKS = Steps(
 
 
 @contextmanager
-def locked(location: str, about: str) -> Iterator[Monitor]:
+def locked(location: str, about: str) -> Iterator[OpenMonitor]:
     """Deployed runs queue up, since overdue ones all start at once. A person is told straight away."""
     wait = _LOCK_WAIT_SECONDS if deployment.id else 0
     with new_graph(), monitor.locked(location, wait, as_step(night.open_monitor)) as opened:

@@ -5,7 +5,7 @@ import textwrap
 from urllib.parse import quote
 
 from cppol.pipeline import deliver as delivery
-from cppol.pipeline.monitor import Monitor
+from cppol.pipeline.monitor import OpenMonitor
 from cppol.records.base import digest
 from cppol.views import overview
 from cppol.views.outcome import Outcome, rule_rows
@@ -16,7 +16,7 @@ draw_report = retried("draw-report")(overview.draw_report)
 
 
 @retried("deliver")
-def deliver(monitor: Monitor) -> Monitor:
+def deliver(monitor: OpenMonitor) -> OpenMonitor:
     delivered, name = delivery.deliver(monitor), monitor.config.name
     resource = {"prefect.resource.id": f"cppol.monitor.{slug(name)}", "prefect.resource.name": name}
     for notice in monitor.events:
@@ -28,7 +28,7 @@ def deliver(monitor: Monitor) -> Monitor:
 
 
 @retried("leave-artifact")
-def leave_artifact(monitor: Monitor, outcome: Outcome) -> None:
+def leave_artifact(monitor: OpenMonitor, outcome: Outcome) -> None:
     record, report = outcome.record, monitor.folder.location(overview.REPORT_FILE)
     link = quote(monitor.config.report.url or (report if "://" in report else f"file://{report}"), ":/?=&%#")
     lines = [("Rule", "Verdict", "Limit", "Interval", "Nights", "Labels"), ("---",) * 6, *rule_rows(record)]

@@ -17,7 +17,7 @@ from benchmarks.validation.page import real_file, table
 from cppol.config import Config
 from cppol.config.data import Data
 from cppol.pipeline import runs
-from cppol.pipeline.monitor import Monitor, open_monitor
+from cppol.pipeline.monitor import OpenMonitor, open_monitor
 from cppol.pipeline.steps import Steps
 from cppol.records.night import Record
 from cppol.replay.days import Day, Table
@@ -56,7 +56,7 @@ class KeptOpen:
     """
 
     def __init__(self) -> None:
-        self._monitor: Monitor | None = None
+        self._monitor: OpenMonitor | None = None
 
     def __call__(self, location: str, night: dt.date) -> Record:
         monitor = self._monitor or open_monitor(location)

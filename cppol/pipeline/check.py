@@ -18,7 +18,7 @@ from cppol.inputs.guide import read_guide
 from cppol.inputs.night_files import list_files
 from cppol.judge.check import try_judge
 from cppol.labels.intake import take_answers
-from cppol.pipeline.monitor import Monitor
+from cppol.pipeline.monitor import OpenMonitor
 from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
 from cppol.records.ledger import Notice
 from cppol.requests.forecast import forecast
@@ -35,7 +35,7 @@ from cppol.views.notices.send import check_urls, send
 
 
 def check_monitor(
-    monitor: Monitor, night: dt.date | None, send_notice: bool = False, docs: Path | None = None
+    monitor: OpenMonitor, night: dt.date | None, send_notice: bool = False, docs: Path | None = None
 ) -> Iterator[str]:
     config = monitor.config
     yield f"Config: {config.name}, with {config.data.anchor_sampling} anchors, in {config.timezone}."
@@ -82,7 +82,9 @@ def _check_storage(folder: Folder) -> None:
         folder.delete(probe)
 
 
-def check_night(monitor: Monitor, night: dt.date | None = None, docs: Path | None = None) -> Iterator[str]:
+def check_night(
+    monitor: OpenMonitor, night: dt.date | None = None, docs: Path | None = None
+) -> Iterator[str]:
     """Reads a night, by default the newest, and says what it found."""
     config = monitor.config
     night = night or inputs.newest_day(monitor.folder, config.data.pools, config) or config.night_before()

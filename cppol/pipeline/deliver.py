@@ -6,7 +6,7 @@ from cppol.config import Config
 from cppol.labels.intake import LABELS
 from cppol.labels.projects import push_requests
 from cppol.labels.sheets import sheet_bytes
-from cppol.pipeline.monitor import Monitor, read_config
+from cppol.pipeline.monitor import OpenMonitor, read_config
 from cppol.records.ledger import Notice
 from cppol.store.folders import open_folder
 from cppol.store.store import Store
@@ -15,7 +15,7 @@ from cppol.views.notices.outbox import send_outbox
 from cppol.views.notices.send import send
 
 
-def deliver(monitor: Monitor) -> Monitor:
+def deliver(monitor: OpenMonitor) -> OpenMonitor:
     store, problems = push_requests(write_sheets(monitor.store, monitor.config), monitor.config)
     return send_notices(monitor.with_store(store, problems))
 
@@ -32,7 +32,7 @@ def write_sheets(store: Store, config: Config) -> Store:
     return store
 
 
-def send_notices(monitor: Monitor) -> Monitor:
+def send_notices(monitor: OpenMonitor) -> OpenMonitor:
     if monitor.quiet:
         return monitor
     return replace(monitor.with_store(*send_outbox(monitor.store, monitor.config.notify.urls)), events=())

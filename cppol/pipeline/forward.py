@@ -11,7 +11,7 @@ from cppol.judge.screening import forget_replies
 from cppol.labels.table import labels_of
 from cppol.pipeline import staleness
 from cppol.pipeline.deliver import send_notices
-from cppol.pipeline.monitor import Monitor
+from cppol.pipeline.monitor import OpenMonitor
 from cppol.pipeline.staleness import Scope, Work
 from cppol.pipeline.steps import Steps
 from cppol.records.manifest import Failure
@@ -27,7 +27,7 @@ _REDO = "With --redo, a night is made again from the files that are there."
 class ForwardPass:
     """One run over a monitor. A night that fails stops no other."""
 
-    def __init__(self, monitor: Monitor, scope: Scope, steps: Steps) -> None:
+    def __init__(self, monitor: OpenMonitor, scope: Scope, steps: Steps) -> None:
         self.monitor = self._committed = monitor
         self._failures_before = monitor.store.manifest.failures
         self.done: list[Work] = []
@@ -36,7 +36,7 @@ class ForwardPass:
         self._first_failures: dict[dt.date, Failure] = {}  # with no store yet, only the report tells of them
         self._config, self._scope, self._steps = monitor.config, scope, steps
 
-    def run(self) -> Monitor:
+    def run(self) -> OpenMonitor:
         scope, store = self._scope, self.monitor.store
         try:
             self.monitor = self.monitor.with_store(
@@ -165,7 +165,7 @@ class ForwardPass:
         self.monitor = monitor = self.monitor.with_store(store).with_notices(notices)
         self.monitor = self._committed = monitor.with_store(self._steps.commit(monitor.store))
 
-    def _publish(self) -> Monitor:
+    def _publish(self) -> OpenMonitor:
         monitor, steps = self.monitor, self._steps
         try:
             monitor = steps.deliver(monitor)

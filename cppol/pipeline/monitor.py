@@ -18,7 +18,7 @@ CONFIG_FILE = "cppol.toml"
 
 
 @dataclass(frozen=True)
-class Monitor:
+class OpenMonitor:
     config: Config
     store: Store
     quiet: bool = False  # queue and send no notice
@@ -29,13 +29,13 @@ class Monitor:
     def folder(self) -> Folder:
         return self.store.folder
 
-    def with_store(self, store: Store, problems: Sequence[str] = ()) -> "Monitor":
+    def with_store(self, store: Store, problems: Sequence[str] = ()) -> "OpenMonitor":
         return replace(self, store=store, problems=tuple(dict.fromkeys((*self.problems, *problems))))
 
     def outcome(self, night: dt.date | None = None, revision: int | None = None) -> Outcome:
         return outcome(self.store, self.config.name, night, revision, self.problems)
 
-    def with_notices(self, notices: Sequence[Notice]) -> "Monitor":
+    def with_notices(self, notices: Sequence[Notice]) -> "OpenMonitor":
         """With these in the outbox, and among the events."""
         if self.quiet:
             return self
@@ -51,14 +51,14 @@ def read_config(folder: Folder) -> Config:
         raise InputError(f"{folder.location()} has no {CONFIG_FILE}. Make one with `cppol init`.") from None
 
 
-def open_monitor(location: str) -> Monitor:
+def open_monitor(location: str) -> OpenMonitor:
     folder = open_folder(location)
-    return Monitor(read_config(folder), Store.open(folder))
+    return OpenMonitor(read_config(folder), Store.open(folder))
 
 
 @contextmanager
 def locked(
-    location: str, wait_seconds: float = 0, opener: Callable[[str], Monitor] = open_monitor
-) -> Iterator[Monitor]:
+    location: str, wait_seconds: float = 0, opener: Callable[[str], OpenMonitor] = open_monitor
+) -> Iterator[OpenMonitor]:
     with held(open_folder(location), wait_seconds):
         yield opener(location)

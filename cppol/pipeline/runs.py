@@ -8,7 +8,7 @@ from cppol import phrases
 from cppol.config import Config
 from cppol.errors import CppolError, InputError
 from cppol.pipeline.forward import ForwardPass
-from cppol.pipeline.monitor import Monitor
+from cppol.pipeline.monitor import OpenMonitor
 from cppol.pipeline.staleness import Scope
 from cppol.pipeline.steps import Steps
 from cppol.requests.gathering import Gathered, open_gather
@@ -28,33 +28,33 @@ class Backfill:
 
 
 def run_night(
-    monitor: Monitor, night: dt.date, steps: Steps, catch_up: Collection[dt.date] = (), redo: bool = False
-) -> Monitor:
+    monitor: OpenMonitor, night: dt.date, steps: Steps, catch_up: Collection[dt.date] = (), redo: bool = False
+) -> OpenMonitor:
     """Only this night's failure fails the run."""
     _refuse_future(night, monitor.config)
     return _run(monitor, Scope(night, frozenset({night, *catch_up}), frozenset({night}), redo=redo), steps)
 
 
-def run_labeling(monitor: Monitor, steps: Steps, night: dt.date | None = None) -> Monitor:
+def run_labeling(monitor: OpenMonitor, steps: Steps, night: dt.date | None = None) -> OpenMonitor:
     """Take answers in between nights, and open what a stored night then calls for; the newest by default."""
     return _run(monitor, Scope(ask=frozenset({monitor.store.record(night).date})), steps)
 
 
-def run_answers(monitor: Monitor, steps: Steps) -> Monitor:
+def run_answers(monitor: OpenMonitor, steps: Steps) -> OpenMonitor:
     """Take answers in, and restate their nights."""
     return _run(monitor, Scope(), steps)
 
 
 def run_gather(
-    monitor: Monitor, steps: Steps, examples: int, only: Sequence[str]
-) -> tuple[Monitor, Gathered]:
+    monitor: OpenMonitor, steps: Steps, examples: int, only: Sequence[str]
+) -> tuple[OpenMonitor, Gathered]:
     """Take answers in, and open the next request for examples of the named topics."""
     monitor = run_answers(monitor, steps)
     store, gathered = open_gather(monitor.store, monitor.config, examples, only)
     return publish_requests(monitor, store, steps), gathered
 
 
-def publish_requests(monitor: Monitor, store: Store, steps: Steps) -> Monitor:
+def publish_requests(monitor: OpenMonitor, store: Store, steps: Steps) -> OpenMonitor:
     """Commit a store whose requests a command has changed, and deliver their sheets and notices."""
     if store.manifest.requests == monitor.store.manifest.requests:
         return monitor.with_store(store)
@@ -72,7 +72,7 @@ def backfill_scope(first: dt.date, last: dt.date, requests: bool = False, redo: 
     return Scope(read=nights, ask=nights if requests else frozenset(), follow=True, redo=redo)
 
 
-def run_backfill(monitor: Monitor, scope: Scope, steps: Steps, notify: bool = False) -> Backfill:
+def run_backfill(monitor: OpenMonitor, scope: Scope, steps: Steps, notify: bool = False) -> Backfill:
     """It fails at its end if any night did."""
     _refuse_future(max(scope.read), monitor.config)
     forward = ForwardPass(replace(monitor, quiet=not notify), scope, steps)
@@ -99,7 +99,7 @@ def _refuse_future(night: dt.date, config: Config) -> None:
         raise InputError(f"{night} has not come yet: it is {today} in {config.timezone}. Check the date.")
 
 
-def _run(monitor: Monitor, scope: Scope, steps: Steps) -> Monitor:
+def _run(monitor: OpenMonitor, scope: Scope, steps: Steps) -> OpenMonitor:
     forward = ForwardPass(monitor, scope, steps)
     monitor, problems = forward.run(), []
     for night, error in forward.errors.items():

@@ -10,7 +10,7 @@ from cppol.judge.screening import screen_night
 from cppol.labels.intake import take_answers
 from cppol.pipeline.deliver import deliver
 from cppol.pipeline.judging import judge_night
-from cppol.pipeline.monitor import Monitor
+from cppol.pipeline.monitor import OpenMonitor
 from cppol.requests.asking import request_labels
 from cppol.scan.jobs import Scanned, scan_in_threads
 from cppol.scan.merge import NewScan, validate_night
@@ -36,5 +36,5 @@ class Steps:
     judge: Callable[[Store, Config, dt.date, NewScan | None, dt.date], Store] = judge_night
     request_labels: Callable[[Store, Config, dt.date, dt.date], tuple[Store, str]] = request_labels
     commit: Callable[[Store], Store] = _commit
-    deliver: Callable[[Monitor], Monitor] = deliver
+    deliver: Callable[[OpenMonitor], OpenMonitor] = deliver
     draw_report: Callable[[Store, Config], None] = draw_report

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from cppol import phrases
 from cppol.errors import InputError
-from cppol.pipeline.monitor import Monitor, locked, open_monitor
+from cppol.pipeline.monitor import OpenMonitor, locked, open_monitor
 from cppol.pipeline.runs import run_answers
 from cppol.pipeline.steps import Steps
 from cppol.requests import budget
@@ -92,7 +92,7 @@ def labels(location: Dir, /, *, export: Text = None) -> None:
             print(f"Train only where split is train: `cppol compare` needs the other {held:,}.")
 
 
-def _list_requests(monitor: Monitor, only_open: bool = False) -> None:
+def _list_requests(monitor: OpenMonitor, only_open: bool = False) -> None:
     manifest = monitor.store.manifest
     rows = [
         (r.id, r.state, *map(str, (r.rows, r.answered, r.gaps)), r.sheet)

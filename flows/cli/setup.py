@@ -14,7 +14,7 @@ from cppol.config.template import config_text
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs.guess.settings import guess_settings
 from cppol.pipeline.check import check_monitor, check_night
-from cppol.pipeline.monitor import CONFIG_FILE, Monitor, open_monitor
+from cppol.pipeline.monitor import CONFIG_FILE, OpenMonitor, open_monitor
 from cppol.store.folders import Folder, open_folder
 from cppol.store.store import Store
 from flows.cli import output
@@ -95,7 +95,9 @@ def _read_night(folder: Folder, settings: dict[str, Any]) -> list[str]:
     config = parse_config(config_text(settings).encode(), folder.location(CONFIG_FILE))
     try:
         return [
-            line for line in check_night(Monitor(config, Store.open(folder))) if not line.startswith("Ready")
+            line
+            for line in check_night(OpenMonitor(config, Store.open(folder)))
+            if not line.startswith("Ready")
         ]
     except MissingInputError as error:  # the newest day is still being written
         return [f"No night could be read yet: {error}"]
