@@ -38,11 +38,17 @@ class Change:
 
     @property
     def has_other_classes(self) -> bool:
-        return bool(self._gained) or self.drops_classes
+        return bool(self._gained or self._lost(surely=False))
 
     @property
-    def drops_classes(self) -> bool:
-        return bool(self._lost(surely=False))
+    def dropped_by(self) -> str | None:
+        """The largest version that lacks a class which counts as lost."""
+        lost = {self._key(self._then.classes[place]) for place in self._lost(surely=False)}
+        return next((one.name for one in self._now.models if lost - set(map(self._key, one.classes))), None)
+
+    def _key(self, name: str) -> str:
+        """A class by its alias, so that one which is renamed stays the same."""
+        return loose(self._config.class_index(self._then.classes).meant(name))
 
     def at_worst(self, sample: Sample) -> Sample:
         """For an ok: a row is novel if its own version lacked its class, or one that has grown since does.
@@ -68,7 +74,7 @@ class Change:
                 place = index.find(name)
                 return (
                     ACCEPTED
-                    if place is not None and loose(index.meant(index.classes[place])) in self._gained
+                    if place is not None and self._key(index.classes[place]) in self._gained
                     else NOVEL_LABEL
                 )
         return GAP
@@ -97,7 +103,7 @@ class Change:
         return [
             place
             for place, name in enumerate(self._then.classes if grown else ())
-            if not index.accepted(name) and any(loose(index.meant(name)) not in known for known in grown)
+            if not index.accepted(name) and any(self._key(name) not in known for known in grown)
         ]
 
     @cached_property
@@ -116,8 +122,7 @@ class Change:
         found = Counter[Known](), Counter[Known]()
         if len({one.classes for scan in (self._then, self._now) for one in scan.models}) > 1:
             for shares, scan in zip(found, (self._then, self._now), strict=True):
-                index = self._config.class_index(scan.classes)
                 for one in serving(scan.models):
-                    known = frozenset(loose(index.meant(name)) for name in one.classes)
+                    known = frozenset(map(self._key, one.classes))
                     shares[known] += _WHOLE * one.rows // scan.rows.pool
         return found

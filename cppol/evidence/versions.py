@@ -23,7 +23,6 @@ from cppol.records.night import ModelLine, Window, serving
 from cppol.records.rules import RULES, limits
 from cppol.records.scan import VersionScan
 from cppol.scan.stored_pool import StoredPool
-from cppol.stats.results import Floats
 from cppol.store.store import Store
 
 FEWEST_ANSWERS = 20
@@ -41,23 +40,36 @@ class OwnAnswers:
     are_bad: bool  # a one-sided test puts the rate beyond the limit
 
 
-def own_answers(recent: Recent, version: VersionScan, rule: RuleName, config: Config) -> OwnAnswers:
-    nights, values, masses = _served(recent.nights, version), list[Floats](), list[Floats]()
-    for night in nights:
-        sample = night.sample(recent.uses_anchors(rule), version.name)
-        found = against(rule).values(sample)
-        own = (sample.rows["model"] == version.name) & ~np.isnan(found)
-        values.append(found[own])
-        masses.append(sample.rows["mass"][own])
+def own_answers(
+    recent: Recent,
+    versions: Sequence[VersionScan],
+    rule: RuleName,
+    config: Config,
+    after: dt.date = dt.date.min,
+) -> OwnAnswers:
+    """Of these versions together."""
+    values, masses, rows = [np.zeros(0)], [np.zeros(0)], 0
+    for version in versions:
+        for night in _served([one for one in recent.nights if one.date > after], version):
+            sample = night.sample(recent.uses_anchors(rule), version.name)
+            found = against(rule).values(sample)
+            own = (sample.rows["model"] == version.name) & ~np.isnan(found)
+            values.append(found[own])
+            masses.append(sample.rows["mass"][own])
+            rows += night.scan.version(version.name).rows
     value, mass = np.concatenate(values), np.concatenate(masses)
-    rows = sum(night.scan.version(version.name).rows for night in nights)
     are_few = RULES[rule].rests_on == "answers" and len(value) < min(FEWEST_ANSWERS, rows)
     if not value.any():
         return OwnAnswers(len(value), 0, are_few, are_bad=False)
-    # A binomial test, on as many uniform rows as the weighted ones are worth.
+    # The size is that of the uniform rows which the weighted ones are worth.
     rate, size = float(np.average(value, weights=mass)), mass.sum() ** 2 / (mass @ mass)
-    chance = betainc(rate * size, (1 - rate) * size + 1, RULES[rule].bad(limits(config.policy)[rule]))
-    return OwnAnswers(len(value), rate, are_few, bool(chance < _BY_CHANCE))
+    chance = chance_of_as_many(rate, size, RULES[rule].bad(limits(config.policy)[rule]))
+    return OwnAnswers(len(value), rate, are_few, chance < _BY_CHANCE)
+
+
+def chance_of_as_many(rate: float, rows: float, true_rate: float) -> float:
+    """A one-sided binomial test, for counts that need not be whole."""
+    return float(betainc(rate * rows, (1 - rate) * rows + 1, true_rate)) if rate * rows else 1.0
 
 
 def with_versions(
@@ -66,15 +78,12 @@ def with_versions(
     """Adds the versions' own windows, why any holds an ok back, and the breaches that stood before."""
     tonight = recent.tonight
     versions = serving(tonight.scan.models) if RULES[rule].rests_on and recent.has_several_versions else []
-    large = [one for one in versions if one.rows >= _LARGE * tonight.scan.rows.pool]
-    waits = {
-        one.key: _why_wait(recent, one, rule, config) for one in large if RULES[rule].rests_on == "answers"
-    }
+    waits = dict(_waits(recent, rule, config)) if versions and RULES[rule].rests_on == "answers" else {}
     return replace(
         found,
         of_versions=[window for one in versions for window in _windows(recent, one, rule, config)],
-        waiting={key: why for key, why in waits.items() if why},
-        stood=list(_stood(tonight, rule, store, config)),
+        waiting=waits,
+        stood=list(_stood(recent, rule, store, config)),
     )
 
 
@@ -114,26 +123,28 @@ def _windows(recent: Recent, version: VersionScan, rule: RuleName, config: Confi
                 yield recent.window(nights, share.turned(RULES[rule].bad), rule, (samples, level), version)
 
 
-def _why_wait(recent: Recent, version: VersionScan, rule: RuleName, config: Config) -> str:
-    answers, kind = own_answers(recent, version, rule, config), RULES[rule]
-    share, name = phrases.percent(version.rows / recent.tonight.scan.rows.pool), phrases.version(version.name)
-    who = (
-        f"{share} of the rows are of {name}"
-        if recent.tonight.scan.models[1:]
-        else f"Tonight's rows are of {name}"
-    )
-    if answers.are_few:
-        return f"{who}, whose {kind.title} needs {FEWEST_ANSWERS} answers of its own. It has {answers.count}."
-    if answers.are_bad:
-        about = phrases.percent(kind.bad(answers.rate))
-        return (
-            f"{who}, whose {phrases.plural(answers.count, 'answer')} put its {kind.title} at about {about}."
-        )
-    return ""
+def _waits(recent: Recent, rule: RuleName, config: Config) -> Iterator[tuple[str, str]]:
+    """Why a version holds an ok back, by its key. The small ones count together."""
+    models, kind, large = recent.tonight.scan.models, RULES[rule], _LARGE * recent.tonight.scan.rows.pool
+    small = [one for one in models if one.rows < large]
+    unheard = [one for one in small if not own_answers(recent, [one], rule, config).count]
+    for group in [*([one] for one in models if one.rows >= large), small, unheard]:
+        if (rows := sum(one.rows for one in group)) < large:
+            continue
+        answers, key = own_answers(recent, group, rule, config), "several" if group[1:] else group[0].key
+        share = phrases.percent(rows / recent.tonight.scan.rows.pool)
+        who = f"{len(group)} small versions" if group[1:] else phrases.version(group[0].name)
+        who = f"{share} of the rows are of {who}" if models[1:] else f"Tonight's rows are of {who}"
+        if answers.are_few:
+            yield key, f"{who}, whose {kind.title} needs {FEWEST_ANSWERS} answers. There are {answers.count}."
+        elif answers.are_bad:
+            about, count = phrases.percent(kind.bad(answers.rate)), phrases.plural(answers.count, "answer")
+            yield key, f"{who}, whose {count} put the {kind.title} at about {about}."
 
 
-def _stood(tonight: StoredNight, rule: RuleName, store: Store, config: Config) -> Iterator[Window]:
+def _stood(recent: Recent, rule: RuleName, store: Store, config: Config) -> Iterator[Window]:
     """On the last night, and on the last one of each version that serves. A breach never lapses by age."""
+    tonight = recent.tonight
     versions = {one.key: one for one in serving(tonight.scan.models)}
     unseen, briefs = set(versions), list[tuple[Brief, set[str]]]()
     for brief in reversed(store.manifest.briefs(last=tonight.date - dt.timedelta(1))):
@@ -146,9 +157,10 @@ def _stood(tonight: StoredNight, rule: RuleName, store: Store, config: Config) -
         with suppress(DamagedStoreError):
             superseded = Change(StoredPool.of(store, brief.date).scan, tonight.scan, config).supersedes(rule)
         for window in filter(None, (brief.windows.get(rule), brief.uncleared.get(rule))):
-            if window.model is None:
+            # One that was read for another version is no breach of its nights' own.
+            if window.model is None and not (superseded and window.read_for is not None):
                 yield window.but(superseded=window.superseded or superseded)
-                if window.version in seen and len(versions) > 1 and RULES[rule].rests_on:
+                if window.version in seen and recent.has_several_versions and RULES[rule].rests_on:
                     yield window.but(model=versions[window.version].name, superseded=False)
         yield from (
             line.breaches[rule] for line in brief.models if line.key in seen and rule in line.breaches

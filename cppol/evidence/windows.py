@@ -198,6 +198,10 @@ class Recent:
         if kind.rests_on != "classes" or not any(change.has_other_classes for change in changes):
             return self.window(nights, found, rule).but(superseded=changes[-1].supersedes(rule))
         samples, level = self._drawn(nights, rule)
+        lacks = next((name for change in changes if (name := change.dropped_by) is not None), None)
+        reread = (
+            {} if lacks is None else {"read_for": lacks, "version": ""}
+        )  # it is then no figure of their own
 
         def read(as_for: Callable[[Change, Sample], Sample]) -> Window | None:
             own = list(map(as_for, changes, samples))
@@ -205,9 +209,9 @@ class Recent:
             return self.window(nights, share, rule, (own, level)) if share else None
 
         if (best := read(Change.at_best)) and not kind.within(best.lower, limits(self._config.policy)[rule]):
-            return best.but(reread=True)
+            return best.but(**reread)
         worst = read(Change.at_worst)
-        return worst and worst.but(superseded=True, reread=any(change.drops_classes for change in changes))
+        return worst and worst.but(superseded=True, **reread)
 
     def _drawn(self, nights: Sequence[StoredNight], rule: RuleName) -> tuple[list[Sample], float]:
         """A window's samples as their own nights read them, and their δ."""

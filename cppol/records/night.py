@@ -120,7 +120,7 @@ class Window(Frozen):
     left_out: int = 0  # nights in between that are missing, failed or not whole
     version: str = ""  # its key, if one version served all of these rows
     model: str | None = None  # that version's name, if these are only its rows, of nights that had others
-    reread: bool = False  # its labels were read by the classes that serve now
+    read_for: str | None = None  # a version that serves now, and lacks classes that these rows' own had
     superseded: bool = False  # other versions serve now, which may have mended a breach
 
     @property

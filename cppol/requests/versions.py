@@ -1,24 +1,23 @@
 """Rows that take one version's sample further than the whole's, since it has too few of those."""
 
+import datetime as dt
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from cppol.config import Config
-from cppol.evidence.versions import FEWEST_ANSWERS, OwnAnswers, own_answers
+from cppol.evidence.versions import own_answers
 from cppol.evidence.windows import Recent
-from cppol.records.base import RuleName
 from cppol.records.night import ModelLine, Record, serving
 from cppol.records.rules import RULES
 from cppol.records.scan import VersionScan
 from cppol.requests.draws import rows_at, unlisted
 from cppol.requests.sheet_rows import Wanted
 from cppol.store.store import Store
-from cppol.verdict.alarms import telling_labels
 
 _LARGEST = 10  # versions of a night
-_WITH_GAPS = 1.25
+_FIRST_ANSWERS = 25  # some will be gaps
 _MOST_ANSWERS = 200  # a version that so many leave in doubt is too near the limit to chase
 
 
@@ -40,19 +39,17 @@ def _needed(recent: Recent, version: VersionScan, line: ModelLine, record: Recor
     for name, rule in record.rules.items():
         if not RULES[name].rests_on or (rule.verdict == "breach" and rule.window != line.breaches.get(name)):
             continue
-        answers = own_answers(recent, version, name, config)
+        after = line.breaches[name].last if name in line.breaches else dt.date.min
+        answers, limit = own_answers(recent, [version], name, config, after), RULES[name].bad(rule.limit)
+        # A few answers pass the test too easily. For a rare outcome, a single row would look bad.
+        looks_bad = answers.are_bad or (answers.rate > limit and not RULES[name].rare)
         if name in line.breaches:  # so that it can be cleared
-            counts.append(round(_WITH_GAPS * telling_labels(RULES[name].bad(rule.limit))))
+            counts += [_FIRST_ANSWERS, min(2 * answers.count, _MOST_ANSWERS) if answers.rate <= limit else 0]
         elif answers.are_few:
-            counts.append(round(_WITH_GAPS * FEWEST_ANSWERS))
-        elif len(record.models) > 1 and (answers.are_bad or _looks_bad(answers, name, rule.limit)):
+            counts.append(_FIRST_ANSWERS)
+        elif looks_bad and len(record.models) > 1:
             counts.append(min(2 * answers.count, _MOST_ANSWERS))
     return max(counts)
-
-
-def _looks_bad(answers: OwnAnswers, rule: RuleName, limit: float) -> bool:
-    """A few answers pass the test too easily. For a rare outcome, a single row would look bad."""
-    return not RULES[rule].rare and answers.rate > RULES[rule].bad(limit)
 
 
 def _first_rows(

@@ -63,11 +63,7 @@ def flagged_share(answers: Sequence[Answers], at_first: bool = False) -> float:
 
 
 def is_telling(labels: int, limit: float) -> bool:
-    return labels >= telling_labels(limit)
-
-
-def telling_labels(limit: float) -> float:
-    return _TELLING / max(limit, 1e-9) - 1e-9
+    return labels * limit >= _TELLING - 1e-9
 
 
 def risen(bounds: LabelFree, before: Sequence[Brief], labeled: float, config: Config) -> str | None:

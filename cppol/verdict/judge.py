@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cppol import phrases
 from cppol.config import Config
+from cppol.evidence.versions import chance_of_as_many
 from cppol.evidence.windows import RuleEvidence
 from cppol.records.base import RuleName, Verdict
 from cppol.records.history import Brief
@@ -23,7 +24,7 @@ _ONLY_CHOOSES = (
 _WORST_FIRST: tuple[Verdict, ...] = ("breach", "undecided", "ok")
 # A window speaks for a night if it has this share of the night's rows. A breach needs fewer.
 _ENOUGH_ROWS, _ENOUGH_FOR_A_BREACH = 0.5, 0.1
-_VERSIONS_NAMED = 2
+_VERSIONS_NAMED, _MENDED_BY_CHANCE = 2, 0.1
 
 
 class Withdrawal(NamedTuple):
@@ -107,7 +108,7 @@ class _Case:
     ) -> None:
         self._name, self._limit, self._kind = name, limit, RULES[name]
         self._night, self._evidence, self._briefs, self._config = night, evidence, briefs, config
-        self.of_versions: dict[str, Window] = {}  # by its key: each one's newest breach that stands
+        self.of_versions: dict[str, Window] = {}  # by its key: each one's breach that stands
         self._bounds = night.novel_mass.label_free
         self._bound: float = getattr(self._bounds, night.label_free_method) or 0.0
         self._scores_high = name == "novel_mass" and self._bound > limit
@@ -116,8 +117,9 @@ class _Case:
         oks = [window for window in self._evidence.windows if self._side(window) == "ok"]
         breaches = [w for w in self._breaches(of_a_version=False) if not self._cleared(w, oks)]
         for window in self._breaches(of_a_version=True):
-            if not self._cleared(window, oks):
-                self.of_versions.setdefault(window.version, window)
+            newer = self.of_versions.get(window.version)
+            if not self._cleared(window, oks) and not (newer and newer.rows >= _ENOUGH_ROWS * window.rows):
+                self.of_versions[window.version] = window
         hardest_to_clear = max(breaches, key=lambda window: window.mean_night, default=None)
         return self._decided(oks, breaches).but(uncleared=hardest_to_clear)
 
@@ -134,6 +136,9 @@ class _Case:
             )
         if worst:
             return self._proved(worst)
+        if small := next(iter(self.of_versions.values()), None):  # as of a canary that has been promoted
+            reason = f"{self._says(small)}. That is a breach, of too few rows to speak for this night."
+            return Rule(verdict="undecided", limit=self._limit, basis="none", reason=reason, alarm=True)
         withdrawals = [one for ok in oks if (one := self._withdrawal(ok) or self._by_the_judge(ok, oks))]
         for window in (ok for ok in oks if all(ok.last >= breach.last for breach in breaches)):
             if window.rows >= _ENOUGH_ROWS * pool and all(_ends(window, one) for one in withdrawals):
@@ -172,8 +177,8 @@ class _Case:
     def _cleared(self, breach: Window, oks: Sequence[Window]) -> bool:
         """By an ok that is large enough, and starts and ends no earlier. An earlier start may dilute it.
 
-        Other versions' answers clear no breach of tonight's. A version's own breach also takes enough of its
-        own labels that point within the limit, since the others' rows may hide it.
+        Other versions' answers clear no breach of tonight's. A version's own breach also takes labels of its
+        own that point clearly within the limit, since the others' rows may hide it.
         """
 
         def follows(window: Window) -> bool:
@@ -183,7 +188,7 @@ class _Case:
         oks = [ok for ok in oks if follows(ok)]
         if breach.model is not None:
             own = (w for w in self._evidence.of_versions if w.version == breach.version and follows(w))
-            mended = any(self._is_telling(w) and self._kind.within(w.estimate, self._limit) for w in own)
+            mended = any(self._side(w) == "ok" or self._points_within(w) for w in own)
             return any(mended or ok.version == breach.version for ok in oks)
         return any(breach.superseded or not ok.superseded or self._kind.rests_on != "answers" for ok in oks)
 
@@ -193,8 +198,9 @@ class _Case:
         found = (w for key, w in self.of_versions.items() if w.rows >= _ENOUGH_FOR_A_BREACH * rows[key])
         return max(found, key=lambda window: self._kind.bad(window.estimate), default=None)
 
-    def _is_telling(self, window: Window) -> bool:
-        return alarms.is_telling(window.labels, self._kind.bad(self._limit))
+    def _points_within(self, window: Window) -> bool:
+        rate, limit = self._kind.bad(window.estimate), self._kind.bad(self._limit)
+        return chance_of_as_many(1 - rate, window.labels, 1 - limit) < _MENDED_BY_CHANCE
 
     def _withdrawal(self, window: Window) -> Withdrawal | None:
         if nights := alarms.contrary(self._evidence.answers, window, self._kind.bad(self._limit)):
@@ -305,7 +311,11 @@ class _Case:
             reasons.append("This model has no anchors of known classes yet, so the scores show nothing.")
         if self._scores_high:
             reasons.append(f"{self._unlike()}, but {self._why_scores_prove_nothing()}.")
-        labels_high = best and self._is_telling(best) and not self._kind.within(best.estimate, self._limit)
+        labels_high = (
+            best
+            and alarms.is_telling(best.labels, self._kind.bad(self._limit))
+            and not self._kind.within(best.estimate, self._limit)
+        )
         scores_high = self._scores_high and not self._night.scores_refuted_on
         return Rule(
             verdict="undecided",
@@ -325,7 +335,9 @@ class _Case:
         )
         share = phrases.span(window.lower, window.upper)
         whose = "traffic" if window.model is None else f"the traffic of {phrases.version(window.model)}"
-        claim = self._kind.claim + (" to the versions that serve now" if window.reread else "")
+        claim = self._kind.claim
+        if window.read_for is not None:
+            claim += f" to {phrases.version(window.read_for)}, which serves now"
         return f"{when}, {share} of {whose} {claim} ({phrases.plural(window.labels, 'label')})"
 
     def _unlike(self) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cppol.quality.trust import PREDICTION_CHECK
 from cppol.records.base import seed
 from tests.monitors import CLASSES, Site, cppol, day, traffic
 
@@ -113,6 +114,53 @@ def test_a_canary_breaches_while_the_whole_is_fine_and_only_on_nights_that_it_se
     assert run(20, 100)["verdict"] == "breach"
 
 
+def test_a_canary_in_breach_is_not_ok_once_it_is_promoted(tmp_path):
+    site = Site(tmp_path)
+    for number in (1, 2):
+        night(site, number, rows_of("v1", 2940, number=number), rows_of("v2", 60, 0.9, number=number))
+    assert settled(site, 2)["verdict"] == "breach"
+    assert [night(site, n, rows_of("v1", 3000, number=n))["verdict"] for n in (3, 4, 5)][-1] == "ok"
+    record = night(site, 6, rows_of("v2", 3000, 0.9, number=6))
+    assert (record["verdict"], "'v2'" in record["reason"]) == ("undecided", True)
+    assert settled(site, 6)["verdict"] == "breach"
+
+
+def test_a_small_versions_breach_ends_with_its_cause(tmp_path):
+    site, verdicts = Site(tmp_path), []
+    for n in range(1, 12):
+        frames = rows_of("v1", 988, number=n), rows_of("v2", 12, 1 if n < 3 else 0, number=n)
+        verdicts.append(night(site, n, *frames)["verdict"])
+    assert ("breach" in verdicts, verdicts[-1]) == (True, "ok")
+
+
+def test_another_versions_labels_do_not_clear_one_that_returns(tmp_path):
+    site = Site(tmp_path, policy={"min_accuracy": 0.85}, data={"vouch": [PREDICTION_CHECK]})
+    night(site, 1, rows_of("v1", 1000, wrong=0.3, number=1))
+    assert settled(site, 1)["verdict"] == "breach"
+    assert [night(site, n, rows_of("v2", 1000, number=n))["verdict"] for n in range(12, 18)][-1] == "ok"
+    night(site, 18, rows_of("v1", 1000, wrong=0.2, number=18))
+    assert settled(site, 18)["verdict"] == "breach"
+
+
+def test_many_small_new_versions_wait_for_answers_as_one_would(tmp_path):
+    site = Site(tmp_path, policy={"min_accuracy": 0.85})
+    assert [night(site, n, rows_of("v1", 1100, number=n))["verdict"] for n in (1, 2)][-1] == "ok"
+    record = night(site, 3, *(rows_of(f"region {at}", 100, wrong=1) for at in range(11)))
+    assert (record["verdict"], "11 small versions" in record["reason"]) == ("undecided", True)
+    assert settled(site, 3)["verdict"] == "breach"
+
+
+def test_a_canary_that_lacks_a_class_is_the_one_blamed(tmp_path):
+    site = Site(tmp_path)
+    for n in range(1, 7):
+        frames = [rows_of("v2", 950, 0.15, number=n, classes=MORE), rows_of("v1", 50, 0.15, number=n)]
+        record = night(site, n, *frames[: 2 if n in (3, 4) else 1])
+        assert not record["models"][0]["breaches"]
+        if n in (3, 4):
+            assert (record["verdict"], "'v1'" in record["reason"]) == ("breach", True)
+    assert record["verdict"] == "ok"
+
+
 def test_all_rows_count_when_the_commonest_version_is_small(tmp_path):
     site = Site(tmp_path)
     others = [rows_of(f"phone {at}", 85, 0.4) for at in range(10)]
@@ -157,7 +205,7 @@ def test_a_rollback_is_a_breach_that_night_from_the_labels_at_hand(retrained):
     record = night(retrained, 18, top_three(rows_of("v1", 200, 0.15, number=18)), answer=False)
     assert (record["verdict"], record["model"]["classes"]) == ("breach", 5)
     assert record["rules"]["novel_mass"]["window"]["first"] > str(day(4))
-    assert "novel to the versions that serve now" in record["reason"]
+    assert "novel to version 'v1', which serves now" in record["reason"]
     assert any("data.models" in warning for warning in record["warnings"])
 
 
