@@ -2,9 +2,10 @@
 
 import datetime as dt
 
-from cppol.pipeline.runs import Backfill, backfill_scope, run_backfill
+from cppol.pipeline.runs import Backfill
 from flows.crashes import notify_of_crash
-from flows.steps import TASKS, locked, log_problems
+from flows.steps import InFlow, log_problems
+from tasks.graph import new_graph
 from tasks.runtime import flow
 
 
@@ -18,7 +19,7 @@ def backfill(
     redo: bool = False,
 ) -> Backfill:
     """Run the missing and stale nights from `first` to `last`. The flow fails at its end if any night did."""
-    with locked(monitor, f"{first}-to-{last}") as opened:
-        result = run_backfill(opened, backfill_scope(first, last, requests, redo), TASKS, notify)
+    with new_graph():
+        result = InFlow(monitor).backfill(first, last, requests=requests, notify=notify, redo=redo)
     log_problems(result.problems)
     return result

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from cppol.config import Config
-from cppol.pipeline.runs import run_labeling
 from cppol.store.store import Store
 from cppol.views.outcome import Outcome
 from flows.crashes import notify_of_crash
-from flows.steps import TASKS, locked, log_problems
+from flows.steps import TASKS, InFlow, log_problems
 from tasks import graph
 from tasks.publish import slug
 from tasks.runtime import flow
@@ -18,8 +17,8 @@ from tasks.runtime import flow
 @flow(name="labeling", persist_result=False, on_crashed=[notify_of_crash])
 def labeling(monitor: str, date: dt.date | None = None) -> Outcome:
     """Take answers in now, and open what a stored night then calls for; the newest by default."""
-    with locked(monitor, f"labels-{date}" if date else "labels") as opened:
-        result = run_labeling(opened, TASKS, date).outcome(date)
+    with graph.new_graph():
+        result = InFlow(monitor).answer(date=date, ask=True)
     log_problems(result.problems)
     return result
 

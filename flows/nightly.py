@@ -3,13 +3,12 @@
 import datetime as dt
 from dataclasses import replace
 
-from cppol.pipeline.runs import run_night
-from cppol.pipeline.schedule import nights_behind, wait_for_pool
+from cppol.pipeline.schedule import wait_for_pool
 from cppol.views.outcome import Outcome
 from flows.crashes import notify_of_crash
 from flows.labeling import as_subflow
-from flows.steps import TASKS, locked, log_problems, name_run
-from tasks.graph import as_step
+from flows.steps import TASKS, InFlow, log_problems, name_run
+from tasks.graph import as_step, new_graph
 from tasks.night import open_monitor
 from tasks.publish import leave_artifact
 from tasks.runtime import deployment, flow, flow_run
@@ -35,9 +34,9 @@ def nightly(monitor: str, date: dt.date | None = None, report: bool = True, redo
             wait_for_pool(
                 opened.folder, opened.config, date, (deadline - dt.datetime.now(dt.UTC)).total_seconds()
             )
-    with locked(monitor, str(date)) as opened:
-        behind = nights_behind(opened.store, opened.config, date) if scheduled else []
-        result = run_night(opened, date, steps, behind, redo).outcome(date)
+    with new_graph():
+        run = InFlow(monitor, steps)
+        result = run.run(date, redo=redo, catch_up=scheduled)
         log_problems(result.problems)
-        as_step(leave_artifact)(opened, result)
+        as_step(leave_artifact)(run.opened, result)
     return result

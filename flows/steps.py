@@ -5,12 +5,13 @@ from contextlib import contextmanager
 
 from cppol.cell_text import without_cells
 from cppol.errors import fit_for_a_log
+from cppol.monitor import Monitor
 from cppol.pipeline import monitor
 from cppol.pipeline.monitor import OpenMonitor
 from cppol.pipeline.steps import Steps
 from flows.turns import turn
 from tasks import night, publish, scan
-from tasks.graph import as_step, new_graph
+from tasks.graph import as_step
 from tasks.publish import slug
 from tasks.runtime import FlowRunContext, deployment, get_run_logger
 
@@ -31,14 +32,20 @@ TASKS = Steps(
 )
 
 
-@contextmanager
-def locked(location: str, about: str) -> Iterator[OpenMonitor]:
-    """Deployed runs queue up, since overdue ones all start at once. A person is told straight away."""
-    wait = _LOCK_WAIT_SECONDS if deployment.id else 0
-    with new_graph(), monitor.locked(location, wait, as_step(night.open_monitor)) as opened:
-        name_run(opened.config.name, about)
-        with turn(), fit_for_a_log():
-            yield opened
+class InFlow(Monitor):
+    """A monitor whose steps are tasks. Call it inside `new_graph`."""
+
+    def __init__(self, location: str, steps: Steps = TASKS) -> None:
+        self.location, self._steps = location, steps
+
+    @contextmanager
+    def _locked(self, about: str) -> Iterator[OpenMonitor]:
+        """Deployed runs queue up, since overdue ones all start at once. A person is told straight away."""
+        wait = _LOCK_WAIT_SECONDS if deployment.id else 0
+        with monitor.locked(self.location, wait, as_step(night.open_monitor)) as self.opened:
+            name_run(self.opened.config.name, about)
+            with turn(), fit_for_a_log():
+                yield self.opened
 
 
 def name_run(monitor_name: str, about: str) -> None:

@@ -35,7 +35,7 @@ def decide(
     scores: Floats,
     version: NDArray[Any] | int = 0,
 ) -> Decisions:
-    """`cppol.stats.prediction_sets`, with sparse sets and no copy of the probabilities.
+    """`cppol.stats.conformal.sets.final_sets`, with sparse sets and no copy of the probabilities.
 
     `version` has each row's place among the calibrations, which are for the same classes and settings.
     """

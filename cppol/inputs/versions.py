@@ -20,6 +20,7 @@ from cppol.inputs.columns.values import Mask, categories, numbers, taken
 from cppol.inputs.formats.table import Chunk, Selection
 from cppol.inputs.shards import Shard, night_chunks
 from cppol.limits import MAX_VERSIONS
+from cppol.names import trimmed
 from cppol.records.base import digest
 from cppol.records.night import Model
 from cppol.stats.results import Ints
@@ -35,6 +36,7 @@ class Version:
     classes: tuple[str, ...] = field(compare=False)
     listed: tuple[str, ...] = field(compare=False)  # as the config gave them, if it did
     file: str = field(compare=False)  # where it was first met
+    order: tuple[int, ...] = field(default=(), compare=False)  # of the classes, in the config or that file
 
     @cached_property
     def key(self) -> str:
@@ -99,7 +101,12 @@ def _meet(
     mixed = checked.has_model or checked.is_shared
     if mixed and layout.names and not (layout.places or settings.partial or settings.logits):
         layout = _narrowed(layout, checked, taken({name: cells[name] for name in layout.sources}, first))
-    return Version(name, layout.keys, layout.names, listed, checked.file.name), layout
+    # A class that the config or the header does not place, as a map's or an unlisted catch-all, comes last.
+    given = map(trimmed, listed) if listed else checked.table.columns
+    place = {one: at for at, one in enumerate(given)}
+    own = layout.columns if layout.columns[1:] and not listed else layout.names
+    order = sorted(range(len(own)), key=lambda at: place.get(own[at], len(place)))
+    return Version(name, layout.keys, layout.names, listed, checked.file.name, tuple(order)), layout
 
 
 def by_version(versions: Sequence[Version], places: NDArray[Any]) -> Iterator[tuple[Version, Ints | slice]]:

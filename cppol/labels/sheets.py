@@ -34,15 +34,15 @@ def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
     return safe
 
 
-def _headers(show: Sequence[str]) -> list[str]:
+def headers(show: Sequence[str]) -> list[str]:
     taken = set(_RESERVED)
-    headers = []
+    found = []
     for name in map(xml_safe, show):
         while canonical(name) in taken:
             name = f"shown_{name.strip()}"
         taken.add(canonical(name))
-        headers.append(name)
-    return headers
+        found.append(name)
+    return found
 
 
 def _clipped(text: str) -> str:
@@ -52,6 +52,6 @@ def _clipped(text: str) -> str:
 def sheet_bytes(items: Sequence[Item], show: Sequence[str]) -> bytes:
     """The sheet as CSV, with the byte order mark that makes Excel read it as UTF-8."""
     rows = [[it.item, it.id, *(_clipped(it.show.get(name, "")) for name in show), ""] for it in items]
-    header = ["item", "id", *_headers(show), "label"]
+    header = ["item", "id", *headers(show), "label"]
     csv.writer(text := io.StringIO()).writerows(map(_inert, row) for row in [header, *rows])
     return text.getvalue().encode("utf-8-sig")

@@ -1,4 +1,4 @@
-"""After a commit: write the sheets, push them to the labeling tool and send the notices."""
+"""After a commit: write the predictor and the sheets, push them to the labeling tool and send the notices."""
 
 from dataclasses import replace
 
@@ -13,9 +13,11 @@ from cppol.store.store import Store
 from cppol.views.labeling import labeling_page
 from cppol.views.notices.outbox import send_outbox
 from cppol.views.notices.send import send
+from cppol.views.predictors import publish_predictor
 
 
 def deliver(monitor: OpenMonitor) -> OpenMonitor:
+    publish_predictor(monitor.store, monitor.config)
     store, problems = push_requests(write_sheets(monitor.store, monitor.config), monitor.config)
     return send_notices(monitor.with_store(store, problems))
 

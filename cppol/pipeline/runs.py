@@ -31,7 +31,6 @@ def run_night(
     monitor: OpenMonitor, night: dt.date, steps: Steps, catch_up: Collection[dt.date] = (), redo: bool = False
 ) -> OpenMonitor:
     """Only this night's failure fails the run."""
-    _refuse_future(night, monitor.config)
     return _run(monitor, Scope(night, frozenset({night, *catch_up}), frozenset({night}), redo=redo), steps)
 
 
@@ -49,6 +48,8 @@ def run_gather(
     monitor: OpenMonitor, steps: Steps, examples: int, only: Sequence[str]
 ) -> tuple[OpenMonitor, Gathered]:
     """Take answers in, and open the next request for examples of the named topics."""
+    if examples < 1:
+        raise InputError(f"--examples must be at least 1, not {examples}.")
     monitor = run_answers(monitor, steps)
     store, gathered = open_gather(monitor.store, monitor.config, examples, only)
     return publish_requests(monitor, store, steps), gathered
@@ -74,7 +75,7 @@ def backfill_scope(first: dt.date, last: dt.date, requests: bool = False, redo: 
 
 def run_backfill(monitor: OpenMonitor, scope: Scope, steps: Steps, notify: bool = False) -> Backfill:
     """It fails at its end if any night did."""
-    _refuse_future(max(scope.read), monitor.config)
+    refuse_future(max(scope.read), monitor.config)
     forward = ForwardPass(replace(monitor, quiet=not notify), scope, steps)
     monitor, errors = forward.run(), forward.errors
     if unexpected := [error for error in errors.values() if not isinstance(error, CppolError)]:
@@ -93,7 +94,7 @@ def run_backfill(monitor: OpenMonitor, scope: Scope, steps: Steps, notify: bool 
     )
 
 
-def _refuse_future(night: dt.date, config: Config) -> None:
+def refuse_future(night: dt.date, config: Config) -> None:
     """Its failure would be stored as the newest night's, and hide every real one."""
     if night > (today := config.night_before() + dt.timedelta(1)):
         raise InputError(f"{night} has not come yet: it is {today} in {config.timezone}. Check the date.")

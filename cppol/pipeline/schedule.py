@@ -11,13 +11,19 @@ from cppol.config import Config
 from cppol.config.queries import query_of
 from cppol.errors import CppolError, InputError
 from cppol.inputs import InputFile
-from cppol.inputs.night_files import files_key
+from cppol.inputs.night_files import files_key, night_of_undated_pool
 from cppol.inputs.sources import day_files
+from cppol.pipeline.monitor import OpenMonitor
 from cppol.store.folders import Folder
 from cppol.store.store import Store
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 30
+
+
+def due_night(monitor: OpenMonitor) -> dt.date:
+    """The night that a run with no date is for."""
+    return night_of_undated_pool(monitor.store, monitor.config) or monitor.config.night_before()
 
 
 def nights_behind(store: Store, config: Config, night: dt.date) -> list[dt.date]:

@@ -18,10 +18,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from cppol.stats.conformal import sets
 from cppol.stats.results import Bools, Floats
 
 TRAITS = ["segment", "predicted", "decision", "confidence_bin"]
-KNOWN, NOVEL, FALLBACK = 0, 1, 2
+KNOWN, NOVEL, FALLBACK = sets.KNOWN, sets.NOVEL, sets.FALLBACK
 DECISIONS = ("known", "novel", "fallback")
 
 # Outcomes of a labeled row, beside the indices of the known classes.

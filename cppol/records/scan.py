@@ -14,6 +14,7 @@ class VersionScan(Frozen):
     key: str  # changes with the name or the classes
     classes: tuple[str, ...]
     listed: tuple[str, ...]  # as the config gave them, if it did
+    order: tuple[int, ...] = ()  # the classes' places, as the log's columns or list have them
     rows: int
     calibration: int
     conformal: Conformal  # its false_novel depends on δ, and is left at the trivial bound
@@ -47,6 +48,7 @@ class Scan(Frozen):
     anchors_key: str  # lets later nights reuse tonight's anchors without a lookup in the pool
     random_anchors: bool
     learned_score: bool
+    float32: bool = False  # every value was compared at that precision
     own_score: bool  # the score is not 1 − max p
     fitted_thresholds: int
     metrics: dict[str, str]  # a digest of each one's settings

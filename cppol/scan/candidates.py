@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from cppol.anchors.rows import raw_scores
 from cppol.config import Config
 from cppol.inputs import Batch
-from cppol.inputs.columns.values import texts
+from cppol.inputs.columns.values import taken, texts
 from cppol.records.base import seed
 from cppol.records.row_keys import Keys, clock_times, scramble
 from cppol.records.rules import RULES, limits
@@ -126,7 +126,7 @@ def _columns(predictions: pa.RecordBatch, batch: Batch, at: np.ndarray) -> dict[
             np.take_along_axis(table, top, 1).ravel(), width
         ),
     }
-    return columns | {SHOWN + name: texts(column.take(at)) for name, column in batch.shown.items()}
+    return columns | {SHOWN + name: texts(column) for name, column in taken(batch.shown, at).items()}
 
 
 @dataclass(frozen=True, eq=False)

@@ -102,6 +102,7 @@ def validate_night(prepared: Prepared, jobs: Sequence[Scanned], docs: Path | Non
         anchors_key=anchors.tonight_key,
         random_anchors=anchors.sample,
         learned_score=bool(config.score.embedding),
+        float32=setup.float32,
         own_score=bool(config.score.column or config.score.embedding),
         fitted_thresholds=sum(
             np.size(one.calibration.quantile) + (config.conformal.novelty_threshold is None) for one in served

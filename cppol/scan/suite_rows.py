@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from cppol import inputs
 from cppol.inputs import Batch, CheckedFile
-from cppol.inputs.columns.values import plain
+from cppol.inputs.columns.values import plain, taken
 from cppol.inputs.formats.parquet import ParquetTable
 from cppol.inputs.suites import Suite
 from cppol.scan.candidates import rows_to_keep, sample_keys
@@ -21,7 +21,7 @@ def of_pool(predictions: pa.RecordBatch, batch: Batch, setup: ScanSetup) -> pd.D
     keys = sample_keys(predictions["id_key"].to_numpy(), setup.config.name, setup.night)
     at = keys.argpartition(min(len(keys), count := rows_to_keep(setup.config)) - 1)[:count]
     columns = {name: predictions[name] for name in _OWN_COLUMNS} | batch.shown
-    return _frame({name: column.take(at) for name, column in columns.items()}).set_axis(pd.Index(keys[at]))
+    return _frame(taken(columns, at)).set_axis(pd.Index(keys[at]))
 
 
 def sample(frames: Iterable[pd.DataFrame], setup: ScanSetup) -> list[pd.DataFrame]:

@@ -57,6 +57,7 @@ def merge_versions(prepared: Prepared, jobs: Sequence[Scanned]) -> list[Served]:
             key=version.key,
             classes=classes,
             listed=version.listed,
+            order=version.order,
             rows=summary.rows,
             calibration=int((anchors["label"] >= 0).sum()),
             conformal=_conformal(summary, calibration, classes, config),

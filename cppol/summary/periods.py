@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Literal
 
 from cppol.config import Config
-from cppol.errors import DamagedStoreError
+from cppol.errors import DamagedStoreError, InputError
 from cppol.evidence.metrics import metric_sample, of_metric, scanned_metrics, unscaled
 from cppol.evidence.night import StoredNight
 from cppol.evidence.period import PeriodSample
@@ -43,6 +43,10 @@ def summarise(
     breakdowns: bool = True,
 ) -> PeriodList:
     """Weeks start on Monday. Without `breakdowns`, a period has only its own figures and its weak classes."""
+    if not 0 < min_recall < 1:
+        raise InputError(f"--min-recall must lie between 0 and 1, as 0.8 does; got {min_recall:g}.")
+    if first > last:
+        raise InputError(f"--from {first} is after --to {last}.")
 
     def key(brief: Brief) -> dt.date:
         return brief.date - dt.timedelta(brief.date.weekday() if unit == "week" else brief.date.day - 1)

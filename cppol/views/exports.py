@@ -21,6 +21,7 @@ from cppol.records.rules import RULES
 from cppol.records.split import held_out
 from cppol.store.folders import Folder, split_location
 from cppol.store.store import Store
+from cppol.topics.figures import Topics
 from cppol.views.night import NightView, views
 
 _WINDOW = ("first", "last", "rows", "labels", "estimate", "lower", "upper")
@@ -32,6 +33,9 @@ _HISTORY = [
     "scores_refuted_on",
     "failure",
 ]
+_ENDS = ("estimate", "lower", "upper")
+_TOPICS = ["name", "status", *(f"share_{end}" for end in _ENDS), "labels", "rows", "first_seen"]
+_TOPICS += ["keywords", "examples", "judge_name", "merge_into"]
 _LABELS = ["night", "id", "label", "novel", "request", "purpose"]
 _TRAINING = ["predicted", "split"]  # after the shown columns, which keep their released places
 
@@ -59,6 +63,14 @@ def history(manifest: Manifest) -> pd.DataFrame:
         }
         rows.append(row)
     return pd.DataFrame(rows, columns=_HISTORY)
+
+
+def topics(found: Topics) -> pd.DataFrame:
+    rows = [
+        vars(topic) | {f"share_{end}": topic.share and getattr(topic.share, end) for end in _ENDS}
+        for topic in found.topics
+    ]
+    return pd.DataFrame(rows, columns=_TOPICS)
 
 
 def labels(store: Store, config: Config) -> pd.DataFrame:

@@ -3,24 +3,51 @@
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from cppol import phrases
+from cppol.cell_text import with_cells
 from cppol.records.estimates import Estimate, Fitted
 from cppol.records.night import ModelLine, Record
 from cppol.store.store import Store
 from cppol.views.night import NightView, shown_record
 from cppol.views.overview import REPORT_FILE
+from cppol.views.page import render_night
 from cppol.views.wording import confidence, number, number_span
 
 _WARNINGS_SHOWN = 3
 _NAMES_SHOWN = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Outcome:
+    """A night, as a run or the store gives it."""
+
     record: Record
     text: str
-    problems: tuple[str, ...]
+    problems: tuple[str, ...]  # of the run, such as a sheet that it could not read
+
+    @property
+    def verdict(self) -> str:
+        return self.record.verdict
+
+    @property
+    def reason(self) -> str:
+        return self.record.reason
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `cppol show --json` prints."""
+        return self.record.model_dump(mode="json")
+
+    def __repr__(self) -> str:
+        return "\n".join([self.text, *(f"Warning: {phrases.printable(one)}" for one in self._problems)])
+
+    def _repr_html_(self) -> str:
+        return render_night(self.record, self._problems)
+
+    @property
+    def _problems(self) -> list[str]:
+        return list(map(with_cells, self.problems))
 
 
 def outcome(

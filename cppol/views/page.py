@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from cppol import phrases
+from cppol.records.night import Record
 from cppol.records.rules import RULES
 from cppol.views import evidence, fleet, wording
 from cppol.views.contents import Overview
@@ -34,6 +35,12 @@ def render(overview: Overview, insights: Insights | None = None) -> str:
             "charts": draw_all(record, timeline, overview.requests),
         }
     return _templates().get_template("page.html").render(page)
+
+
+def render_night(record: Record, problems: Sequence[str]) -> str:
+    """For a notebook. It has its styles in its tags, since it shares a page with others."""
+    night = {"record": record, "view": NightView.of_record(record), "gauges": evidence.gauges(record)}
+    return _templates().get_template("night.html").render(night, problems=problems)
 
 
 def render_index(lines: Sequence[fleet.Line], folder: str, drawn: dt.datetime) -> str:

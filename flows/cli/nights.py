@@ -5,14 +5,14 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from cppol.errors import InputError
-from cppol.inputs.night_files import night_of_undated_pool
 from cppol.labels.intake import take_answers
-from cppol.pipeline.monitor import locked, open_monitor
-from cppol.pipeline.runs import backfill_scope, run_backfill
+from cppol.monitor import Monitor
+from cppol.pipeline.monitor import open_monitor
+from cppol.pipeline.runs import backfill_scope
+from cppol.pipeline.schedule import due_night
 from cppol.pipeline.staleness import plan
-from cppol.pipeline.steps import Steps
 from flows.cli import output
-from flows.cli.engine import run_one_night, through_prefect
+from flows.cli.engine import through_prefect
 from flows.cli.options import Date, Dir, Direct, FailOn, MoreDirs, RecordAsJson, Whole
 
 _UP_TO_DATE = "Every night of that range is up to date."
@@ -33,9 +33,14 @@ def run(
         date: by default yesterday in the monitor's time zone
         redo: read the files that are there now, even if some are gone or none changed
     """
+    if direct:
+        return output.night(Monitor(location).run(date, redo=redo), json, fail_on)
     monitor = open_monitor(location)
-    night = date or night_of_undated_pool(monitor.store, monitor.config) or monitor.config.night_before()
-    return output.night(run_one_night(monitor.folder.location(), night, direct, redo), json, fail_on)
+    with through_prefect():
+        from flows.nightly import nightly
+
+        night = nightly(monitor.folder.location(), date or due_night(monitor), redo=redo)
+    return output.night(night, json, fail_on)
 
 
 def backfill(
@@ -66,8 +71,7 @@ def backfill(
         rows = [(str(work.night), work.action, work.reason) for work in plan(scope, store, monitor.config)]
         return output.table([("night", "work", "why"), *rows]) if rows else print(_UP_TO_DATE)
     if direct:
-        with locked(location) as monitor:
-            done = run_backfill(monitor, scope, Steps(), notify)
+        done = Monitor(location).backfill(first, last, requests=requests, notify=notify, redo=redo)
     else:
         with through_prefect():
             from flows.backfill import backfill as flow

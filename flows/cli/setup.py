@@ -1,6 +1,5 @@
 """`init` and `check`."""
 
-import posixpath
 import shlex
 import sys
 from pathlib import Path
@@ -13,6 +12,7 @@ from cppol.config.file import parse_config
 from cppol.config.template import config_text
 from cppol.errors import InputError, MissingInputError
 from cppol.inputs.guess.settings import guess_settings
+from cppol.monitor import default_name
 from cppol.pipeline.check import check_monitor, check_night
 from cppol.pipeline.monitor import CONFIG_FILE, OpenMonitor, open_monitor
 from cppol.store.folders import Folder, open_folder
@@ -54,7 +54,7 @@ def init(
         settings.setdefault("data", {}).setdefault("columns", {})["classes"] = listed
         assumed = tuple(line for line in assumed if "data.columns.classes" not in line)
         assumed += (f"The model has the {len(listed):,} classes in {classes}.",) * bool(assumed)
-    settings["name"] = name or posixpath.basename(posixpath.normpath(folder.location()))[:100]
+    settings["name"] = name or default_name(folder)
     if sampling := anchor_sampling or _ask_sampling():
         settings.setdefault("data", {})["anchor_sampling"] = sampling
     if not folder.create(CONFIG_FILE, config_text(settings).encode()):

@@ -8,7 +8,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from cppol import phrases
-from cppol.errors import InputError
 from cppol.pipeline.monitor import open_monitor
 from cppol.records.estimates import Estimate
 from cppol.records.rules import RULES
@@ -45,10 +44,6 @@ def summary(
         json: print every figure as JSON
         out: a .csv or .parquet file
     """
-    if not 0 < min_recall < 1:
-        raise InputError(f"--min-recall must lie between 0 and 1, as 0.8 does; got {min_recall:g}.")
-    if first and last and first > last:
-        raise InputError(f"--from {first} is after --to {last}.")
     monitor = open_monitor(location)
     output.warn(monitor.store.manifest.sheet_problems())
     found = summarise(

@@ -7,7 +7,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from cppol import phrases
-from cppol.errors import InputError
 from cppol.pipeline.monitor import locked, open_monitor
 from cppol.pipeline.runs import run_gather
 from cppol.pipeline.steps import Steps
@@ -68,8 +67,6 @@ def gather(
         examples: labeled rows to reach for each topic that is above a fifth of policy.max_novel_mass
         topic: only these topics, however rare
     """
-    if examples < 1:
-        raise InputError(f"--examples must be at least 1, not {examples}.")
     with locked(location) as monitor:
         monitor, found = run_gather(monitor, Steps(), examples, topic or ())
     output.warn(monitor.problems)

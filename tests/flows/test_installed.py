@@ -1,5 +1,6 @@
 """The wheel, installed outside the checkout, on a machine that has never run Prefect."""
 
+import re
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -86,6 +87,12 @@ def test_show_and_status_load_no_heavy_library(machine, project):
             if f"import '{name}'" in output
         ]
         assert loaded == ["pandas"]
+
+
+def test_the_readmes_python_example_runs(machine, project):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    output = machine.run(BIN / "python", "-c", f"{example}print(cppol.__file__)", cwd=project)
+    assert output.splitlines() == ["ok ['known']", str(machine.folder / "cppol/__init__.py")]
 
 
 def test_the_demo_runs_on_a_temporary_server_and_leaves_nothing_running(machine, project):

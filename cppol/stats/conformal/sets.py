@@ -1,8 +1,10 @@
 """Split conformal prediction sets that may answer NOVEL (CP-POL, Definition 3.1)."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -11,13 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from cppol.stats import checks
 from cppol.stats.integers import indices
-from cppol.stats.results import Bools, Floats
+from cppol.stats.results import Bools, Floats, Ints
 
 METHODS = ("lac", "aps")
 # Exported probabilities overshoot their range a little through rounding.
-_PROBABILITY_RANGE = (-0.001, 1.001)
+PROBABILITY_RANGE = (-0.001, 1.001)
 RULED_OUT = 2.0  # no class scores higher, by either method
-_CELLS_AT_ONCE = 1 << 16  # of scores, which take eight times the memory of the answer
+_CELLS_AT_ONCE = 1 << 16  # so that they stay in the processor's cache
+KNOWN, NOVEL, FALLBACK = 0, 1, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +92,51 @@ def set_membership(
     checks.choice("method", method, METHODS)
     limit = np.asarray(quantile, dtype=np.float64)
     members = np.empty_like(probabilities, dtype=np.bool_)
-    step = max(1, _CELLS_AT_ONCE // probabilities.shape[1])
-    for start in range(0, len(probabilities), step):
-        members[start : start + step] = class_scores(probabilities[start : start + step], method) <= limit
+    for part in row_slices(probabilities):
+        members[part] = class_scores(probabilities[part], method) <= limit
     return members
+
+
+def row_slices(table: NDArray[Any]) -> Iterator[slice]:
+    step = max(1, _CELLS_AT_ONCE // table.shape[1])
+    return (slice(start, start + step) for start in range(0, len(table), step))
+
+
+def final_sets(
+    table: NDArray[np.floating[Any]],
+    quantiles: tuple[float, ...],
+    method: str,
+    beyond: Bools,
+    catch_all: Sequence[int] = (),
+    order: Ints | None = None,
+) -> tuple[Bools, NDArray[np.int8]]:
+    """Each row's set, and whether it is KNOWN, NOVEL or FALLBACK. This is the one definition of those.
+
+    A row with no class within the quantile is NOVEL if its score is `beyond` the threshold or its top class
+    is a catch-all, and otherwise gets its top class. Ties go to the earlier in `order`. It checks no value.
+    """
+    if method == "lac":
+        sets = table >= _least_members(quantiles, table.dtype)
+    else:
+        sets = set_membership(table, np.array(quantiles), method)
+    sets[:, list(catch_all)] = False
+    decisions, empty = np.zeros(len(table), np.int8), np.flatnonzero(~sets.any(axis=1))
+    if len(empty):
+        top = table[empty].argmax(axis=1) if order is None else order[table[empty][:, order].argmax(axis=1)]
+        novel = beyond[empty] | np.isin(top, catch_all) if catch_all else beyond[empty]
+        decisions[empty], sets[empty, top] = np.where(novel, NOVEL, FALLBACK), ~novel
+    return sets, decisions
+
+
+@lru_cache(maxsize=32)
+def _least_members(quantiles: tuple[float, ...], dtype: np.dtype[Any]) -> NDArray[np.floating[Any]]:
+    """The least probability of this type that scores within each quantile, so that no score need be made."""
+    limits = np.array(quantiles)
+    low, high = np.full(len(limits), -4, dtype), np.full(len(limits), 4, dtype)
+    while (((middle := (low + high) / 2) != low) & (middle != high)).any():
+        inside = class_scores(middle, "lac") <= limits
+        low, high = np.where(inside, low, middle), np.where(inside, middle, high)
+    return high
 
 
 def prediction_sets(
@@ -122,12 +166,9 @@ def prediction_sets(
         raise ValueError(f"novelty_threshold must be a number in [-inf, inf], got {novelty_threshold}")
     novelty = 1 - table.max(axis=1) if scores is None else checks.numbers("scores", scores)
     checks.same_length(probabilities=table, scores=novelty)
-    sets = set_membership(table, limit, method)
-    empty = ~sets.any(axis=1)
-    novel = empty & (novelty > novelty_threshold)
-    fallback = empty & ~novel
-    sets[fallback, table[fallback].argmax(axis=1)] = True
-    return PredictionSets(sets, novel, fallback)
+    checks.choice("method", method, METHODS)
+    sets, decisions = final_sets(table, tuple(np.ravel(limit).tolist()), method, novelty > novelty_threshold)
+    return PredictionSets(sets, decisions == NOVEL, decisions == FALLBACK)
 
 
 def class_scores(probabilities: NDArray[np.floating[Any]], method: str) -> Floats:
@@ -147,7 +188,7 @@ def class_scores(probabilities: NDArray[np.floating[Any]], method: str) -> Float
 
 
 def checked_probabilities(name: str, probabilities: ArrayLike) -> Floats:
-    table = checks.numbers(name, probabilities, ndim=2, within=_PROBABILITY_RANGE)
+    table = checks.numbers(name, probabilities, ndim=2, within=PROBABILITY_RANGE)
     if table.shape[1] == 0:
         raise ValueError(f"{name} must have at least one class, got shape {table.shape}")
     return table
