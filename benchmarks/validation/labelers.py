@@ -25,13 +25,14 @@ from cppol.replay.score import Claim
 from cppol.replay.team import Team
 
 SEED = 0  # tuned on seeds from 900 up
-RUNS, HONEST_RUNS, AUDITS = 3, 8, 150
+RUNS, HONEST_RUNS, AUDITS, COPIES = 3, 8, 150, 20
 TRIPPED = re.compile("cannot count|no better than chance|Labels do not refute")
 
 
 @dataclass(frozen=True)
 class Flawed(Team):
     miss_rate: float = 0.0  # it gives a novel row the class that the model would
+    copies: bool = False  # it gives every row the class that the model would
     unanswerable: float = 0.0  # of the table's rows, always the same ones
     typos: float = 0.0  # a letter dropped, doubled or swapped with the next
     shorthand: float = 0.0  # the name's first word, or its initials
@@ -44,7 +45,7 @@ class Flawed(Team):
         for at, (name, chance) in enumerate(zip(names, rng.random(len(names)), strict=True)):
             if hopeless[rows[at]]:
                 names[at] = "?"
-            elif codes[at] == NOVEL_LABEL and rng.random() < self.miss_rate:
+            elif self.copies or (codes[at] == NOVEL_LABEL and rng.random() < self.miss_rate):
                 names[at] = table.classes[tops[at]]
             elif chance < self.typos and len(name) > 2:
                 n = rng.integers(len(name) - 1)
@@ -183,10 +184,25 @@ def honest(name: str) -> list[tuple[str, str]]:
     return [("Honest, on a 97% accurate model at 0.2% novel", words)]
 
 
+def copying(name: str) -> list[tuple[str, str]]:
+    """The hardest case: nothing but the lack of mistakes gives the team away."""
+    told = {"nights": 2, "weekend": 1}
+    with patch.object(replays, "labeled", accurate):
+        runs = [run(name, 0, Flawed(copies=True), 800 + seed, **told) for seed in range(COPIES)]
+    refused = sum("cannot count" in one.records[-1].reason for one in runs)
+    ok = sum(one.records[-1].verdict == "ok" for one in runs)
+    return [
+        (
+            "Copies that model, where no row looks novel",
+            f"{out_of(refused, COPIES)} first sheets refused; {ok} ok",
+        )
+    ]
+
+
 def section(figures: Path) -> str:
     rows = [
         (case, NAMES[name], words)
-        for cases in (honest, late, unanswerable, missing, slipping)
+        for cases in (honest, copying, late, unanswerable, missing, slipping)
         for name in (NAMES if cases is not slipping else ["clinc150"])
         for case, words in cases(name)
     ]
