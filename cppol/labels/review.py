@@ -5,8 +5,8 @@ a part of one, or many small files. Marked answers count as not given, which can
 """
 
 import datetime as dt
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
@@ -54,15 +54,12 @@ def review(store: Store, config: Config, changed: Collection[dt.date]) -> Store:
         with suppress(DamagedStoreError):
             answers[night] = store.answers(night)
     lines, slips = _lines(store, config, answers)
-    failed: dict[Answer, str] = {}
-    groupings: tuple[Callable[[_Line], Hashable], ...] = (
-        lambda line: line.request.purpose,
-        lambda line: (line.request.purpose, line.answer.labeler),
-    )
-    for key in groupings:
-        for value in dict.fromkeys(map(key, lines)):
-            for check, stretch in _failing(store, [line for line in lines if key(line) == value]):
-                failed |= {line.answer: check for line in stretch}
+    groups, failed = defaultdict(list), dict[Answer, str]()
+    for line in lines:  # honest lines of another kind of sheet, or another labeler, would break a stretch
+        for labeler in dict.fromkeys([None, line.answer.labeler]):
+            groups[line.request.purpose, labeler].append(line)
+    for group in groups.values():
+        failed |= {line.answer: check for check, stretch in _failing(store, group) for line in stretch}
     for night, old in answers.items():
         taken = []
         for one in old.taken:
