@@ -28,6 +28,7 @@ from cppol.records.night import serving
 from cppol.records.night_classes import NightClasses
 from cppol.records.request_body import Answers
 from cppol.scan.stored_pool import StoredPool
+from cppol.stats.results import Floats
 from cppol.store.store import Store
 
 _COPIED, _FILLED = 5e-4, 1e-6  # the chances, for an honest team, at which a stretch fails
@@ -114,11 +115,16 @@ def _failing(store: Store, lines: Sequence[_Line]) -> Iterator[tuple[str, list[_
 
 def _is_copied(store: Store, stretch: Sequence[_Line]) -> bool:
     """Given how often the model was wrong on anchors of like confidence, it is hardly right on all these."""
-    anchors = _anchors(store, stretch[-1].request.night)
-    anchors = anchors[:0] if are_predictions(anchors) else anchors
-    strata, right = np.digitize(anchors["confidence"], _STRATA), anchors["label"] == anchors["predicted"]
-    wrongs = _WRONG + np.bincount(strata[~right], minlength=len(_WRONG))
-    rights = _RIGHT + np.bincount(strata[right], minlength=len(_RIGHT))
+
+    def counts() -> tuple[Floats, Floats]:
+        anchors = _anchors(store, night)
+        anchors = anchors[:0] if are_predictions(anchors) else anchors
+        strata, right = np.digitize(anchors["confidence"], _STRATA), anchors["label"] == anchors["predicted"]
+        wrongs, rights = (np.bincount(strata[rows], minlength=len(_RIGHT)) for rows in (~right, right))
+        return _WRONG + wrongs, _RIGHT + rights
+
+    night = stretch[-1].request.night
+    wrongs, rights = store.remembered((_is_copied, store.manifest.nights[night].scan), counts)
     seen = np.digitize([line.confidence for line in stretch], _STRATA)
     if (seen < len(_STRATA)).any():  # the log has confidences, so a 1 is a sure answer
         seen = seen.clip(max=len(_STRATA) - 1)
