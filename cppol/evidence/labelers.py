@@ -15,11 +15,12 @@ from cppol.evidence.sample import Sample
 from cppol.labels.table import Label
 from cppol.quality.agreement import AGREEMENT_CHECK, agree_by_chance
 from cppol.quality.trust import KNOWN_CHECK
-from cppol.records.cells import GAP, NOVEL_LABEL
+from cppol.records.cells import GAP, NOVEL_LABEL, SOME_CLASS
 from cppol.records.labelers import FOUND, MISSED, SPOTTED, TrackRecord
 from cppol.store.store import Store
 
 _FEWEST = 20  # answers that say anything of their mix
+_LOST_FOR_EACH_HELD = 3
 _COSTLY_GAPS = 0.2  # as a share of the limit
 
 
@@ -27,9 +28,10 @@ def track_record(store: Store, night: StoredNight) -> TrackRecord:
     previous, labels = store.manifest.previous(night.date), night.labels
     said = [label for sheet in labels.sheets if sheet.request.night == night.date for label in sheet.known]
     novel = [row for row in labels.rows.values() if row.label == NOVEL_LABEL]
+    counted = [answer for answer in said if answer.label != GAP or labels.sets_unclear_aside]
     return (previous.team if previous else TrackRecord()).then(
-        bool(novel) or bool((night.sample().rows["label"] == NOVEL_LABEL).any()),
-        "".join(FOUND if answer.label == NOVEL_LABEL else MISSED for answer in said if answer.label != GAP),
+        bool(novel) or NOVEL_LABEL in list(night.fair_anchors.get("label", ())),
+        "".join(FOUND if answer.label == NOVEL_LABEL else MISSED for answer in counted),
         "".join(_outcome(row) for row in novel if row.confirmed),
     )
 
@@ -86,6 +88,24 @@ def guessed(nights: Sequence[StoredNight], config: Config) -> set[StoredNight]:
     return set(nights) if by_chance(nights) else {night for night in nights if by_chance([night])}
 
 
+def overturned(nights: Sequence[StoredNight], config: Config) -> int:
+    """The novel answers that later ones took back, if slips cannot explain them and hardly any held.
+
+    Whoever gives the second opinions may then be unable to say "new", so these nights prove no ok.
+    """
+    usual = config.labeling.false_novel_rate + config.policy.max_novel_mass / 2
+    for some in (nights, nights[-config.policy.window_days :]):
+        first, label, gap, confirmed, mass, opinions = (
+            np.concatenate([night.sample(anchors=False).rows[name] for night in some])
+            for name in ("first", "label", "gap", "confirmed", "mass", "opinions")
+        )
+        lost = (first == NOVEL_LABEL) & (label != NOVEL_LABEL) & ((label != GAP) | (gap == SOME_CLASS))
+        held = (confirmed & (label == NOVEL_LABEL)).sum()
+        if lost.sum() > _LOST_FOR_EACH_HELD * (held + 1) and mass @ lost > usual * mass[opinions > 0].sum():
+            return int(lost.sum())
+    return 0
+
+
 def obstacles(nights: Sequence[StoredNight], config: Config) -> Iterator[str]:
     """What is amiss with these nights' answers, each with its remedy."""
     if refusals := list(dict.fromkeys(refusal for night in nights for refusal in night.labels.refusals)):
@@ -96,6 +116,12 @@ def obstacles(nights: Sequence[StoredNight], config: Config) -> Iterator[str]:
         yield (
             "Recent answers agree with the model no better than chance, so they prove no ok. See that each "
             f'label is beside its own row, or add "{AGREEMENT_CHECK}" to data.vouch.'
+        )
+    if lost := overturned(nights, config):
+        yield (
+            f"Second opinions took back {lost:,} novel answers and upheld hardly any, so they prove no ok. "
+            "See that whoever gives them can name a new class; or, if those were slips, set "
+            "labeling.false_novel_rate."
         )
     samples = [night.sample(anchors=False) for night in nights]
     values = np.concatenate([against("novel_mass").values(one)[one.rows["opinions"] > 0] for one in samples])
@@ -108,8 +134,8 @@ def obstacles(nights: Sequence[StoredNight], config: Config) -> Iterator[str]:
         yield f"{gaps:,} of {len(values):,} recent rows have no usable answer, and each counts as if novel."
         if lasting := unanswerable(nights, config):
             yield (
-                f"{lasting:,} of them stayed `?` when asked again. If nobody can answer such rows, set "
-                "policy.max_unclear to the share of them that you accept, such as 0.1."
+                f"{lasting:,} of them stayed `?` when asked again. If nobody can answer such rows, and they "
+                "are no new topic, set policy.max_unclear to the share that you accept, such as 0.1."
             )
         elif config.policy.max_unclear is None:
             yield "They are asked again, and policy.max_unclear can set aside those that nobody can answer."

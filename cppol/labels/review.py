@@ -1,7 +1,7 @@
 """Looks over the recent answers together, and marks those that are no labels and those that are slips.
 
 Both checks look for a *stretch*: consecutive lines that an honest team would hardly give. It may be a file,
-a part of one, or many small files. Marked answers count as not given, which can only widen an interval.
+a part of one, or a week's small files. Marked answers count as not given, which can only widen an interval.
 """
 
 import datetime as dt
@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc, betaln
+from scipy.special import bdtrc
+from scipy.stats import betabinom
 
 from cppol.anchors.rows import in_night_classes
 from cppol.config import Config
@@ -31,17 +32,20 @@ from cppol.scan.stored_pool import StoredPool
 from cppol.stats.results import Floats
 from cppol.store.store import Store
 
-_COPIED, _FILLED = 5e-4, 1e-6  # the chances, for an honest team, at which a stretch fails
+_COPIED, _FILLED = 1e-3, 1e-6  # the chances, for an honest team, at which a stretch fails
+_TIMES_FEWER = 3  # traffic may be easier than the anchors, but hardly by so much
+_MOST_ACCEPTED = 0.8  # the share of traffic that one accepted label may well have
 _SHORTEST, _SHORTEST_GROUPED = 8, 25  # a discovery sheet lists like rows together
 _STRATA = (CLOSE_CALL / 2, CLOSE_CALL, 0.9, 1)  # of the confidence; a log with none has only the last
 # What is expected of each stratum before any anchor, in wrong and right rows.
 _WRONG, _RIGHT = np.array([6, 6, 1e-9, 1e-9, 6]), np.array([14, 14, 1, 1, 74])
+_LONGEST_UNCHECKED = 700  # a model that is wrong on 1% of rows is right this often once in a thousand times
 
 
 class _Line(NamedTuple):
     request: Request
     answer: Answer
-    name: str  # the class that it gives; "" for any other label
+    name: str  # the class or accepted label that it gives; "" if it is novel
     confidence: float
     agrees: bool  # with the model
     backed: bool  # by the model, or by an earlier answer for its row
@@ -86,14 +90,16 @@ def _lines(store: Store, config: Config, answers: dict[dt.date, Answers]) -> tup
         own = [one for one in answers[request.night].taken if not one.withdrawn and one.answer.item in places]
         earlier = set(given)
         for one in sorted(own, key=lambda one: (one.answer.source, places[one.answer.item])):
-            item, label = body.items[places[one.answer.item]], resolve([one.answer], index).label
+            item, (label, name, _) = body.items[places[one.answer.item]], resolve([one.answer], index)
             if label == GAP and slip_for(one.answer.label, index) is not None:
                 slips.add((tidy_name(one.answer.label), item.item))
-            row, name = rows.get((item.night, item.id)), body.classes[label] if label >= 0 else ""
+            row = rows.get((item.night, item.id))
             if label == GAP or row is None or request.purpose in FOR_RETRAINING:  # a known row has none
                 continue
             predicted = body.classes_of(item.night or request.night)[row.predicted]
-            agrees = name == predicted or (label == NOVEL_LABEL and predicted in body.catch_all)
+            if label == NOVEL_LABEL and not name and predicted in body.catch_all:
+                continue  # a copy and a true label look alike there
+            name, agrees = "" if label == NOVEL_LABEL else name, label >= 0 and name == predicted
             given.add(said := (item.night or request.night, item.id, name))
             backed = agrees or said in earlier
             lines.append(_Line(request, one.answer, name, row.confidence, agrees, backed))
@@ -102,19 +108,25 @@ def _lines(store: Store, config: Config, answers: dict[dt.date, Answers]) -> tup
 
 def _failing(store: Store, lines: Sequence[_Line]) -> Iterator[tuple[str, list[_Line]]]:
     """The stretches that fail a check. Each comes with the name of that check."""
-    for check, key, is_unlikely in (
-        (PREDICTION_CHECK, lambda line: line.agrees, _is_copied),
-        (FILLED_DOWN_CHECK, lambda line: line.name, _is_filled_down),
-    ):
-        for alike, group in groupby(lines, key):
-            stretch = list(group)
-            with suppress(DamagedStoreError):
-                if alike and len(stretch) >= _SHORTEST and is_unlikely(store, stretch):
-                    yield check, stretch
+    stretches = [list(run) for agrees, run in groupby(lines, lambda line: line.agrees) if agrees]
+    if lines[0].request.purpose == "audit":  # a copy may have a few corrections
+        stretches += (
+            list(run) for _, run in groupby(lines, lambda line: (line.request.id, line.answer.source))
+        )
+        for last in {line.request.night for line in lines}:
+            stretches.append([line for line in lines if 0 <= (last - line.request.night).days < 7])
+    for stretch in stretches:
+        with suppress(DamagedStoreError):
+            if len(stretch) >= _SHORTEST and _is_copied(store, stretch):
+                yield PREDICTION_CHECK, [line for line in stretch if line.agrees]
+    for name, run in groupby(lines, lambda line: line.name):
+        with suppress(DamagedStoreError):
+            if name and len(stretch := list(run)) >= _SHORTEST and _is_filled_down(store, stretch):
+                yield FILLED_DOWN_CHECK, stretch
 
 
 def _is_copied(store: Store, stretch: Sequence[_Line]) -> bool:
-    """Given how often the model was wrong on anchors of like confidence, it is hardly right on all these."""
+    """Given how often the model was wrong on anchors of like confidence, it is wrong far too seldom here."""
 
     def counts() -> tuple[Floats, Floats]:
         anchors = _anchors(store, night)
@@ -129,7 +141,16 @@ def _is_copied(store: Store, stretch: Sequence[_Line]) -> bool:
     if (seen < len(_STRATA)).any():  # the log has confidences, so a 1 is a sure answer
         seen = seen.clip(max=len(_STRATA) - 1)
     rows = np.bincount(seen, minlength=len(_RIGHT))
-    return bool((betaln(wrongs, rights + rows) - betaln(wrongs, rights)).sum() < np.log(_COPIED))
+    wrong = sum(not line.agrees for line in stretch)
+    # Sampled anchors may be copies themselves, so only the user's can show that a model is never wrong.
+    if not wrong and len(stretch) >= _LONGEST_UNCHECKED and _anchors(store, night)["sampled"].eq(True).all():
+        return True
+    if rows @ (wrongs / (wrongs + rights)) < max(-np.log(_COPIED), _TIMES_FEWER * wrong):
+        return False
+    chances = np.ones(1)  # of each number of mistakes, up to those that were seen
+    for law in zip(rows, wrongs, rights, strict=True):
+        chances = np.convolve(chances, betabinom.pmf(np.arange(wrong + 1), *law))[: wrong + 1]
+    return bool(chances.sum() < _COPIED)
 
 
 def _is_filled_down(store: Store, stretch: Sequence[_Line]) -> bool:
@@ -137,17 +158,19 @@ def _is_filled_down(store: Store, stretch: Sequence[_Line]) -> bool:
     request, alone = stretch[-1].request, sum(not line.backed for line in stretch)
     if request.purpose == "discovery" and len(stretch) < _SHORTEST_GROUPED:
         return False
+    name, classes = stretch[0].name, StoredPool.of(store, request.night).scan.classes
     nights = {line.request.night for line in stretch}.union(*(line.request.earlier for line in stretch))
-    if any(
-        stretch[0].name not in one.classes
+    if name in classes and any(
+        name not in one.classes
         for night in nights
         for one in serving(StoredPool.of(store, night).scan.models)
     ):
         return False  # to that version it is a new class, and a surge of it is what cppol looks for
-    anchors, classes = _anchors(store, request.night), StoredPool.of(store, request.night).scan.classes
-    same = anchors["label"].isin([at for at, name in enumerate(classes) if name == stretch[0].name]).sum()
+    anchors, share = _anchors(store, request.night), _MOST_ACCEPTED
+    if name in classes:
+        share = ((anchors["label"] == classes.index(name)).sum() + 1) / (len(anchors) + 2)
     wrong = ((anchors["label"] != anchors["predicted"]).sum() + 1) / (len(anchors) + 5)
-    by_mix = ((same + 1) / (len(anchors) + 2)) ** (len(stretch) - 1)
+    by_mix = share ** (len(stretch) - 1)
     return bool(alone >= _SHORTEST and max(by_mix, bdtrc(alone - 1, len(stretch), wrong)) < _FILLED)
 
 
@@ -157,7 +180,9 @@ def _anchors(store: Store, night: dt.date) -> pd.DataFrame:
     def read() -> pd.DataFrame:
         scan = StoredPool.of(store, night).scan
         classes = NightClasses(ClassIndex(scan.classes), {one.name: one.classes for one in scan.models})
-        rows = in_night_classes(store.frame(path), classes)[["label", "predicted", "confidence"]]
+        rows = in_night_classes(store.frame(path), classes).reindex(
+            columns=["label", "predicted", "confidence", "sampled"]
+        )
         return rows[(rows["label"] >= 0) & (rows["predicted"] >= 0)]
 
     path = f"{store.manifest.nights[night].scan}/anchors.parquet"

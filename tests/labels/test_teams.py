@@ -68,7 +68,7 @@ def copied(sheet):
 
 
 def from_the_list(sheet):
-    return sheet["label"].mask(sheet["label"] == "crypto", sheet["top"])
+    return sheet["label"].mask(sheet["label"] == "crypto", np.resize(CLASSES, len(sheet)))
 
 
 def half_filled_down(sheet):
@@ -342,3 +342,46 @@ def test_a_skip_in_a_small_versions_own_sample_is_asked_again(tmp_path):
     desk.done.add(request.id)
     desk.night(2)
     assert set() < set(sheet["id"][skipped]) <= set(desk.filled(desk.requests("follow-up")[0])["id"])
+
+
+def test_second_opinions_that_never_say_new_do_not_erase_the_first_ones(tmp_path):
+    class Split(Desk):
+        def hand_in(self, sheet, name):
+            again = sheet.assign(label=from_the_list(sheet))
+            super().hand_in(again if "follow-up" in name else sheet, name)
+
+    desk = Split(tmp_path)
+    records = [desk.night(number, 0.08, visible=False) for number in range(1, 7)]
+    assert "ok" not in {record["verdict"] for record in records}
+    assert "Second opinions took back" in records[-1]["reason"]
+
+
+def test_an_accepted_label_that_is_filled_down_proves_nothing(tmp_path):
+    desk = Desk(tmp_path, lambda sheet: "spam", policy={"accepted": ["spam"]})
+    record = [desk.night(number, 0.3) for number in (1, 2)][-1]
+    assert (record["verdict"], FILLED_DOWN_CHECK in record["reason"]) == ("undecided", True)
+
+
+def test_a_copy_with_a_few_corrections_proves_nothing(tmp_path):
+    desk = Desk(tmp_path, lambda sheet: sheet["top"].mask(sheet.index % 55 == 27, "login"))
+    record = [desk.night(number, 0.3, visible=False) for number in (1, 2)][-1]
+    assert (record["verdict"], PREDICTION_CHECK in record["reason"]) == ("undecided", True)
+
+
+def test_copies_of_a_sure_model_do_not_vouch_for_themselves_where_there_are_no_anchors(tmp_path):
+    desk = Desk(tmp_path, copied, policy={"min_accuracy": 0.95})
+    desk.write_anchors = lambda *_: None
+    record = [desk.night(number, 0.3, visible=False) for number in range(1, 11)][-1]
+    assert (record["verdict"], PREDICTION_CHECK in record["reason"]) == ("undecided", True)
+
+
+def test_new_names_for_the_rows_of_a_catch_all_are_no_copies(tmp_path):
+    desk = Desk(tmp_path, data={"show": ["text"], "columns": {"catch_all": ["other"]}})
+    for write, novel in ((desk.write_anchors, 0), (desk.write_pool, 0.3)):
+        rows = desk.rows(1000, novel, True, f"row{novel}-")
+        other = np.where(rows["label"] == "crypto", 0.5, 0.001)
+        write(1, rows.assign(p_other=other, **rows.filter(like="p_").mul(1 - other, axis=0)))
+    desk.run(1)
+    desk.work(2)
+    assert "cannot count" not in desk.command("labels").err
+    assert desk.show(1)["new_classes"]["crypto"] > 50
