@@ -220,7 +220,9 @@ class Recent:
         return [night.sample(self.uses_anchors(rule)) for night in nights], self._config.novel_mass.delta
 
     @cached_property
-    def _guessed(self) -> set[StoredNight]:
+    def _prove_no_ok(self) -> set[StoredNight]:
+        if labelers.overturned(self.nights, self._config):
+            return set(self.nights)
         return labelers.guessed(self.nights, self._config)
 
     def window(
@@ -239,7 +241,7 @@ class Recent:
             least = min(
                 most, labelers.least_after_slips(*(drawn or self._drawn(nights, rule)), every, errors)
             )
-        if self._guessed.intersection(nights):
+        if self._prove_no_ok.intersection(nights):
             most = 1.0
         lower, upper = sorted((kind.bad(least), kind.bad(most)))
         first, last = nights[0].date, nights[-1].date

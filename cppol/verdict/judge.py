@@ -56,6 +56,9 @@ def judge(
     briefs = [*earlier, Brief.of(draft)]
     novelty = evidence["novel_mass"]
     refuting = () if novelty.only_chooses else novelty.windows
+    if unclear := evidence.get("unclear"):  # such rows may be the novel ones that the scores show
+        most = {(one.first, one.last): one.upper for one in unclear.windows}
+        refuting = [one.but(upper=one.upper + most.get((one.first, one.last), 1)) for one in refuting]
     draft = draft.but(scores_refuted_on=alarms.refuted_on(refuting, briefs, night.date, config))
     cases = {
         name: _Case(name, limit, draft, evidence[name], briefs, config)

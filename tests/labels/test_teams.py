@@ -385,3 +385,13 @@ def test_new_names_for_the_rows_of_a_catch_all_are_no_copies(tmp_path):
     desk.work(2)
     assert "cannot count" not in desk.command("labels").err
     assert desk.show(1)["new_classes"]["crypto"] > 50
+
+
+def test_unclear_rows_do_not_show_the_scores_to_be_drift(tmp_path):
+    desk = Desk(tmp_path, policy={"max_unclear": 0.5})
+    desk.night(1, 0.02)
+    desk.work(2)
+    desk.fill = lambda sheet: sheet["label"].replace("crypto", "?")
+    records = [desk.night(number, 0.2) for number in range(2, 6)]
+    assert desk.show(2)["estimates"]["metrics"]["unclear"]["lower"] > 0.05
+    assert {record["scores_refuted_on"] for record in records} == {None}

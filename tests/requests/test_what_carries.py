@@ -8,6 +8,7 @@ import pytest
 from cppol.evidence.windows import Recent
 from cppol.pipeline.basis import key_of
 from cppol.pipeline.monitor import open_monitor
+from cppol.quality.trust import PREDICTION_CHECK
 from cppol.records.labelers import LIST_CHECK
 from tests.monitors import CLASSES, Site, cppol, day, traffic
 from tests.requests.test_sample import next_day, rule
@@ -138,7 +139,7 @@ def test_a_breach_ends_once_a_window_that_starts_no_earlier_is_ok(tmp_path):
 
 
 def test_blanks_on_the_hardest_rows_give_no_breach(tmp_path):
-    site, hardest = Site(tmp_path, policy={"max_novel_mass": 0.02}), {}
+    site, hardest = Site(tmp_path, policy={"max_novel_mass": 0.02}, data={"vouch": [PREDICTION_CHECK]}), {}
     for number in range(1, 6):
         pool = traffic(np.random.default_rng(number), 4000, prefix=f"d{number}-")
         top = pool.filter(like="p_").max(axis=1)
