@@ -86,6 +86,20 @@ class Pair:
         old = {_find(name, self.candidate) for name in self.present.classes} | {*self.candidate.catch_all}
         return [place for place in range(len(self.candidate.classes)) if place not in old]
 
+    def differ(self, rows: pd.DataFrame) -> Bools:
+        """Whether one of the two may be right where the other is wrong, by `predicted` and `top`."""
+        places = {name: self.candidate.find_own(name) for name in rows["predicted"].unique()}
+        found = rows["predicted"].map(places) != rows["top"]
+        # The catch-all is the right answer for an accepted label only while that is no class.
+        both = (self.present, self.candidate)
+        if any(
+            two.accepted(name) and two.find_own(name) is None
+            for one, two in (both, both[::-1])
+            for name in one.classes
+        ):
+            found |= rows["top"].isin(self.candidate.catch_all)
+        return np.array(found, bool)
+
     def rows(self, rows: pd.DataFrame) -> pd.DataFrame:
         """To labeled rows with the candidate's `top`, which is NaN where it gave none, this adds:
 

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,8 +28,8 @@ from cppol.evidence import delta
 from cppol.evidence.night import StoredNight
 from cppol.labels.table import sheet_of
 from cppol.names import canonical
-from cppol.records.base import digest
-from cppol.records.cells import GAP
+from cppol.records.base import UNMEASURED, digest
+from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.estimates import Estimate
 from cppol.records.ledger import Request
 from cppol.records.row_keys import scramble
@@ -49,6 +50,14 @@ _ROWS_TO_TELL = 9  # over the squared share of differing rows that the candidate
 _SAME_ROW = ["id", "p"]
 
 
+class LeftOut(NamedTuple):
+    """The rows that the candidate may have trained on, with the least and the most net change among them."""
+
+    rows: int
+    least: int
+    most: int
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
     key: str
@@ -57,7 +66,7 @@ class Trial:
     sizes: dict[dt.date, int]  # each night's rows that the trial is about
     differing: pd.DataFrame  # in the order of their draw: night, id, top, labeled, change
     read: int  # how many of those the team has worked through
-    taught: int  # rows of the candidate's new classes that are left out, since it may have trained on them
+    left_out: LeftOut
     pair: Pair
 
     @property
@@ -72,9 +81,8 @@ class Trial:
         lower, upper = (
             sign * (shares * (2 * least_mean((1 + sign * change) / 2, alpha) - 1)).min() for sign in (1, -1)
         )
-        lower, upper = sorted((lower, upper))
-        # Gathering takes a new class's rows out of these pools, which must not make the candidate `worse`.
-        upper = min(1, upper + self.taught / self.rows)
+        every, totals = self.rows + self.left_out.rows, self.rows * np.sort([lower, upper])
+        lower, upper = (totals + np.array([self.left_out.least, self.left_out.most])) / every
         mean = np.nansum(change) / max(self.read - gaps, 1) * len(self.differing) / self.rows
         dates = phrases.dates(min(self.sizes), max(self.sizes))
         pools = sum(night.scan.rows.pool for night in self.nights)
@@ -87,7 +95,7 @@ class Trial:
             guarantee="finite-sample",
             method=METHOD,
             delta=level,
-            about=f"traffic like {self.rows:,} of the {phrases.plural(pools, 'row')} of {dates}",
+            about=f"traffic like {every:,} of the {phrases.plural(pools, 'row')} of {dates}",
         )
 
     def counts(self, store: Store) -> TrialCounts:
@@ -142,8 +150,8 @@ def trial_of(
         raise InputError("--ask needs the rows of a night that has not failed or been pruned.")
     pools = _scored_rows(store, nights, version, candidate, key)
     sheets = [request for request in store.manifest.requests if request.trial == key]
-    earlier = takewhile(lambda request: request.trial != key, store.manifest.requests)
-    listed = _among(pools, _listed(store, config, list(earlier)))
+    earlier = list(takewhile(lambda request: request.trial != key, store.manifest.requests))
+    listed = _among(pools, _listed(store, config, earlier))
     # Without the rest of its night, a row that a sheet picked is no fair draw, even from the holdout.
     scored = pools["night"].map(pools["night"].value_counts())
     whole = scored == pools["night"].map({night.date: night.scan.version(version).rows for night in nights})
@@ -156,17 +164,30 @@ def trial_of(
             f"--ask needs the candidate's outputs for the pools of {dates}, "
             f"but {candidate.file} has none of their unlabeled rows. Score them, or give --from and --to."
         )
-    places = {name: pair.candidate.find_own(name) for name in rows["predicted"].unique()}
-    differing = rows[rows["predicted"].map(places) != rows["top"]].sort_values("order", ignore_index=True)
+    differing = rows[pair.differ(rows)].sort_values("order", ignore_index=True)
     answers = _answers(differing, labeled, pair)
     differing = differing.assign(labeled=differing.index.isin(answers.index), change=answers["change"])
     worked = _listed(store, config, sheets, passed=True)
     passed = np.flatnonzero(_among(differing, worked)).max(initial=-1) + 1
     read = passed + differing["labeled"][passed:].cummin().sum()
-    taught = _answers(pools[left_out], labeled, pair)["truth"].isin(pair.new).sum()
+    picked = _listed(store, config, [request for request in earlier if request.purpose in UNMEASURED])
+    others = _bounded(pools[left_out].drop_duplicates(_SAME_ROW), picked, labeled, pair)
     sizes = dict(sorted(Counter(rows["night"]).items()))
     own = [night for night in nights if night.date in sizes]
-    return Trial(key, sheets, own, sizes, differing, int(read), int(taught), pair)
+    return Trial(key, sheets, own, sizes, differing, int(read), others, pair)
+
+
+def _bounded(rows: pd.DataFrame, picked: pd.DataFrame, labeled: pd.DataFrame, pair: Pair) -> LeftOut:
+    """A loss counts at the lower end, and a gain at the upper. A row with no label counts at both.
+
+    A sheet that picks rows may take most of one kind, such as an earlier candidate's mistakes. What this one
+    has learned of those by heart says nothing, so each of them counts at its worst and its best.
+    """
+    known, differ = _answers(rows, labeled, pair).reindex(rows.index), pair.differ(rows)
+    change, was_right, is_picked = known["change"], known["was_right"], _among(rows, picked)
+    loses = (differ & ~(change >= 0)) | (is_picked & was_right.ne(False))
+    gains = (differ & ~(change <= 0)) | (is_picked & was_right.ne(True) & (known["truth"] != NOVEL_LABEL))
+    return LeftOut(len(rows), -int(loses.sum()), int(gains.sum()))
 
 
 def _scored_rows(
@@ -195,14 +216,14 @@ def _scored_rows(
 
 
 def _listed(store: Store, config: Config, requests: Sequence[Request], passed: bool = False) -> pd.DataFrame:
-    """The rows on these sheets; with `passed`, only as far as the team has worked."""
-    sheets = [sheet_of(store, config, request) for request in requests]
+    """The rows of these sheets as far as the team has worked. Without `passed`, all of an open one's."""
+    sheets = [(sheet_of(store, config, one), one.status == "open" and not passed) for one in requests]
     keys = [
         key[:2]
-        for sheet in sheets
+        for sheet, whole in sheets
         for date in sheet.request.nights
         for key, item in sheet.lines(date).items()
-        if not passed or item.item in sheet.passed
+        if whole or item.item in sheet.passed
     ]
     return pd.DataFrame(keys, columns=_SAME_ROW).astype({"id": str, "p": np.float32}).drop_duplicates()
 

@@ -104,7 +104,7 @@ def test_what_the_candidate_learned_by_heart_gains_nothing(site):
     rows = rows[["id", "night"]].join(outputs(rows["label"].fillna(rows["predicted"].astype(str)), CLASSES))
     found = compare(site, rows, "--ask")
     assert (found["trial"]["differing"], site.requests("compare")) == (0, [])
-    assert (found["verdict"], "within half a point" in found["reason"]) == ("undecided", True)
+    assert (found["verdict"], found["traffic"]["accuracy_difference"]["estimate"]) == ("undecided", 0)
 
 
 def test_asking_again_reads_on_in_the_same_nights_within_the_budget(site):
@@ -227,3 +227,34 @@ def test_a_part_of_a_night_counts_only_with_rows_that_no_sheet_picked(site):
 def test_a_bad_file_is_refused_and_opens_no_sheet(site, change, cause):
     result = attempt(site, change(candidate(0.9)), "--ask")
     assert (result.status, cause in result.err, site.requests("compare")) == (2, True, []), result.err
+
+
+@pytest.mark.parametrize("by_heart", [False, True], ids=["as it was", "learned by heart"])
+def test_an_earlier_trial_hides_no_regression_from_the_next_candidate(site, by_heart):
+    """Both break the same 200 rows, and the second fixes 120 others. The first one's sheet took the 200."""
+    rows = pd.concat([night(n).assign(night=day(n)) for n in (1, 2)], ignore_index=True)
+    was = rows.filter(like="p_").idxmax(axis=1).str[2:]
+    broken = rows.index.isin(rows.index[(was == rows["label"]) & (was != "login")][::9][:200])
+    fixed = rows.index.isin(rows.index[(was != rows["label"]) & (rows["label"] != "crypto")][::3][:120])
+    answers = was.mask(broken, "login")
+    second = answers.mask(fixed, rows["label"])
+    if by_heart:
+        second = second.mask(broken & ~held_out(rows["id"]), rows["label"])
+    verdicts = []
+    for file in (rows[["id", "night"]].join(outputs(one, CLASSES)) for one in (answers, second)):
+        compare(site, file, "--ask")
+        site.answer_all()
+        verdicts.append((found := compare(site, file, "--ask"))["verdict"])
+    assert verdicts == ["worse", "undecided"]
+    assert found["traffic"]["accuracy_difference"]["lower"] < -80 / 3000
+
+
+def test_the_same_catch_all_answer_differs_once_an_accepted_label_is_a_class(tmp_path):
+    site = Site(tmp_path, data={"columns": {"catch_all": ["warranty"]}}, policy={"accepted": ["spam"]})
+    answers, ids = pd.Series(CLASSES * 400), [f"row{number}" for number in range(2000)]
+    site.write_pool(1, outputs(answers, CLASSES).assign(id=ids, label=answers.replace("warranty", "spam")))
+    site.run(1)
+    file = outputs(answers, [*CLASSES, "spam"]).assign(id=ids)
+    compare(site, file, "--ask")
+    site.answer_all()
+    assert compare(site, file, "--ask")["verdict"] == "worse"
