@@ -28,6 +28,7 @@ from cppol.store.store import Store
 FEWEST_ANSWERS = 20
 _LARGE = 0.1  # a version with this share of a night's rows holds an ok back until it has its answers
 _BY_CHANCE = 0.05
+_FEWEST_ROWS = 5  # against a rule. One stray row of a tiny version is certain, but no breach of the model
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,13 @@ def own_answers(
     versions: Sequence[VersionScan],
     rule: RuleName,
     config: Config,
-    after: dt.date = dt.date.min,
+    *,
+    week: bool = False,
 ) -> OwnAnswers:
-    """Of these versions together."""
+    """Of these versions together. With `week`, only on the nights of the last window."""
     values, masses, rows = [np.zeros(0)], [np.zeros(0)], 0
     for version in versions:
-        for night in _served([one for one in recent.nights if one.date > after], version):
+        for night in _served(recent.week if week else recent.nights, version):
             sample = night.sample(recent.uses_anchors(rule), version.name)
             found = against(rule).values(sample)
             own = (sample.rows["model"] == version.name) & ~np.isnan(found)
@@ -120,6 +122,11 @@ def _windows(recent: Recent, version: VersionScan, rule: RuleName, config: Confi
             nights, level = _served(whole, version), delta.of_one_version(config.novel_mass.delta, count)
             samples = [night.sample(recent.uses_anchors(rule), version.name) for night in nights]
             if count > 1 and (share := window_share(samples, quantity, level)):
+                if (
+                    share.lower * sum(night.scan.version(version.name).rows for night in nights)
+                    < _FEWEST_ROWS
+                ):
+                    share = replace(share, lower=0.0)
                 yield recent.window(nights, share.turned(RULES[rule].bad), rule, (samples, level), version)
 
 

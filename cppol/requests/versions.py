@@ -1,6 +1,5 @@
 """Rows that take one version's sample further than the whole's, since it has too few of those."""
 
-import datetime as dt
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,7 +16,7 @@ from cppol.requests.sheet_rows import Wanted
 from cppol.store.store import Store
 
 _LARGEST = 10  # versions of a night
-_FIRST_ANSWERS = 25  # some will be gaps
+_FIRST_ANSWERS, _TO_CLEAR = 25, 150  # some will be gaps
 _MOST_ANSWERS = 200  # a version that so many leave in doubt is too near the limit to chase
 
 
@@ -39,16 +38,18 @@ def _needed(recent: Recent, version: VersionScan, line: ModelLine, record: Recor
     for name, rule in record.rules.items():
         if not RULES[name].rests_on or (rule.verdict == "breach" and rule.window != line.breaches.get(name)):
             continue
-        after = line.breaches[name].last if name in line.breaches else dt.date.min
-        answers, limit = own_answers(recent, [version], name, config, after), RULES[name].bad(rule.limit)
+        answers, limit = (
+            own_answers(recent, [version], name, config, week=name in line.breaches),
+            RULES[name].bad(rule.limit),
+        )
         # A few answers pass the test too easily. For a rare outcome, a single row would look bad.
         looks_bad = answers.are_bad or (answers.rate > limit and not RULES[name].rare)
         if name in line.breaches:  # so that it can be cleared
-            counts += [_FIRST_ANSWERS, min(2 * answers.count, _MOST_ANSWERS) if answers.rate <= limit else 0]
+            counts.append(_FIRST_ANSWERS if answers.rate > limit else _TO_CLEAR)
         elif answers.are_few:
             counts.append(_FIRST_ANSWERS)
         elif looks_bad and len(record.models) > 1:
-            counts.append(min(2 * answers.count, _MOST_ANSWERS))
+            counts.append(min(max(2 * answers.count, _FIRST_ANSWERS), _MOST_ANSWERS))
     return max(counts)
 
 

@@ -21,7 +21,8 @@ class Night:
 
     def __init__(self, rng, shares):
         self.date, self.drawn, self.reach = dt.date.min, {}, 0
-        self.scan = SimpleNamespace(models=[SimpleNamespace(key=at, name=at) for at in range(len(shares))])
+        models = [SimpleNamespace(key=at, name=at, rows=ROWS) for at in range(len(shares))]
+        self.scan = SimpleNamespace(models=models, version=models.__getitem__)
         for name, share in enumerate(shares):
             weights = 1 + 2.0 * (rng.random(ROWS) < 0.2)
             ticks = rng.exponential(size=ROWS) / weights

@@ -16,6 +16,9 @@ from tests.pipeline.faults import fault_at, watched_writes
 HEALTHY, FAR_ABOVE = (0.0, 0.02), (0.45, 0.45, 0.8)
 WRONG_ALIAS = {"crypto": CLASSES[0]}
 
+# What a version may be like: whether it knows the novel class, and the share of rows that it gets wrong.
+KINDS = ((False, 0), (False, 0), (True, 0), (True, 0), (False, 1))
+
 # The first value of each is where a monitor starts. A high limit keeps the samples small.
 SETTINGS = {
     ("policy", "max_novel_mass"): (0.2, 0.15, 0.25),
@@ -55,6 +58,11 @@ WEIGHTS = {
     "cumulative": 1,
     "point_elsewhere": 1,
     "future_night": 1,
+    "release": 3,
+    "canary": 2,
+    "rollback": 2,
+    "gather": 1,
+    "compare": 2,
 }
 CRASH_CHANCE = 0.15  # for each command
 
@@ -81,7 +89,11 @@ class Call:
     @property
     def restated(self):
         """Whether it surely took the answers in, and brought every night up to date with them."""
-        return self.status == 0 and not self.crashed and not {"prune", "--dry-run"} & set(self.words)
+        return (
+            self.status == 0
+            and not self.crashed
+            and not {"prune", "--dry-run", "compare", "gather"} & set(self.words)
+        )
 
 
 @dataclass
@@ -90,6 +102,7 @@ class Truth:
     pools: dict[str, pd.DataFrame] = field(default_factory=dict)  # by path, deleted ones too
     left_out: dict[str, Counter] = field(default_factory=dict)  # each file's other rows, by their cause
     cut: set[str] = field(default_factory=set)  # files that hold only the first rows of their day
+    versions: dict[str, tuple[bool, int]] = field(default_factory=lambda: {"v0": KINDS[0]})
     sheets: dict[str, dict[str, str]] = field(
         default_factory=dict
     )  # the answers in labels/, by file and item
@@ -108,7 +121,7 @@ class Life:
         for key, values in SETTINGS.items():
             self._set(*key, values[0])
         self.tonight, self.novel, self.visible = self.pick.choice((0, 25)), 0.0, True
-        self.sheets = {}
+        self.sheets, self.serving = {}, {"v0": 1.0}
 
     def live(self, steps):
         for name in ["night", *self.pick.choices(list(WEIGHTS), list(WEIGHTS.values()), k=steps - 1)]:
@@ -221,6 +234,57 @@ class Life:
             self._delete(self.pick.choice([*filter(None, groups), list(self.truth.sheets)]))
             self._command(*words, "--direct", may_crash=False)
             self.watcher.after_vanishing(before, self.store)
+
+    # Versions of the model
+
+    def release(self):
+        self._serve({self._new_version(): 1.0})
+
+    def canary(self):
+        share = self.pick.choice((0.05, 0.2, 0.5))
+        self._serve({max(self.serving, key=self.serving.get): 1 - share, self._new_version(): share})
+
+    def rollback(self):
+        self._serve({self.pick.choice(list(self.truth.versions)): 1.0})
+
+    def gather(self):
+        self._command("gather")
+
+    def compare(self):
+        """A candidate that knows the novel class has scored the last nights' pools."""
+        numbers = [number for number in list(self.site.truth)[-3:] if self._files("pools", number)]
+        frames = [
+            self.truth.pools[path].assign(night=str(day(number)))
+            for number in numbers
+            for path in self._files("pools", number)
+        ]
+        if frames:
+            rows = pd.concat(frames, ignore_index=True)
+            outputs = traffic(self.rng, len(rows), classes=[*CLASSES, "crypto"]).filter(regex="^p_")
+            pd.concat([rows[["id", "night"]], outputs], axis=1).to_parquet(
+                file := self.folder / "new.parquet"
+            )
+            self._command("compare", "--candidate", file, *self.pick.choice((["--ask"], ["--ask"], [])))
+
+    def _new_version(self):
+        name = f"v{len(self.truth.versions)}"
+        self.truth.versions[name] = self.pick.choice(KINDS)
+        return name
+
+    def _serve(self, shares):
+        self.serving = shares
+        self.log.append(f"  {[(name, share, self.truth.versions[name]) for name, share in shares.items()]}")
+        self.night()
+
+    def _as_served(self, frame):
+        """Only a version that knows the novel class fills in its column."""
+        names = self.rng.choice(list(self.serving), len(frame), p=list(self.serving.values()))
+        knows, is_wrong = np.array([self.truth.versions[name] for name in names], bool).T
+        columns = [f"p_{name}" for name in CLASSES]
+        frame.loc[is_wrong, columns] = np.roll(frame.loc[is_wrong, columns].to_numpy(), 1, axis=1)
+        chance = (knows * np.where(frame["label"] == "crypto", 0.9, 0.001)).astype(np.float32)
+        frame[columns] = frame[columns].mul(1 - chance, axis=0)
+        return frame.assign(model=names, p_crypto=np.where(knows, chance, np.float32("nan")))
 
     # The labeling team
 
@@ -352,7 +416,7 @@ class Life:
     def _add_pool(self, number, rows, novel, blank=0):
         """The file is shared with another app, and spells this one's name in two ways."""
         name = f"part{len(self.truth.pools):03d}"
-        frame = traffic(self.rng, rows, novel, visible=self.visible, prefix=f"{name}-")
+        frame = self._as_served(traffic(self.rng, rows, novel, visible=self.visible, prefix=f"{name}-"))
         frame["app"], loans = self.rng.choice(["cards", "Cards "], rows), self.pick.choice((0, 40))
         others = traffic(self.rng, loans + blank, 0.8, prefix=f"{name}-other-")
         others["app"] = pd.Series(["loans"] * loans + [None] * blank, dtype=frame["app"].dtype)

@@ -9,6 +9,7 @@ import os
 from collections import Counter
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from cppol.pipeline.monitor import read_config
@@ -53,6 +54,7 @@ class Promises:
             if not brief.failure and (call.restated or key in new):
                 record = self.records[key]
                 self.an_ok_has_a_window(record, config.policy.max_lag_days if key in new else math.inf)
+                self.no_wrong_version_is_ok(record, life.truth)
                 if record.rules["novel_mass"].verdict == "ok" and key not in self.misled:
                     self.an_ok_is_not_far_off(record, store, config, life.truth, wrong)
         if call.restated and call.words[0] in ("run", "labels"):
@@ -174,12 +176,24 @@ class Promises:
             blanks = any(truth.left_out[name]["where_blank"] for name in files)
             is_whole = not (blanks or files <= truth.cut)
             assert is_whole, f"false ok on {record.date}: {files} is not all"
-        labels = [label for d in nights for name in self.read[d] for label in truth.pools[name]["label"]]
+        rows = pd.concat(truth.pools[name] for date in nights for name in self.read[date])
         says = f"false ok on {record.date}: {rule.reason}"
-        assert rule.window.rows == len(labels), f"{says} It has {rule.window.rows} rows of {len(labels)}."
+        assert rule.window.rows == len(rows), f"{says} It has {rule.window.rows} rows of {len(rows)}."
         if not nights & wrong:
-            share = sum(label not in CLASSES for label in labels) / len(labels)
+            knows = rows["model"].map({name: kind[0] for name, kind in truth.versions.items()})
+            if len(record.models) == 1 and not truth.versions[record.model.name][0]:  # as after a rollback
+                knows[:] = False
+            share = (~rows["label"].isin(CLASSES) & ~knows).mean()
             assert share < rule.limit + FAR, f"{says} The truth is {share:.0%}."
+
+    def no_wrong_version_is_ok(self, record, truth):
+        if "accuracy" in record.rules and record.rules["accuracy"].verdict == "ok":
+            for line in record.models:
+                self.seen["versions behind an ok"] += 1
+                is_large = line.rows >= 0.1 * record.rows.pool
+                assert not (is_large and truth.versions[line.name][1]), (
+                    f"false ok: {line.name} is always wrong"
+                )
 
 
 def live(folder, seed, steps):

@@ -133,6 +133,13 @@ def test_a_small_versions_breach_ends_with_its_cause(tmp_path):
     assert ("breach" in verdicts, verdicts[-1]) == (True, "ok")
 
 
+def test_one_stray_row_of_a_tiny_version_is_no_breach(tmp_path):
+    site = Site(tmp_path)
+    night(site, 1, rows_of("v1", 190), rows_of("v2", 10).assign(label=["crypto", *["billing"] * 9]))
+    record = settled(site, 1)
+    assert (record["verdict"], record["models"][1]["novel_mass"]["lower"]) == ("ok", 0.1)
+
+
 def test_another_versions_labels_do_not_clear_one_that_returns(tmp_path):
     site = Site(tmp_path, policy={"min_accuracy": 0.85}, data={"vouch": [PREDICTION_CHECK]})
     night(site, 1, rows_of("v1", 1000, wrong=0.3, number=1))
