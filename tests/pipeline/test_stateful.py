@@ -101,11 +101,12 @@ class Promises:
         for answers in truth.sheets.values():
             for item, label in answers.items():
                 self.possible[item] = {label} | (set() if restated else self.possible.get(item, {None}))
-        held = {}
+        held, refused = {}, set()
         for night in store.manifest.answers:
             for taken in store.answers(night).taken:
                 if not taken.withdrawn:
                     held.setdefault(taken.answer.item, []).append(taken.answer)
+                    refused |= {taken.answer.item} if taken.failed else set()
         wrong, right = {}, {}
         for item, (night, row) in items.items():
             labels, possible = (
@@ -115,6 +116,8 @@ class Promises:
             assert len(labels) == 1, f"lost the correction of {item}: {labels}"
             assert labels <= possible, f"lost the answer to {item}: {labels} is not in {possible}"
             self.possible[item] = labels
+            if item in refused:  # it failed a check, so it is kept but is no label
+                continue
             if labels == {truth.labels[row]}:
                 right[row] = truth.labels[row]
             elif not labels & {None, "?"}:
