@@ -7,7 +7,7 @@ from cppol import phrases
 from cppol.records.base import UNMEASURED
 from cppol.records.ledger import Hint, Request
 from cppol.records.manifest import Manifest
-from cppol.records.night import Record
+from cppol.records.night import Record, serving
 from cppol.store.store import Store
 
 _FEW_ANCHORS = 20  # with fewer, even 30% of plainly novel rows may raise no bound
@@ -42,7 +42,14 @@ def next_action(night: Record, manifest: Manifest, held: str = "") -> str:
         proved = any(not rule.alarm for rule in breached.values())
         routing = ", or route the NOVEL rows elsewhere" if _routing_helps(night) else ""
         suspects = "NOVEL rows" if night.conformal.novel else "rows with the highest scores"
-        steps.append(f"Retrain the model{routing}." if proved else f"Check the {suspects}.")
+        # With one version in breach and another that is not, the quickest remedy is at hand.
+        bad, good = (
+            [one for one in serving(night.models) if bool(one.breaches) == is_bad] for is_bad in (True, False)
+        )
+        remedy = f"Retrain the model{routing}."
+        if bad and good and not any(rule.window and rule.window.model is None for rule in breached.values()):
+            remedy = f"Take {phrases.version(bad[0].name)} out of service, or retrain it."
+        steps.append(remedy if proved else f"Check the {suspects}.")
         if night.conformal.novel and (night.estimates.detection_rate or not proved):
             steps.append(night.detected())
     if rule.verdict == "breach":

@@ -58,7 +58,7 @@ def history(manifest: Manifest) -> pd.DataFrame:
         row |= {f"{rule}_{field}": value for rule, figure in brief.labeled.items() for field, value in figure}
         row |= {
             f"{rule}_window_{field}": value
-            for rule, window in brief.windows.items()
+            for rule, window in brief.of_traffic.items()
             for field, value in window
         }
         rows.append(row)

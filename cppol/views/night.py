@@ -41,7 +41,12 @@ class NightView(Brief):
         """The interval behind the rule's verdict, or the nearest to one, or else the night's own."""
         if self.failure and self.verdicts.get(rule) != "breach":
             return None
-        return self.windows.get(rule) or self.nearest.get(rule) or self._own(rule)
+        return self.of_traffic.get(rule) or self.nearest.get(rule) or self._own(rule)
+
+    @property
+    def of_traffic(self) -> dict[RuleName, Window]:
+        """The windows behind its verdicts, but for one that has only a version's rows."""
+        return {rule: window for rule, window in self.windows.items() if window.model is None}
 
     def figure_to_date(self, rule: RuleName) -> Window | None:
         """For a chart of the nights: that figure if it ends on this night, or else the night's own."""

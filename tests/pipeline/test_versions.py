@@ -110,6 +110,9 @@ def test_a_canary_breaches_while_the_whole_is_fine_and_only_on_nights_that_it_se
     assert verdicts[:3] == ["undecided", "ok", "ok"]  # under a tenth of the rows, it holds no night back
     rule = site.show(5)["rules"]["accuracy"]
     assert (rule["verdict"], rule["window"]["model"]) == ("breach", "v2")
+    lines = dict(line.strip().split(":", 1) for line in site.command("show").out.splitlines() if ":" in line)
+    assert float(lines["Accuracy"].partition("%")[0]) > 90  # of the traffic, and not of the canary
+    assert "Take version 'v2' out of service" in lines["Next"]
     assert [run(number, 0)["verdict"] for number in range(6, 20)][-12:] == ["ok"] * 12
     assert run(20, 100)["verdict"] == "breach"
 
