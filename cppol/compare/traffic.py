@@ -34,7 +34,9 @@ class UnseenSample:
         self, samples: Sequence[Sample], judged: pd.DataFrame, unseen: Unseen, level: float, about: str
     ) -> None:
         self._level, self._about = level, about
-        time = min((sample.complete_to for sample in samples), default=math.inf)
+        # The scales need each row's rate to be constant, which it is only until a judge's clock stops.
+        time = min((min(sample.complete_to, sample.steady_to) for sample in samples), default=math.inf)
+        fastest = max((1 + sample.judge.rate for sample in samples if sample.judge), default=1)
         drawn = [
             (sample.date, *row)
             for sample in samples
@@ -46,7 +48,7 @@ class UnseenSample:
         rows = rows.merge(judged[judged["scored"]][["night", "id", *_JUDGED]], how="left")
         # A draw with no label of its own must not take that of an older row with its id.
         self._rows = rows[list(_JUDGED)].mask(rows["label"] == GAP, axis=0).fillna(_JUDGED).astype(float)
-        self._scales = clock_scales(rows["tick"].to_numpy(), rows["weight"].to_numpy())
+        self._scales = clock_scales(rows["tick"].to_numpy(), rows["weight"].to_numpy(), fastest)
         self._mass = 1 / chances(rows["weight"].to_numpy(), time)
 
     def accuracy_difference(self) -> Estimate:

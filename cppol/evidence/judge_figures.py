@@ -13,6 +13,7 @@ from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.rules import limits
 from cppol.records.screening import JudgeFigures, Screening
 from cppol.stats.results import Bools, Floats
+from cppol.stats.sampling.clocks import masses
 
 
 def judge_figures(recent: Recent, config: Config) -> JudgeFigures | None:
@@ -35,7 +36,8 @@ def judge_figures(recent: Recent, config: Config) -> JudgeFigures | None:
         return round(float(np.average(flagged[rows], weights=mass[rows])), 4) if rows.any() else None
 
     return JudgeFigures(
-        **tonight.model_dump(exclude={"flagged"}),
+        **tonight.model_dump(exclude={"flagged", "poll"}),
+        poll=tonight.later_poll or tonight.poll,
         suspects=len(tonight.flagged),
         novel_labels=int(novel.sum()),
         recall=share(novel),
@@ -47,11 +49,13 @@ def judge_figures(recent: Recent, config: Config) -> JudgeFigures | None:
 
 def _compared(night: StoredNight) -> Floats:
     """Of the labeled rows that were drawn while the judge's clock ran: labels, its flags, and masses."""
-    screening, rows = night.scan.screening, night.sample(anchors=False).rows
+    sample = night.sample(anchors=False)
+    screening, rows = sample.judge, sample.rows
     assert screening is not None
+    mass = masses(rows["tick"], rows["weight"], min(screening.until, sample.complete_to) or 1)
     flagged = np.isin(rows["id"], [suspect.id for suspect in screening.flagged if suspect.new])
     compared = (rows["tick"] <= screening.until) & (rows["label"] != GAP)
-    return np.array([rows["label"], flagged, rows["mass"]], np.float64)[:, compared]
+    return np.array([rows["label"], flagged, mass], np.float64)[:, compared]
 
 
 def _labels_saved(recent: Recent, nights: list[StoredNight], config: Config, recall: float) -> float:

@@ -249,9 +249,8 @@ class StoredNight:
             ticks[count] if count < len(ticks) else math.inf if whole else ticks.max(initial=0)
         )
         drawn = table.select([*_SAMPLED_FIELDS, "model", "tick", "weight"]).take(places[:count]).to_pydict()
-        rows = pool_rows(
-            drawn, [keys[at] for at in places[:count]], self.labels, complete_to, self.anchor_labels
-        )
+        own = [keys[at] for at in places[:count]]
+        rows = pool_rows(drawn, own, self.labels, complete_to, self.anchor_labels, self.scan.screening)
         begun = any(sheet.passed or not sheet.body.items for sheet in self._sheets)
         return self._sample(rows, complete_to, self.first_draw if begun else None)
 
@@ -260,10 +259,8 @@ class StoredNight:
             judged = {name: self.versions.judged(rows[name], rows["model"]) for name in ("label", "first")}
             rows = {**rows, **judged, "gap": for_fewer_classes(rows["gap"])}
         pool, rejected = pool_cells(self.cells), self.scan.rows.rejected
-        risen = bool(self.scan.screening and self.scan.screening.risen)
-        return Sample(
-            self.date, rows, complete_to, pool, rejected, self.classes.catch_all, first_draw, risen=risen
-        )
+        catch_all, judge = self.classes.catch_all, self.scan.screening
+        return Sample(self.date, rows, complete_to, pool, rejected, catch_all, first_draw, judge=judge)
 
     @cached_property
     def _own_draws(self) -> Sheet | None:

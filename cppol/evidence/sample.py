@@ -29,8 +29,9 @@ from numpy.typing import NDArray
 from cppol.labels.table import NightLabels
 from cppol.records import cells
 from cppol.records.request_body import FirstDraw, RowKey
+from cppol.records.screening import Screening
 from cppol.stats.results import Floats, Ints
-from cppol.stats.sampling.clocks import chances, first_ticks
+from cppol.stats.sampling.clocks import first_ticks, masses
 
 Columns = Mapping[str, NDArray[Any]]
 
@@ -45,7 +46,17 @@ class Sample:
     catch_all: tuple[int, ...]
     first_draw: FirstDraw | None = None  # None until the team has begun on it
     start: float = 0.0  # when the pool rows' clocks start: at the last anchor's tick
-    risen: bool = False  # the judge's suspects have, so they are drawn far more often
+    judge: Screening | None = None
+
+    @property
+    def risen(self) -> bool:
+        """Whether the judge's suspects have, so that they are drawn far more often."""
+        return bool(self.judge and self.judge.risen)
+
+    @property
+    def steady_to(self) -> float:
+        """When the judge's clock stops, and so the rates change."""
+        return self.start + self.judge.until if self.judge and self.judge.until else math.inf
 
     @property
     def pool(self) -> int:
@@ -94,6 +105,7 @@ def pool_rows(
     labels: NightLabels,
     complete_to: float,
     of_anchors: Mapping[str, tuple[int, str]],
+    judge: Screening | None = None,
 ) -> Columns:
     """`rows` has each field of `Row`, and tick and weight. `of_anchors` has labels and names, by id."""
     found, names, first, opinions = [], [], [], []
@@ -107,11 +119,11 @@ def pool_rows(
         names.append(name)
         first.append(said[0].label if said else label)
         opinions.append(len(said) or int(key[0] in of_anchors))
-    weights = np.array(rows["weight"], np.float64)
+    ticks, weights = (np.array(rows[name], np.float64) for name in ("tick", "weight"))
     return {
-        "tick": np.array(rows["tick"], np.float64),
+        "tick": ticks,
         "weight": weights,
-        "mass": chances(np.ones(1), complete_to) / chances(weights, complete_to),
+        "mass": masses(ticks, weights, complete_to, judge.until if judge else 0),
         "id": np.array(rows["id"], object),
         "predicted": np.array(rows["predicted"], np.int64),
         "decision": np.array(rows["decision"], np.int64),

@@ -34,6 +34,8 @@ _POLL_ROWS = 300
 # The base ticks that a window is likely to need: for novelty, times its limit; and for another rule.
 _NOVELTY_TICKS, _OTHER_TICKS = 10, 500
 _SPARE = 1.5  # on a night's share of those, for a window that goes further
+_CHANGED = "The night's rows have changed since the judge read them, so its alarm has not seen the new ones."
+_LOST = "The judge's answers for this night were in a damaged file, so its sample is drawn without them."
 
 
 def screen_night(store: Store, config: Config, night: dt.date, new: NewScan, may_call: bool) -> NewScan:
@@ -43,12 +45,20 @@ def screen_night(store: Store, config: Config, night: dt.date, new: NewScan, may
         judge = judge_for(store.folder, config, store.folder, f"{_REPLIES}{night}/")
         screening = _Screener(judge, config, new).screen(store, night)
     if screening is None:
-        return new
+        lost = night in store.manifest.nights
+        return replace(new, scan=new.scan.but(warnings=(*new.scan.warnings, _LOST))) if lost else new
+    poll, changed = None, screening.poll and screening.rows_key != new.scan.rows_key
+    if changed and config.judge and config.judge.column:
+        poll = _Screener(Column(config.judge.column), config, new).poll()
+    screening = screening.but(later_poll=poll)
     flagged = {suspect.key for suspect in screening.flagged}
     suspects = np.array([key in flagged for key in _keys(new)], bool)
     ticks, weights = _clocks(new).draws(suspects, screening.rate, screening.until)
     lowest = new.kept.in_draw_order(ticks, weights)
-    warnings = (*new.scan.warnings, *filter(None, [screening.problem]))
+    warnings = (
+        *new.scan.warnings,
+        *filter(None, [screening.problem, _CHANGED if changed and not poll else ""]),
+    )
     scan = new.scan.but(screening=screening, lowest_rows=len(lowest), warnings=warnings)
     return replace(new, scan=scan, lowest=lowest)
 
@@ -114,7 +124,7 @@ class _Screener:
 
     def screen(self, store: Store, night: dt.date) -> Screening:
         config, pool = self._config, self._new.scan.rows.pool
-        poll, rate, until, risen, lasts = self._poll(), 0.0, 0.0, False, False
+        poll, rate, until, risen, lasts = self.poll(), 0.0, 0.0, False, False
         if poll:
             first = night - dt.timedelta(config.policy.window_days - 1)
             earlier = store.manifest.briefs(first, night - dt.timedelta(1))
@@ -136,6 +146,7 @@ class _Screener:
             until=until,
             lasts=lasts,
             risen=risen,
+            rows_key=self._new.scan.rows_key,
             flagged=tuple(self._suspects.values()) if poll else (),
         )
 
@@ -144,13 +155,16 @@ class _Screener:
         """The further rows that it may be asked about."""
         return sys.maxsize if self._settings.column else self._settings.max_rows - len(self._calls)
 
-    def _poll(self) -> Poll | None:
+    def poll(self) -> Poll | None:
         """None if most answers fail: a judge that is out of order is worse than the score, and no alarm."""
         self._ask(self._new.kept.polled[: poll_rows(self._config)].tolist())
         answered = list(filter(None, self._calls.values()))
         if 2 * sum(call.readable for call in answered) <= len(self._calls):
             return None
-        key = digest(self._settings.column, self._settings.model, self._errors_count)
+        config, own = self._config, self._settings.model_dump(include={"model", "options", "max_characters"})
+        key = digest(
+            own, config.judge_columns, config.labeling.guide, config.policy.accepted, self._errors_count
+        )
         return Poll(judge=key, rows=len(answered), suspects=len(self._suspects))
 
     def _run_clock(self, rate: float, until: float) -> float:

@@ -41,6 +41,7 @@ class Brief(Frozen):
     nearest: dict[RuleName, Window] = {}  # for each rule with no verdict, as in a record
     uncleared: dict[RuleName, Window] = {}
     poll: Poll | None = None  # the judge's
+    judge_rose_from: Poll | None = None
 
     @property
     def class_keys(self) -> set[str]:
@@ -96,6 +97,7 @@ class Brief(Frozen):
             reason=record.reason,
             verdicts={name: rule.verdict for name, rule in record.rules.items()},
             bases={name: rule.basis for name, rule in record.rules.items()},
+            judge_rose_from=record.judge_rose_from,
             poll=record.judge and record.judge.poll,
             accepts=bool(record.accepted_labels),
         )

@@ -9,7 +9,7 @@ from cppol.records.base import Frozen, Purpose, RuleName, Verdict
 from cppol.records.estimates import Estimate, NightEstimates
 from cppol.records.rows import Check, Rejected, Rows
 from cppol.records.rules import RULES
-from cppol.records.screening import JudgeFigures
+from cppol.records.screening import JudgeFigures, Poll
 from cppol.stats.results import Guarantee
 
 
@@ -251,6 +251,8 @@ class Record(Measures):
     requests: tuple[RequestNote, ...]
     # The last night of a window whose labels showed that the scores measure drift, and not novel mass.
     scores_refuted_on: dt.date | None = None
+    # The judge's polls before a rise that labels cannot refute, since no answer has ever named a new class.
+    judge_rose_from: Poll | None = None
     holds: tuple[str, ...] = ()  # why its traffic may not be whole; with one, it is never ok
     failure: str | None = None  # why the night's last run failed; set when it is shown, and never stored
 

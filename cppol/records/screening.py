@@ -40,12 +40,14 @@ class Usage(Frozen):
 
 
 class Screening(Usage):
-    """Made when a night is first stored, and never changed: it sets the order of the night's sample."""
+    """Made when a night is first stored, and kept: it sets the order of the night's sample."""
 
     until: float  # when its clock stops
     lasts: bool  # it is expected to, for half of its planned time. No clock has a say, as it sizes the sample
     risen: bool  # the poll is above those of the nights before
     flagged: tuple[Suspect, ...]
+    rows_key: str = ""  # of the scan that it was made from
+    later_poll: Poll | None = None  # of a column, since the night's rows changed. Only the alarm reads it
 
     @property
     def rows_per_tick(self) -> float:

@@ -119,6 +119,7 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
     expected = suite.columns(pool.checked_files[0].table.columns) if suite else []
     layouts = [checked.layout for checked in reversed(pool.checked_files)]
     shown = config.data.show if config.labeling.monthly_budget else ()
+    stored = store.manifest.nights.get(night)
     setup = ScanSetup(
         folder=store.folder,
         workspace=store.workspace(night),
@@ -129,7 +130,7 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
         float32=anchors.float32,
         logged=anchors.logged,
         show=(*shown, *config.judge_columns, *expected),
-        judged=bool(store.screening(night) if night in store.manifest.nights else config.judge),
+        judged=bool((store.screening(night) or stored.brief.poll) if stored else config.judge),
         anchors=rows.filter(_CALIBRATING),
         calibrations={},
         anchor_keys=rows["id_key"][rows["from_pool"] & (rows["age"] == 0)].to_numpy(),

@@ -110,10 +110,11 @@ def _name_of(rows: pd.DataFrame) -> str | None:
 
 def _hint(view: View, rows: Ints) -> Topic:
     # Ids may repeat from night to night, so the newest night's rows are shown if there are enough.
-    newest = rows[view.rows["night"].to_numpy()[rows] == view.nights[-1].date]
-    shown = spread(view.vectors, newest if len(newest) >= _LEAST_EXAMPLES else rows, _EXAMPLES)
-    absorbers = _absorbers(view.rows["predicted"].iloc[rows])
     hunch = hunch_of(view, rows) or None
+    own = rows[view.rows["hunch"].to_numpy()[rows] == hunch] if hunch else rows  # those that the judge named
+    newest = own[view.rows["night"].to_numpy()[own] == view.nights[-1].date]
+    shown = spread(view.vectors, newest if len(newest) >= _LEAST_EXAMPLES else own, _EXAMPLES)
+    absorbers = _absorbers(view.rows["predicted"].iloc[rows])
     topic = Topic(name=None, judge_name=hunch, status="hint", rows=len(rows), absorbed_by=absorbers)
     return _with_examples(topic, view, shown)
 

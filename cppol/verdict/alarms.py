@@ -94,6 +94,17 @@ def judge_rises(
     return found
 
 
+def judge_rose_from(briefs: Sequence[Brief], margin: float) -> Poll | None:
+    """The polls before a rise that lasts to the newest night. They are carried, or time would dilute them."""
+    now, carried = briefs[-1].poll, briefs[-2].judge_rose_from if briefs[1:] else None
+    if now is None:
+        return carried
+    if carried and carried.judge == now.judge:
+        return carried if now.share > carried.share + margin else None
+    before = pooled((brief.poll for brief in briefs[:-1]), now)
+    return before if has_risen(now, before, margin) else None
+
+
 def refuted_on(
     windows: Sequence[Window], briefs: Sequence[Brief], night: dt.date, config: Config
 ) -> dt.date | None:

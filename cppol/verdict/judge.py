@@ -60,6 +60,8 @@ def judge(
         most = {(one.first, one.last): one.upper for one in unclear.windows}
         refuting = [one.but(upper=one.upper + most.get((one.first, one.last), 1)) for one in refuting]
     draft = draft.but(scores_refuted_on=alarms.refuted_on(refuting, briefs, night.date, config))
+    if novelty.only_chooses and config.judge:
+        draft = draft.but(judge_rose_from=alarms.judge_rose_from(briefs, config.policy.rise_margin))
     cases = {
         name: _Case(name, limit, draft, evidence[name], briefs, config)
         for name, limit in limits(config.policy).items()
@@ -148,6 +150,9 @@ class _Case:
                 if self._cannot_refute_scores():
                     rule = self._by_scores() or self._held(window, [f"{self._unlike()}."])
                     return rule.but(reason=f"{rule.reason} {_ONLY_CHOOSES}")
+                if self._name == "novel_mass" and (before := self._night.judge_rose_from):
+                    risen = f"The judge's share of suspects has risen from {phrases.percent(before.share)}."
+                    return self._held(window, [risen, _ONLY_CHOOSES])
                 waiting = [why for key, why in self._evidence.waiting.items() if key != window.version]
                 held = self._night.holds or waiting[:_VERSIONS_NAMED]
                 return self._held(window, held) if held else self._proved(window)

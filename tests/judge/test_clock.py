@@ -6,6 +6,7 @@ import pytest
 from cppol.judge.alarm import has_risen, pooled
 from cppol.judge.clock import Clocks, rate_for
 from cppol.records.screening import Poll
+from cppol.stats.sampling.clocks import masses
 from tests.judge.simulated import FAULTS, JUDGES, false_claims, weighted_count
 
 WINDOWS = 400
@@ -47,6 +48,18 @@ def test_windows_at_the_limit_are_seldom_cleared_or_breached(judge):
 def test_a_good_judge_clears_healthy_windows_more_often_than_none():
     good, none = (false_claims(judge, 200, share=0.02)[0] for judge in ("good", "flags none"))
     assert good > 1.25 * none
+
+
+@pytest.mark.parametrize("time", [0.5, 1, np.inf])
+def test_the_estimate_is_unbiased_where_a_small_pool_is_read_far_past_the_stop(time):
+    rng, shares = np.random.default_rng(3), []
+    for _ in range(200):
+        high, suspects = rng.random((2, 2000)) < [[0.2], [0.05]]
+        ticks, weights = Clocks(*rng.exponential(size=(3, 2000)), 2.0 * high).draws(suspects, 3, 0.2)
+        drawn = ticks < time
+        mass = masses(ticks[drawn], weights[drawn], time, 0.2)
+        shares.append([np.average(kind[drawn], weights=mass) - kind.mean() for kind in (high, suspects)])
+    assert np.abs(np.mean(shares, axis=0)).max() < 0.002
 
 
 def alarms(before, now, nights=2000):

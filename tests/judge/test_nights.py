@@ -3,11 +3,13 @@
 import io
 import json
 from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from cppol.compare.traffic import UnseenSample
 from cppol.evidence.night import StoredNight
 from cppol.pipeline.monitor import open_monitor
 from cppol.records.base import seed
@@ -121,6 +123,57 @@ def test_labels_end_a_false_alarm_of_the_judges_and_it_does_not_come_back(tmp_pa
         site.answer_all()
     assert (verdicts[0], verdicts[-1]) == ("undecided", "ok")
     assert {one["night"] for one in site.requests("audit") if "by itself" in one["why"]} == {str(day(4))}
+
+
+def test_a_team_that_never_says_new_cannot_clear_the_judges_alarm(tmp_path):
+    site, verdicts = site_with(tmp_path, policy={"evidence_days": 2, "max_lag_days": 1}), []
+    for number in range(1, 9):
+        frame = add_day(site, number, 0.2 if number > 2 else 0)
+        site.truth[number] = dict(zip(frame["id"], frame["label"].replace("crypto", "login"), strict=True))
+        verdicts.append((night := site.run(number))["verdict"])
+        site.answer_all()
+    assert verdicts[1:] == ["ok"] + ["undecided"] * 6
+    assert "no answer has ever named a new class" in night["reason"]
+
+
+def test_rows_that_come_late_are_polled_in_a_column_and_named_as_unseen_by_an_endpoint(tmp_path):
+    late = traffic(np.random.default_rng(0), 3000, 0.25, visible=False, prefix="late")
+    site = site_with(tmp_path / "column")
+    healthy_nights(site, 2)
+    add_day(site, 3)
+    assert site.run(3)["verdict"] == "ok"
+    site.write_pool(3, late.assign(llm=late["label"]), "late")
+    assert "the judge's share of suspects rose" in site.run(3)["reason"]
+    with mock_endpoint(truthful) as mock:
+        site = site_with(tmp_path / "endpoint", endpoint(mock))
+        add_day(site, 1)
+        site.run(1)
+        site.write_pool(1, late, "late")
+        assert "has not seen the new ones" in " ".join(site.run(1)["warnings"])
+    assert len(mock.seen) == 120
+
+
+def test_a_night_whose_judged_scan_is_damaged_says_so(tmp_path):
+    site = site_with(tmp_path)
+    add_day(site, 1)
+    site.run(1)
+    site.folder.write(next(path for path in site.files() if path.endswith("scan.json")), b"")
+    assert site.backfill(1, 1, "--redo").status == 0
+    assert "drawn without them" in " ".join(site.show(1)["warnings"])
+
+
+def test_a_comparison_reads_a_night_only_while_its_rates_are_constant(tmp_path):
+    with mock_endpoint(truthful) as mock:
+        site = site_with(tmp_path, endpoint(mock))
+        healthy_nights(site, 1)
+        site.run(1)
+    monitor = open_monitor(site.location)
+    sample = StoredNight.of(monitor.store, monitor.config, day(1)).sample()
+    judged = pd.DataFrame({"night": day(1), "id": sample.rows["id"], "truth": sample.rows["label"]})
+    judged = judged.assign(scored=True, top=0, change=0)
+    unseen = SimpleNamespace(holds=lambda rows: np.ones(len(rows), bool))
+    labels = UnseenSample([sample], judged, unseen, 0.05, "").novel_mass().labels
+    assert 0 < labels == (sample.rows["tick"] < sample.judge.until).sum() < sample.labels
 
 
 def test_with_a_rule_on_accuracy_a_row_on_which_it_differs_is_a_suspect(tmp_path):

@@ -85,6 +85,20 @@ def chances(weights: Floats, time: float) -> Floats:
     return np.asarray(-np.expm1(-weights * time))
 
 
+def masses(ticks: Floats, weights: Floats, time: float, change: float = 0.0) -> Floats:
+    """The rows that each drawn one stands for, as a multiple of those that a row of rate 1 does.
+
+    Where the rates changed at some time, a later row's earlier rate is not known. So this mixes two unbiased
+    estimates, by their precision: from the draws before the change, and from those after it for the rest.
+    """
+    unit = chances(np.ones(1), time)
+    if not 0 < change < time:
+        return np.asarray(unit / chances(weights, time))
+    share = math.exp(change - time) * math.expm1(-change) / math.expm1(-time)
+    early, late = share / chances(weights, change) + 1 - share, (1 - share) / chances(weights, time - change)
+    return np.asarray(unit * np.where(ticks <= change, early, late))
+
+
 def first_ticks(count: int, population: int, rng: np.random.Generator) -> Floats:
     """The times of the first few ticks among so many clocks of rate 1."""
     return np.asarray(np.cumsum(rng.exponential(size=count) / (population - np.arange(count))))

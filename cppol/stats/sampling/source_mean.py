@@ -36,12 +36,12 @@ def least_mean(values: Floats, alpha: float, scales: Floats | float = 1.0) -> fl
     return float(brentq(excess, _LEAST, 1)) if len(values) and excess(_LEAST) > 0 else 0.0
 
 
-def clock_scales(ticks: Floats, weights: Floats) -> Floats:
+def clock_scales(ticks: Floats, weights: Floats, fastest: float = 1) -> Floats:
     """The scales that make up for rows being drawn by clocks of unequal rates w ≥ 1.
 
     A row is drawn at time t with a density in proportion to w·exp(−wt). The scale is its inverse, times a
-    function of t that keeps it at 1 or below.
+    function of t that keeps it at 1 or below. `fastest` is a rate that some row has, drawn or not.
     """
-    most = weights.max(initial=1)
+    most = weights.max(initial=fastest)
     excess = np.maximum((most - 1) * ticks - math.log(most), 0)
     return np.asarray(np.exp((weights - 1) * ticks - excess) / weights)
