@@ -80,10 +80,15 @@ def _gains_at(sample: Planned, bets: Bets, stakes: Floats, times: Floats) -> Flo
     """For each group, time and bet. `times` is a column. No bet is made where drawn rows may be missing."""
     draws = sample.draws
     rows = int(np.searchsorted(draws.ticks, times.max(), side="right"))
-    ticks, weights = draws.ticks[:rows, None, None], draws.weights[:rows, None, None]
-    won = np.where(ticks <= times, stakes * draws.residuals(bets, rows)[:, None], 0)
-    lines = np.log1p(won / weights) + won * (times - ticks)
-    gains = sample.groups.sums(lines) if sample.groups else lines.sum(axis=0, keepdims=True)
+    residuals = draws.residuals(bets, rows)
+    moving = np.flatnonzero(residuals.any(axis=1))  # of a rare outcome, most rows neither win nor lose
+    ticks, weights = draws.ticks[moving, None, None], draws.weights[moving, None, None]
+    won = np.where(ticks <= times, stakes * residuals[moving, None], 0)
+    lines = won / weights
+    np.log1p(lines, out=lines)
+    lines += np.multiply(won, times - ticks, out=won)
+    groups = sample.groups and Groups(sample.groups.of_rows[moving], sample.groups.count)
+    gains = groups.sums(lines) if groups else lines.sum(axis=0, keepdims=True)
     gains += stakes * times * draws.guessed(bets)
     return np.where(times <= draws.complete_to, gains, stakes * times * _worst(draws, bets))
 
