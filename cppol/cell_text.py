@@ -6,6 +6,7 @@ terminal calls `with_cells`.
 
 import re
 
+HIDDEN = "[hidden]"
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"  # Unicode keeps these two out of all text
 _QUOTED = re.compile(f"{_OPEN}([^{_CLOSE}]*){_CLOSE}?")
 
@@ -16,7 +17,7 @@ def quoted(text: object) -> str:
 
 
 def without_cells(message: str) -> str:
-    return _QUOTED.sub("[hidden]", message)
+    return _QUOTED.sub(HIDDEN, message)
 
 
 def with_cells(message: str) -> str:

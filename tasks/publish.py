@@ -8,6 +8,7 @@ from cppol.pipeline import deliver as delivery
 from cppol.pipeline.monitor import OpenMonitor
 from cppol.records.base import digest
 from cppol.views import overview
+from cppol.views.contents import REPORT_FILE
 from cppol.views.outcome import Outcome, rule_rows
 from tasks.retries import retried
 from tasks.runtime import create_markdown_artifact, emit_event
@@ -29,7 +30,7 @@ def deliver(monitor: OpenMonitor) -> OpenMonitor:
 
 @retried("leave-artifact")
 def leave_artifact(monitor: OpenMonitor, outcome: Outcome) -> None:
-    record, report = outcome.record, monitor.folder.location(overview.REPORT_FILE)
+    record, report = outcome.record, monitor.folder.location(REPORT_FILE)
     link = quote(monitor.config.report.url or (report if "://" in report else f"file://{report}"), ":/?=&%#")
     lines = [("Rule", "Verdict", "Limit", "Interval", "Nights", "Labels"), ("---",) * 6, *rule_rows(record)]
     table = "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
+import scipy
 
 from cppol import phrases
 from cppol.config import INTERCEPT, Config, Fit, Metric
@@ -143,7 +143,10 @@ def _differ(one: Bools, other: Bools) -> bool:
     if one.all() and other.all():
         return False
     law = len(one) + len(other), int(one.sum() + other.sum()), len(one)
-    return bool(min(hypergeom.cdf(one.sum(), *law), hypergeom.sf(one.sum() - 1, *law)) < _UNLIKELY)
+    return bool(
+        min(scipy.stats.hypergeom.cdf(one.sum(), *law), scipy.stats.hypergeom.sf(one.sum() - 1, *law))
+        < _UNLIKELY
+    )
 
 
 def _chances(column: str, anchors: pd.DataFrame, y: Floats) -> Floats:

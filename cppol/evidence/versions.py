@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betainc
+import scipy
 
 from cppol import phrases
 from cppol.config import Config
@@ -71,7 +71,7 @@ def own_answers(
 
 def chance_of_as_many(rate: float, rows: float, true_rate: float) -> float:
     """A one-sided binomial test, for counts that need not be whole."""
-    return float(betainc(rate * rows, (1 - rate) * rows + 1, true_rate)) if rate * rows else 1.0
+    return float(scipy.special.betainc(rate * rows, (1 - rate) * rows + 1, true_rate)) if rate * rows else 1.0
 
 
 def with_versions(

@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc
-from scipy.stats import betabinom
+import scipy
 
 from cppol.anchors.rows import in_night_classes
 from cppol.config import Config
@@ -149,7 +148,7 @@ def _is_copied(store: Store, stretch: Sequence[_Line]) -> bool:
         return False
     chances = np.ones(1)  # of each number of mistakes, up to those that were seen
     for law in zip(rows, wrongs, rights, strict=True):
-        chances = np.convolve(chances, betabinom.pmf(np.arange(wrong + 1), *law))[: wrong + 1]
+        chances = np.convolve(chances, scipy.stats.betabinom.pmf(np.arange(wrong + 1), *law))[: wrong + 1]
     return bool(chances.sum() < _COPIED)
 
 
@@ -171,7 +170,9 @@ def _is_filled_down(store: Store, stretch: Sequence[_Line]) -> bool:
         share = ((anchors["label"] == classes.index(name)).sum() + 1) / (len(anchors) + 2)
     wrong = ((anchors["label"] != anchors["predicted"]).sum() + 1) / (len(anchors) + 5)
     by_mix = share ** (len(stretch) - 1)
-    return bool(alone >= _SHORTEST and max(by_mix, bdtrc(alone - 1, len(stretch), wrong)) < _FILLED)
+    return bool(
+        alone >= _SHORTEST and max(by_mix, scipy.special.bdtrc(alone - 1, len(stretch), wrong)) < _FILLED
+    )
 
 
 def _anchors(store: Store, night: dt.date) -> pd.DataFrame:

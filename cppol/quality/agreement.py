@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
-from scipy.stats import binom
+import scipy
 
 from cppol.config import Config
 from cppol.errors import InputError
@@ -28,7 +27,11 @@ def agree_by_chance(labels: Ints, predicted: Ints, confidence: Floats) -> bool:
     classes = max(labels.max(), predicted.max()) + 1
     chance = np.bincount(labels, minlength=classes) @ np.bincount(predicted, minlength=classes) / rows**2
     halfway = (chance + min(confidence.mean(), 1)) / 2
-    return bool(binom.sf(agreeing - 1, rows, chance) > _LEVEL > binom.cdf(agreeing, rows, halfway))
+    return bool(
+        scipy.stats.binom.sf(agreeing - 1, rows, chance)
+        > _LEVEL
+        > scipy.stats.binom.cdf(agreeing, rows, halfway)
+    )
 
 
 def refuse_chance_agreement(anchors: pd.DataFrame, classes: Sequence[str], config: Config) -> None:
@@ -55,7 +58,7 @@ def _likely_cause(labels: Ints, predicted: Ints, classes: Sequence[str]) -> str:
                     f"{_some(aliases)}."
                 )
     table = pd.crosstab(labels, predicted)
-    written, meant = linear_sum_assignment(table, maximize=True)
+    written, meant = scipy.optimize.linear_sum_assignment(table, maximize=True)
     if table.to_numpy()[written, meant].sum() > 0.7 * len(labels):
         pairs = zip(np.unique(labels)[written], np.unique(predicted)[meant], strict=True)
         swaps = [f"{classes[label]!r} where it says {classes[top]!r}" for label, top in pairs if label != top]

@@ -11,12 +11,12 @@ A *cells* frame has the columns in `TRAITS` and `rows`, sorted by the traits:
 - confidence_bin: a bin of the top probability, with fixed edges
 """
 
+import math
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from cppol.stats.conformal import sets
 from cppol.stats.results import Bools, Floats
@@ -33,7 +33,7 @@ OPEN, SOME_CLASS, UNCLEAR = 0, 1, 2
 
 BINS = 48
 _CONFIDENCE_LOGITS = np.linspace(-3.5, 8.25, BINS)
-CONFIDENCES: Floats = expit(_CONFIDENCE_LOGITS)  # the middle of each bin
+CONFIDENCES: Floats = np.array([1 / (1 + math.exp(-logit)) for logit in _CONFIDENCE_LOGITS])  # mid-bin
 
 
 def confidence_bins(top_probabilities: Floats) -> NDArray[np.uint8]:

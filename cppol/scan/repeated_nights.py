@@ -4,7 +4,7 @@ import datetime as dt
 from contextlib import suppress
 
 import numpy as np
-from scipy.special import bdtrc
+import scipy
 
 from cppol.config import Config
 from cppol.errors import DamagedStoreError, InputError, MissingInputError
@@ -52,4 +52,4 @@ def _repeats(earlier: Scan, later: Scan) -> bool:
     compared = [key for key in earlier.sketch if key <= reach]
     again, chance = len(set(later.sketch).intersection(compared)), max(earlier.alike, later.alike)
     enough = again - chance * len(compared) > _MOST_OF_A_NIGHT * (1 - chance) * len(compared)
-    return enough and bool(bdtrc(again - 1, len(compared), chance) < _BY_CHANCE)
+    return enough and bool(scipy.special.bdtrc(again - 1, len(compared), chance) < _BY_CHANCE)

@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr
+import scipy
 
 from cppol import phrases
 from cppol.anchors.new_classes import lacking_classes
@@ -101,7 +101,8 @@ def unsampled_versions(tonight: pd.DataFrame, served: Sequence[Served]) -> int:
     return sum(
         one.scan.rows
         for one in served
-        if bdtr(counts.get(one.scan.name, 0), len(tonight), one.scan.rows / pool) < _BY_CHANCE / len(served)
+        if scipy.special.bdtr(counts.get(one.scan.name, 0), len(tonight), one.scan.rows / pool)
+        < _BY_CHANCE / len(served)
     )
 
 

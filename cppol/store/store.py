@@ -7,9 +7,8 @@ import uuid
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
-import pandas as pd
 import pyarrow as pa
 
 from cppol.errors import BusyError, CppolError, DamagedStoreError, InputError
@@ -24,6 +23,9 @@ from cppol.store import commits, migrations, workspaces
 from cppol.store.folders import Folder
 from cppol.store.pages import Pages
 from cppol.store.tables import read_table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Stored = TypeVar("Stored", bound=Frozen)
 Value = TypeVar("Value")
@@ -74,7 +76,7 @@ class Store:
             return table
         return migrations.table(table, self.read(Scan, f"{posixpath.dirname(path)}/scan.json"))
 
-    def frame(self, path: str) -> pd.DataFrame:
+    def frame(self, path: str) -> "pd.DataFrame":
         frame: pd.DataFrame = self.table(path).to_pandas(use_threads=False)
         return frame
 

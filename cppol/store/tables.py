@@ -4,13 +4,16 @@ import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cppol.errors import DamagedStoreError
 from cppol.store.folders import Folder
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SAMPLE_FILE = "sample.parquet"  # a night's candidates for the sample
 ASKED_FILE = "sample-asked.parquet"  # what a prune leaves of it
@@ -20,7 +23,7 @@ _PART_BYTES = 16 * 2**20
 _REPEATING = ["decision", "predicted", "segment", "prediction_set.list.element"]
 
 
-def write_frame(folder: Folder, path: str, frame: pd.DataFrame) -> None:
+def write_frame(folder: Folder, path: str, frame: "pd.DataFrame") -> None:
     folder.write(path, frame.to_parquet(index=False))
 
 
@@ -34,7 +37,7 @@ def read_table(folder: Folder, path: str) -> pa.Table:
         return pq.ParquetFile(pa.BufferReader(folder.read(path)), pre_buffer=False).read(use_threads=False)
 
 
-def read_frame(folder: Folder, path: str) -> pd.DataFrame:
+def read_frame(folder: Folder, path: str) -> "pd.DataFrame":
     frame: pd.DataFrame = read_table(folder, path).to_pandas(use_threads=False)
     return frame
 

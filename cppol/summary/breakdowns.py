@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import rel_entr
+import scipy
 
 from cppol.evidence import delta
 from cppol.evidence.classes import ClassCounts
@@ -71,7 +71,9 @@ def weak_classes(
 def _labels_needed(share: Estimate, recall: Estimate | None, bar: float, alpha: float) -> int | None:
     """If the class's share and recall are as estimated. It is a forecast, from Chernoff's bound."""
     guess = (recall.estimate * recall.labels + 0.5) / (recall.labels + 0.5) if recall else 1.0
-    per_label = (rel_entr(guess, bar) + rel_entr(1 - guess, 1 - bar)) * max(share.estimate, share.upper / 4)
+    per_label = (scipy.special.rel_entr(guess, bar) + scipy.special.rel_entr(1 - guess, 1 - bar)) * max(
+        share.estimate, share.upper / 4
+    )
     needed = -math.log(alpha if guess < bar else delta.of_one_end(share.delta)) / max(per_label, 1e-12)
     # The labels at hand did not do.
     return int(float(f"{max(needed, 1.5 * share.labels):.2g}")) if needed < _OUT_OF_REACH else None

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binom, rankdata
+import scipy
 
 from cppol.inputs.columns.values import Reals
 from cppol.stats.results import Floats, Ints
@@ -61,7 +61,7 @@ def cluster(vectors: Reals, scores: Floats) -> list[Ints]:
     _, first, copies = np.unique(point, return_index=True, return_counts=True)
     if not len(first):
         return []
-    surprise = np.bincount(point, -np.log(1.02 - rankdata(scores) / len(scores))) / copies
+    surprise = np.bincount(point, -np.log(1.02 - scipy.stats.rankdata(scores) / len(scores))) / copies
     points, smallest = vectors[first], max(_SMALLEST, round(_SMALLEST_SHARE * len(first)))
     smooth = _among_neighbours(points, surprise)
     chosen, group = np.flatnonzero(smooth > np.quantile(smooth, 1 - _UNFAMILIAR)), np.full(len(first), -1)
@@ -96,7 +96,7 @@ def _beyond_anchors(view: View, sampled: pd.DataFrame, group: pd.DataFrame) -> b
     pool, known = (
         (rows["predicted"].isin(classes) & (rows["score"] >= least)).sum() for rows in (sampled, anchors)
     )
-    by_chance = binom.cdf(known, known + pool, len(anchors) / (len(anchors) + len(sampled)))
+    by_chance = scipy.stats.binom.cdf(known, known + pool, len(anchors) / (len(anchors) + len(sampled)))
     rule, few = view.novel_mass, len(anchors) < _FEW_ANCHORS
     if rule.alarm or rule.verdict == "breach" or (rule.verdict != "ok" and few):
         return bool(by_chance <= _SUSPECTED or pool * len(anchors) >= _EXCESS * known * len(sampled))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
+import scipy
 
 from cppol.records.split import held_out
 from cppol.stats.results import Floats
@@ -29,7 +29,7 @@ def likeness(view: View, topic: str) -> Floats | None:
     scores = rows["score"].to_numpy()
     sampled = ~np.isnan(scores)
     sure = np.zeros(len(rows))
-    sure[sampled] = 1 - rankdata(scores[sampled]) / max(sampled.sum(), 1)
+    sure[sampled] = 1 - scipy.stats.rankdata(scores[sampled]) / max(sampled.sum(), 1)
     # Few rows of a new class are among those that the classifier is surest of.
     unlabeled = np.flatnonzero(~rows["labeled"].to_numpy() & readable)[:_BACKGROUND]
     weights = own * 30 / max(own.sum(), 1) + other * 1.0

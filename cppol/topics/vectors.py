@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from cppol.inputs.columns.values import Reals
 from cppol.stats.results import Ints
@@ -50,7 +50,9 @@ def of_outputs(outputs: Sequence[Reals]) -> Reals:
     """From each row's best classes, over their values."""
     classes, values = np.stack(outputs, axis=1)
     rows = np.repeat(np.arange(len(classes)), classes.shape[1])
-    table = sparse.csr_array((values.ravel().astype(np.float32), (rows, classes.ravel().astype(np.int32))))
+    table = scipy.sparse.csr_array(
+        (values.ravel().astype(np.float32), (rows, classes.ravel().astype(np.int32)))
+    )
     return reduced(table, _WIDTH)
 
 

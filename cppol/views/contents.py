@@ -7,6 +7,8 @@ from cppol.records.ledger import Request
 from cppol.records.night import Record
 from cppol.views.night import NightView
 
+REPORT_FILE = "report.html"
+
 
 class Budget(Frozen):
     month: str  # such as "2026-03"

@@ -10,9 +10,8 @@ from cppol.cell_text import with_cells
 from cppol.records.estimates import Estimate, Fitted
 from cppol.records.night import ModelLine, Record
 from cppol.store.store import Store
+from cppol.views.contents import REPORT_FILE
 from cppol.views.night import NightView, shown_record
-from cppol.views.overview import REPORT_FILE
-from cppol.views.page import render_night
 from cppol.views.wording import confidence, number, number_span
 
 _WARNINGS_SHOWN = 3
@@ -43,6 +42,8 @@ class Outcome:
         return "\n".join([self.text, *(f"Warning: {phrases.printable(one)}" for one in self._problems)])
 
     def _repr_html_(self) -> str:
+        from cppol.views.page import render_night
+
         return render_night(self.record, self._problems)
 
     @property

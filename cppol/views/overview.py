@@ -6,13 +6,11 @@ from cppol.config import Config
 from cppol.records.base import digest
 from cppol.requests import budget
 from cppol.store.store import Store
-from cppol.views.contents import Budget, Overview
+from cppol.views.contents import REPORT_FILE, Budget, Overview
 from cppol.views.expiry import next_night_due
 from cppol.views.insights import insights
 from cppol.views.night import shown_record, views
 from cppol.views.page import render
-
-REPORT_FILE = "report.html"
 
 
 def overview(store: Store, config: Config) -> Overview:

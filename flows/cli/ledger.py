@@ -1,4 +1,4 @@
-"""`requests` and `labels`."""
+"""`requests`."""
 
 import posixpath
 from collections.abc import Sequence
@@ -7,18 +7,14 @@ from typing import Annotated
 from cyclopts import Parameter
 from pydantic_core import to_json
 
-from cppol import phrases
 from cppol.errors import InputError
 from cppol.pipeline.monitor import OpenMonitor, locked, open_monitor
-from cppol.pipeline.runs import run_answers
-from cppol.pipeline.steps import Steps
 from cppol.requests import budget
 from cppol.requests.closing import close_requests
-from cppol.views import exports, fleet
-from cppol.views.night import views
+from cppol.views import fleet
 from flows.cli import output
 from flows.cli.history import at_a_glance
-from flows.cli.options import Dir, MoreDirs, Text
+from flows.cli.options import Dir, MoreDirs
 
 
 def requests(
@@ -43,6 +39,9 @@ def requests(
         return _queue([at_a_glance(one) for one in dict.fromkeys([location, *more])], json)
     monitor = open_monitor(location)
     if cancel or expire is not None:
+        from cppol.pipeline.runs import run_answers
+        from cppol.pipeline.steps import Steps
+
         with locked(location) as monitor:
             store = close_requests(monitor.store, cancel or [], "cancelled")
             overdue = [r.id for r in store.manifest.requests if r.state == "overdue"]
@@ -51,7 +50,7 @@ def requests(
     output.warn(monitor.problems)
     if json:
         return print(to_json(monitor.store.manifest.requests, indent=2).decode())
-    return _list_requests(monitor)
+    return list_requests(monitor)
 
 
 def _queue(lines: Sequence[fleet.Line], json: bool) -> None:
@@ -70,29 +69,7 @@ def _queue(lines: Sequence[fleet.Line], json: bool) -> None:
     return print(fleet.spending(lines))
 
 
-def labels(location: Dir, /, *, export: Text = None) -> None:
-    """
-    Args:
-        export: also write every label to this .csv or .parquet file
-    """
-    with locked(location) as before:
-        monitor = run_answers(before, Steps())
-    output.warn(monitor.problems)
-    old = {view.date: view for view in views(before.store.manifest)}
-    restated = [view for view in views(monitor.store.manifest) if view != old.get(view.date)]
-    print(f"Restated {phrases.plural(len(restated), 'night')}.")
-    if restated:
-        output.table([output.NIGHT_COLUMNS, *map(output.night_row, restated)])
-    _list_requests(monitor, only_open=True)
-    if export:
-        table = exports.labels(monitor.store, monitor.config)
-        exports.save_table(monitor.folder, monitor.config.data, table, export)
-        print(f"Wrote {phrases.plural(len(table), 'label')} to {export}")
-        if held := (table["split"] == "holdout").sum():
-            print(f"Train only where split is train: `cppol compare` needs the other {held:,}.")
-
-
-def _list_requests(monitor: OpenMonitor, only_open: bool = False) -> None:
+def list_requests(monitor: OpenMonitor, only_open: bool = False) -> None:
     manifest = monitor.store.manifest
     rows = [
         (r.id, r.state, *map(str, (r.rows, r.answered, r.gaps)), r.sheet)

@@ -1,19 +1,24 @@
-"""`run`, `backfill` and `serve`."""
+"""`run`, `backfill`, `labels` and `serve`."""
 
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from cppol import phrases
 from cppol.errors import InputError
 from cppol.labels.intake import take_answers
 from cppol.monitor import Monitor
-from cppol.pipeline.monitor import open_monitor
-from cppol.pipeline.runs import backfill_scope
+from cppol.pipeline.monitor import locked, open_monitor
+from cppol.pipeline.runs import backfill_scope, run_answers
 from cppol.pipeline.schedule import due_night
 from cppol.pipeline.staleness import plan
+from cppol.pipeline.steps import Steps
+from cppol.views import exports
+from cppol.views.night import views
 from flows.cli import output
 from flows.cli.engine import through_prefect
-from flows.cli.options import Date, Dir, Direct, FailOn, MoreDirs, RecordAsJson, Whole
+from flows.cli.ledger import list_requests
+from flows.cli.options import Date, Dir, Direct, FailOn, MoreDirs, RecordAsJson, Text, Whole
 
 _UP_TO_DATE = "Every night of that range is up to date."
 
@@ -83,6 +88,28 @@ def backfill(
         if done.nights
         else print(_UP_TO_DATE)
     )
+
+
+def labels(location: Dir, /, *, export: Text = None) -> None:
+    """
+    Args:
+        export: also write every label to this .csv or .parquet file
+    """
+    with locked(location) as before:
+        monitor = run_answers(before, Steps())
+    output.warn(monitor.problems)
+    old = {view.date: view for view in views(before.store.manifest)}
+    restated = [view for view in views(monitor.store.manifest) if view != old.get(view.date)]
+    print(f"Restated {phrases.plural(len(restated), 'night')}.")
+    if restated:
+        output.table([output.NIGHT_COLUMNS, *map(output.night_row, restated)])
+    list_requests(monitor, only_open=True)
+    if export:
+        table = exports.labels(monitor.store, monitor.config)
+        exports.save_table(monitor.folder, monitor.config.data, table, export)
+        print(f"Wrote {phrases.plural(len(table), 'label')} to {export}")
+        if held := (table["split"] == "holdout").sum():
+            print(f"Train only where split is train: `cppol compare` needs the other {held:,}.")
 
 
 def serve(location: Dir, /, *more: MoreDirs, at_once: Whole = 2) -> None:

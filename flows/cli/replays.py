@@ -24,7 +24,8 @@ from cppol.replay.tables import read_table
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story, simulated_days
 from cppol.store.folders import open_folder, split_location
-from cppol.views.overview import REPORT_FILE, draw_report
+from cppol.views.contents import REPORT_FILE
+from cppol.views.overview import draw_report
 from flows.cli import output
 from flows.cli.engine import start_prefect
 from flows.cli.options import Date, Direct, Period, Text, Whole

@@ -237,6 +237,19 @@ def test_the_report_draws_without_the_input_and_agrees_with_the_record(tmp_path)
     assert record["reason"] in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.parametrize("command", ["show", "status", "requests"])
+def test_the_commands_that_people_wait_for_import_no_heavy_library(tmp_path, command):
+    site = Site(tmp_path)
+    site.add_day(1)
+    site.run(1)
+    code = (
+        "import sys; from flows.cli.main import main; status = main(sys.argv[1:]); "
+        "print(status, {'scipy', 'pandas', 'jinja2'} & set(sys.modules))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, command, tmp_path], text=True)
+    assert printed.splitlines()[-1] == "0 set()"
+
+
 def test_stats_imports_only_numpy_and_scipy():
     code = "import sys, cppol.stats; print({'pandas', 'pyarrow', 'pydantic', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -4,8 +4,8 @@ import math
 from numbers import Real
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from cppol.stats import checks
 
@@ -61,6 +61,6 @@ def declared_detection_rate(
     if dominance is None or above == 0:
         return 0.0
     # The cut depends on these scores, so every count j that it could leave above it pays δ/(j·H_m).
-    harmonic = special.digamma(len(scores) + 1) + np.euler_gamma
-    false_positive_rate = special.betaincinv(above, len(scores) + 1 - above, delta / (above * harmonic))
+    harmonic = scipy.special.digamma(len(scores) + 1) + np.euler_gamma
+    false_positive_rate = scipy.special.betaincinv(above, len(scores) + 1 - above, delta / (above * harmonic))
     return min(1.0, float(dominance * false_positive_rate))

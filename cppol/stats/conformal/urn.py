@@ -1,8 +1,8 @@
 """The Pólya urn that conformal p-values follow (Gazin, Blanchard and Roquain, joint law theorem)."""
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from cppol.stats import checks
 from cppol.stats.conformal.ranks import cells_up_to
@@ -48,8 +48,8 @@ def p_values_log_probability(p_values: ArrayLike, n_calibration: int) -> float:
     if (np.abs(steps - cells) > 1e-6).any() or (cells < 1).any():
         return -np.inf
     repeats = np.unique(cells, return_counts=True)[1]
-    orders = special.gammaln(size + len(cells)) - special.gammaln(size)
-    return float(special.gammaln(repeats + 1).sum() - orders)
+    orders = scipy.special.gammaln(size + len(cells)) - scipy.special.gammaln(size)
+    return float(scipy.special.gammaln(repeats + 1).sum() - orders)
 
 
 def sample_p_values(n_calibration: int, n_test: int, seed: int) -> Floats:
@@ -75,8 +75,7 @@ def miscoverage_pmf(n_calibration: int, n_test: int, alpha: float) -> Floats:
     missed = np.arange(checks.count("n_test", n_test) + 1)
     if cells == 0:
         return np.where(missed == 0, 1.0, 0.0)
-    ways = -np.log1p(n_test) - special.betaln(missed + 1, n_test - missed + 1)
-    each = special.betaln(missed + cells, n_test - missed + size - cells) - special.betaln(
-        cells, size - cells
-    )
+    betaln = scipy.special.betaln
+    ways = -np.log1p(n_test) - betaln(missed + 1, n_test - missed + 1)
+    each = betaln(missed + cells, n_test - missed + size - cells) - betaln(cells, size - cells)
     return np.asarray(np.exp(ways + each), dtype=np.float64)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from cppol.stats import checks
 from cppol.stats.integers import group_codes
@@ -84,7 +84,7 @@ def drift_by_age(scores: ArrayLike, groups: ArrayLike, age_days: ArrayLike, delt
         return Drift(1.0, False, "permutation", "finite-sample", delta, note=note)
     largest = float(_largest(ranks, contrasts))
     if len(values) > _MOST_ROWS_TO_PERMUTE:
-        p_value = min(1.0, float(special.ndtr(_head_starts(contrasts) - largest).sum()))
+        p_value = min(1.0, float(scipy.special.ndtr(_head_starts(contrasts) - largest).sum()))
         return Drift(p_value, p_value <= delta, "normal", "asymptotic", delta)
     p_value = _permutation_p_value(largest, contrasts, ranks, codes, delta)
     return Drift(p_value, p_value <= delta, "permutation", "finite-sample", delta)

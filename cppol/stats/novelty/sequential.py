@@ -4,8 +4,8 @@ import math
 from typing import overload
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from cppol.stats import checks
 from cppol.stats.conformal.ranks import spread_ranks
@@ -93,7 +93,7 @@ def sequential_novel_mass(
     if len(places):
         share = delta / (2 * len(places))
         stream = sequential_rate_bound(counts, trials, share, method).lower
-        known_at_or_below = special.betaincinv(places, size + 1 - places, share)
+        known_at_or_below = scipy.special.betaincinv(places, size + 1 - places, share)
         usable = known_at_or_below > 0
         lower = float(np.max(1 - (1 - stream[usable]) / known_at_or_below[usable], initial=0.0))
     note = ""
@@ -117,8 +117,8 @@ def _rate_bound(hits: Floats, trials: Floats, delta: float, method: str) -> Floa
     elif method == "kl":
         lower = _invert_kl(rate, (np.log1p(trials) - math.log(delta)) / trials)
     else:
-        best_fit = special.xlogy(hits, rate) + special.xlog1py(trials - hits, -rate)
-        regret = best_fit - special.betaln(hits + 0.5, trials - hits + 0.5) + math.log(math.pi)
+        best_fit = scipy.special.xlogy(hits, rate) + scipy.special.xlog1py(trials - hits, -rate)
+        regret = best_fit - scipy.special.betaln(hits + 0.5, trials - hits + 0.5) + math.log(math.pi)
         lower = _invert_kl(rate, (regret - math.log(delta)) / trials)
     return np.asarray(np.maximum(lower, 0.0), dtype=np.float64)
 
@@ -128,6 +128,6 @@ def _invert_kl(rate: Floats, radius: Floats) -> Floats:
     low, high = np.zeros_like(rate), rate
     for _ in range(44):
         middle = (low + high) / 2
-        inside = special.rel_entr(rate, middle) + special.rel_entr(1 - rate, 1 - middle) <= radius
+        inside = scipy.special.rel_entr(rate, middle) + scipy.special.rel_entr(1 - rate, 1 - middle) <= radius
         low, high = np.where(inside, low, middle), np.where(inside, middle, high)
     return low

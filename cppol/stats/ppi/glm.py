@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
 from cppol.stats import checks
 from cppol.stats.ppi.equation import Equation
@@ -29,7 +29,9 @@ class Family:
 
 
 LEAST_SQUARES = Family("ppi-ols", (-np.inf, np.inf), lambda eta: eta, np.ones_like, lambda y: y)
-LOGISTIC = Family("ppi-logistic", (0, 1), expit, lambda mean: mean * (1 - mean), np.zeros_like)
+LOGISTIC = Family(
+    "ppi-logistic", (0, 1), lambda x: scipy.special.expit(x), lambda mean: mean * (1 - mean), np.zeros_like
+)
 POISSON = Family("ppi-poisson", (0, np.inf), np.exp, lambda mean: mean, lambda y: np.log((y + y.mean()) / 2))
 
 

@@ -1,8 +1,8 @@
 """The prediction-powered quantile, by testing the distribution function at every observed value."""
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from cppol.stats import checks
 from cppol.stats.ppi.sampling import ABOUT, Sampling, describe_sampling
@@ -43,7 +43,9 @@ def ppi_quantile(
 
     # The estimated distribution function is constant from each edge up to the next.
     edges = np.unique(np.concatenate([[-np.inf, np.inf], labels, guesses, pool]))
-    cdf, margin = _band(edges[:-1], labels, guesses, pool, sampling, q, -float(ndtri(delta / 2)))
+    cdf, margin = _band(
+        edges[:-1], labels, guesses, pool, sampling, q, -float(scipy.special.ndtri(delta / 2))
+    )
     # The true function is at least q at the quantile, and at most q just below it.
     lower = float(edges[np.argmax(cdf + margin >= q)])
     upper = float(edges[np.flatnonzero(cdf - margin <= q)[-1] + 1])
@@ -51,7 +53,7 @@ def ppi_quantile(
     estimate = float(edges[np.clip(np.sum(cdf < q - 1e-12), 1, len(edges) - 2)])
     note = sampling.note
     if np.isinf([lower, upper]).any():
-        needed = int(np.ceil((ndtri(delta / 2) ** 2 + 1) / min(q, 1 - q)))
+        needed = int(np.ceil((scipy.special.ndtri(delta / 2) ** 2 + 1) / min(q, 1 - q)))
         note = f"too few labels lie beyond the {q:g} quantile to bound both sides: it takes about {needed}"
     return Interval(lower, upper, "ppi-quantile", "asymptotic", delta, ABOUT, estimate, note)
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+import scipy
 
 from cppol.stats.ppi.equation import Equation
 from cppol.stats.ppi.sampling import ABOUT
@@ -51,11 +51,13 @@ def sandwich(
     terms /= shrinkage[:, None] ** 2
     variance = terms.sum(axis=0) + pool_noise
     most = np.minimum(sampling.effective_labels - len(theta), _support(pull * sampling.weights) - 1)
-    margin = -stdtrit(_freedom(terms, variance, np.maximum(most, 1)), delta / 2) * np.sqrt(variance)
+    margin = -scipy.special.stdtrit(_freedom(terms, variance, np.maximum(most, 1)), delta / 2) * np.sqrt(
+        variance
+    )
 
     # n labels can all miss an error that strikes log(2/δ)/n of rows, and the pool's noise comes on top.
     unseen = weight * np.log(2 / delta) * np.sqrt(sampling.heavy_noise) * _error_size(observed, imputed)
-    unseen = np.where(unseen > 0, np.hypot(unseen, ndtri(delta / 2) * np.sqrt(floor)), 0)
+    unseen = np.where(unseen > 0, np.hypot(unseen, scipy.special.ndtri(delta / 2) * np.sqrt(floor)), 0)
     if (unseen > margin).any():
         note = "the labels show few or no errors of the prediction, so the interval allows for unseen ones"
     margin = np.maximum(margin, unseen)

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv
 
 from cppol.stats.results import Floats
 
@@ -18,6 +17,8 @@ def clopper_pearson(
     >>> [round(float(end), 4) for end in clopper_pearson(0, 0, 100, 0.05)]
     [0.0, 0.0362]
     """
+    from scipy.special import betaincinv  # the records import this module, and `show` needs no SciPy
+
     hits = np.asarray(positives, dtype=np.float64)
     alpha = delta / 2 if replaced else min(delta / 2, 0.25)
 
