@@ -24,6 +24,7 @@ SECTIONS = (
     "releases",
     "judge",
     "candidates",
+    "retraining",
     "summaries",
     "topics",
 )

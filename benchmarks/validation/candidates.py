@@ -10,20 +10,21 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.validation.page import real_file, real_table, table
 from benchmarks.validation.replays import KeptOpen
+from benchmarks.validation.retraining import ask
 from cppol.compare.comparison import compare
 from cppol.pipeline.monitor import open_monitor
 from cppol.pipeline.runs import run_answers
 from cppol.pipeline.steps import Steps
-from cppol.records.split import held_out
 from cppol.views import exports
 from tests.monitors import Site, day
 
 RUNS, POOL, KNOWN, NEW, NOVEL_MASS = 20, 2000, 30, 4, 0.12
 SCALE = 8  # of the embeddings, whose entries are too small for the default penalty
 CASES = (
-    ("One night", 1, None),
-    ("A week", 7, None),
-    ("Trained on one night, judged on the next six", 7, day(2)),
+    ("One night", 1, None, False),
+    ("A week", 7, None, False),
+    ("Trained on one night, judged on the next six", 7, day(2), False),
+    ("A week, with one sheet of `--ask`", 7, None, True),
 )
 
 
@@ -56,7 +57,12 @@ class Traffic:
 
 
 def measure(
-    site: Site, traffic: Traffic, present: LogisticRegression, pools: dict, start: dt.date | None
+    site: Site,
+    traffic: Traffic,
+    present: LogisticRegression,
+    pools: dict,
+    start: dt.date | None,
+    asking: bool,
 ) -> dict[str, float]:
     monitor = run_answers(open_monitor(site.location), Steps(draw_report=lambda store, config: None))
     labels = exports.labels(monitor.store, monitor.config).astype({"row": int})
@@ -65,14 +71,17 @@ def measure(
     rows = pd.concat([pool[["id", "row"]] for pool in pools.values()], ignore_index=True)
     rows.join(traffic.outputs(candidate, rows["row"])).to_parquet(file := f"{site.location}/c.parquet")
     found, _ = compare(monitor.store, monitor.config, file, unseen_from=start, calibrate=True)
+    if asking:
+        ask(site, file)
+        site.answer_all()
+        found = ask(site, file, calibrate=True)
     change = novel = 0.0
-    for night, weight in found.traffic.nights.items():
-        pool = pools[night] if start else pools[night][held_out(pools[night]["id"])]
+    for rows, weight in ((traffic.known, 1 - NOVEL_MASS), (traffic.new, NOVEL_MASS)):
         was, now = (
-            model.predict(traffic.inputs[pool["row"]]) == pool["label"] for model in (present, candidate)
+            model.predict(traffic.inputs[rows]) == traffic.labels[rows] for model in (present, candidate)
         )
         change += weight * (now.mean() - was.mean())
-        novel += weight * (~pool["label"].isin(candidate.classes_)).mean()
+        novel += weight * (~np.isin(traffic.labels[rows], candidate.classes_)).mean()
     difference, still, holdout = found.traffic.accuracy_difference, found.traffic.novel_mass, found.holdout
     return {
         "rows": difference.labels,
@@ -98,15 +107,15 @@ def run(seed: int) -> list[dict[str, float]]:
             site.write_pool(number, pool)
             night(folder, day(number))
             site.answer_all()
-            cases = [start for _, nights, start in CASES if nights == number]
-            found += [measure(site, traffic, present, pools, start) for start in cases]
+            cases = [how for _, nights, *how in CASES if nights == number]
+            found += [measure(site, traffic, present, pools, *how) for how in cases]
             night = KeptOpen() if cases else night  # taking the answers in has moved the store on
     return found
 
 
 def section(figures: Path) -> str:
     rows = []
-    for (title, _, _), found in zip(CASES, zip(*map(run, range(RUNS)), strict=True), strict=True):
+    for (title, *_), found in zip(CASES, zip(*map(run, range(RUNS)), strict=True), strict=True):
         total = pd.DataFrame(found).sum()
         points = (f"{100 * total[key] / RUNS:.1f}" for key in ("true", "estimate", "counted", "width"))
         counts = (f"{total[key]:.0f}" for key in ("missed", "novel_missed", "better"))
@@ -119,7 +128,8 @@ def section(figures: Path) -> str:
 
 A logistic model on CLINC150's embeddings knows {KNOWN} intents, and {NEW} more make up {NOVEL_MASS:.0%}
 of each simulated night's {POOL:,} rows. A whole monitor asks for labels, the model is trained again
-on the export, and `cppol compare` judges it at 95%. Gains and widths are in points of accuracy.
+on the export, and `cppol compare` judges it at 95%. The truth is that of the distribution
+that the nights are drawn from. Gains and widths are in points of accuracy.
 The misses and `better` are counts in {RUNS} runs, each with other intents; the rest are means.
 
 {table(header, rows)}
