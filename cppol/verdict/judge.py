@@ -140,7 +140,7 @@ class _Case:
                 else rule
             )
         if worst:
-            return self._proved(worst)
+            return self._proved(worst).but(nearest=self._narrowest())
         if small := next(iter(self.of_versions.values()), None):  # as of a canary that has been promoted
             reason = f"{self._says(small)}. That is a breach, of too few rows to speak for this night."
             return Rule(verdict="undecided", limit=self._limit, basis="none", reason=reason, alarm=True)
@@ -205,6 +205,9 @@ class _Case:
         rows = {line.key: line.rows for line in self._night.models}
         found = (w for key, w in self.of_versions.items() if w.rows >= _ENOUGH_FOR_A_BREACH * rows[key])
         return max(found, key=lambda window: self._kind.bad(window.estimate), default=None)
+
+    def _narrowest(self) -> Window | None:
+        return min(self._evidence.windows, key=lambda window: window.upper - window.lower, default=None)
 
     def _points_within(self, window: Window) -> bool:
         rate, limit = self._kind.bad(window.estimate), self._kind.bad(self._limit)
@@ -291,7 +294,7 @@ class _Case:
 
     def _undecided(self, withdrawals: Sequence[Withdrawal], suspect: bool) -> Rule:
         """`suspect`: a window is a breach that is too small to speak for this night, or of other versions."""
-        best = min(self._evidence.windows, key=lambda window: window.upper - window.lower, default=None)
+        best = self._narrowest()
         if withdrawals:
             window, why, _ = withdrawals[0]
             reasons = [f"The ok for {phrases.dates(window.first, window.last)} is withdrawn: {why}."]
