@@ -106,9 +106,15 @@ class Predictor:
             sets[part], codes[part] = final_sets(
                 some, self._limits, self.method, beyond, self.catch_all, self._order
             )
-        size, one = len(self._scores) + 1, 0 if table.ndim == 1 else slice(None)
-        p_values = (size - self._scores.searchsorted(found)) / size
-        return Prediction(_DECISIONS[codes[one]], sets[one], p_values[one])
+        one = 0 if table.ndim == 1 else slice(None)
+        return Prediction(_DECISIONS[codes[one]], sets[one], self._p_values(found)[one])
+
+    def _p_values(self, scores: Floats) -> Floats:
+        size, below = len(self._scores) + 1, np.empty(len(scores))
+        for part in row_slices(scores[:, None]):
+            order = scores[part].argsort()  # sorting and searching take half as long as a search in any order
+            below[part][order] = self._scores.searchsorted(scores[part][order])
+        return (size - below) / size
 
     def _table(self, given: Any) -> NDArray[np.floating[Any]]:
         rows = [given] if isinstance(given, Mapping) else given
