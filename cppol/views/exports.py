@@ -1,6 +1,5 @@
 """The history and the labels as tables."""
 
-import datetime as dt
 import io
 
 import pandas as pd
@@ -22,7 +21,7 @@ from cppol.records.split import held_out
 from cppol.store.folders import Folder, split_location
 from cppol.store.store import Store
 from cppol.topics.figures import Topics
-from cppol.views.night import NightView, views
+from cppol.views.night import views
 
 _WINDOW = ("first", "last", "rows", "labels", "estimate", "lower", "upper")
 _HISTORY = [
@@ -38,16 +37,6 @@ _TOPICS = ["name", "status", *(f"share_{end}" for end in _ENDS), "labels", "rows
 _TOPICS += ["keywords", "examples", "judge_name", "merge_into"]
 _LABELS = ["night", "id", "label", "novel", "request", "purpose"]
 _TRAINING = ["predicted", "split"]  # after the shown columns, which keep their released places
-
-
-def calendar(manifest: Manifest) -> dict[dt.date, NightView | None]:
-    """Every date from the first stored night to the newest; None for a missing night."""
-    nights = {brief.date: brief for brief in views(manifest)}
-    if not nights:
-        return {}
-    first, last = min(nights), max(nights)
-    dates = (first + dt.timedelta(days) for days in range((last - first).days + 1))
-    return {date: nights.get(date) for date in dates}
 
 
 def history(manifest: Manifest) -> pd.DataFrame:
@@ -79,9 +68,11 @@ def labels(store: Store, config: Config) -> pd.DataFrame:
     Sampled rows with no answer come last, since a candidate's calibration needs its outputs for them too.
     """
     dates = sorted({night for request in store.manifest.requests for night in request.nights})
-    rows = [row for date in dates for row in labels_of(store, config, date).usable()]
-    rows += [row for date in dates for row in _unanswered(StoredNight.of(store, config, date))]
-    lines = []
+    answered, unanswered = list[Label](), list[Label]()
+    for date in dates:  # in one pass, since the store remembers only so many nights
+        answered += labels_of(store, config, date).usable()
+        unanswered += _unanswered(StoredNight.of(store, config, date))
+    rows, lines = answered + unanswered, []
     for row in rows:
         own = (
             row.night,
