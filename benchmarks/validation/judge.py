@@ -239,12 +239,12 @@ def section(figures: Path) -> str:
         for both in zip(*(rows_of(part, name) for name in NAMES), strict=True)
         for title, (case, *rest, met) in zip(NAMES.values(), both, strict=True)
     ]
-    kinds = [(judge, None) for judge in simulated.JUDGES] + [("good", fault) for fault in simulated.FAULTS]
+    kinds = [(judge, None) for judge in simulated.JUDGES] + [(POOR[-1], fault) for fault in simulated.FAULTS]
     claims = [
         (
             f"A planted fault: it {fault}" if fault else judge.capitalize(),
             *(out_of(count, WINDOWS) for count in simulated.false_claims(judge, WINDOWS, fault)),
-            f"{simulated.weighted_count('dies in mid-night' if fault else judge, WINDOWS, fault):.1f}",
+            f"{simulated.weighted_count(judge, WINDOWS, fault):.1f}",
         )
         for judge, fault in kinds
     ]
@@ -258,7 +258,8 @@ the default settings, and `?` where it was unsure. Labels count every line that 
 {table(("Case", "Table", "Target", "cppol", "Spreadsheet", "Met"), rows)}
 
 - **Steady cases** are runs of {replays.NIGHTS} simulated nights: {RUNS} of each healthy case,
-  and {POOR_RUNS} at 1% novel with each poor judge.
+  and {POOR_RUNS} at 1% novel with each poor judge. The poor judges share their nights, and a run's
+  cost varies by about a fifth, so those figures are rough.
 - **The random judge** flags a fifth of all rows. The blind one's topic is half of the novel rows. The one
   that dies does so on every night, between its 200th and its 450th call.
 - **Steps** branch from {STEP_RUNS} runs at 1%, and then have next-day answers. A hidden novel row has the
@@ -271,6 +272,7 @@ the default settings, and `?` where it was unsure. Labels count every line that 
 The window test alone, on simulated windows of three nights that are exactly at the limit. Each end may be
 wrong {replays.HALF_DELTA:.1%} of the time. The last column is a sharper test: the standard score of the novel
 rows' draws, over their weights, against their time at risk. It is near 0 only if the weights are right.
+A share near 2.5% has a standard error of 0.25 points. The faults are planted in the judge that dies.
 
 {table(("The judge", "Cleared", "Breached", "Weights"), claims)}
 """
