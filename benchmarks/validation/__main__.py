@@ -21,6 +21,7 @@ SECTIONS = (
     "ppi",
     "fits",
     "replays",
+    "labelers",
     "releases",
     "judge",
     "candidates",

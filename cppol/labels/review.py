@@ -136,6 +136,10 @@ def _is_copied(store: Store, stretch: Sequence[_Line]) -> bool:
 
     night = stretch[-1].request.night
     wrongs, rights = store.remembered((_is_copied, store.manifest.nights[night].scan), counts)
+    name, count = Counter(line.name for line in stretch).most_common(1)[0]
+    if name and count > len(stretch) / 2 and count > _TIMES_FEWER * _share(store, night, name) * len(stretch):
+        # A flood of one class is often of like rows, on which the model may be right every time.
+        stretch = [line for line in stretch if line.name != name or not line.agrees]
     seen = np.digitize([line.confidence for line in stretch], _STRATA)
     if (seen < len(_STRATA)).any():  # the log has confidences, so a 1 is a sure answer
         seen = seen.clip(max=len(_STRATA) - 1)
@@ -165,14 +169,20 @@ def _is_filled_down(store: Store, stretch: Sequence[_Line]) -> bool:
         for one in serving(StoredPool.of(store, night).scan.models)
     ):
         return False  # to that version it is a new class, and a surge of it is what cppol looks for
-    anchors, share = _anchors(store, request.night), _MOST_ACCEPTED
-    if name in classes:
-        share = ((anchors["label"] == classes.index(name)).sum() + 1) / (len(anchors) + 2)
+    anchors, share = _anchors(store, request.night), _share(store, request.night, name)
     wrong = ((anchors["label"] != anchors["predicted"]).sum() + 1) / (len(anchors) + 5)
     by_mix = share ** (len(stretch) - 1)
     return bool(
         alone >= _SHORTEST and max(by_mix, scipy.special.bdtrc(alone - 1, len(stretch), wrong)) < _FILLED
     )
+
+
+def _share(store: Store, night: dt.date, name: str) -> float:
+    """Of traffic, that a class or an accepted label is likely to have."""
+    anchors, classes = _anchors(store, night), StoredPool.of(store, night).scan.classes
+    if name not in classes:
+        return _MOST_ACCEPTED
+    return float((anchors["label"] == classes.index(name)).sum() + 1) / (len(anchors) + 2)
 
 
 def _anchors(store: Store, night: dt.date) -> pd.DataFrame:

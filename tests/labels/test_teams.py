@@ -395,3 +395,13 @@ def test_unclear_rows_do_not_show_the_scores_to_be_drift(tmp_path):
     records = [desk.night(number, 0.2) for number in range(2, 6)]
     assert desk.show(2)["estimates"]["metrics"]["unclear"]["lower"] > 0.05
     assert {record["scores_refuted_on"] for record in records} == {None}
+
+
+def test_a_flood_of_rows_that_the_model_gets_right_is_no_copy(tmp_path):
+    desk = Desk(tmp_path)
+    desk.write_anchors(1, desk.rows(1000, 0, True, "anchor"))
+    flood = traffic(desk.rng, 5000).query("label == 'login'")
+    desk.write_pool(1, pd.concat([flood, desk.rows(100, 0, True, "other")]))
+    desk.run(1)
+    desk.work(2)
+    assert (desk.command("labels").err, desk.show(1)["verdict"]) == ("", "ok")
