@@ -2,12 +2,9 @@
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
-from statistics import fmean
-from typing import NamedTuple
 
 from cppol import phrases
 from cppol.config import Config
-from cppol.evidence.versions import chance_of_as_many
 from cppol.evidence.windows import RuleEvidence
 from cppol.records.base import RuleName, Verdict
 from cppol.records.history import Brief
@@ -15,22 +12,16 @@ from cppol.records.labelers import LIST_CHECK
 from cppol.records.night import Measures, Record, Rule, Window
 from cppol.records.rules import RULES, limits
 from cppol.verdict import alarms
-from cppol.verdict.sides import side
+from cppol.verdict.breaches import Breaches
+from cppol.verdict.sides import ENOUGH_ROWS, side
+from cppol.verdict.withdrawals import Withdrawal, withdrawn
 
 _ONLY_CHOOSES = (
     "Labels do not refute that, since no answer has ever named a new class. See that the team can; or, if it "
     f'can, add "{LIST_CHECK}" to data.vouch.'
 )
 _WORST_FIRST: tuple[Verdict, ...] = ("breach", "undecided", "ok")
-# A window speaks for a night if it has this share of the night's rows. A breach needs fewer.
-_ENOUGH_ROWS, _ENOUGH_FOR_A_BREACH = 0.5, 0.1
-_VERSIONS_NAMED, _MENDED_BY_CHANCE = 2, 0.1
-
-
-class Withdrawal(NamedTuple):
-    window: Window
-    why: str
-    rows: float  # of the mean night that caused it
+_VERSIONS_NAMED = 2
 
 
 def judge(
@@ -69,7 +60,9 @@ def judge(
     rules = {name: case.rule() for name, case in cases.items()}
     models = [
         line.but(
-            breaches={name: one for name, case in cases.items() if (one := case.of_versions.get(line.key))}
+            breaches={
+                name: one for name, case in cases.items() if (one := case.breaches.of_versions.get(line.key))
+            }
         )
         for line in night.models
     ]
@@ -113,27 +106,20 @@ class _Case:
     ) -> None:
         self._name, self._limit, self._kind = name, limit, RULES[name]
         self._night, self._evidence, self._briefs, self._config = night, evidence, briefs, config
-        self.of_versions: dict[str, Window] = {}  # by its key: each one's breach that stands
+        self.breaches = Breaches(name, limit, evidence)
         self._bounds = night.novel_mass.label_free
         self._bound: float = getattr(self._bounds, night.label_free_method) or 0.0
         self._scores_high = name == "novel_mass" and self._bound > limit
 
     def rule(self) -> Rule:
-        oks = [window for window in self._evidence.windows if self._side(window) == "ok"]
-        breaches = [w for w in self._breaches(of_a_version=False) if not self._cleared(w, oks)]
-        for window in self._breaches(of_a_version=True):
-            newer = self.of_versions.get(window.version)
-            if not self._cleared(window, oks) and not (newer and newer.rows >= _ENOUGH_ROWS * window.rows):
-                self.of_versions[window.version] = window
-        hardest_to_clear = max(breaches, key=lambda window: window.mean_night, default=None)
-        return self._decided(oks, breaches).but(uncleared=hardest_to_clear)
+        hardest_to_clear = max(self.breaches.of_all_rows, key=lambda window: window.mean_night, default=None)
+        return self._decided().but(uncleared=hardest_to_clear)
 
-    def _decided(self, oks: Sequence[Window], breaches: Sequence[Window]) -> Rule:
-        pool, worst = self._night.rows.pool, self._worst_version()
-        if standing := [w for w in breaches if w.rows >= _ENOUGH_FOR_A_BREACH * pool and not w.superseded]:
-            # The newest one, unless it is so small that a few rows of tonight would take a week's place.
-            fewest = _ENOUGH_FOR_A_BREACH * standing[-1].mean_night
-            rule = self._proved(next(window for window in standing if window.rows >= fewest))
+    def _decided(self) -> Rule:
+        oks, breaches = self.breaches.oks, self.breaches.of_all_rows
+        pool, worst = self._night.rows.pool, self.breaches.worst_version(self._night.models)
+        if standing := self.breaches.standing(pool):
+            rule = self._proved(standing)
             return (
                 rule.but(reason=f"{rule.reason} {self._says(worst)}.")
                 if worst and self._night.models[1:]
@@ -141,12 +127,14 @@ class _Case:
             )
         if worst:
             return self._proved(worst).but(nearest=self._narrowest())
-        if small := next(iter(self.of_versions.values()), None):  # as of a canary that has been promoted
+        if small := next(
+            iter(self.breaches.of_versions.values()), None
+        ):  # as of a canary that has been promoted
             reason = f"{self._says(small)}. That is a breach, of too few rows to speak for this night."
             return Rule(verdict="undecided", limit=self._limit, basis="none", reason=reason, alarm=True)
-        withdrawals = [one for ok in oks if (one := self._withdrawal(ok) or self._by_the_judge(ok, oks))]
+        withdrawals = withdrawn(oks, self._name, self._evidence.answers, self._briefs, self._config)
         for window in (ok for ok in oks if all(ok.last >= breach.last for breach in breaches)):
-            if window.rows >= _ENOUGH_ROWS * pool and all(_ends(window, one) for one in withdrawals):
+            if window.rows >= ENOUGH_ROWS * pool and all(one.is_ended_by(window) for one in withdrawals):
                 if self._cannot_refute_scores():
                     rule = self._by_scores() or self._held(window, [f"{self._unlike()}."])
                     return rule.but(reason=f"{rule.reason} {_ONLY_CHOOSES}")
@@ -173,86 +161,8 @@ class _Case:
         unlike = self._scores_high and self._bounds.mix_robust > self._limit
         return unlike and self._evidence.only_chooses and not self._night.accepted_labels
 
-    def _breaches(self, *, of_a_version: bool) -> list[Window]:
-        """Of the recent windows, and of those that stood before: a breach never lapses by age."""
-        found, evidence = dict[tuple[object, ...], Window](), self._evidence
-        stood = sorted(evidence.stood, key=lambda window: window.superseded)
-        for window in (*evidence.windows, *evidence.of_versions, *stood):
-            if (window.model is not None) == of_a_version:
-                found.setdefault((window.first, window.last, of_a_version and window.version), window)
-        return [window for window in found.values() if self._side(window) == "breach"]
-
-    def _cleared(self, breach: Window, oks: Sequence[Window]) -> bool:
-        """By an ok that is large enough, and starts and ends no earlier. An earlier start may dilute it.
-
-        Other versions' answers clear no breach of tonight's. A version's own breach also takes labels of its
-        own that point clearly within the limit, since the others' rows may hide it.
-        """
-
-        def follows(window: Window) -> bool:
-            is_later = window.first >= breach.first and window.last >= breach.last
-            return is_later and window.rows >= _ENOUGH_ROWS * breach.mean_night
-
-        oks = [ok for ok in oks if follows(ok)]
-        if breach.model is not None:
-            own = (w for w in self._evidence.of_versions if w.version == breach.version and follows(w))
-            mended = any(self._side(w) == "ok" or self._points_within(w) for w in own)
-            return any(mended or ok.version == breach.version for ok in oks)
-        return any(breach.superseded or not ok.superseded or self._kind.rests_on != "answers" for ok in oks)
-
-    def _worst_version(self) -> Window | None:
-        """Among the versions' own breaches that are large enough to speak for tonight's rows of theirs."""
-        rows = {line.key: line.rows for line in self._night.models}
-        found = (w for key, w in self.of_versions.items() if w.rows >= _ENOUGH_FOR_A_BREACH * rows[key])
-        return max(found, key=lambda window: self._kind.bad(window.estimate), default=None)
-
     def _narrowest(self) -> Window | None:
         return min(self._evidence.windows, key=lambda window: window.upper - window.lower, default=None)
-
-    def _points_within(self, window: Window) -> bool:
-        rate, limit = self._kind.bad(window.estimate), self._kind.bad(self._limit)
-        return chance_of_as_many(1 - rate, window.labels, 1 - limit) < _MENDED_BY_CHANCE
-
-    def _withdrawal(self, window: Window) -> Withdrawal | None:
-        if nights := alarms.contrary(self._evidence.answers, window, self._kind.bad(self._limit)):
-            share, since = alarms.flagged_share(nights), phrases.dates(nights[0].night, nights[0].night)
-            why = (
-                f"{phrases.percent(share)} of traffic counts against it or has no usable label, by "
-                f"{phrases.plural(sum(len(night.mass) for night in nights), 'answer')} since {since}"
-            )
-            return Withdrawal(window, why, fmean(night.pool for night in nights))
-        policy, inside = self._config.policy, alarms.nights_of(window, self._briefs)
-        labeled = min(window.upper, window.estimate + policy.rise_margin)
-        labeled = labeled if self._name == "novel_mass" else policy.max_novel_mass
-        later = [brief for brief in self._briefs if brief.date > window.last] or self._briefs[-1:]
-        rises = [
-            (b, method)
-            for b in later
-            if (method := alarms.risen(b.label_free, inside, labeled, self._config))
-        ]
-        # A rise that stays within the limit is mostly chance, so it passes once a like night is calm again.
-        calm = [brief for brief in later if not any(brief is risen for risen, _ in rises)]
-        rises = [
-            (brief, method)
-            for brief, method in rises
-            if getattr(brief.label_free, method) > policy.max_novel_mass
-            or not any(one.date > brief.date and one.pool >= _ENOUGH_ROWS * brief.pool for one in calm)
-        ]
-        if not rises:
-            return None
-        brief, method = rises[-1]
-        share = getattr(brief.label_free, method)
-        why = f"the share of rows that are unlike the anchors has risen to at least {phrases.at_least(share)}"
-        why += "" if brief.date == self._night.date else f" on {phrases.dates(brief.date, brief.date)}"
-        return Withdrawal(window, why, fmean(brief.pool for brief, _ in rises))
-
-    def _by_the_judge(self, window: Window, oks: Sequence[Window]) -> Withdrawal | None:
-        if not (rises := alarms.judge_rises(window, oks, self._briefs, self._config.policy.rise_margin)):
-            return None
-        brief, now, before = rises[-1]
-        why = f"the judge's share of suspects rose from {phrases.percent(before.share)} to "
-        why += f"{phrases.percent(now.share)} on {phrases.dates(brief.date, brief.date)}"
-        return Withdrawal(window, why, fmean(brief.pool for brief, *_ in rises))
 
     def _why_scores_prove_nothing(self) -> str:
         if self._night.accepted_labels:
@@ -359,10 +269,3 @@ class _Case:
 
     def _side(self, window: Window) -> Verdict:
         return side(self._name, window, self._limit)
-
-
-def _ends(window: Window, withdrawal: Withdrawal) -> bool:
-    """Whether an ok is newer than one that was withdrawn, and large enough to take its place."""
-    old = withdrawal.window
-    newer = (window.last, window.first) > (old.last, old.first)
-    return newer and window.rows >= _ENOUGH_ROWS * withdrawal.rows

@@ -1,10 +1,13 @@
-"""On which side of its limit an interval puts a rule."""
+"""On which side of its limit an interval puts a rule, and how large a window must be to count."""
 
 from cppol.records.base import RuleName, Verdict
 from cppol.records.estimates import Estimate
 from cppol.records.history import Figure
 from cppol.records.night import Window
 from cppol.records.rules import RULES
+
+# As shares of the night's rows. A breach needs fewer.
+ENOUGH_ROWS, ENOUGH_FOR_A_BREACH = 0.5, 0.1
 
 
 def side(rule: RuleName, interval: Estimate | Figure | Window | None, limit: float) -> Verdict:
