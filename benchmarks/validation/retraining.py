@@ -236,5 +236,6 @@ once it is `better`. These are the mean labels from the change to the next `ok`;
 {table(way_header, ways)}
 
 One alarm proves the breach, and another the new model's first `ok`.
-Routine sheets cost about as much without a breach.
+Routine sheets cost about as much without a breach. In the runs that did not come back, the model
+shipped without some of the new classes, so its novel share stayed near the limit or above it.
 """
