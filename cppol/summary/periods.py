@@ -42,7 +42,7 @@ def summarise(
     *,
     breakdowns: bool = True,
 ) -> PeriodList:
-    """Weeks start on Monday. Without `breakdowns`, a period has only its own figures and its weak classes."""
+    """Weeks start on Monday. Without `breakdowns` a period has only its own intervals and weak classes."""
     if not 0 < min_recall < 1:
         raise InputError(f"--min-recall must lie between 0 and 1, as 0.8 does; got {min_recall:g}.")
     if first > last:
@@ -126,7 +126,10 @@ def _period(
         for rule, kind in measured_rules(config.policy).items()
     }
     errors = store.manifest.nights[last].team.allowed_for(config)
-    figures = {rule: _of_rule(sample, rule, (first, last), errors) for rule, sample in samples.items()}
+    figures = {
+        rule: _of_rule(sample, rule, (first, last), errors, alone=breakdowns)
+        for rule, sample in samples.items()
+    }
     metrics = {name: _of_metric(nights, name, (first, last), config) for name in config.estimates.metrics}
     main = {rule: figures.pop(rule) for rule in _MAIN_RULES}
     accuracy, coverage = main["accuracy"], main["coverage"]
@@ -189,17 +192,19 @@ def _of_rule(
     span: tuple[dt.date, dt.date],
     config: Config,
     version: str | None = None,
+    alone: bool = True,
 ) -> PeriodEstimate | None:
     """It allows for the team's errors, as the config has them."""
     kind, quantity = RULES[rule], against(rule) if version is None else against(rule).where("model", version)
-    if sample is None or (found := sample.estimate(quantity, sample.about, kind.bad)) is None:
+    if sample is None or (found := sample.estimate(quantity, sample.about, kind.bad, alone=alone)) is None:
         return None
-    assert found.labels_only is not None
-    lower, upper = kind.allowing_for_errors(found.lower, found.upper, config.labeling)
-    alone = kind.allowing_for_errors(found.labels_only.lower, found.labels_only.upper, config.labeling)
-    return _figure(
-        found.but(lower=lower, upper=upper, labels_only=Span(lower=alone[0], upper=alone[1])), sample, span
-    )
+
+    def widened(ends: Estimate | Span) -> dict[str, float]:
+        lower, upper = kind.allowing_for_errors(ends.lower, ends.upper, config.labeling)
+        return {"lower": lower, "upper": upper}
+
+    unaided = found.labels_only and Span(**widened(found.labels_only))
+    return _figure(found.but(**widened(found), labels_only=unaided), sample, span)
 
 
 def _of_metric(
