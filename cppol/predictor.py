@@ -91,7 +91,7 @@ class Predictor:
         With a log of the top classes, a class that is left out or 0 was not among them.
         """
         table = self._table(probabilities)
-        rows = np.atleast_2d(table)
+        rows = table.reshape(-1, len(self.classes))
         own = self._own_scores(scores, len(rows))
         sets, codes, found = np.empty(rows.shape, np.bool_), np.empty(len(rows), np.int8), np.empty(len(rows))
         for part in row_slices(rows):
@@ -106,15 +106,18 @@ class Predictor:
             sets[part], codes[part] = final_sets(
                 some, self._limits, self.method, beyond, self.catch_all, self._order
             )
-        one = 0 if table.ndim == 1 else slice(None)
-        return Prediction(_DECISIONS[codes[one]], sets[one], self._p_values(found)[one])
+        size, one = len(self._scores) + 1, 0 if table.ndim == 1 else slice(None)
+        return Prediction(_DECISIONS[codes[one]], sets[one], (size - self._below(found)[one]) / size)
 
-    def _p_values(self, scores: Floats) -> Floats:
-        size, below = len(self._scores) + 1, np.empty(len(scores))
+    def _below(self, scores: Floats) -> Ints:
+        """The anchors below each score. To sort many scores first takes half the time in all."""
+        if len(scores) == 1:
+            return self._scores.searchsorted(scores)
+        below = np.empty(len(scores), np.int64)
         for part in row_slices(scores[:, None]):
-            order = scores[part].argsort()  # sorting and searching take half as long as a search in any order
+            order = scores[part].argsort()
             below[part][order] = self._scores.searchsorted(scores[part][order])
-        return (size - below) / size
+        return below
 
     def _table(self, given: Any) -> NDArray[np.floating[Any]]:
         rows = [given] if isinstance(given, Mapping) else given

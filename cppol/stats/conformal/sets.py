@@ -119,8 +119,9 @@ def final_sets(
         sets = table >= _least_members(quantiles, table.dtype)
     else:
         sets = set_membership(table, np.array(quantiles), method)
-    sets[:, list(catch_all)] = False
-    decisions, empty = np.zeros(len(table), np.int8), np.flatnonzero(~sets.any(axis=1))
+    for place in catch_all:
+        sets[:, place] = False
+    decisions, empty = np.zeros(len(table), np.int8), np.nonzero(~sets.any(axis=1))[0]
     if len(empty):
         top = table[empty].argmax(axis=1) if order is None else order[table[empty][:, order].argmax(axis=1)]
         novel = beyond[empty] | np.isin(top, catch_all) if catch_all else beyond[empty]
