@@ -50,9 +50,12 @@ lint: $(VENV)/.developing
 validate: $(VENV)/.developing
 	$(BIN)/python -m benchmarks.validation
 
+# A missed target fails it, but only after every part has run.
 bench: $(VENV)/.developing .venv-peers/.installed
-	$(BIN)/python -m benchmarks.night
-	.venv-peers/bin/python -m benchmarks.peers
+	status=0; \
+	for part in commands night; do $(BIN)/python -m benchmarks.$$part || status=1; done; \
+	for part in serving peers; do .venv-peers/bin/python -m benchmarks.$$part || status=1; done; \
+	exit $$status
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -2,9 +2,7 @@
 
     python -m benchmarks.night [speed] [text] [dask] [memory] [warehouse] [fixed] [backfill] [topics]
 
-It needs 16 GB in the temporary folder. `speed` needs the peers' environment that `make bench` sets up, and
-`backfill` the git history.
-The exit status is 1 if a target is missed.
+It needs 16 GB in the temporary folder. The exit status is 1 if a target is missed.
 """
 
 import os

@@ -1,11 +1,9 @@
-"""What a small night costs beside the first release's, and whether that grows with the store."""
+"""What a small night costs, and whether that grows with the store."""
 
 import datetime as dt
 import io
-import os
 import shutil
 import subprocess
-import tarfile
 import time
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -19,35 +17,24 @@ from flows.cli.main import main
 
 HEADER = ("Each night", "Cost", "Beside", "Ratio", "Target", "Met")
 _NIGHTS, _CLASSES, _ROWS, _ANCHORS = 365, 5, 1000, 100
-_FIRST_RELEASE = "2e904a7"
 _EARLY, _COMPARED = 30, 20  # by then 28 days of anchors calibrate each night
 
 
 def measure(folder: Path) -> list[Row]:
-    monitor, release = folder / "monitor", folder / "release"
+    monitor = folder / "monitor"
     configure(monitor)
     for number in range(_NIGHTS + 1):
         write_anchors(monitor, _ANCHORS, _CLASSES, night := NIGHT + dt.timedelta(number))
         write_pool(monitor / f"pools/{night}/pool.parquet", Pool(_ROWS, _CLASSES), number)
-    archive = subprocess.check_output(["git", "archive", _FIRST_RELEASE], cwd=Path(__file__).parents[2])
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(release, filter="data")
     short = _EARLY + _COMPARED + 1
-    old = _backfill(monitor, short, release)[_EARLY:].mean()
     early = _backfill(monitor, short)[_EARLY:].mean()
     young, small = apart(_nightly, monitor, short), _manifest_bytes(monitor)
     late = _backfill(monitor, _NIGHTS)[-_COMPARED:].mean()
     grown, large = apart(_nightly, monitor, _NIGHTS), _manifest_bytes(monitor)
     return [
         (
-            "Of a backfill, nights 31 to 50",
-            *_beside(early, "the first release", old),
-            "at most 0.33",
-            bool(3 * early <= old),
-        ),
-        (
-            "Nights 345 to 364",
-            *_beside(late, "the line above", early),
+            "Of a backfill, nights 345 to 364",
+            *_beside(late, "nights 31 to 50", early),
             "at most 1.5",
             bool(late <= 1.5 * early),
         ),
@@ -63,16 +50,13 @@ def measure(folder: Path) -> list[Row]:
     ]
 
 
-def _backfill(monitor: Path, nights: int, source: Path | None = None) -> np.ndarray:
+def _backfill(monitor: Path, nights: int) -> np.ndarray:
     """The wall time of each night but the last."""
     forget(monitor)
     last = NIGHT + dt.timedelta(nights - 1)
     command = command_line("backfill", monitor, "--from", NIGHT, "--to", last, "--direct")
-    variables = os.environ | ({"PYTHONPATH": str(source)} if source else {})
     starts, log = [], []
-    with subprocess.Popen(
-        command, cwd=source, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    ) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         for line in process.stderr:
             log.append(line)
             if line.startswith("Night "):

@@ -19,7 +19,6 @@ def measure(folder: Path) -> list[Row]:
     commands = {
         "`import great_expectations`": [sys.executable, "-c", "import great_expectations"],
         direct: command_line(*night, "--direct"),
-        "`show`": command_line("show", folder),
         "`--help`": command_line("--help"),
     }
     rounds = []

@@ -22,6 +22,7 @@ class Pool:
     classes: int = 100
     one_group: bool = False  # else pyarrow's default, of about a million rows
     defaults: bool = False  # dictionary encoding and UUID ids; else plain floats and short text ids
+    versions: int = 0  # that serve rows at random; with none, there is no `model` column
 
 
 def outputs(rng: np.random.Generator, rows: int, classes: int, novel: float = 0) -> tuple[np.ndarray, ...]:
@@ -47,13 +48,19 @@ def _ids(rng: np.random.Generator, first: int, rows: int, uuids: bool) -> pa.Arr
     return pa.array(letters.view("S36")[:, 0]).cast(pa.string())
 
 
+def _models(rng: np.random.Generator, rows: int, versions: int) -> dict[str, pa.Array]:
+    names = pa.array([f"v{number}" for number in range(versions)])
+    return {"model": names.take(rng.integers(versions, size=rows))} if versions else {}
+
+
 def write_pool(path: Path, pool: Pool, seed: int = 0) -> None:
     rng, size = np.random.default_rng(seed), min(pool.rows, _BLOCK_VALUES // pool.classes)
     probabilities, truth = outputs(rng, size, pool.classes, NOVEL_SHARE)
     # The text gives the label away, so that the benchmark can answer its own audit.
     text = pa.array([f"message {row} about c{label:04d}" for row, label in enumerate(truth.tolist())])
+    models = _models(rng, size, pool.versions)
     blocks = [
-        table(probabilities, id=_ids(rng, seed * 10**8 + first, size, pool.defaults), text=text)
+        table(probabilities, id=_ids(rng, seed * 10**8 + first, size, pool.defaults), text=text, **models)
         for first in range(0, pool.rows, size)
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -65,12 +72,12 @@ def write_pool(path: Path, pool: Pool, seed: int = 0) -> None:
     )
 
 
-def write_anchors(monitor: Path, rows: int, classes: int, night: dt.date = NIGHT) -> None:
-    probabilities, truth = outputs(np.random.default_rng(night.toordinal()), rows, classes)
+def write_anchors(monitor: Path, rows: int, classes: int, night: dt.date = NIGHT, versions: int = 0) -> None:
+    probabilities, truth = outputs(rng := np.random.default_rng(night.toordinal()), rows, classes)
     path = monitor / f"anchors/{night}/anchors.parquet"
     path.parent.mkdir(parents=True, exist_ok=True)
     ids, labels = [f"a{night}-{row}" for row in range(rows)], [f"c{label:04d}" for label in truth]
-    pq.write_table(table(probabilities, id=ids, label=labels), path)
+    pq.write_table(table(probabilities, id=ids, label=labels, **_models(rng, rows, versions)), path)
 
 
 def configure(monitor: Path, **compute: int | str) -> None:
@@ -86,5 +93,5 @@ def configure(monitor: Path, **compute: int | str) -> None:
 
 def write_monitor(monitor: Path, pool: Pool) -> None:
     configure(monitor)
-    write_anchors(monitor, ANCHORS, pool.classes)
+    write_anchors(monitor, ANCHORS, pool.classes, versions=pool.versions)
     write_pool(monitor / POOL_FILE, pool)

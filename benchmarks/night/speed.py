@@ -1,10 +1,8 @@
-"""What each further million rows adds to a night, beside the bare pass and MAPIE."""
+"""What each further million rows adds to a night, beside the bare pass."""
 
 import io
-import json
 import os
 import shutil
-import subprocess
 import time
 from collections import deque
 from collections.abc import Callable
@@ -17,7 +15,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.night.bare import bare_pass
 from benchmarks.night.processes import apart, forget
-from benchmarks.night.simulated import ANCHORS, NIGHT, NOVEL_SHARE, POOL_FILE, Pool, outputs, write_monitor
+from benchmarks.night.simulated import NIGHT, POOL_FILE, Pool, write_monitor
 from benchmarks.performance import Row
 from cppol import environment
 from cppol.store.folders import open_folder
@@ -26,7 +24,6 @@ from flows.cli.main import main
 
 HEADER = ("Each further 1M rows × 100 classes", "Clock", "Night", "Beside", "Ratio", "Target", "Met")
 _MILLION, _MORE_MILLIONS, _REPEATS = 1_000_000, 4, 3
-_PEERS_PYTHON = Path(__file__).parents[2] / ".venv-peers/bin/python"
 _LAYOUTS = {"Plain floats": {}, "Writer's defaults, one row group": {"one_group": True, "defaults": True}}
 
 
@@ -40,7 +37,7 @@ def measure(folder: Path) -> list[Row]:
         alone[name] = apart(_on_one_core, small, large)
         shutil.rmtree(small)
         shutil.rmtree(large)
-    peer, rows = apart(_mapie, folder), list[Row]()
+    rows = list[Row]()
     for name, (night, bare) in costs.items():
         for clock, ours, least, most in zip(("wall", "CPU"), night, bare, (2, 3), strict=True):
             figures = f"{ours:.2f} s", f"bare pass: {least:.2f} s", f"{ours / least:.1f}× as long"
@@ -57,10 +54,25 @@ def measure(folder: Path) -> list[Row]:
                     "",
                 )
             )
-    for name, ((ours, _), _) in costs.items():
-        figures = f"{ours:.2f} s", f"MAPIE: {peer[0]:.2f} s", f"{peer[0] / ours:.1f}× as fast"
-        rows.append((name, "wall", *figures, "at least 3×", peer[0] >= 3 * ours))
+    rows.append(_versions(folder))
     return rows
+
+
+def _versions(folder: Path) -> Row:
+    """Both pools name their model in every row."""
+    pairs = [[folder / f"{versions}-{size}" for size in ("small", "large")] for versions in (1, 3)]
+    for versions, (small, large) in zip((1, 3), pairs, strict=True):
+        apart(write_monitor, small, Pool(_MILLION, versions=versions))
+        apart(write_monitor, large, Pool((1 + _MORE_MILLIONS) * _MILLION, versions=versions))
+    other = dict(zip(pairs[1], pairs[0], strict=True))
+    (_, three), (_, one) = apart(marginal_costs, *pairs[1], partial(_night_of, other), _MORE_MILLIONS)
+    figures = f"{three:.2f} s", f"one version: {one:.2f} s", f"{three / one:.2f}× as long"
+    return "Three interleaved versions", "CPU", *figures, "at most 1.1×", three <= 1.1 * one
+
+
+def _night_of(other: dict[Path, Path], monitor: Path) -> None:
+    forget(other[monitor])
+    run_night(other[monitor])
 
 
 def marginal_costs(
@@ -114,11 +126,3 @@ def run_night(monitor: Path, direct: bool = True) -> None:
 
 def _bare(monitor: Path) -> None:
     bare_pass(monitor / POOL_FILE, cut=0.1)
-
-
-def _mapie(folder: Path) -> list[float]:
-    rng, saved = np.random.default_rng(0), folder / "outputs.npz"
-    (anchors, labels), (pool, _) = outputs(rng, ANCHORS, 100), outputs(rng, _MILLION, 100, NOVEL_SHARE)
-    np.savez(saved, anchors=anchors.T.copy(), labels=labels, pool=pool.T.copy())
-    command = [_PEERS_PYTHON, "-m", "benchmarks.night.mapie_sets", saved]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)

@@ -1,0 +1,188 @@
+"""Time every command and method in CPU seconds, print the tables, and put them in docs/performance.md.
+
+    python -m benchmarks.commands [commands] [methods] [growth]
+
+The monitors are kept in build/bench, or in CPPOL_BENCH; delete them to build them with today's code.
+The exit status is 1 if a target is missed.
+"""
+
+import json
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks import performance
+from benchmarks.commands.monitors import LARGE, LAST, NEXT, SMALL, Shape, answered, built, rows_of
+from benchmarks.night.processes import command_line
+from benchmarks.performance import Row
+from cppol import Monitor
+from flows.cli.commands import COMMANDS
+
+_NIGHT, _ALONE = "`run --direct`, a whole night", "`run --direct`, nothing new, on one core"
+_TARGETS = {"`show`": 1.2, "`status`": 1.2, "`requests`": 1.2, "`summary`": 3, "`report`": 4, _NIGHT: 1.3}
+_TARGETS |= {"`labels`, nothing new": 2, "`run --direct`, nothing new": 2, _ALONE: 2}
+_UNTIMED = {"serve"}  # it never ends
+_ran = set[str]()
+
+
+def _cpu(command: list[str], one_core: bool = False) -> float:
+    """User and system time, with that of its children."""
+
+    def pin() -> None:
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=pin if one_core else None)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr}")
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def _cppol(name: str, *args: object, one_core: bool = False) -> float:
+    _ran.add(name)
+    seconds = _cpu(command_line(name, *args), one_core)
+    print(f"{name}: {seconds:.2f} s", file=sys.stderr)
+    return seconds
+
+
+def _import(module: str) -> float:
+    return _cpu([sys.executable, "-c", f"import {module}"])
+
+
+@contextmanager
+def _copy(shape: Shape) -> Iterator[Path]:
+    """Its files are links, since cppol replaces a file and never writes into one."""
+    kept = built(shape)
+    with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
+        yield shutil.copytree(kept, Path(folder, "monitor"), copy_function=os.link)
+
+
+def _of_monitor(folder: Path, repeats: int) -> dict[str, float]:
+    """In the order of a day's work. What changes nothing is the median of its repeats."""
+
+    def unchanging(name: str, *args: object, one_core: bool = False) -> float:
+        return statistics.median(_cppol(name, folder, *args, one_core=one_core) for _ in range(repeats))
+
+    table, labels = pd.read_parquet(folder / "table.parquet"), folder.with_name("labels.parquet")
+    night = "--date", NEXT, "--direct"
+    found = {f"`{name}`": unchanging(name) for name in ("show", "status", "requests", "summary", "report")}
+    found[_NIGHT] = _cppol("run", folder, *night)
+    found["`run --direct`, nothing new"] = unchanging("run", *night)
+    found[_ALONE] = unchanging("run", *night, one_core=True)
+    found["`labels`, nothing new"] = unchanging("labels")
+    found["`backfill`, nothing new"] = _cppol("backfill", folder, "--from", LAST, "--to", NEXT, "--direct")
+    found |= {f"`{name}`": _cppol(name, folder) for name in ("export", "check", "topics", "gather")}
+    answered(Monitor(folder), table).to_csv(folder / "labels/returned.csv", index=False)
+    found["`labels`, with returned sheets"] = _cppol("labels", folder)
+    found["`labels --export`"] = unchanging("labels", "--export", labels)
+    rows = pd.read_parquet(labels)
+    candidate = rows_of(table, rows["id"]).drop(columns=["label", "text"])
+    candidate.assign(id=rows["id"].to_numpy(), night=rows["night"].to_numpy(), model="new").to_parquet(labels)
+    found["`compare`"] = _cppol("compare", folder, "--candidate", labels)
+    found["`prune`"] = _cppol("prune", folder)
+    found["`init --from`"] = _cppol(
+        "init",
+        folder.with_name("new"),
+        "--from",
+        folder / f"pools/{NEXT}/part.parquet",
+        "--anchors",
+        folder / f"anchors/{NEXT}/part.parquet",
+        "--anchor-sampling",
+        "known-only",
+    )
+    found["`replay`, 3 nights"] = _cppol(
+        "replay", folder / "table.parquet", "--out", folder.with_name("replay"), "--nights", 3, "--direct"
+    )
+    return found
+
+
+def commands() -> tuple[Row, list[Row]]:
+    pandas, expectations, times = [], [], []
+    with tempfile.TemporaryDirectory() as empty:  # first, so that it compiles the scan's loops for the rest
+        demo = _cppol("demo", Path(empty, "demo"), "--direct")
+    for shape, repeats in ((SMALL, 3), (LARGE, 1)):
+        with _copy(shape) as folder:
+            pandas += [_import("pandas") for _ in range(3)]
+            expectations.append(_import("great_expectations"))
+            times.append(_of_monitor(folder, repeats))
+    if untimed := COMMANDS.keys() - _ran - _UNTIMED:
+        sys.exit(f"These commands are not timed: {untimed}.")
+    usual, longest = statistics.median(pandas), statistics.median(expectations)
+    rows: list[Row] = [
+        ("`import pandas`", f"{usual:.2f} s", "", "", "", "", ""),
+        ("`import great_expectations`", f"{longest:.2f} s", "", "", "", "", ""),
+    ]
+    for name in times[0]:
+        beside, most = longest if name == _NIGHT else usual, _TARGETS.get(name)
+        cells = [cell for one in times for cell in (f"{one[name]:.2f} s", f"{one[name] / beside:.1f}×")]
+        rows.append((name, *cells, *((f"{most}×", times[0][name] <= most * beside) if most else ("", ""))))
+    rows.append(("`demo --direct`", f"{demo:.2f} s", f"{demo / usual:.1f}×", "", "", "", ""))
+    return ("Command", "Small", "Ratio", "Large", "Ratio", "Target, small", "Met"), rows
+
+
+def methods() -> tuple[Row, list[Row]]:
+    times, pandas = [], statistics.median(_import("pandas") for _ in range(3))
+    for shape in (SMALL, LARGE):
+        with _copy(shape) as folder:
+            command = [sys.executable, "-m", "benchmarks.commands.methods", folder]
+            times.append(json.loads(subprocess.check_output(command)))
+    rows: list[Row] = [("`import pandas`", f"{pandas:.2f} s", "", "", "")]
+    for name in times[0]:
+        cells = [cell for one in times for cell in (f"{one[name]:.2f} s", f"{one[name] / pandas:.1f}×")]
+        rows.append((f"`Monitor.{name}`", *cells))
+    return ("Method", "Small", "Ratio", "Large", "Ratio"), rows
+
+
+def growth() -> tuple[Row, list[Row]]:
+    def seconds(shape: Shape, name: str) -> float:
+        with _copy(shape) as folder:
+            if name == "report":
+                return _cppol(name, folder)
+            _cppol(name, folder)  # it draws the report, if that is out of date
+            return _cppol(name, folder, "--export", folder.with_name("labels.csv"))
+
+    reports = [seconds(Shape(14, classes), "report") for classes in (20, 200, 2000)]
+    exports = [seconds(Shape(nights, 20, turn=7), "labels") for nights in (14, 84)]
+    return ("Growth", "CPU seconds", "Last to first", "Target", "Met"), [
+        (
+            name,
+            ", ".join(f"{one:.2f}" for one in found),
+            f"{found[-1] / found[0]:.1f}×",
+            f"{most}×",
+            found[-1] <= most * found[0],
+        )
+        for name, found, most in (
+            ("`report` at 20, 200 and 2,000 classes, with 14 nights", reports, 2),
+            ("`labels --export` at 14 and 84 nights, with 20 classes", exports, 6),
+        )
+    ]
+
+
+def main(names: list[str]) -> int:
+    parts, missed = {part.__name__: part for part in (commands, methods, growth)}, False
+    if set(names) - set(parts):
+        sys.exit(f"The parts are {', '.join(parts)}.")
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # idle threads spin, and that counts
+    for name in names or parts:
+        header, rows = parts[name]()
+        machine = performance.machine("numpy", "pandas", "pyarrow", "scipy")
+        data = (
+            "" if name == "growth" else f" The small monitor is {'BANKING77' if SMALL.real else 'simulated'}."
+        )
+        performance.publish(name, performance.table(header, rows), machine + data)
+        missed |= any(row[-1] is False for row in rows)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
