@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from cppol.records.base import seed
-from tests.monitors import Site, cppol, day, traffic
+from cppol.records.labelers import LIST_CHECK
+from tests.monitors import CLASSES, Site, cppol, day, traffic
 
 
 @pytest.fixture
@@ -78,9 +79,10 @@ def test_a_class_column_that_the_only_pool_file_lacks_is_named(tmp_path, rng):
 
 
 def test_an_ok_that_the_scores_contradict_says_so_for_as_long_as_it_is_carried(tmp_path, rng):
-    site = Site(tmp_path)
+    site = Site(tmp_path, data={"vouch": [LIST_CHECK]})
     site.add_day(1, novel=0.3)
-    site.truth[1] = dict.fromkeys(site.truth[1], "login")  # they score high, and are of a known class
+    for name in [name for name, label in site.truth[1].items() if label == "crypto"]:
+        site.truth[1][name] = str(rng.choice(CLASSES))  # they score high, and are of a known class
     site.run(1)
     site.answer_all()
     for number in (1, 2):

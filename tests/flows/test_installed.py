@@ -86,7 +86,7 @@ def test_show_and_status_load_no_heavy_library(machine, project):
             for name in ("pandas", "prefect", "great_expectations", "matplotlib", "numba", "sklearn")
             if f"import '{name}'" in output
         ]
-        assert loaded == ["pandas"]
+        assert loaded == []
 
 
 def test_the_readmes_python_example_runs(machine, project):
