@@ -57,7 +57,7 @@ class Promises:
                 self.no_wrong_version_is_ok(record, life.truth)
                 if record.rules["novel_mass"].verdict == "ok" and key not in self.misled:
                     self.an_ok_is_not_far_off(record, store, config, life.truth, wrong)
-        if call.restated and call.words[0] in ("run", "labels"):
+        if call.restated and call.words[0] in ("run", "labels") and store.manifest.nights:
             self.an_ok_has_seen_every_file(life, call)
 
     def an_ok_has_seen_every_file(self, life, call):
@@ -233,6 +233,11 @@ def read_each_sheet_once(patch):
 
 
 def never_look_again(patch):
+    """It shows only when a file comes late behind an ok, so the nights are healthy and such files many."""
+    patch.setattr("tests.pipeline.events.FAR_ABOVE", (0.01,))
+    patch.setattr(
+        "tests.pipeline.events.WEIGHTS", {"night": 6, "answer": 6, "replace_pool": 4, "late_file": 1}
+    )
     patch.setattr("cppol.pipeline.staleness.nights_to_read_again", lambda *given: frozenset())
 
 
