@@ -352,5 +352,6 @@ window with a verdict, and it is false if it is wrong about that window's own tr
 - **NVD** is a real stream of vulnerability reports (NIST National Vulnerability Database, with CVE and CWE by
   The MITRE Corporation), scored by a TF-IDF model from before 2012. A month is a night, so the spreadsheet
   goes out every seven months. The {NVD_RUNS} runs differ only in the rows that are sampled. The novel
-  share first passes 5% in 2014-11.
+  share first passes 5% in 2014-11. A breach in 2013-02 is false, and comes from scores: until an answer has
+  named a new class, labels cannot show those to be drift.
 """

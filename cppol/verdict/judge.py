@@ -144,7 +144,9 @@ class _Case:
                 waiting = [why for key, why in self._evidence.waiting.items() if key != window.version]
                 held = self._night.holds or waiting[:_VERSIONS_NAMED]
                 return self._held(window, held) if held else self._proved(window)
-        return self._by_scores() or self._undecided(withdrawals, suspect=bool(breaches))
+        if (by_scores := self._by_scores()) and oks and self._evidence.only_chooses:
+            return by_scores.but(reason=f"{by_scores.reason} {_ONLY_CHOOSES}")
+        return by_scores or self._undecided(withdrawals, suspect=bool(breaches))
 
     def _by_scores(self) -> Rule | None:
         if not self._scores_high or self._why_scores_prove_nothing():
