@@ -52,7 +52,7 @@ def own_answers(
     """Of these versions together. With `week`, only on the nights of the last window."""
     values, masses, rows = [np.zeros(0)], [np.zeros(0)], 0
     for version in versions:
-        for night in _served(recent.week if week else recent.nights, version):
+        for night in served_by(recent.week if week else recent.nights, version):
             sample = night.sample(recent.uses_anchors(rule), version.name)
             found = against(rule).values(sample)
             own = (sample.rows["model"] == version.name) & ~np.isnan(found)
@@ -93,7 +93,7 @@ def lines(recent: Recent, config: Config) -> tuple[ModelLine, ...]:
     """Each version's figures, over the nights of the last window on which it has labels."""
 
     def figure(version: VersionScan, rule: RuleName) -> Window | None:
-        week, quantity = _served(recent.week, version), against(rule).where("model", version.name)
+        week, quantity = served_by(recent.week, version), against(rule).where("model", version.name)
         nights = [night for night in week if night.sample(True, version.name).labels_of(version.name)]
         samples = [night.sample(True, version.name) for night in nights]
         if not (share := nights and window_share(samples, quantity, config.novel_mass.delta)):
@@ -108,18 +108,18 @@ def lines(recent: Recent, config: Config) -> tuple[ModelLine, ...]:
     )
 
 
-def _served(nights: Sequence[StoredNight], version: VersionScan) -> list[StoredNight]:
+def served_by(nights: Sequence[StoredNight], version: VersionScan) -> list[StoredNight]:
     return [night for night in nights if any(one.key == version.key for one in night.scan.models)]
 
 
 def _windows(recent: Recent, version: VersionScan, rule: RuleName, config: Config) -> Iterator[Window]:
     """Its rows of each recent window that had other versions too. Those share the window's δ."""
     quantity = against(rule).where("model", version.name)
-    for last in reversed(_served(recent.ends(rule), version)):
+    for last in reversed(served_by(recent.ends(rule), version)):
         longest = recent.window_to(last.date, rule)
         for whole in [[last], longest][: len(longest)]:
             count = len({one.key for night in whole for one in night.scan.models})
-            nights, level = _served(whole, version), delta.of_one_version(config.novel_mass.delta, count)
+            nights, level = served_by(whole, version), delta.of_one_version(config.novel_mass.delta, count)
             samples = [night.sample(recent.uses_anchors(rule), version.name) for night in nights]
             if count > 1 and (share := window_share(samples, quantity, level)):
                 if (

@@ -20,7 +20,6 @@ from cppol.records.rows import MAY_BE_OURS
 from cppol.records.scan import Scan
 from cppol.scan.stored_pool import StoredPool
 from cppol.store.store import Store
-from cppol.store.tables import read_frame
 
 
 def nights_to_read_again(
@@ -121,11 +120,11 @@ def _same_anchors(store: Store, config: Config, day: dt.date, files: Sequence[In
     if not files or files_key(files) == night.fingerprint.own_anchors:
         return True
     pool = StoredPool(store, night.scan)
-    stored = read_frame(store.folder, f"{night.scan}/anchors.parquet").query("age == 0")
+    stored = store.frame(f"{night.scan}/anchors.parquet").query("age == 0")
     known = set(zip(stored["id"], stored["name"], strict=True))
-    served = {"", *(one.name for one in pool.scan.models)}
+    served, as_read = {"", *(one.name for one in pool.scan.models)}, as_stored(store, config, day)
     for file in _unread(files, pool.scan, str(day)):
-        checked = inputs.inspect(file, as_stored(store, config, day), "anchors")
+        checked = inputs.inspect(file, as_read, "anchors")
         for batch in inputs.read_batches(Shard(checked, checked.rows), config, day):
             assert batch.labels is not None
             rows = zip(batch.ids.to_pylist(), batch.labels.to_pylist(), batch.names(slice(None)), strict=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cppol.config import Config
-from cppol.evidence.versions import own_answers
+from cppol.evidence.versions import own_answers, served_by
 from cppol.evidence.windows import Recent
 from cppol.records.night import ModelLine, Record, serving
 from cppol.records.rules import RULES
@@ -57,7 +57,7 @@ def _first_rows(
     store: Store, recent: Recent, version: VersionScan, count: int, routine: Sequence[Wanted]
 ) -> list[Wanted]:
     """Those that nobody has been asked for, among so many first rows of the version in the last window."""
-    nights = [night for night in recent.week if version.key in {one.key for one in night.scan.models}]
+    nights = served_by(recent.week, version)
     places = {night: night.places(version=version.name) for night in nights}
     ticks = {night: night.stored.candidates["tick"].to_numpy()[own] for night, own in places.items()}
     count -= sum(

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from cppol.views.page import render
+from tests.views.browser import watched_page
 
 QUIET = [
     "--disable-gpu",
@@ -38,12 +39,7 @@ def visit(browser, tmp_path):
         file = tmp_path / f"report-{len(contexts)}.html"
         file.write_text(html or render(overview), encoding="utf-8")
         contexts.append(browser.new_context(viewport={"width": 360, "height": 640}, **options))
-        page = contexts[-1].new_page()
-        page.problems = []
-        page.on("console", lambda message: page.problems.append(message.text))
-        page.on("pageerror", lambda error: page.problems.append(str(error)))
-        page.on("dialog", lambda dialog: (page.problems.append("dialog"), dialog.dismiss()))
-        page.on("request", lambda sent: sent.url == file.as_uri() or page.problems.append(sent.url))
+        page = watched_page(contexts[-1], file)
         if options.get("java_script_enabled", True):
             page.clock.install(time=now or overview.drawn)
         page.goto(file.as_uri())

@@ -12,6 +12,7 @@ import pytest
 from cppol.labels.returned import read_answers
 from tests.monitors import CLASSES, Site, traffic
 from tests.real_data import real_table
+from tests.views.browser import watched_page
 
 HOSTILE = '</script><img src=x onerror="alert(1)"> {{ 7*7 }} =cmd|x \u202e<!--'
 
@@ -24,12 +25,7 @@ def open_page(browser):
     def opened(site, name="Ada", width=1100, **options):
         file = Path(site.folder.location(site.requests("audit")[-1]["sheet"])).with_suffix(".html")
         contexts.append(browser.new_context(viewport={"width": width, "height": 720}, **options))
-        page = contexts[-1].new_page()
-        page.problems = []
-        page.on("console", lambda message: page.problems.append(message.text))
-        page.on("pageerror", lambda error: page.problems.append(str(error)))
-        page.on("dialog", lambda dialog: (page.problems.append("dialog"), dialog.dismiss()))
-        page.on("request", lambda sent: sent.url == file.as_uri() or page.problems.append(sent.url))
+        page = watched_page(contexts[-1], file)
         page.goto(file.as_uri())
         page.keyboard.type(f"{name}\n")
         return page
