@@ -9,20 +9,6 @@ from tests.views import overviews
 
 OPEN_ALL = "document.querySelectorAll('details').forEach(details => details.open = true)"
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
-# For each chart on show: its smallest text in pixels, and any label that overlaps another or leaves its card.
-CHART_TEXT = """[...document.querySelectorAll('figure svg')].filter(svg => svg.checkVisibility()).map(svg => {
-    const texts = [...svg.querySelectorAll('text')], box = text => text.getBoundingClientRect();
-    const card = box(svg.closest('figure'));
-    const meet = (a, b) => a.left < b.right && b.left < a.right
-        && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
-    const lost = text => box(text).left < card.left || box(text).right > card.right
-        || texts.some(other => other !== text && meet(box(text), box(other)));
-    const sizes = texts.map(text => parseFloat(getComputedStyle(text).fontSize));
-    return {
-        size: Math.min(...sizes) * svg.getScreenCTM().a,
-        lost: texts.filter(lost).map(text => text.textContent),
-    };
-})"""
 HISTORIES = {
     "story": overviews.story,
     "first night": overviews.first_night,
@@ -42,9 +28,6 @@ def test_the_page_is_quiet_and_fits_each_screen(visit, history):
     for width in 360, 720, 1280:
         page.set_viewport_size({"width": width, "height": 640})
         assert page.evaluate(OVERFLOW) == 0
-        charts = page.evaluate(CHART_TEXT)
-        assert bool(charts) == bool(overview.newest)
-        assert all(chart["size"] >= 10.5 and not chart["lost"] for chart in charts), charts
     assert page.problems == []
 
 
@@ -89,15 +72,10 @@ def test_the_page_is_complete_without_scripts(visit):
     page = visit(overview, java_script_enabled=False)
     assert overview.newest.reason in page.inner_text("#verdict")
     assert "2026-03-31 02:05 UTC" in page.inner_text("header")
-    assert page.locator("figure svg:visible").count() == 5
     assert not page.is_visible("#stale")
 
 
-def test_charts_follow_dark_mode_and_print_stays_light(visit):
-    page = visit(overviews.story(), color_scheme="dark")
-    red = "Number(getComputedStyle(document.querySelector('#novel-wide-limit path')).stroke.match(/\\d+/))"
-    assert page.evaluate(red) > 200
+def test_print_opens_the_details(visit):
+    page = visit(overviews.story())
     page.emulate_media(media="print")
-    assert page.evaluate(red) < 50
-    assert page.locator("figure svg:visible").count() == 5
     assert page.locator("#estimates .segment").first.evaluate("segment => segment.checkVisibility()")

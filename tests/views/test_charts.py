@@ -10,6 +10,21 @@ from cppol.views.svg import NARROW, WIDE
 from cppol.views.timeline import Timeline
 from tests.views import overviews
 
+# For each chart on show: its smallest text in pixels, and any label that overlaps another or leaves its card.
+CHART_TEXT = """[...document.querySelectorAll('figure svg')].filter(svg => svg.checkVisibility()).map(svg => {
+    const texts = [...svg.querySelectorAll('text')], box = text => text.getBoundingClientRect();
+    const card = box(svg.closest('figure'));
+    const meet = (a, b) => a.left < b.right && b.left < a.right
+        && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
+    const lost = text => box(text).left < card.left || box(text).right > card.right
+        || texts.some(other => other !== text && meet(box(text), box(other)));
+    const sizes = texts.map(text => parseFloat(getComputedStyle(text).fontSize));
+    return {
+        size: Math.min(...sizes) * svg.getScreenCTM().a,
+        lost: texts.filter(lost).map(text => text.textContent),
+    };
+})"""
+
 
 def timeline_of(overview):
     return Timeline.of(overview.nights, overview.newest.date, overview.due)
@@ -105,3 +120,22 @@ def test_a_split_that_flips_is_no_release_and_daily_ones_are_marked_only_for_new
 
     assert marks([{"a": 5}, {"a": 5, "b": 5}, {"b": 5, "a": 5}, {"b": 5}, {"a": 5}]) == ["b", "a"]
     assert marks([{f"v{number}": 5 + (number >= 20)} for number in range(30)]) == ["v20"]
+
+
+@pytest.mark.parametrize("history", [overviews.story, overviews.first_night, overviews.year])
+def test_labels_can_be_read_on_each_screen_without_scripts(visit, history):
+    page = visit(history(), java_script_enabled=False)
+    for width in 360, 720, 1280:
+        page.set_viewport_size({"width": width, "height": 640})
+        charts = page.evaluate(CHART_TEXT)
+        assert charts
+        assert all(chart["size"] >= 10.5 and not chart["lost"] for chart in charts), charts
+
+
+def test_charts_follow_dark_mode_and_print_stays_light(visit):
+    page = visit(overviews.story(), color_scheme="dark")
+    red = "Number(getComputedStyle(document.querySelector('#novel-wide-limit path')).stroke.match(/\\d+/))"
+    assert page.evaluate(red) > 200
+    page.emulate_media(media="print")
+    assert page.evaluate(red) < 50
+    assert page.locator("figure svg:visible").count() == 5

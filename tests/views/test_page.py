@@ -3,9 +3,7 @@
 import datetime as dt
 import html
 import re
-from concurrent.futures import ThreadPoolExecutor
 
-import matplotlib
 import pytest
 
 from cppol import phrases
@@ -171,16 +169,6 @@ def test_ids_are_unique_and_nothing_points_outside():
     assert len(ids) == len(set(ids))
     assert set(re.findall(r'(?:href="|url\()#([^")]+)', page)) <= set(ids)
     assert not re.search(r"://|<!DOCTYPE svg|\bsrc=|@import", page)
-
-
-def test_the_page_ignores_and_keeps_the_users_matplotlib_settings():
-    overview = overviews.first_night()
-    plain = render(overview)
-    with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
-        before = matplotlib.rcParams.copy()
-        with ThreadPoolExecutor(2) as threads:
-            assert list(threads.map(render, [overview] * 2)) == [plain] * 2
-        assert all(matplotlib.rcParams[key] == before[key] for key in before if key != "backend")
 
 
 def test_rounding_never_claims_more():

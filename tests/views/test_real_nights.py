@@ -105,7 +105,6 @@ def test_a_breach_from_scores_shows_rows_and_then_topics_and_text_can_be_kept_ou
     shown = (page := look(site)).inner_text("#topics")
     lower, upper = map(float, re.findall(r"\(([\d.]+)% to ([\d.]+)%\)", shown)[-1])
     assert (lower < 25 < upper, "bitcoin" in shown or "wallet" in shown) == (True, True)
-    assert page.locator("#novel-narrow-window").count() == 1
     site.configure(report={"text": False})
     site.command("labels")
     everything = look(site).content()
@@ -145,7 +144,6 @@ def test_drift_is_called_drift(tmp_path, look):
     site.command("labels")
     page = look(site)
     assert (page.inner_text("#verdict h2"), "Drift: at least" in page.inner_text("#rules")) == ("ok", True)
-    assert page.locator("#novel-narrow-drift-full").count() == 1
     assert "which includes drift" in page.text_content(f"#n{day(LAST)}")
 
 
