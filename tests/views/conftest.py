@@ -1,3 +1,4 @@
+import datetime as dt
 import os
 import shutil
 
@@ -48,3 +49,11 @@ def visit(browser, tmp_path):
     yield open_page
     for context in contexts:
         context.close()
+
+
+@pytest.fixture
+def look(visit):
+    def open_report(site, now=None):
+        return visit(None, site.folder.read("report.html").decode(), now or dt.datetime.now(dt.UTC))
+
+    return open_report

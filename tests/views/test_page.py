@@ -8,10 +8,10 @@ import pytest
 
 from cppol import phrases
 from cppol.views import wording
-from cppol.views.insights import Insights, Suspect, TopicLine
 from cppol.views.night import NightView
 from cppol.views.page import render
 from tests.views import overviews
+from tests.views.insights import crowded_insights
 from tests.views.records import record
 
 
@@ -141,11 +141,7 @@ def test_a_night_with_no_anchors_and_no_optional_figures_draws():
 @pytest.mark.parametrize("letter", ['"', "🐈"])
 def test_the_fullest_year_stays_under_a_megabyte(letter):
     full, text = overviews.crowded(366, lambda kind, number: f"{letter * 1000}{kind}{number}"), letter * 1000
-    share = full.newest.novel_mass.labeled
-    insights = Insights(
-        topics=[TopicLine(text, 1, overviews.START, False, (share,) * 3, (text,) * 3)] * 10,
-        suspects=[Suspect(text, text, 0.5, text)] * 8,
-    )
+    insights = crowded_insights(text, full.newest.novel_mass.labeled)
     page = render(full.but(nights=[night.but(reason="word " * 300) for night in full.nights]), insights)
     assert len(page.encode()) < 1_000_000
     assert "30 of 1,000 classes are shown" in words(page, "estimates")
