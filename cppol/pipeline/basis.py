@@ -4,13 +4,13 @@ import datetime as dt
 
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
-from cppol.quality.trust import FILLED_DOWN_CHECK, PREDICTION_CHECK
 from cppol.records.base import digest
-from cppol.records.keys import days_into_epoch, epoch_number, scan_settings_key
+from cppol.records.keys import days_into_epoch, epoch_number
 from cppol.records.manifest import Basis, Manifest, Night
 from cppol.scan.stored_pool import StoredPool
 from cppol.scan.whole import holds
 from cppol.store.store import Store
+from cppol.verdict.settings import own_basis
 
 BASIS_CHANGES = {
     "measuring": "measurement settings changed",
@@ -23,35 +23,12 @@ BASIS_CHANGES = {
 
 
 def basis(night: dt.date, store: Store, config: Config) -> Basis:
-    """Keys of what a night's record rests on. They omit defaults, so a new setting makes none stale."""
-    manifest, labeling = store.manifest, config.labeling
-    previous, stored = manifest.previous(night), manifest.nights[night]
+    """Keys of what a night's record rests on."""
+    previous = store.manifest.previous(night)
     in_epoch = previous and epoch_number(previous.brief.date, config) == epoch_number(night, config)
-    settings, answers = scan_settings_key(config, stored.reach), manifest.answer_files(night)
-    # An alarm's sheet may list only rows that have their answers already.
-    alarmed = any(request.is_alarm for request in manifest.requests_of(night))
-    errors = [labeling.lasting_misses, labeling.false_marks]
-    reading = sorted({PREDICTION_CHECK, FILLED_DOWN_CHECK}.intersection(config.data.vouch))
-    if config.policy.max_unclear is not None:
-        reading.append("unclear")
-    return Basis(
-        measuring=digest(
-            config.novel_mass.model_dump(exclude={"method"}, exclude_defaults=True),
-            config.assumptions.model_dump(exclude_defaults=True),
-            config.data.anchor_sampling,
-            config.data.anchor_sampling == "random" and labeling.monthly_budget > 0,
-            *config.data.vouch,
-            *(["unclear"] if "unclear" in reading else []),
-            *([settings] if settings != stored.fingerprint.settings else []),
-        ),
-        answers=digest(*answers, labeling.aliases, alarmed, *reading) if answers else "",
+    return own_basis(night, store.manifest, config).but(
         epoch=digest(previous.epoch) if previous and in_epoch else "",
-        policy=digest(
-            config.policy.model_dump(exclude_defaults=True),
-            config.novel_mass.method,
-            *(errors if any(errors) else []),
-        ),
-        evidence=_evidence_key(night, manifest, config),
+        evidence=_evidence_key(night, store.manifest, config),
         holds=_holds_key(night, store, config),
     )
 

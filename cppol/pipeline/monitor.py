@@ -33,7 +33,7 @@ class OpenMonitor:
         return replace(self, store=store, problems=tuple(dict.fromkeys((*self.problems, *problems))))
 
     def outcome(self, night: dt.date | None = None, revision: int | None = None) -> Outcome:
-        return outcome(self.store, self.config.name, night, revision, self.problems)
+        return outcome(self.store, self.config, night, revision, self.problems)
 
     def with_notices(self, notices: Sequence[Notice]) -> "OpenMonitor":
         """With these in the outbox, and among the events."""

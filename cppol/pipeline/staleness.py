@@ -75,9 +75,10 @@ def work(night: dt.date, files: NightFiles | None, scope: Scope, store: Store, c
         if causes and (night in scope.read | scope.again or "anchors" in causes):
             return Work(night, "scan", ", ".join(_SCAN_CHANGES.get(cause, _MOVED) for cause in causes))
     changed = changes(stored.basis, basis(night, store, config))
-    if night not in scope.read | scope.ask:
-        # Labels that tonight may carry must hold under tonight's settings. Older nights await a backfill.
-        current = night >= config.policy.first_night(scope.tonight or max(store.manifest.nights))
+    newest = max(*store.manifest.nights, scope.tonight or night)
+    if night not in scope.read | scope.ask | {newest}:
+        # Labels that the newest night may carry must hold under today's settings. The rest await a backfill.
+        current = night >= config.policy.first_night(scope.tonight or newest)
         ignored = {"policy"} if current else {"policy", "measuring"}
         changed = [] if ignored.issuperset(changed) else changed
     reason = ", ".join(BASIS_CHANGES[field] for field in changed)

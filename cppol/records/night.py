@@ -254,7 +254,9 @@ class Record(Measures):
     # The judge's polls before a rise that labels cannot refute, since no answer has ever named a new class.
     judge_rose_from: Poll | None = None
     holds: tuple[str, ...] = ()  # why its traffic may not be whole; with one, it is never ok
-    failure: str | None = None  # why the night's last run failed; set when it is shown, and never stored
+    # These are set when it is shown, and never stored.
+    failure: str | None = None  # why the night's last run failed
+    outdated: bool = False  # it is the newest night, and was judged under other settings
 
     def scores_in_doubt(self) -> bool:
         """Whether a data check, the drift test or labels say that known rows are unlike the anchors."""

@@ -10,12 +10,12 @@ from cppol.config import Config
 from cppol.phrases import plural
 from cppol.records.base import UNMEASURED
 from cppol.records.ledger import Request
-from cppol.records.manifest import Manifest
 from cppol.requests import budget
+from cppol.store.store import Store
 from cppol.views.expiry import next_night_due
-from cppol.views.night import failures_after, views
+from cppol.views.night import current_views, failures_after
 
-_WORST_FIRST = ("breach", "unreadable", "failed", "missing", "undecided", "ok")
+_WORST_FIRST = ("breach", "unreadable", "failed", "missing", "outdated", "undecided", "ok")
 
 
 @dataclass(frozen=True)
@@ -49,16 +49,17 @@ class Line:
         return quote(f"{posixpath.relpath(self.location, folder)}/{file}")
 
 
-def line(location: str, config: Config, manifest: Manifest, now: dt.datetime) -> Line:
+def line(store: Store, config: Config, now: dt.datetime) -> Line:
     """A monitor is ok only if its night that is due is. An older breach stands until a night clears it."""
-    due, newest = config.night_before(now), next(reversed(views(manifest)), None)
+    manifest, due = store.manifest, config.night_before(now)
+    newest = next(reversed(current_views(store, config)), None)
     causes = [newest.failure] if newest and newest.failure else []
     causes += failures_after(newest.date if newest else dt.date.min, manifest, due).values()
     behind = newest is None or newest.date < due
-    state = "failed" if causes else "missing" if behind or not newest else newest.verdict
+    state = "failed" if causes else "missing" if behind or not newest else newest.state
     return Line(
         config.name,
-        location,
+        store.folder.location(),
         "breach" if newest and newest.verdict == "breach" else state,
         newest.date if newest else None,
         newest.span("novel_mass") if newest else "-",

@@ -1,45 +1,57 @@
 """The one view of a night, which the terminal, notices, the artifact and the pages only print.
 
-A night whose last run failed says so first, and is never ok.
+A night whose last run failed says so first, and is never ok. Nor is the newest night, once the settings
+that judged it have changed.
 """
 
 import datetime as dt
+from typing import Literal
 
 from cppol import phrases
-from cppol.records.base import RuleName
+from cppol.config import Config
+from cppol.records.base import RuleName, Verdict
 from cppol.records.history import Brief
 from cppol.records.manifest import Manifest
 from cppol.records.night import Record, Window
+from cppol.store.store import Store
+from cppol.verdict.settings import is_outdated
+
+State = Verdict | Literal["failed", "outdated"]
 
 
 class NightView(Brief):
     failure: str | None = None  # why its last run failed
-
-    @classmethod
-    def of_brief(cls, brief: Brief, manifest: Manifest) -> "NightView":
-        failure = manifest.failures.get(brief.date)
-        changes = {"failure": failure.cause, **_not_ok(brief)} if failure else {}
-        return cls.model_validate(vars(brief) | changes)
+    outdated: bool = False
 
     @classmethod
     def of_record(cls, record: Record) -> "NightView":
-        """Of a record as `shown_record` gives it, or of an earlier revision."""
-        return cls(**vars(Brief.of(record)), failure=record.failure)
+        """Of a record as `shown_record` gives it."""
+        return cls(**vars(Brief.of(record)), failure=record.failure, outdated=record.outdated)
+
+    @property
+    def state(self) -> State:
+        return "failed" if self.failure else "outdated" if self.outdated else self.verdict
 
     @property
     def earlier_end(self) -> dt.date | None:
         """When the labels behind the verdict end, if that is before this night."""
-        return None if self.carried_from == self.date else self.carried_from
+        return None if self.carried_from == self.date or self.state != self.verdict else self.carried_from
 
     @property
     def title(self) -> str:
-        """The verdict, and where it is carried from. A breach outlasts a failure."""
-        failed = self.failure and self.verdict != "breach"
-        return "failed" if failed else phrases.verdict(self.verdict, self.earlier_end)
+        """The state, and where its verdict is carried from. A breach outlasts a failure and new settings."""
+        if self.state != self.verdict == "breach":
+            return f"{self.state} (was breach)"
+        return phrases.verdict(self.state, self.earlier_end)
+
+    @property
+    def deciding(self) -> list[RuleName]:
+        """The rules that have the night's verdict."""
+        return [name for name, verdict in self.verdicts.items() if verdict == self.verdict] or ["novel_mass"]
 
     def figure(self, rule: RuleName) -> Window | None:
         """The interval behind the rule's verdict, or the nearest to one, or else the night's own."""
-        if self.failure and self.verdicts.get(rule) != "breach":
+        if self.failure:
             return None
         return self.of_traffic.get(rule) or self.nearest.get(rule) or self._own(rule)
 
@@ -78,28 +90,38 @@ class NightView(Brief):
         return Window(first=self.date, last=self.date, rows=self.pool, **dict(own)) if own else None
 
 
-def views(manifest: Manifest) -> list[NightView]:
-    """Oldest first."""
-    return [NightView.of_brief(brief, manifest) for brief in manifest.briefs()]
+def views(manifest: Manifest, outdated: bool = False) -> list[NightView]:
+    """Oldest first. `outdated` is said of the newest."""
+    newest = max(manifest.nights, default=None)
+    return [
+        NightView.model_validate(vars(brief) | _doubts(brief, manifest, outdated and brief.date == newest))
+        for brief in manifest.briefs()
+    ]
 
 
-def shown_record(record: Record, manifest: Manifest) -> Record:
-    if (failure := manifest.failures.get(record.date)) is None:
+def current_views(store: Store, config: Config) -> list[NightView]:
+    return views(store.manifest, is_outdated(store, config))
+
+
+def shown_record(store: Store, config: Config, date: dt.date | None = None) -> Record:
+    """A stored night as it stands now; by default the newest."""
+    record = store.record(date)
+    outdated = record.date == max(store.manifest.nights) and is_outdated(store, config)
+    if not (doubts := _doubts(record, store.manifest, outdated)):
         return record
-    withdrawn = {
-        "verdict": "undecided",
-        "basis": "none",
-        "carried_from": None,
-        "window": None,
-        "reason": "The last run failed.",
-    }
+    if failure := doubts.get("failure"):
+        why, action = (
+            f"This night's last run failed: {failure}",
+            f"Mend the cause, and run `cppol run DIR --date {record.date}` again.",
+        )
+    else:
+        why, action = "The settings have changed since this night was judged.", "Run `cppol labels DIR`."
+    withdrawn = {"verdict": "undecided", "basis": "none", "carried_from": None, "window": None, "reason": why}
     return record.but(
-        failure=failure.cause,
-        reason=f"This night's last run failed: {failure.cause} "
-        f"Before that it was {record.verdict}: {record.reason}",
-        next_action=f"Mend the cause, and run `cppol run DIR --date {record.date}` again.",
+        reason=f"{why} Before that it was {record.verdict}: {record.reason}",
+        next_action=action,
         rules={name: r.but(**withdrawn) if r.verdict == "ok" else r for name, r in record.rules.items()},
-        **_not_ok(record),
+        **doubts,
     )
 
 
@@ -108,5 +130,9 @@ def failures_after(night: dt.date, manifest: Manifest, due: dt.date) -> dict[dt.
     return {date: failure.cause for date, failure in sorted(manifest.failures.items()) if night < date <= due}
 
 
-def _not_ok(night: Record | Brief) -> dict[str, object]:
-    return {"verdict": "undecided", "carried_from": None} if night.verdict == "ok" else {}
+def _doubts(night: Record | Brief, manifest: Manifest, outdated: bool) -> dict[str, object]:
+    """The changes to a night whose verdict cannot be relied on. A breach stays, so that it is not missed."""
+    not_ok = {"verdict": "undecided", "carried_from": None} if night.verdict == "ok" else {}
+    if failure := manifest.failures.get(night.date):
+        return {"failure": failure.cause, **not_ok}
+    return {"outdated": True, **not_ok} if outdated else {}

@@ -7,6 +7,7 @@ from typing import Any
 
 from cppol import phrases
 from cppol.cell_text import with_cells
+from cppol.config import Config
 from cppol.records.estimates import Estimate, Fitted
 from cppol.records.night import ModelLine, Record
 from cppol.store.store import Store
@@ -53,13 +54,12 @@ class Outcome:
 
 def outcome(
     store: Store,
-    name: str,
+    config: Config,
     night: dt.date | None = None,
     revision: int | None = None,
     problems: tuple[str, ...] = (),
 ) -> Outcome:
-    record = store.record(night, revision)
-    record = record if revision else shown_record(record, store.manifest)
+    record = shown_record(store, config, night) if revision is None else store.record(night, revision)
     stored, rows, sets = store.manifest.nights[record.date], record.rows, record.conformal
     view = NightView.of_record(record)
     bounds, method = record.novel_mass.label_free, record.label_free_method
@@ -103,9 +103,7 @@ def outcome(
         "Rows": _rows(store, stored.scan) if current else "",
         "Report": store.folder.location(REPORT_FILE),
     }
-    verdict = phrases.verdict(view.verdict, view.earlier_end)
-    head = f"{name}, night {record.date} (revision {record.revision}): {verdict}"
-    head += ", and its last run failed" if record.failure else ""
+    head = f"{config.name}, night {record.date} (revision {record.revision}): {view.title}"
     text = "\n".join([head, *(f"  {title + ':':<13}{line}" for title, line in lines.items() if line)])
     return Outcome(record, phrases.printable(text), problems)
 

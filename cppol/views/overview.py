@@ -9,7 +9,7 @@ from cppol.store.store import Store
 from cppol.views.contents import REPORT_FILE, Budget, Overview
 from cppol.views.expiry import next_night_due
 from cppol.views.insights import insights
-from cppol.views.night import shown_record, views
+from cppol.views.night import current_views, shown_record
 from cppol.views.page import render
 
 
@@ -17,14 +17,14 @@ def overview(store: Store, config: Config) -> Overview:
     manifest = store.manifest
     now = dt.datetime.now(config.zone)
     newest = max(manifest.nights, default=config.night_before(now))
-    record = shown_record(store.record(), manifest) if manifest.nights else None
+    record = shown_record(store, config) if manifest.nights else None
     return Overview(
         name=config.name,
         timezone=config.timezone,
         drawn=now,
         expires=next_night_due(config, now),
         due=config.night_before(now),
-        nights=tuple(views(manifest)),
+        nights=tuple(current_views(store, config)),
         newest=record,
         failures={date: failure.cause for date, failure in sorted(manifest.failures.items())},
         requests=manifest.requests,

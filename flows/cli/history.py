@@ -8,7 +8,7 @@ from cppol.cell_text import HIDDEN, without_cells
 from cppol.errors import CppolError, DamagedStoreError
 from cppol.pipeline.monitor import OpenMonitor, open_monitor
 from cppol.views import fleet
-from cppol.views.night import failures_after, views
+from cppol.views.night import current_views, failures_after
 from flows.cli import output
 from flows.cli.options import Date, Dir, FailOn, MoreDirs, RecordAsJson, Whole
 
@@ -52,7 +52,10 @@ def status(location: Dir, /, *more: MoreDirs) -> None:
     if more:
         return _status_of_several([location, *more])
     monitor = open_monitor(location)
-    nights, due = {view.date: view for view in views(monitor.store.manifest)}, monitor.config.night_before()
+    nights, due = (
+        {view.date: view for view in current_views(monitor.store, monitor.config)},
+        monitor.config.night_before(),
+    )
     if not nights:
         return print("No night is stored yet. Start with `cppol run`.")
     dates = (min(nights) + dt.timedelta(days) for days in range((max(nights) - min(nights)).days + 1))
@@ -78,8 +81,6 @@ def at_a_glance(location: str, first: Callable[[OpenMonitor], None] | None = Non
         monitor = open_monitor(location)
         if first:
             first(monitor)
-        return fleet.line(
-            monitor.folder.location(), monitor.config, monitor.store.manifest, dt.datetime.now(dt.UTC)
-        )
+        return fleet.line(monitor.store, monitor.config, dt.datetime.now(dt.UTC))
     except CppolError as error:
         return fleet.Line(location, location, "unreadable", note=str(error))

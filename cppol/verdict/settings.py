@@ -1,0 +1,57 @@
+"""The settings and answers that a stored verdict rests on, and whether they have changed since."""
+
+import datetime as dt
+
+from cppol.config import Config, Expectations
+from cppol.records.base import digest
+from cppol.records.keys import scan_settings_key, source_key
+from cppol.records.manifest import Basis, Manifest
+from cppol.store.store import Store
+
+
+def own_basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
+    """The keys that need no file and no other night. They omit defaults, so a new setting changes none."""
+    stored, labeling = manifest.nights[night], config.labeling
+    settings, answers = scan_settings_key(config, stored.reach), manifest.answer_files(night)
+    # An alarm's sheet may list only rows that have their answers already.
+    alarmed = any(request.is_alarm for request in manifest.requests_of(night))
+    errors = [labeling.lasting_misses, labeling.false_marks]
+    unclear = [] if config.policy.max_unclear is None else ["unclear"]
+    reading = unclear
+    if config.data.vouch:
+        from cppol.quality.trust import FILLED_DOWN_CHECK, PREDICTION_CHECK
+
+        reading = [*sorted({PREDICTION_CHECK, FILLED_DOWN_CHECK}.intersection(config.data.vouch)), *unclear]
+    return Basis(
+        measuring=digest(
+            config.novel_mass.model_dump(exclude={"method"}, exclude_defaults=True),
+            config.assumptions.model_dump(exclude_defaults=True),
+            config.data.anchor_sampling,
+            config.data.anchor_sampling == "random" and labeling.monthly_budget > 0,
+            *config.data.vouch,
+            *unclear,
+            *([settings] if settings != stored.fingerprint.settings else []),
+        ),
+        answers=digest(*answers, labeling.aliases, alarmed, *reading) if answers else "",
+        policy=digest(
+            config.policy.model_dump(exclude_defaults=True),
+            config.novel_mass.method,
+            *(errors if any(errors) else []),
+        ),
+    )
+
+
+def is_outdated(store: Store, config: Config) -> bool:
+    """Whether the newest night was judged under other settings than these."""
+    if (night := max(store.manifest.nights, default=None)) is None:
+        return False
+    stored = store.manifest.nights[night]
+    if own_basis(night, store.manifest, config) != stored.basis.but(epoch="", evidence="", holds=""):
+        return True
+    if stored.basis.holds:  # it is not ok, and its reason says what is wrong with its input
+        return False
+    if stored.fingerprint.suites or config.expectations != Expectations():
+        from cppol.scan.whole import is_current  # it imports pandas, which few monitors need here
+
+        return not is_current(store, config, night)
+    return not stored.fingerprint.is_of(source_key(config))
