@@ -35,9 +35,10 @@ def judge_figures(recent: Recent, config: Config) -> JudgeFigures | None:
     def share(rows: Bools) -> float | None:
         return round(float(np.average(flagged[rows], weights=mass[rows])), 4) if rows.any() else None
 
+    poll = tonight.later_poll or tonight.poll
     return JudgeFigures(
         **tonight.model_dump(exclude={"flagged", "poll"}),
-        poll=tonight.later_poll or tonight.poll,
+        poll=poll and poll.but(outdated=tonight.polled_rows != recent.tonight.scan.rows_key),
         suspects=len(tonight.flagged),
         novel_labels=int(novel.sum()),
         recall=share(novel),

@@ -35,7 +35,7 @@ class Endpoint:
     def __init__(
         self, settings: Settings, instructions: Callable[[ClassIndex], str], folder: Folder, prefix: str
     ) -> None:
-        """Replies are kept in `folder`, under `prefix`."""
+        """Replies are kept in `folder`, under `prefix`. It makes no call once `max_rows` are there."""
         self._settings, self._instructions = settings, cache(instructions)
         self._folder, self._prefix = folder, prefix
         self._deadline = time.monotonic() + 60 * settings.max_minutes
@@ -50,6 +50,9 @@ class Endpoint:
         new = {key: request for key, request in zip(keys, requests, strict=True) if key not in self._replies}
         try:
             stored = {entry.path for entry in self._folder.list(self._prefix)}
+            unpaid = [key for key in new if self._path(key) not in stored]
+            for key in unpaid[max(0, self._settings.max_rows - len(stored)) :]:
+                del new[key]
             with self._client() as client:
                 pool = ThreadPoolExecutor(self._settings.parallel)
                 try:
@@ -66,6 +69,9 @@ class Endpoint:
             found.append(reply)
             self._replies[key] = reply._replace(tokens=0)
         return found
+
+    def _path(self, key: str) -> str:
+        return f"{self._prefix}{key}.json"
 
     def _request(self, question: Question) -> dict[str, Any]:
         messages = [
@@ -95,9 +101,9 @@ class Endpoint:
 
     def _reply(self, client: "OpenAI", stored: set[str], key: str, request: dict[str, Any]) -> Reply | None:
         """None if it was not asked."""
-        if (path := f"{self._prefix}{key}.json") in stored:
+        if (path := self._path(key)) in stored:
             with suppress(FileNotFoundError, ValueError, TypeError):
-                return Reply(*json.loads(self._folder.read(path)))
+                return Reply(*json.loads(self._folder.read(path)))._replace(reused=True)
         if not self._wait():
             return None
         if (reply := self._call(client, request)).text is not None:

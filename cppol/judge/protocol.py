@@ -16,6 +16,7 @@ class Question(NamedTuple):
 class Reply(NamedTuple):
     text: str | None  # None: no answer came
     tokens: int = 0
+    reused: bool = False  # an earlier run paid for it
 
 
 class Judge(Protocol):
@@ -24,6 +25,15 @@ class Judge(Protocol):
     def ask(self, questions: Sequence[Question]) -> list[Reply]:
         """Replies to the first so many, in order: to all of them, unless it gave up. It never raises."""
         ...
+
+
+class Absent:
+    """In place of an endpoint that may not be called."""
+
+    problem = "a backfill calls no endpoint"
+
+    def ask(self, questions: Sequence[Question]) -> list[Reply]:
+        return []
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """The judge's step of a night: it answers for a few hundred rows, and its suspects move up in the sample.
 
-That happens once, when the night is first stored. No rerun, rescan or new setting asks again, so the rows
-that were drawn keep their order and their weights.
+The suspects are fixed when the night is first stored, so the rows that were drawn keep their order and their
+weights. A later scan only polls again, for the alarm, if no poll has seen the rows that it found.
 """
 
 import datetime as dt
@@ -18,7 +18,7 @@ from cppol.errors import CppolError
 from cppol.inputs.guide import read_guide
 from cppol.judge import alarm, clock, prompt
 from cppol.judge.endpoint import Endpoint
-from cppol.judge.protocol import Column, Judge, Question
+from cppol.judge.protocol import Absent, Column, Judge, Question, Reply
 from cppol.names import ClassIndex
 from cppol.records.base import digest
 from cppol.records.rules import RULES, limits
@@ -34,42 +34,44 @@ _POLL_ROWS = 300
 # The base ticks that a window is likely to need: for novelty, times its limit; and for another rule.
 _NOVELTY_TICKS, _OTHER_TICKS = 10, 500
 _SPARE = 1.5  # on a night's share of those, for a window that goes further
-_CHANGED = "The night's rows have changed since the judge read them, so its alarm has not seen the new ones."
 _LOST = "The judge's answers for this night were in a damaged file, so its sample is drawn without them."
 
 
 def screen_night(store: Store, config: Config, night: dt.date, new: NewScan, may_call: bool) -> NewScan:
     """The scan, with its candidates in the order that the judge's answers give them."""
-    screening = store.screening(night)
-    if night not in store.manifest.nights and config.judge and (may_call or config.judge.column):
-        judge = judge_for(store.folder, config, store.folder, f"{_REPLIES}{night}/")
-        screening = _Screener(judge, config, new).screen(store, night)
-    if screening is None:
-        lost = night in store.manifest.nights
-        return replace(new, scan=new.scan.but(warnings=(*new.scan.warnings, _LOST))) if lost else new
-    poll, changed = None, screening.poll and screening.rows_key != new.scan.rows_key
-    if changed and config.judge and config.judge.column:
-        poll = _Screener(Column(config.judge.column), config, new).poll()
-    screening = screening.but(later_poll=poll)
+    screening, stored = store.screening(night), night in store.manifest.nights
+    if screening is None and stored:
+        return replace(new, scan=new.scan.but(warnings=(*new.scan.warnings, _LOST)))
+    if config.judge and not (screening and screening.polled_rows == new.scan.rows_key):
+        has_replies = not stored or night >= _first_with_replies(store, config)
+        judge: Judge = Absent()
+        if config.judge.column or (may_call and has_replies):
+            judge = judge_for(store.folder, config, store.folder, f"{_REPLIES}{night}/")
+        screener = _Screener(judge, config, new)
+        screening = screener.poll_again(screening) if screening else screener.screen(store, night)
+    assert screening is not None
     flagged = {suspect.key for suspect in screening.flagged}
     suspects = np.array([key in flagged for key in _keys(new)], bool)
     ticks, weights = _clocks(new).draws(suspects, screening.rate, screening.until)
     lowest = new.kept.in_draw_order(ticks, weights)
-    warnings = (
-        *new.scan.warnings,
-        *filter(None, [screening.problem, _CHANGED if changed and not poll else ""]),
-    )
+    warnings = (*new.scan.warnings, *filter(None, [screening.problem]))
     scan = new.scan.but(screening=screening, lowest_rows=len(lowest), warnings=warnings)
     return replace(new, scan=scan, lowest=lowest)
 
 
-def forget_replies(store: Store) -> None:
-    """Delete the endpoint's replies for the nights that are committed."""
-    stored = set(map(str, store.manifest.nights))
+def forget_replies(store: Store, config: Config) -> None:
+    """Delete the endpoint's replies for the stored nights that no window holds any longer."""
+    nights = store.manifest.nights
+    first = _first_with_replies(store, config)
+    old = {str(night) for night in nights if night < first}
     with suppress(CppolError):  # litter does no harm
         for entry in store.folder.list(_REPLIES):
-            if entry.path.removeprefix(_REPLIES).partition("/")[0] in stored:
+            if entry.path.removeprefix(_REPLIES).partition("/")[0] in old:
                 store.folder.delete(entry.path)
+
+
+def _first_with_replies(store: Store, config: Config) -> dt.date:
+    return config.policy.first_night(max(store.manifest.nights, default=dt.date.max))
 
 
 def judge_for(monitor: Folder, config: Config, replies: Folder, prefix: str) -> Judge:
@@ -118,7 +120,7 @@ class _Screener:
         assert config.judge is not None
         self._judge, self._config, self._settings, self._new = judge, config, config.judge, new
         self._errors_count = not all(RULES[name].rare for name in limits(config.policy))
-        self._keys, self._tokens = _keys(new), 0
+        self._keys, self._replies = _keys(new), list[Reply]()
         self._calls: dict[int, prompt.Call | None] = {}  # None where no answer came
         self._suspects: dict[int, Suspect] = {}
 
@@ -135,20 +137,30 @@ class _Screener:
             ticks = planned_ticks(config, pool / window)
             lasts = 0 < (1 + rate) * min(ticks, pool) / 2 <= self._room and not self._judge.problem
             until = self._run_clock(rate, ticks / pool)
-        failed = sum(not (call and call.readable) for call in self._calls.values())
         return Screening(
             rows=len(self._calls),
-            failed=failed,
-            tokens=self._tokens,
-            problem=self._problem(failed, used=poll is not None),
+            failed=self._failed,
+            tokens=sum(reply.tokens for reply in self._replies),
+            problem=self._problem(used=poll is not None),
             poll=poll,
             rate=rate if until else 0,
             until=until,
             lasts=lasts,
             risen=risen,
-            rows_key=self._new.scan.rows_key,
+            polled_rows=self._new.scan.rows_key if poll else "",
             flagged=tuple(self._suspects.values()) if poll else (),
         )
+
+    def poll_again(self, earlier: Screening) -> Screening:
+        """If this poll fails, the earlier one stays, since a rise that it saw still counts."""
+        poll, paid = self.poll(), [reply for reply in self._replies if not reply.reused]
+        tokens = earlier.tokens + sum(reply.tokens for reply in paid)
+        used = earlier.but(rows=earlier.rows + len(paid), tokens=tokens)
+        return used.but(later_poll=poll, polled_rows=self._new.scan.rows_key) if poll else used
+
+    @property
+    def _failed(self) -> int:
+        return sum(not (call and call.readable) for call in self._calls.values())
 
     @property
     def _room(self) -> int:
@@ -156,16 +168,15 @@ class _Screener:
         return sys.maxsize if self._settings.column else self._settings.max_rows - len(self._calls)
 
     def poll(self) -> Poll | None:
-        """None if most answers fail: a judge that is out of order is worse than the score, and no alarm."""
-        self._ask(self._new.kept.polled[: poll_rows(self._config)].tolist())
-        answered = list(filter(None, self._calls.values()))
-        if 2 * sum(call.readable for call in answered) <= len(self._calls):
+        """None unless most rows get an answer: a judge that is out of order is worse than the score."""
+        self._ask(places := self._new.kept.polled[: poll_rows(self._config)].tolist())
+        if 2 * (len(self._calls) - self._failed) <= len(places):
             return None
         config, own = self._config, self._settings.model_dump(include={"model", "options", "max_characters"})
         key = digest(
             own, config.judge_columns, config.labeling.guide, config.policy.accepted, self._errors_count
         )
-        return Poll(judge=key, rows=len(answered), suspects=len(self._suspects))
+        return Poll(judge=key, rows=sum(map(bool, self._calls.values())), suspects=len(self._suspects))
 
     def _run_clock(self, rate: float, until: float) -> float:
         """Ask about the rows in the order that they are needed. It stops at the first that is not asked."""
@@ -186,7 +197,7 @@ class _Screener:
             Question(classes[row["model"]], {name: row[SHOWN + name] or "" for name in names}) for row in rows
         ]
         for at, row, reply in zip(places, rows, self._judge.ask(questions), strict=False):
-            self._tokens += reply.tokens
+            self._replies.append(reply)
             call = None if reply.text is None else prompt.read(reply.text, classes[row["model"]])
             self._calls[at], (row_id, confidence) = call, self._keys[at]
             if call and call.is_flag:
@@ -194,13 +205,13 @@ class _Screener:
             elif call and self._errors_count and call.name != scan.classes[row["predicted"]]:
                 self._suspects[at] = Suspect(id=row_id, confidence=confidence, new=False)
 
-    def _problem(self, failed: int, used: bool) -> str:
+    def _problem(self, used: bool) -> str:
         """A few blank cells or odd replies are no news."""
         if used and not self._judge.problem:
             return ""
         said = "The judge was used in part" if used else "The judge was not used"
         said += f": {self._judge.problem}." if self._judge.problem else "."
-        if failed:
+        if failed := self._failed:
             said += (
                 f" It gave no readable answer for {failed:,} of {phrases.plural(len(self._calls), 'row')}."
             )

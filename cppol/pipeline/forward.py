@@ -111,8 +111,9 @@ class ForwardPass:
         prepared = steps.calibrate(store, config, files)
         try:
             new = steps.validate(prepared, steps.scan(prepared.jobs(), config.compute))
-            if prepared.setup.judged:  # only a run's own night may call anyone
-                new = steps.screen(store, config, files.night, new, files.night == self._scope.tonight)
+            if prepared.setup.judged:
+                is_backfill = bool(self._scope.read) and not self._scope.tonight
+                new = steps.screen(store, config, files.night, new, not is_backfill)
             return steps.judge(store, config, files.night, new, self._today(files.night))
         except BaseException:
             store.discard(files.night)
@@ -177,7 +178,7 @@ class ForwardPass:
                 raise
         monitor.store.sweep()
         if monitor.config.judge:
-            forget_replies(monitor.store)
+            forget_replies(monitor.store, monitor.config)
         if self._first_failures and not monitor.store.manifest.nights:
             steps.draw_report(monitor.store.but(failures=self._first_failures), monitor.config)
         elif monitor.store.manifest.nights or monitor.store.manifest.failures:

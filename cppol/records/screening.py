@@ -13,6 +13,7 @@ class Poll(Frozen):
     judge: str  # changes with what makes a row a suspect
     rows: int
     suspects: int
+    outdated: bool = False  # the night's rows have changed since
 
     @property
     def share(self) -> float:
@@ -46,8 +47,8 @@ class Screening(Usage):
     lasts: bool  # it is expected to, for half of its planned time. No clock has a say, as it sizes the sample
     risen: bool  # the poll is above those of the nights before
     flagged: tuple[Suspect, ...]
-    rows_key: str = ""  # of the scan that it was made from
-    later_poll: Poll | None = None  # of a column, since the night's rows changed. Only the alarm reads it
+    later_poll: Poll | None = None  # the newest, if the night was polled again. Only the alarm reads it
+    polled_rows: str = ""  # the `rows_key` of the scan that the newest poll was of
 
     @property
     def rows_per_tick(self) -> float:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -92,6 +93,21 @@ def judge_rises(
             if has_risen(now, before, margin) and now.share > max(cleared, default=0) + margin:
                 found.append((brief, now, before))
     return found
+
+
+def unpolled(window: Window, briefs: Sequence[Brief]) -> dt.date | None:
+    """The first night after the window on which the judge's polls broke off, so that a rise would not show.
+
+    A window that ends on such a night carries as it does with no judge, so an outage waits for one sheet.
+    """
+    for then, now in pairwise(brief for brief in briefs if brief.date >= window.last):
+        if _polled_by(then) and _polled_by(then) != _polled_by(now):
+            return now.date
+    return None
+
+
+def _polled_by(brief: Brief) -> str | None:
+    return brief.poll.judge if brief.poll and not brief.poll.outdated else None
 
 
 def judge_rose_from(briefs: Sequence[Brief], margin: float) -> Poll | None:

@@ -20,6 +20,7 @@ _ONLY_CHOOSES = (
     "Labels do not refute that, since no answer has ever named a new class. See that the team can; or, if it "
     f'can, add "{LIST_CHECK}" to data.vouch.'
 )
+_UNPOLLED = "The judge's polls broke off on {}, so no earlier ok carries. That night's labels can settle it."
 _WORST_FIRST: tuple[Verdict, ...] = ("breach", "undecided", "ok")
 _VERSIONS_NAMED = 2
 
@@ -141,6 +142,8 @@ class _Case:
                 if self._name == "novel_mass" and (before := self._night.judge_rose_from):
                     risen = f"The judge's share of suspects has risen from {phrases.percent(before.share)}."
                     return self._held(window, [risen, _ONLY_CHOOSES])
+                if self._config.judge and (date := alarms.unpolled(window, self._briefs)):
+                    return self._held(window, [*self._night.holds, _UNPOLLED.format(date)])
                 waiting = [why for key, why in self._evidence.waiting.items() if key != window.version]
                 held = self._night.holds or waiting[:_VERSIONS_NAMED]
                 return self._held(window, held) if held else self._proved(window)

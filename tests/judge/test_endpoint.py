@@ -48,7 +48,7 @@ def test_calls_run_side_by_side_and_replies_keep_their_order(endpoint):
 
     with mock_endpoint(echo) as mock:
         replies = endpoint(mock.url).ask(questions(24))
-    assert replies == [(f"text: row {number}", TOKENS) for number in range(24)]
+    assert replies == [(f"text: row {number}", TOKENS, False) for number in range(24)]
 
 
 def test_an_answer_is_paid_for_once_by_another_process_and_by_a_row_with_the_same_text(endpoint):

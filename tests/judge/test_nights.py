@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 from itertools import count
 from types import SimpleNamespace
 
@@ -12,6 +13,8 @@ import pytest
 from cppol.compare.traffic import UnseenSample
 from cppol.evidence.night import StoredNight
 from cppol.pipeline.monitor import open_monitor
+from cppol.pipeline.runs import run_night
+from cppol.pipeline.steps import Steps
 from cppol.records.base import seed
 from tests.monitors import CLASSES, Site, cppol, day, figures, traffic
 from tests.real_data import real_table
@@ -136,21 +139,106 @@ def test_a_team_that_never_says_new_cannot_clear_the_judges_alarm(tmp_path):
     assert "no answer has ever named a new class" in night["reason"]
 
 
-def test_rows_that_come_late_are_polled_in_a_column_and_named_as_unseen_by_an_endpoint(tmp_path):
-    late = traffic(np.random.default_rng(0), 3000, 0.25, visible=False, prefix="late")
-    site = site_with(tmp_path / "column")
-    healthy_nights(site, 2)
+@pytest.fixture(scope="module")
+def two_nights(tmp_path_factory):
+    with mock_endpoint(truthful) as mock, pytest.MonkeyPatch.context() as patch:
+        few_calls(patch)
+        healthy_nights(site := site_with(tmp_path_factory.mktemp("two"), endpoint(mock, max_rows=500)), 2)
+        patch.undo()
+        yield site, mock
+
+
+@pytest.fixture
+def watched(two_nights, tmp_path, monkeypatch):
+    """Two healthy nights with an endpoint as judge. Their ok carries unless something stands against it."""
+    first, mock = two_nights
+    few_calls(monkeypatch)
+    site = Site(shutil.copytree(first.location, tmp_path / "copy"), **first.settings)
+    site.truth, mock.key, mock.seen, mock.answered = dict(first.truth), None, [], []
+    return site, mock
+
+
+def few_calls(patch):
+    patch.setattr("cppol.judge.screening._NOVELTY_TICKS", 0.5)
+    patch.setattr("cppol.judge.screening._POLL_ROWS", 100)
+
+
+def add_late_rows(site, number, rows=1800, novel=0.4):
+    late = traffic(np.random.default_rng(0), rows, novel, visible=False, prefix="late")
+    site.write_pool(number, late.assign(llm=late["label"], text=late["id"] + ": " + late["label"]), "late")
+
+
+def test_rows_that_come_late_are_polled_in_a_column(tmp_path):
+    healthy_nights(site := site_with(tmp_path), 2)
     add_day(site, 3)
     assert site.run(3)["verdict"] == "ok"
-    site.write_pool(3, late.assign(llm=late["label"]), "late")
+    add_late_rows(site, 3)
     assert "the judge's share of suspects rose" in site.run(3)["reason"]
-    with mock_endpoint(truthful) as mock:
-        site = site_with(tmp_path / "endpoint", endpoint(mock))
-        add_day(site, 1)
-        site.run(1)
-        site.write_pool(1, late, "late")
-        assert "has not seen the new ones" in " ".join(site.run(1)["warnings"])
-    assert len(mock.seen) == 120
+
+
+@pytest.mark.parametrize("tonight", [3, 4])
+def test_an_endpoint_polls_the_rows_that_come_late_and_no_row_twice(watched, tonight):
+    site, mock = watched
+    add_day(site, 3)
+    assert (first := site.run(3))["verdict"] == "ok"
+    add_late_rows(site, 3), add_day(site, 4)
+    night = site.run(tonight)
+    assert (night["verdict"], "the judge's share of suspects rose" in night["reason"]) == ("undecided", True)
+    late, now = sum("late" in row for row in mock.answered), site.show(3)["judge"]
+    assert 30 < late == now["rows"] - first["judge"]["rows"] < 65
+    assert (len(mock.seen), now["tokens"]) == (len(set(mock.answered)), now["rows"] * TOKENS)
+
+
+def test_a_night_that_is_caught_up_is_polled(watched):
+    site, _ = watched
+    add_day(site, 3, 0.25), add_day(site, 4)
+    night = run_night(open_monitor(site.location), day(4), Steps(), catch_up=[day(3)]).store.record()
+    assert (night.verdict, "the judge's share of suspects rose" in night.reason) == ("undecided", True)
+
+
+@pytest.mark.parametrize("cause", ["an outage", "a backfill", "late rows in a backfill", "max_rows"])
+def test_no_ok_is_carried_to_rows_that_the_judge_has_not_polled(watched, cause):
+    site, mock = watched
+    add_day(site, 3, 0.25 if cause in ("an outage", "a backfill") else 0.01)
+    if cause in ("late rows in a backfill", "max_rows"):
+        assert site.run(3)["verdict"] == "ok"
+        site.configure(judge={"max_rows": 100} if cause == "max_rows" else {})
+        add_late_rows(site, 3)
+    mock.key, calls = KEY if cause == "an outage" else None, len(mock.seen)
+    assert (site.backfill(3, 3) if "backfill" in cause else site.try_run(3)).status == 0
+    night = site.show(3)
+    assert (night["verdict"], "polls broke off" in night["reason"]) == ("undecided", True)
+    assert cause == "an outage" or len(mock.seen) == calls
+    assert not any(request.is_alarm for request in open_monitor(site.location).store.manifest.requests[2:])
+    before, mock.key = drawn(site, 3), None
+    site.configure(judge={"max_rows": 500})
+    site.command("run", "--date", day(3), "--direct", "--redo")
+    assert "the judge's share of suspects rose" in site.show(3)["reason"]
+    assert drawn(site, 3).equals(before)
+
+
+def test_a_new_judge_cannot_vouch_for_the_old_ones_ok(watched):
+    site, _ = watched
+    site.configure(judge={"model": "another"})
+    add_day(site, 3, 0.25)
+    assert "polls broke off" in site.run(3)["reason"]
+
+
+def test_a_lasting_outage_waits_for_one_sheet_and_is_then_like_no_judge(watched):
+    site, mock = watched
+    mock.key, verdicts = KEY, []
+    for number in (3, 4, 5):
+        add_day(site, number, 0)
+        verdicts.append(site.run(number)["verdict"])
+        site.answer_all()
+    assert (verdicts, site.show(3)["verdict"]) == (["undecided", "ok", "ok"], "ok")
+
+
+def test_replies_are_deleted_once_no_window_holds_their_night(watched):
+    site, _ = watched
+    add_day(site, 15, rows=600)
+    site.run(15)
+    assert {path.split("/")[2] for path in site.files("results/judge/")} == {str(day(15))}
 
 
 def test_a_night_whose_judged_scan_is_damaged_says_so(tmp_path):
@@ -283,7 +371,6 @@ def test_an_endpoint_is_sent_the_shown_columns_of_max_rows_at_most_and_only_once
     assert "not to be sent" not in str(mock.seen)
     assert len({seen.body["messages"][0]["content"] for seen in mock.seen}) == 1
     assert KEY.encode() not in stored(site)
-    assert not site.files("results/judge/")
 
 
 def test_the_judge_has_answered_for_every_row_that_is_drawn_before_its_clock_stops(tmp_path):
@@ -329,7 +416,7 @@ def test_a_backfill_calls_no_one(tmp_path):
         site = site_with(tmp_path, endpoint(mock))
         add_day(site, 1)
         assert site.backfill(1, 1, "--requests").status == 0
-        assert site.run(1)["judge"] is None
+        assert site.run(1)["judge"]["rows"] == 0
     assert not mock.seen
 
 
