@@ -3,8 +3,7 @@ FROM python:3.12-slim
 
 ENV DO_NOT_TRACK=1 \
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY=false \
-    NUMBA_CACHE_DIR=/tmp/numba \
-    MPLCONFIGDIR=/tmp/matplotlib
+    NUMBA_CACHE_DIR=/tmp/numba
 
 # Add what your monitors need: dask, delta, duckdb, label-studio, postgresql, sqlite.
 ARG EXTRAS=postgresql

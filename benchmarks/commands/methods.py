@@ -11,7 +11,6 @@ import pandas as pd
 
 from benchmarks.commands.monitors import LAST, NEXT, answered
 from cppol import Monitor
-from cppol.views import charts  # noqa: F401
 
 
 def main(folder: Path) -> None:

@@ -13,7 +13,8 @@ from markupsafe import Markup
 from cppol import phrases
 from cppol.records.night import Record
 from cppol.records.rules import RULES
-from cppol.views import evidence, fleet, wording
+from cppol.views import evidence, fleet, night_charts, wording
+from cppol.views.charts import Chart
 from cppol.views.contents import Overview
 from cppol.views.insights import Insights
 from cppol.views.night import NightView
@@ -24,15 +25,14 @@ def render(overview: Overview, insights: Insights | None = None) -> str:
     """The whole page. It reads no clock and no store, so one overview always gives the same text."""
     page = {"overview": overview, "record": overview.newest, "insights": insights or Insights()} | _script()
     if record := overview.newest:
-        from cppol.views.charts import draw_all
-
-        timeline = Timeline.of(overview.nights, record.date, overview.due)
+        timeline = Timeline.of(overview.nights, record.date, overview.due, overview.failures)
         page |= {
             "timeline": timeline,
             "gauges": (gauges := evidence.gauges(record)),
             "view": NightView.of_record(record),
             "shared": evidence.shared_note(record, gauges),
-            "charts": draw_all(record, timeline, overview.requests),
+            "Chart": Chart,
+            "night_charts": night_charts,
         }
     return _templates().get_template("page.html").render(page)
 

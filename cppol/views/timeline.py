@@ -1,7 +1,7 @@
-"""Which nights the report draws, and which are missing."""
+"""Which nights the report draws, and which of them failed or are missing."""
 
 import datetime as dt
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -17,14 +17,11 @@ DAY = dt.timedelta(days=1)
 
 @dataclass(frozen=True)
 class Gap:
-    """Missing nights in a row, both ends included."""
+    """Missing nights, from the first to the last."""
 
     first: dt.date
     last: dt.date
-
-    @property
-    def nights(self) -> int:
-        return (self.last - self.first).days + 1
+    nights: int
 
     def __str__(self) -> str:
         return f"{self.first} to {self.last}" if self.nights > 1 else f"{self.first}"
@@ -32,22 +29,40 @@ class Gap:
 
 @dataclass(frozen=True)
 class Timeline:
-    days: dict[dt.date, NightView | None]  # every date that is drawn, oldest first; None for a missing night
+    days: dict[dt.date, NightView | None]  # every date that is drawn, oldest first; None without a record
     older: int  # stored nights from before the first of them
-    gaps: tuple[Gap, ...]  # before the newest night
-    late: Gap | None  # nights that are due after the newest
+    gaps: tuple[Gap, ...]  # before the newest night. A night that failed is not missing
+    late: Gap | None  # the nights that are due after the newest, failed ones too
+    failed: Collection[dt.date]
 
     @classmethod
-    def of(cls, nights: Sequence[NightView], newest: dt.date, due: dt.date) -> "Timeline":
+    def of(
+        cls, nights: Sequence[NightView], newest: dt.date, due: dt.date, failed: Collection[dt.date]
+    ) -> "Timeline":
         shown = {night.date: night for night in nights if (newest - night.date).days < MOST_NIGHTS}
-        dates = sorted({*shown, newest})
-        last = max(newest, min(due, newest + MOST_LATE_NIGHTS * DAY))
+        first, last = min([*shown, newest]), max(newest, min(due, newest + MOST_LATE_NIGHTS * DAY))
+        while first - DAY in failed and (newest - first).days + 1 < MOST_NIGHTS:
+            first -= DAY
+        ran = {*shown, *failed, newest}
+        gaps = (list(run) for there, run in groupby(between(first, newest), ran.__contains__) if not there)
+        late = list(between(newest + DAY, due))
         return cls(
-            days={date: shown.get(date) for date in _between(dates[0], last)},
+            days={date: shown.get(date) for date in between(first, last)},
             older=len(nights) - len(shown),
-            gaps=tuple(Gap(a + DAY, b - DAY) for a, b in pairwise(dates) if b - a > DAY),
-            late=Gap(newest + DAY, due) if due > newest else None,
+            gaps=tuple(Gap(gap[0], gap[-1], len(gap)) for gap in gaps),
+            late=Gap(late[0], late[-1], len(late)) if late else None,
+            failed=failed,
         )
+
+    @cached_property
+    def states(self) -> dict[str, list[dt.date]]:
+        """The dates in each state that occurs. A carried verdict is a state of its own."""
+        found: dict[str, list[dt.date]] = {}
+        for date, night in self.days.items():
+            state: str = night.state if night else "failed" if date in self.failed else "missing"
+            carried = night and night.earlier_end
+            found.setdefault(f"{state} carried" if carried else state, []).append(date)
+        return found
 
     @property
     def nights(self) -> list[NightView]:
@@ -78,5 +93,5 @@ def _serving(night: NightView) -> Sequence[Model]:
     return serving(night.models) if night.models else [night.model]
 
 
-def _between(first: dt.date, last: dt.date) -> Iterator[dt.date]:
+def between(first: dt.date, last: dt.date) -> Iterator[dt.date]:
     return (first + days * DAY for days in range((last - first).days + 1))
