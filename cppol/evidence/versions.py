@@ -1,6 +1,7 @@
 """What labels say about each version that serves a night, by its own rows."""
 
 import datetime as dt
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from cppol.evidence.quantities import against
 from cppol.evidence.releases import Change
 from cppol.evidence.windows import Recent, RuleEvidence
 from cppol.records.base import RuleName
+from cppol.records.cells import GAP
 from cppol.records.history import Brief
 from cppol.records.night import ModelLine, Window, serving
 from cppol.records.rules import RULES, limits
@@ -25,10 +27,12 @@ from cppol.records.scan import VersionScan
 from cppol.scan.stored_pool import StoredPool
 from cppol.store.store import Store
 
+LISTED_CHECK = "the model has every listed class"
 FEWEST_ANSWERS = 20
 _LARGE = 0.1  # a version with this share of a night's rows holds an ok back until it has its answers
 _BY_CHANCE = 0.05
 _FEWEST_ROWS = 5  # against a rule. One stray row of a tiny version is certain, but no breach of the model
+_MISSED_ANSWERS, _MISSED_ROWS = 3, 20  # of a class, and tonight's rows at its share, before it is missed
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,8 @@ def with_versions(
     tonight = recent.tonight
     versions = serving(tonight.scan.models) if RULES[rule].rests_on and recent.has_several_versions else []
     waits = dict(_waits(recent, rule, config)) if versions and RULES[rule].rests_on == "answers" else {}
+    if RULES[rule].rests_on == "classes" and (why := _missing_classes(recent, config)):
+        waits["classes"] = why
     return replace(
         found,
         of_versions=[window for one in versions for window in _windows(recent, one, rule, config)],
@@ -147,6 +153,38 @@ def _waits(recent: Recent, rule: RuleName, config: Config) -> Iterator[tuple[str
         elif answers.are_bad:
             about, count = phrases.percent(kind.bad(answers.rate)), phrases.plural(answers.count, "answer")
             yield key, f"{who}, whose {count} put the {kind.title} at about {about}."
+
+
+def _missing_classes(recent: Recent, config: Config) -> str:
+    """Why the model may lack classes that the config lists for a partial log, as after an unnamed rollback.
+
+    Their rows would be novel, and yet count as known.
+    """
+    tonight = recent.tonight
+    if tonight.scan.logged is None or LISTED_CHECK in config.data.vouch:
+        return ""
+    masses, total = defaultdict[str, list[float]](list), 0.0
+    for night in recent.week:
+        rows = night.sample().rows
+        total += rows["mass"][rows["label"] != GAP].sum()
+        for label, mass in zip(rows["label"].tolist(), rows["mass"].tolist(), strict=True):
+            if label >= 0:
+                masses[night.scan.classes[label]].append(mass)
+    predicted = set(tonight.cells["predicted"])
+    missed = {
+        name: share
+        for place, name in enumerate(tonight.scan.classes)
+        if place not in predicted and len(masses[name]) >= _MISSED_ANSWERS
+        if (share := sum(masses[name]) / total) * tonight.scan.rows.pool >= _MISSED_ROWS
+    }
+    if sum(missed.values()) <= config.policy.max_novel_mass / 2:
+        return ""
+    name = max(missed, key=missed.__getitem__)
+    return (
+        f"Recent answers put about {phrases.percent(missed[name])} of traffic in a class that the model may "
+        f"lack: no row of this night is predicted as {name!r}. Take it out of the model's list of classes; "
+        f'or else add "{LISTED_CHECK}" to data.vouch.'
+    )
 
 
 def _stood(recent: Recent, rule: RuleName, store: Store, config: Config) -> Iterator[Window]:

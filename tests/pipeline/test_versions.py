@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cppol.evidence.versions import LISTED_CHECK
 from cppol.quality.trust import PREDICTION_CHECK
 from cppol.records.base import seed
 from tests.monitors import CLASSES, Site, cppol, day, traffic
@@ -217,6 +218,20 @@ def test_a_rollback_is_a_breach_that_night_from_the_labels_at_hand(retrained):
     assert record["rules"]["novel_mass"]["window"]["first"] > str(day(4))
     assert "novel to version 'v1', which serves now" in record["reason"]
     assert any("data.models" in warning for warning in record["warnings"])
+
+
+def test_a_rollback_that_the_log_does_not_name_carries_no_ok(tmp_path):
+    site = Site(tmp_path, data={"columns": {"probabilities": "top", "top_k": True, "classes": MORE}})
+
+    def verdict(number, classes, answer=True):
+        rows = top_three(rows_of("v", 500, 0.15, number=number, classes=classes)).drop(columns="model")
+        return night(site, number, rows, answer=answer)["verdict"]
+
+    assert [verdict(1, MORE), verdict(2, MORE)][-1] == "ok"
+    assert [verdict(3, CLASSES), verdict(4, CLASSES)] == ["undecided"] * 2
+    assert "no row of this night is predicted as 'crypto'" in site.show(4)["reason"]
+    site.configure(data={"vouch": [LISTED_CHECK]})
+    assert site.run(4)["verdict"] == "ok"
 
 
 def test_a_release_that_drops_a_class_carries_no_ok(tmp_path):
