@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-import psutil
-
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -19,6 +17,8 @@ def cores() -> int:
 
 def memory() -> int:
     """In bytes."""
+    import psutil
+
     limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
     return min([int(psutil.virtual_memory().total), *(limit for (limit,) in limits)])
 

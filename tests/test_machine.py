@@ -1,3 +1,4 @@
+import psutil
 import pytest
 
 from cppol import machine
@@ -29,4 +30,4 @@ def test_a_containers_limits_count(tmp_path, monkeypatch, own, files, cores, mem
     monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "own")
     monkeypatch.setattr(machine, "_GROUPS", tmp_path)
     monkeypatch.setattr("os.sched_getaffinity", lambda pid: range(64), raising=False)
-    assert (machine.cores(), machine.memory()) == (cores, memory or machine.psutil.virtual_memory().total)
+    assert (machine.cores(), machine.memory()) == (cores, memory or psutil.virtual_memory().total)

@@ -86,7 +86,10 @@ class Recent:
         self.nights = believed(nights, config)
         self.tonight, self._anchors_are_predictions = self.nights[-1], self.nights != nights
         self.team = labelers.track_record(store, self.tonight)
-        self._allowing = self.team.allowed_for(config)
+
+    @cached_property
+    def _allowing(self) -> Config:
+        return self.team.allowed_for(self._config)
 
     @property
     def errors(self) -> Labeling:

@@ -3,56 +3,66 @@
 Python imports on one thread at a time, so a thread would gain nothing.
 """
 
-import pickle
-import subprocess
+import multiprocessing
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from importlib import import_module
 from typing import Any, TypeVar
 
+from cppol import environment
+
 Result = TypeVar("Result")
-_RUNNING: ContextVar["subprocess.Popen[bytes] | None"] = ContextVar("helper", default=None)
+_PIPE: ContextVar[Any] = ContextVar("helper", default=None)
 
 
 @contextmanager
 def started() -> Iterator[None]:
-    """Within this, `call` uses the helper. It ends when its input does, so it cannot outlive a crash."""
-    start = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
-    command, pipe = [sys.executable, "-c", start, *sys.path], subprocess.PIPE
-    with subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
-        token = _RUNNING.set(process)
+    """Within this, `call` uses the helper. It ends when its input does, so it cannot outlive a crash.
+
+    On Linux it is a fork, which has pandas already. So start it before any thread, lock or connection.
+    """
+    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    ours, theirs = context.Pipe()
+    with ours, theirs:
+        (process := context.Process(target=_serve, args=(theirs, ours))).start()
+        theirs.close()
+        token = _PIPE.set(ours)
         try:
             yield
         finally:
-            _RUNNING.reset(token)
+            _PIPE.reset(token)
             process.kill()
+            process.join()
+
+
+def wake() -> None:
+    """Starts the import. Until then the helper is idle, so a run with nothing to scan does not pay for it."""
+    with suppress(OSError):
+        if pipe := _PIPE.get():
+            pipe.send(None)
 
 
 def call(function: Callable[..., Result], *arguments: Any) -> Result:
     """If the helper fails, the call is made here, where its error can be seen."""
-    if (process := _RUNNING.get()) and process.stdin and process.stdout:
-        try:
-            with open(process.stdin.fileno(), "wb", closefd=False) as pipe:
-                pickle.dump((function, arguments), pipe)
-            with open(process.stdout.fileno(), "rb", closefd=False) as answer:
-                result: Result = pickle.load(answer)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            _RUNNING.set(None)
-        else:
+    with suppress(OSError, EOFError):
+        if pipe := _PIPE.get():
+            pipe.send((function, arguments))
+            result: Result = pipe.recv()
             return result
     return function(*arguments)
 
 
-def serve() -> None:
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    from cppol import environment
-
+def _serve(pipe: Any, other_end: Any) -> None:
+    other_end.close()
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     environment.collect_garbage_rarely()
     environment.set_defaults(environment.GREAT_EXPECTATIONS)
-    import great_expectations  # noqa: F401
-
     while True:
-        function, arguments = pickle.load(sys.stdin.buffer)
-        pickle.dump(function(*arguments), answers)
-        answers.flush()
+        if asked := pipe.recv():
+            pipe.send(asked[0](*asked[1]))
+        else:
+            import_module("great_expectations")

@@ -19,6 +19,7 @@ from cppol.inputs import Batch, Shard, Version
 from cppol.inputs.night_files import NightFiles
 from cppol.inputs.pool import PoolFiles, as_stored, inspect_pool, rows_in_other_partitions
 from cppol.inputs.versions import by_version
+from cppol.quality import helper
 from cppol.records.row_keys import Keys, id_keys
 from cppol.scan.learned import learn_scores
 from cppol.scan.levels import PoolFit
@@ -104,6 +105,7 @@ class Prepared:
 
 def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared:
     """Read the anchors, set the thresholds from them, and inspect the pool's files."""
+    helper.wake()
     night = files.night
     config = as_stored(store, config, night, files.redo)
     pool = inspect_pool(files.pools[night], night, config)

@@ -5,8 +5,8 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 
 from cppol import environment, machine, phrases
 from cppol.errors import CppolError
@@ -21,16 +21,18 @@ class _Progress(logging.Handler):
 
 
 _PROGRESS = _Progress()
+_SCANNING = ("run", "backfill", "init", "check", "replay", "demo")
 
 
-@contextmanager
-def _own_process(words: Sequence[str]) -> Iterator[None]:
+def _in_own_process(words: Sequence[str]) -> int | None:
     """Cuts the fixed cost of a command, in ways that a program which calls `main` should not suffer."""
     environment.collect_garbage_rarely()
-    scans = words[:1] in (["run"], ["backfill"]) and not {"--help", "-h", "--dry-run"} & set(words)
-    with helper.started() if scans and machine.cores() > 1 else nullcontext():
-        yield
+    command = parse(words)
+    gc.freeze()  # what was imported is no garbage
+    with helper.started() if words[0] in _SCANNING and machine.cores() > 1 else nullcontext():
+        status = command()
     gc.freeze()  # or the exit would visit every object
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -40,8 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("cppol").setLevel(logging.INFO)
     allow_blocks()
     try:
-        with _own_process(sys.argv[1:]) if argv is None else nullcontext():
-            status = parse(sys.argv[1:] if argv is None else argv)()
+        status = _in_own_process(sys.argv[1:]) if argv is None else parse(argv)()
         sys.stdout.flush()
     except BrokenPipeError:  # as in `cppol status | head`; the flush at exit must not fail again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

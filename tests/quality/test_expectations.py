@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -67,3 +69,18 @@ def test_the_helper_gives_the_same_checks_and_its_death_costs_only_time():
             helper.call(int, "nonsense")
         assert check_night(ANCHORS, BATCHES) == here
     assert not psutil.pid_exists(process)
+
+
+def test_the_helper_imports_great_expectations_only_once_it_is_woken(tmp_path):
+    (tmp_path / "great_expectations.py").write_text("")
+    program = """
+from cppol.quality import helper
+with helper.started():
+    for step in (lambda: None, helper.wake):
+        step()
+        print(helper.call(eval, "'great_expectations' in sys.modules"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path).split() == [
+        b"False",
+        b"True",
+    ]
