@@ -69,6 +69,7 @@ def pytest_collection_modifyitems(items):
 def cheap_nights():
     """Many nights have the same rows, which Great Expectations checks once. No test cuts the power."""
     from cppol.scan import checks
+    from cppol.views import insights, page
 
     check_night, checked = checks.check_night, {}
 
@@ -78,21 +79,19 @@ def cheap_nights():
             checked[key] = check_night(*frames)
         return checked[key]
 
+    drawing = page.render, insights.insights
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(checks, "check_night", check_once)
         patch.setattr("cppol.outside._BACKOFF_SECONDS", 0.001)
         patch.setattr(os, "fsync", lambda descriptor: None)
-        patch.setattr("cppol.views.overview.render", lambda *parts: "")
-        patch.setattr("cppol.views.overview.insights", lambda store, config: None)
-        yield
+        patch.setattr(page, "render", lambda *parts: "")
+        patch.setattr(insights, "insights", lambda store, config: None)
+        yield drawing
 
 
 @pytest.fixture(autouse=True)
-def report(request, monkeypatch):
+def report(request, monkeypatch, cheap_nights):
     """Charts cost more than a small night, so only tests that ask for them draw them."""
     if getattr(request, "param", False):
-        from cppol.views import insights
-        from cppol.views.page import render
-
-        monkeypatch.setattr("cppol.views.overview.render", render)
-        monkeypatch.setattr("cppol.views.overview.insights", insights.insights)
+        monkeypatch.setattr("cppol.views.page.render", cheap_nights[0])
+        monkeypatch.setattr("cppol.views.insights.insights", cheap_nights[1])

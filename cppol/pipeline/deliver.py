@@ -10,7 +10,6 @@ from cppol.pipeline.monitor import OpenMonitor, read_config
 from cppol.records.ledger import Notice
 from cppol.store.folders import open_folder
 from cppol.store.store import Store
-from cppol.views.labeling import labeling_page
 from cppol.views.notices.outbox import send_outbox
 from cppol.views.notices.send import send
 from cppol.views.predictors import publish_predictor
@@ -25,6 +24,8 @@ def deliver(monitor: OpenMonitor) -> OpenMonitor:
 def write_sheets(store: Store, config: Config) -> Store:
     for request in store.manifest.requests:
         if not request.delivered:
+            from cppol.views.labeling import labeling_page  # a run with nothing new draws nothing
+
             body = store.body(request)
             # Never overwrite: someone may have started on a sheet whose receipt was lost.
             store.folder.create(request.sheet, sheet_bytes(body.items, body.show))

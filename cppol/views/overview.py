@@ -8,9 +8,7 @@ from cppol.requests import budget
 from cppol.store.store import Store
 from cppol.views.contents import REPORT_FILE, Budget, Overview
 from cppol.views.expiry import next_night_due
-from cppol.views.insights import insights
 from cppol.views.night import current_views, shown_record
-from cppol.views.page import render
 
 
 def overview(store: Store, config: Config) -> Overview:
@@ -39,6 +37,9 @@ def overview(store: Store, config: Config) -> Overview:
 
 
 def report_page(store: Store, config: Config) -> bytes:
+    from cppol.views.insights import insights  # a run with nothing new draws nothing
+    from cppol.views.page import render
+
     return render(overview(store, config), insights(store, config)).encode() + _mark(store, config)
 
 
