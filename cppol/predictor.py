@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cppol.errors import InputError
-from cppol.stats.conformal.sets import PROBABILITY_RANGE, final_sets, row_slices
+from cppol.stats.conformal.sets import PROBABILITY_RANGE, final_sets, row_maxima, row_slices
 from cppol.stats.results import Bools, Floats, Ints
 
 FORMAT = 1
 _DECISIONS = np.array(["known", "novel", "fallback"], object)
+_BITS = {4: (np.uint32, np.float32(1).view(np.uint32)), 8: (np.uint64, np.float64(1).view(np.uint64))}
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +97,7 @@ class Predictor:
         sets, codes, found = np.empty(rows.shape, np.bool_), np.empty(len(rows), np.int8), np.empty(len(rows))
         for part in row_slices(rows):
             some = self._as_logged(rows[part])
-            top = some[np.arange(len(some)), some.argmax(axis=1)]
-            if not (top.max() <= PROBABILITY_RANGE[1] and some.min() >= PROBABILITY_RANGE[0]):
-                raise InputError("A probability is NaN, or outside [0, 1]. For logits, give their softmax.")
+            top = _checked_tops(some)
             if self.catch_all:
                 top = np.delete(some, self.catch_all, axis=1).max(axis=1, initial=0)
             found[part] = 1 - top.astype(np.float64) if own is None else own[part]
@@ -185,6 +184,21 @@ class Predictor:
     @cached_property
     def _scores(self) -> Floats:
         return np.array(self.anchor_scores)
+
+
+def _checked_tops(rows: NDArray[np.floating[Any]]) -> NDArray[np.floating[Any]]:
+    """Each row's greatest probability.
+
+    Read as unsigned integers, floats from 0 to 1 keep their order, and all others and NaN come after them.
+    So one pass finds the tops and checks the range.
+    """
+    bits, one = _BITS[rows.itemsize]
+    if (highest := row_maxima(rows.view(bits))).max() <= one:
+        return highest.view(rows.dtype)
+    top: NDArray[np.floating[Any]] = rows[np.arange(len(rows)), rows.argmax(axis=1)]
+    if not (top.max() <= PROBABILITY_RANGE[1] and rows.min() >= PROBABILITY_RANGE[0]):
+        raise InputError("A probability is NaN, or outside [0, 1]. For logits, give their softmax.")
+    return top
 
 
 def as_json(versions: Sequence[Predictor | Mapping[str, object]], source: str = "") -> bytes:

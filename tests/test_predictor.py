@@ -119,15 +119,24 @@ def test_it_serves_no_version_that_it_is_not_for(monitor, model, message):
         ([0.5, np.nan, 0.5, 0, 0], "NaN"),
         ([[0.2] * 5] * 40_000 + [[0.2, 0.2, 0.2, 0.2, None]], "NaN"),
         ([0.9, -1.3, 0.1, 0.2, 0], "softmax"),
+        ([0.5, -np.nan, 0.5, 0, 0], "NaN"),
+        ([0.1, 1.002, 0, 0, 0], "softmax"),
         ({"billing": 1.0}, "NaN"),
         ({"crypto": 1.0}, "not among"),
         (pd.DataFrame({"p_billing": [1.0]}), "no column for the class 'delivery'"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_bad_input_is_refused(monitor, rows, message):
     with pytest.raises(InputError, match=message):
         monitor.predictor("a").predict(rows)
+
+
+@pytest.mark.parametrize("rounded", [-0.0, -1e-4])
+def test_a_probability_rounded_below_zero_is_not_taken_for_the_top(monitor, rounded):
+    predictor = monitor.predictor("a")
+    found, expected = (predictor.predict([0.3, 0.3, 0.2, 0.2, last]) for last in (rounded, 0))
+    assert (found.decision, found.p_value) == (expected.decision, expected.p_value)
 
 
 def test_a_frame_is_matched_by_name_and_no_rows_give_none(monitor):
