@@ -64,7 +64,7 @@ WEIGHTS = {
     "gather": 1,
     "compare": 2,
 }
-CRASH_CHANCE = 0.15  # for each command
+CRASH_CHANCE = OUTAGE_CHANCE = 0.15  # for each command
 
 
 @dataclass
@@ -109,9 +109,12 @@ class Truth:
 
 
 class Life:
-    """One seed gives one series of events. `watcher` is told of each command, and of files that vanish."""
+    """One seed gives one series of events. `watcher` is told of each command, and of files that vanish.
 
-    def __init__(self, folder, seed, watcher):
+    `judge` is None, "column", or a mock endpoint. Either is right about every row.
+    """
+
+    def __init__(self, folder, seed, watcher, judge=None):
         self.pick, self.rng, self.watcher = random.Random(seed), np.random.default_rng(seed), watcher
         self.folder, self.truth, self.log, self.events = folder, Truth(), [], Counter()
         self.random_anchors, self.id_only = seed % 2 == 0, seed // 2 % 2 == 0
@@ -121,7 +124,12 @@ class Life:
         for key, values in SETTINGS.items():
             self._set(*key, values[0])
         self.tonight, self.novel, self.visible = self.pick.choice((0, 25)), 0.0, True
-        self.sheets, self.serving = {}, {"v0": 1.0}
+        self.sheets, self.serving, self.judge = {}, {"v0": 1.0}, judge
+        self.endpoint = None if judge == "column" else judge
+        if self.endpoint:
+            self.site.configure(judge={"url": judge.url, "model": "mock", "max_rows": 120, "parallel": 1})
+        elif judge:
+            self.site.configure(judge={"column": "llm"})
 
     def live(self, steps):
         for name in ["night", *self.pick.choices(list(WEIGHTS), list(WEIGHTS.values()), k=steps - 1)]:
@@ -329,7 +337,8 @@ class Life:
     # Whoever runs the monitor
 
     def configure(self):
-        for key in self.pick.sample(list(SETTINGS), 2):
+        keys = [key for key in SETTINGS if not (self.endpoint and key == ("data", "show"))]  # it reads that
+        for key in self.pick.sample(keys, 2):
             self._set(*key, value := self.pick.choice(SETTINGS[key]))
             self.log.append(f"  {'.'.join(key)} = {value}")
         if self.random_anchors and self._chance(0.2):  # the other way round would be a false declaration
@@ -373,6 +382,9 @@ class Life:
 
     def _command(self, name, *args, may_crash=True):
         words, crashed = [name, *map(str, args)], may_crash and self._chance(CRASH_CHANCE)
+        if self.endpoint:
+            self.endpoint.key = "another key" if self._chance(OUTAGE_CHANCE) else None
+            self.log += ["  the judge is out for:"] if self.endpoint.key else []
         if crashed:
             kind = self.pick.choice(("kill", "kill", "full disk", "storage error"))
             point = self.pick.randrange(40 if name in ("run", "backfill") else 14)
@@ -417,6 +429,8 @@ class Life:
         """The file is shared with another app, and spells this one's name in two ways."""
         name = f"part{len(self.truth.pools):03d}"
         frame = self._as_served(traffic(self.rng, rows, novel, visible=self.visible, prefix=f"{name}-"))
+        if self.judge:
+            frame = frame.assign(llm=frame["label"], text=frame["id"] + ": " + frame["label"])
         frame["app"], loans = self.rng.choice(["cards", "Cards "], rows), self.pick.choice((0, 40))
         others = traffic(self.rng, loans + blank, 0.8, prefix=f"{name}-other-")
         others["app"] = pd.Series(["loans"] * loans + [None] * blank, dtype=frame["app"].dtype)

@@ -22,9 +22,11 @@ from cppol.views import exports
 from cppol.views.night import views
 from tests.monitors import CLASSES, figures
 from tests.pipeline.events import WRONG_ALIAS, Life
+from tests.services.language_model import mock_endpoint
 
 RUNS = int(os.environ.get("CPPOL_STATEFUL_RUNS", "4"))
 STEPS = int(os.environ.get("CPPOL_STATEFUL_STEPS", "16"))
+JUDGES = (None, "endpoint", "column")
 
 # An ok for traffic this far above the limit has a chance under 1 in 10,000, so it shows a fault.
 FAR = 0.15
@@ -57,6 +59,7 @@ class Promises:
                 self.no_wrong_version_is_ok(record, life.truth)
                 if record.rules["novel_mass"].verdict == "ok" and key not in self.misled:
                     self.an_ok_is_not_far_off(record, store, config, life.truth, wrong)
+                    self.no_ok_is_carried_past_the_judge(record, store, life.truth)
         if call.restated and call.words[0] in ("run", "labels") and store.manifest.nights:
             self.an_ok_has_seen_every_file(life, call)
 
@@ -183,11 +186,23 @@ class Promises:
         says = f"false ok on {record.date}: {rule.reason}"
         assert rule.window.rows == len(rows), f"{says} It has {rule.window.rows} rows of {len(rows)}."
         if not nights & wrong:
-            knows = rows["model"].map({name: kind[0] for name, kind in truth.versions.items()})
+            knows = known_to_their_version(rows, truth)
             if len(record.models) == 1 and not truth.versions[record.model.name][0]:  # as after a rollback
                 knows[:] = False
             share = (~rows["label"].isin(CLASSES) & ~knows).mean()
             assert share < rule.limit + FAR, f"{says} The truth is {share:.0%}."
+
+    def no_ok_is_carried_past_the_judge(self, record, store, truth):
+        """From a window in which it flagged few rows, to a night on which it would flag many."""
+        window = record.rules["novel_mass"].window
+        polls = [brief.poll for brief in store.manifest.briefs(window.first, window.last)]
+        if all(poll and not poll.outdated and poll.rows >= 50 and poll.share < 0.1 for poll in polls):
+            for date in (date for date in self.read if window.last < date <= record.date):
+                self.seen["nights that an ok was carried to with a judge"] += 1
+                rows = pd.concat(truth.pools[name] for name in self.read[date])
+                share = (~rows["label"].isin(CLASSES) & ~known_to_their_version(rows, truth)).mean()
+                is_plain = len(rows) >= 50 and share > 0.4
+                assert not is_plain, f"false ok on {record.date}: the judge would flag {share:.0%} of {date}"
 
     def no_wrong_version_is_ok(self, record, truth):
         if "accuracy" in record.rules and record.rules["accuracy"].verdict == "ok":
@@ -199,10 +214,15 @@ class Promises:
                 )
 
 
-def live(folder, seed, steps):
+def known_to_their_version(rows, truth):
+    """For each row, whether the version that served it has the novel class."""
+    return rows["model"].map({name: kind[0] for name, kind in truth.versions.items()})
+
+
+def live(folder, seed, steps, judge=None):
     promises = Promises()
-    life = Life(folder, seed, promises)
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, mock_endpoint(lambda row: row.rpartition(": ")[2]) as mock:
+        life = Life(folder, seed, promises, mock if judge == "endpoint" else judge)
         # Data checks take half of the time, and can only take evidence away. So most seeds go without.
         if seed % 5 != 4:
             patch.setattr("cppol.scan.checks.check_night", lambda *frames: ((), {}))
@@ -216,7 +236,7 @@ def live(folder, seed, steps):
 
 @pytest.mark.parametrize("seed", range(RUNS))
 def test_the_promises_hold_through_random_events(tmp_path, seed):
-    print(dict(live(tmp_path, seed, STEPS)))
+    print(dict(live(tmp_path, seed, STEPS, JUDGES[seed % len(JUDGES)])))
 
 
 def trust_the_score(patch):
@@ -266,3 +286,14 @@ def test_a_planted_fault_is_caught(tmp_path, monkeypatch, plant, message, first_
         for seed in range(first_seed, first_seed + 8):
             live(tmp_path / str(seed), seed, 20)
     assert message in str(caught.value).splitlines()[0]
+
+
+def test_an_ok_that_is_carried_past_a_missing_poll_is_caught(tmp_path, monkeypatch):
+    """The nights are healthy, and many are then replaced by rows that are not. The first seed catches it."""
+    monkeypatch.setattr("tests.pipeline.events.FAR_ABOVE", (0.01,))
+    monkeypatch.setattr("tests.pipeline.events.WEIGHTS", {"night": 6, "answer": 6, "replace_pool": 4})
+    monkeypatch.setattr("cppol.judge.screening._Screener.poll_again", lambda self, earlier: earlier)
+    monkeypatch.setattr("cppol.verdict.alarms.unpolled", lambda *given: None)
+    with pytest.raises(AssertionError, match="the judge would flag"):  # noqa: PT012
+        for seed in range(2, 10):
+            live(tmp_path / str(seed), seed, 20, "column")
