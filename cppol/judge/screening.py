@@ -61,9 +61,8 @@ def screen_night(store: Store, config: Config, night: dt.date, new: NewScan, may
 
 def forget_replies(store: Store, config: Config) -> None:
     """Delete the endpoint's replies for the stored nights that no window holds any longer."""
-    nights = store.manifest.nights
     first = _first_with_replies(store, config)
-    old = {str(night) for night in nights if night < first}
+    old = {str(night) for night in store.manifest.nights if night < first}
     with suppress(CppolError):  # litter does no harm
         for entry in store.folder.list(_REPLIES):
             if entry.path.removeprefix(_REPLIES).partition("/")[0] in old:

@@ -89,6 +89,8 @@ def judge_rises(
         if now := brief.poll:
             others = [other for other in briefs if other.date < brief.date]
             before = pooled((other.poll for other in nights_of(window, others)), now)
+            if not before.rows and brief.date > window.last:  # the judge did not see the window
+                before = pooled((other.poll for other in others), now)
             cleared = [pooled([other.poll], now).share for other in others if other.date in alone]
             if has_risen(now, before, margin) and now.share > max(cleared, default=0) + margin:
                 found.append((brief, now, before))

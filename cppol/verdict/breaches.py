@@ -17,7 +17,7 @@ class Breaches:
 
     def __init__(self, name: RuleName, limit: float, evidence: RuleEvidence) -> None:
         self._name, self._limit, self._kind, self._evidence = name, limit, RULES[name], evidence
-        self.oks = [window for window in evidence.windows if self._side(window) == "ok"]
+        self.oks = [window for window in evidence.windows if self.side(window) == "ok"]
         self.of_all_rows = [w for w in self._breaches(of_a_version=False) if not self._cleared(w)]
         self.of_versions: dict[str, Window] = {}  # by key: the newest, unless an older one is far larger
         for window in self._breaches(of_a_version=True):
@@ -43,7 +43,7 @@ class Breaches:
         for window in (*evidence.windows, *evidence.of_versions, *stood):
             if (window.model is not None) == of_a_version:
                 found.setdefault((window.first, window.last, of_a_version and window.version), window)
-        return [window for window in found.values() if self._side(window) == "breach"]
+        return [window for window in found.values() if self.side(window) == "breach"]
 
     def _cleared(self, breach: Window) -> bool:
         """By an ok that is large enough, and starts and ends no earlier. An earlier start may dilute it.
@@ -59,7 +59,7 @@ class Breaches:
         oks = [ok for ok in self.oks if follows(ok)]
         if breach.model is not None:
             own = (w for w in self._evidence.of_versions if w.version == breach.version and follows(w))
-            mended = any(self._side(w) == "ok" or self._points_within(w) for w in own)
+            mended = any(self.side(w) == "ok" or self._points_within(w) for w in own)
             return any(mended or ok.version == breach.version for ok in oks)
         return any(breach.superseded or not ok.superseded or self._kind.rests_on != "answers" for ok in oks)
 
@@ -67,5 +67,5 @@ class Breaches:
         rate, limit = self._kind.bad(window.estimate), self._kind.bad(self._limit)
         return chance_of_as_many(1 - rate, window.labels, 1 - limit) < _MENDED_BY_CHANCE
 
-    def _side(self, window: Window) -> Verdict:
+    def side(self, window: Window) -> Verdict:
         return side(self._name, window, self._limit)

@@ -13,7 +13,7 @@ from cppol.records.night import Measures, Record, Rule, Window
 from cppol.records.rules import RULES, limits
 from cppol.verdict import alarms
 from cppol.verdict.breaches import Breaches
-from cppol.verdict.sides import ENOUGH_ROWS, side
+from cppol.verdict.sides import ENOUGH_ROWS
 from cppol.verdict.withdrawals import Withdrawal, withdrawn
 
 _ONLY_CHOOSES = (
@@ -120,36 +120,34 @@ class _Case:
         oks, breaches = self.breaches.oks, self.breaches.of_all_rows
         pool, worst = self._night.rows.pool, self.breaches.worst_version(self._night.models)
         if standing := self.breaches.standing(pool):
-            rule = self._proved(standing)
-            return (
-                rule.but(reason=f"{rule.reason} {self._says(worst)}.")
-                if worst and self._night.models[1:]
-                else rule
-            )
+            rule, several = self._proved(standing), len(self._night.models) > 1
+            return rule.but(reason=f"{rule.reason} {self._says(worst)}.") if worst and several else rule
         if worst:
             return self._proved(worst).but(nearest=self._narrowest())
-        if small := next(
-            iter(self.breaches.of_versions.values()), None
-        ):  # as of a canary that has been promoted
-            reason = f"{self._says(small)}. That is a breach, of too few rows to speak for this night."
-            return Rule(verdict="undecided", limit=self._limit, basis="none", reason=reason, alarm=True)
+        if small := list(self.breaches.of_versions.values()):  # as of a canary that has been promoted
+            reason = f"{self._says(small[0])}. That is a breach, of too few rows to speak for this night."
+            return self._no_verdict(reason, alarm=True)
         withdrawals = withdrawn(oks, self._name, self._evidence.answers, self._briefs, self._config)
         for window in (ok for ok in oks if all(ok.last >= breach.last for breach in breaches)):
             if window.rows >= ENOUGH_ROWS * pool and all(one.is_ended_by(window) for one in withdrawals):
-                if self._cannot_refute_scores():
-                    rule = self._by_scores() or self._held(window, [f"{self._unlike()}."])
-                    return rule.but(reason=f"{rule.reason} {_ONLY_CHOOSES}")
-                if self._name == "novel_mass" and (before := self._night.judge_rose_from):
-                    risen = f"The judge's share of suspects has risen from {phrases.percent(before.share)}."
-                    return self._held(window, [risen, _ONLY_CHOOSES])
-                if self._config.judge and (date := alarms.unpolled(window, self._briefs)):
-                    return self._held(window, [*self._night.holds, _UNPOLLED.format(date)])
-                waiting = [why for key, why in self._evidence.waiting.items() if key != window.version]
-                held = self._night.holds or waiting[:_VERSIONS_NAMED]
-                return self._held(window, held) if held else self._proved(window)
-        if (by_scores := self._by_scores()) and oks and self._evidence.only_chooses:
-            return by_scores.but(reason=f"{by_scores.reason} {_ONLY_CHOOSES}")
-        return by_scores or self._undecided(withdrawals, suspect=bool(breaches))
+                if self._cannot_refute_scores() and (by_scores := self._by_scores()):
+                    return by_scores
+                if held := " ".join(self._holds(window)):
+                    return self._no_verdict(held, nearest=window)
+                return self._proved(window)
+        return self._by_scores() or self._undecided(withdrawals, suspect=bool(breaches))
+
+    def _holds(self, ok: Window) -> Sequence[str]:
+        """Why this ok does not speak for the night. They raise no alarm, since that would not lift them."""
+        if self._cannot_refute_scores():
+            return [f"{self._unlike()}.", _ONLY_CHOOSES]
+        if self._name == "novel_mass" and (before := self._night.judge_rose_from):
+            risen = f"The judge's share of suspects has risen from {phrases.percent(before.share)}."
+            return [risen, _ONLY_CHOOSES]
+        if self._config.judge and (date := alarms.unpolled(ok, self._briefs)):
+            return [*self._night.holds, _UNPOLLED.format(date)]
+        waiting = [why for key, why in self._evidence.waiting.items() if key != ok.version]
+        return self._night.holds or waiting[:_VERSIONS_NAMED]
 
     def _by_scores(self) -> Rule | None:
         if not self._scores_high or self._why_scores_prove_nothing():
@@ -159,6 +157,7 @@ class _Case:
             f"At least {share} of the pool is unlike the anchors, above the {phrases.limit(self._limit)} "
             "limit: novel classes, or drift within known classes."
         )
+        reason += f" {_ONLY_CHOOSES}" if self.breaches.oks and self._evidence.only_chooses else ""
         return Rule(verdict="breach", limit=self._limit, basis="label-free", reason=reason, alarm=True)
 
     def _cannot_refute_scores(self) -> bool:
@@ -183,7 +182,7 @@ class _Case:
         return ""
 
     def _proved(self, window: Window) -> Rule:
-        verdict, alone = self._side(window), window.first == self._night.date
+        verdict, alone = self.breaches.side(window), window.first == self._night.date
         sides = ("within", "above") if self._kind.ceiling else ("above", "below")
         where = sides[0] if verdict == "ok" else sides[1]
         reason = f"{self._says(window)}. That is {where} {self._the_limit()}."
@@ -203,9 +202,9 @@ class _Case:
             window=window,
         )
 
-    def _held(self, window: Window, why: Sequence[str]) -> Rule:
-        reason = " ".join(why)
-        return Rule(verdict="undecided", limit=self._limit, basis="none", reason=reason, nearest=window)
+    def _no_verdict(self, reason: str, nearest: Window | None = None, alarm: bool = False) -> Rule:
+        rule = Rule(verdict="undecided", limit=self._limit, basis="none", reason=reason)
+        return rule.but(nearest=nearest, alarm=alarm)
 
     def _undecided(self, withdrawals: Sequence[Withdrawal], suspect: bool) -> Rule:
         """`suspect`: a window is a breach that is too small to speak for this night, or of other versions."""
@@ -213,12 +212,12 @@ class _Case:
         if withdrawals:
             window, why, _ = withdrawals[0]
             reasons = [f"The ok for {phrases.dates(window.first, window.last)} is withdrawn: {why}."]
-        elif best and self._side(best) == "undecided":
+        elif best and self.breaches.side(best) == "undecided":
             reasons = [
                 f"{self._says(best)}. That is on both sides of {self._the_limit()}.",
                 self._evidence.obstacle,
             ]
-        elif best and best.superseded and self._side(best) == "breach":
+        elif best and best.superseded and self.breaches.side(best) == "breach":
             reasons = [
                 f"{self._says(best)}. Other versions serve now, and only their own labels can clear that."
             ]
@@ -243,14 +242,8 @@ class _Case:
             and not self._kind.within(best.estimate, self._limit)
         )
         scores_high = self._scores_high and not self._night.scores_refuted_on
-        return Rule(
-            verdict="undecided",
-            limit=self._limit,
-            basis="none",
-            reason=" ".join(filter(None, reasons)),
-            nearest=None if withdrawals else best,
-            alarm=bool(withdrawals or suspect or labels_high or scores_high),
-        )
+        alarm = bool(withdrawals or suspect or labels_high or scores_high)
+        return self._no_verdict(" ".join(filter(None, reasons)), None if withdrawals else best, alarm)
 
     def _says(self, window: Window) -> str:
         when = f"{'On' if window.first == window.last else 'From'} {phrases.dates(window.first, window.last)}"
@@ -271,6 +264,3 @@ class _Case:
 
     def _the_limit(self) -> str:
         return f"the {phrases.limit(self._limit)} {'limit' if self._kind.ceiling else 'minimum'}"
-
-    def _side(self, window: Window) -> Verdict:
-        return side(self._name, window, self._limit)

@@ -224,6 +224,17 @@ def test_a_new_judge_cannot_vouch_for_the_old_ones_ok(watched):
     assert "polls broke off" in site.run(3)["reason"]
 
 
+def test_a_rise_is_seen_after_an_ok_whose_own_night_had_no_poll(tmp_path):
+    site = site_with(tmp_path, policy={"evidence_days": 1})
+    healthy_nights(site, 1)
+    add_day(site, 2, 0, llm="")
+    site.run(2)
+    site.answer_all()
+    add_day(site, 3, 0.25)
+    assert site.run(3)["verdict"] == "undecided"
+    assert (site.show(2)["verdict"], "share of suspects rose" in site.show(3)["reason"]) == ("ok", True)
+
+
 def test_a_lasting_outage_waits_for_one_sheet_and_is_then_like_no_judge(watched):
     site, mock = watched
     mock.key, verdicts = KEY, []
