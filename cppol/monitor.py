@@ -18,9 +18,10 @@ from cppol.pipeline.schedule import due_night, nights_behind
 from cppol.pipeline.steps import Steps
 from cppol.predictor import Predictor
 from cppol.store.folders import Folder, open_folder
+from cppol.summary.figures import Table
 from cppol.summary.periods import MIN_RECALL, Unit, summarise
-from cppol.summary.tables import Table, flat
-from cppol.topics.listing import find_topics
+from cppol.summary.tables import flat
+from cppol.topics.finding import find_topics
 from cppol.views import exports
 from cppol.views.outcome import Outcome
 from cppol.views.predictors import predictor_file
@@ -141,7 +142,10 @@ class Monitor:
             if given not in choices:
                 raise InputError(f"`{name}` must be one of {', '.join(choices)}, not {given!r}.")
         opened = self._open()
-        return flat(summarise(opened.store, opened.config, by, _date(first), _date(last), min_recall), table)
+        found = summarise(
+            opened.store, opened.config, by, _date(first), _date(last), min_recall, tables=[table]
+        )
+        return flat(found, table)
 
     def topics(self, date: Date | None = None) -> pd.DataFrame:
         """What the new traffic is about, the largest first."""

@@ -164,9 +164,10 @@ class DayReader:
             found.rejected += [((), bad) for bad in set_aside.describe(str(file), missing)]
 
     def _batches(self, checked: CheckedFile, day: dt.date) -> Iterator[Batch]:
+        show = [text] if (text := self._config.data.text_column) and day == self._night else []
         for shard in inputs.split(checked, MAX_ANCHOR_ROWS):
             yield from inputs.read_batches(
-                shard, self._config, day, float32=self._float32, logged=self._logged
+                shard, self._config, day, float32=self._float32, logged=self._logged, show=show
             )
 
 

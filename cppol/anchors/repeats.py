@@ -9,7 +9,7 @@ from cppol.records.cells import GAP
 Frames = list[pd.DataFrame]
 
 # These may differ between the answers for one row. Arrays are left out, since they cannot be compared.
-_OF_THE_ANSWER = ["name", "label", "conformity", "probabilities", "embedding"]
+_OF_THE_ANSWER = ["name", "label", "conformity", "text", "probabilities", "embedding"]
 
 
 def one_row_each(scored: Frames, bare: Frames, across_files: bool) -> tuple[Frames, Frames]:

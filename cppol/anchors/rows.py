@@ -1,7 +1,8 @@
 """A batch of anchors, reduced to a frame of a few numbers a row.
 
 Beside `_COLUMNS` a frame has `metric:NAME`, `predicted:NAME`, `inclusion:COLUMN` and `feature:COLUMN`, and,
-where they are needed, an array for each row in `probabilities` and `embedding`.
+where they are needed, an array for each row in `probabilities` and `embedding`. On their own night, novel
+anchors have their `text`, to illustrate topics.
 """
 
 import re
@@ -10,12 +11,14 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from cppol.anchors.thresholds import set_method
 from cppol.cell_text import quoted
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import Batch, CheckedFile, Version
+from cppol.inputs.columns.values import texts
 from cppol.missing import DOUBTFUL_LABELS, looks_unanswered
 from cppol.names import AmbiguousLabel, ClassIndex, canonical
 from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
@@ -23,6 +26,7 @@ from cppol.records.night_classes import NightClasses
 from cppol.stats.conformal.sets import RULED_OUT, class_scores
 from cppol.stats.results import Floats, Ints
 
+LONGEST_TEXT = 400  # characters; the start of a message says what it is about
 _COLUMNS = {
     "id": str,
     "name": str,  # the label as written
@@ -184,6 +188,9 @@ def scored_rows(
         if metric.predicted:
             columns[f"predicted:{name}"] = scaled(batch.numbers[metric.predicted][at], metric.bounds)
     columns |= {f"feature:{name}": batch.numbers_or_blanks(name)[at] for name in config.estimates.features}
+    for column in batch.shown.values():
+        said = pc.utf8_slice_codeunits(texts(column.take(at)), 0, LONGEST_TEXT).to_numpy(zero_copy_only=False)
+        columns["text"] = np.where(labels["label"] == NOVEL_LABEL, said, "")
     if keep_probabilities:
         columns["probabilities"] = list(probabilities.T.copy())
     if batch.embeddings is not None:

@@ -3,6 +3,8 @@
 from cppol.records.base import Frozen
 from cppol.stats.results import Guarantee
 
+FEWEST_LABELS = 3  # of a topic or a class, for it to be shown with an estimate of its own
+
 
 class Span(Frozen):
     lower: float
@@ -23,6 +25,11 @@ class Estimate(Frozen):
     about: str
     labels_only: Span | None = None  # the same labels without the model's predictions
     note: str = ""
+
+    @property
+    def says_little(self) -> bool:
+        """Of a share: it spans most of what is possible, and nearly reaches an end."""
+        return self.upper - self.lower > 0.5 and (self.lower < 0.05 or self.upper > 0.95)
 
 
 class Detection(Frozen):

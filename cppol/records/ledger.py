@@ -1,6 +1,7 @@
 """Requests for labels, the answers to them, and notices."""
 
 import datetime as dt
+from collections.abc import Iterable
 from typing import Literal
 
 from cppol.labeling_tools.protocol import ProjectId
@@ -28,6 +29,11 @@ class Hint(Frozen):
 
     predicted: str  # the class that the model gives most of them
     keywords: tuple[str, ...]  # from users' text, so no record or log repeats them
+    predicted_share: float = 0  # of its rows, those that get that class
+    night: dt.date | None = None
+    ids: tuple[str, ...] = ()  # its rows for that night's sheet, whose labels may name it
+    rows: int = 0
+    size: float = 0  # its part of that night's rows
 
 
 class Request(Frozen):
@@ -45,6 +51,8 @@ class Request(Frozen):
     status: Status = "open"
     answered: int = 0  # rows with a usable label
     gaps: int = 0  # rows that came back skipped, disputed or misspelt
+    late: int = 0  # of those two, the rows that came back after its month
+    price: float | None = None  # of a row, when it was opened
     closed: dt.date | None = None
     overdue: bool = False
     earlier: tuple[dt.date, ...] = ()  # other nights that it has rows of
@@ -55,6 +63,17 @@ class Request(Frozen):
     checks: int = 0  # lines that check the team: known rows and spot checks
     known: tuple[dt.date, ...] = ()  # the night of each known row
     trial: str = ""  # of a compare request: a digest of the candidate's answers and of the rows to judge on
+
+    def is_paid_in(self, day: dt.date) -> bool:
+        """Whether that day's month pays for it."""
+        return self.opened.replace(day=1) == day.replace(day=1)
+
+    @property
+    def paid(self) -> int:
+        """The rows that its month pays for. Nothing that happens after that month changes them."""
+        if self.status in ("cancelled", "expired") and self.is_paid_in(self.closed or self.opened):
+            return min(self.charged, self.answered + self.gaps - self.late)
+        return self.charged
 
     @property
     def is_alarm(self) -> bool:
@@ -77,6 +96,13 @@ class Request(Frozen):
     @property
     def nights(self) -> tuple[dt.date, ...]:
         return (*self.earlier, self.night)
+
+
+def cost(requests: Iterable[Request], price: float | None) -> float | None:
+    """Each at the price when it was opened, or at today's if it had none. None with no price today."""
+    if price is None:
+        return None
+    return round(sum(one.paid * (price if one.price is None else one.price) for one in requests), 6)
 
 
 class Answer(Frozen):

@@ -17,7 +17,7 @@ from cppol.verdict.advice import advise
 
 def age_requests(store: Store, config: Config, today: dt.date) -> Store:
     """Mark requests overdue or expired, and ask again for answers that hold a verdict back."""
-    store = close_outdated(store, today)
+    store, today = close_outdated(store, today), _present(store, today)
     for request in store.manifest.requests:
         if (now := aged(request, today, config.labeling)) != request:
             store = store.with_request(now)
@@ -28,10 +28,16 @@ def age_requests(store: Store, config: Config, today: dt.date) -> Store:
 
 def request_labels(store: Store, config: Config, date: dt.date, today: dt.date) -> tuple[Store, str]:
     """Open what a night calls for, in the order of their claims on the budget, and say what must wait."""
+    today = _present(store, today)
     store, alarm_held = open_alarm(store, config, date, today)
     store, sample_held = open_sample(store, config, date, today)
     slow = too_slow(store, config, today) if store.record(date).verdict == "undecided" else ""
     return open_discovery(store, config, date, today), f"{slow} {alarm_held or sample_held}".strip()
+
+
+def _present(store: Store, today: dt.date) -> dt.date:
+    """An old night that is run again asks now, so that no closed month pays for it."""
+    return max([today, *store.manifest.nights])
 
 
 def _advised(before: Store, after: Store) -> Store:

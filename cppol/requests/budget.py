@@ -5,19 +5,20 @@ import datetime as dt
 from collections.abc import Sequence
 
 from cppol.config import Labeling
-from cppol.records.ledger import Request
+from cppol.records.ledger import Request, cost
 from cppol.store.store import Store
 
 NO_BUDGET = "labeling.monthly_budget is 0, so cppol never asks"
 
 
 def spent(requests: Sequence[Request], day: dt.date) -> int:
-    """Rows charged to this day's month. A request that was called off pays only for its answers."""
-    return sum(
-        min(r.charged, r.answered + r.gaps) if r.status in ("cancelled", "expired") else r.charged
-        for r in requests
-        if (r.opened.year, r.opened.month) == (day.year, day.month)
-    )
+    """Rows charged to this day's month."""
+    return sum(request.paid for request in requests if request.is_paid_in(day))
+
+
+def spent_money(requests: Sequence[Request], day: dt.date, settings: Labeling) -> float | None:
+    """What those rows cost. None without labeling.price."""
+    return cost([request for request in requests if request.is_paid_in(day)], settings.price)
 
 
 def left(requests: Sequence[Request], day: dt.date, settings: Labeling) -> int:

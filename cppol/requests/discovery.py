@@ -16,6 +16,7 @@ from cppol.requests.sheet_rows import Wanted, add_request
 from cppol.stats.conformal.fdp import false_discoveries_from_counts
 from cppol.store.store import Store
 from cppol.topics.groups import find_groups, spread
+from cppol.topics.listing import absorbers
 from cppol.topics.vectors import keywords
 from cppol.topics.view import look_at
 
@@ -75,10 +76,11 @@ def _from_groups(
     view = look_at(store, config, date)
     rows, groups = view.rows, find_groups(view)
     free = ((rows["night"] == date) & ~rows["labeled"] & ~rows["id"].isin(asked)).to_numpy()
-    picks = (spread(view.vectors, group[free[group]], _OF_EACH_GROUP) for group in groups)
-    largest = groups[:_HINTS_KEPT]
-    hints = [
-        Hint(predicted=rows["predicted"].iloc[group].mode()[0], keywords=words)
-        for group, words in zip(largest, keywords(rows["text"].tolist(), largest), strict=True)
-    ]
+    picks = [spread(view.vectors, group[free[group]], _OF_EACH_GROUP) for group in groups]
+    largest = sorted(zip(groups, picks, strict=True), key=lambda pair: -view.size(pair[0]))[:_HINTS_KEPT]
+    words, hints = keywords(rows["text"].tolist(), [group for group, _ in largest]), []
+    for (group, shown), own in zip(largest, words, strict=True):
+        taken_for = absorbers(rows["predicted"].iloc[group])[0]
+        hint = Hint(predicted=taken_for.name, predicted_share=taken_for.share, keywords=own, night=date)
+        hints.append(hint.but(ids=tuple(rows["id"].iloc[shown]), rows=len(group), size=view.size(group)))
     return [rows["row"].iloc[at].tolist() for at in picks if len(at)], hints

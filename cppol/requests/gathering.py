@@ -17,8 +17,8 @@ from cppol.requests import budget
 from cppol.requests.sheet_rows import Wanted, add_request
 from cppol.stats.results import Bools
 from cppol.store.store import Store
+from cppol.topics.finding import grouped, open_names
 from cppol.topics.likeness import likeness
-from cppol.topics.listing import grouped, named_topics
 from cppol.topics.names import near_names, topic_name
 from cppol.topics.shares import topic_shares
 from cppol.topics.view import View, look_at
@@ -54,7 +54,7 @@ def open_gather(
     today, settings = store.record().date, config.labeling
     view = look_at(store, config, today)
     rows, tonight = view.rows, view.nights[-1]
-    names, _ = named_topics(view, config)
+    names = open_names(view, config)
     found = _choose(store, config, view, list(names), only)
     progress = {one.topic: one for one in found.topics}
     short = [one for one in found.topics if one.examples < examples]

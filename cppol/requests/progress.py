@@ -34,9 +34,10 @@ def note_progress(store: Store, config: Config, record: Record, today: dt.date) 
         elif settled and request.purpose not in UNMEASURED:
             status = "settled"
         closed = None if status == "open" else request.closed or today
-        store = store.with_request(
-            request.but(answered=len(usable), gaps=len(sheet.passed - usable), status=status, closed=closed)
-        )
+        now = request.but(answered=len(usable), gaps=len(sheet.passed - usable), status=status, closed=closed)
+        if not request.is_paid_in(max([today, *store.manifest.nights])):
+            now = now.but(late=request.late + request.left - now.left)
+        store = store.with_request(now)
     return store
 
 

@@ -109,6 +109,7 @@ def add_request(
         model=digest(classes),
         rows=len(items),
         charged=sum(item.charged for item in items.values()),
+        price=config.labeling.price,
         sheet=f"requests/{name}.csv",
         why=why,
         body=path,

@@ -14,11 +14,11 @@ from cppol.evidence.period import PeriodSample
 from cppol.evidence.quantities import against
 from cppol.records import cells
 from cppol.records.base import RuleName
-from cppol.records.estimates import Estimate
+from cppol.records.estimates import FEWEST_LABELS, Estimate
 from cppol.records.rules import RULES
-from cppol.summary.figures import ClassFigures, Confusion, SegmentFigures
+from cppol.summary.figures import ClassFigures, Confusion, Recalls, SegmentFigures
 
-_COMMONEST = 5
+_COMMONEST, _LIKELIEST = 5, 3
 _OUT_OF_REACH = 10**6
 
 
@@ -57,23 +57,33 @@ def by_class(period: PeriodSample, classes: Sequence[str], bar: float) -> list[C
     return sorted(found, key=lambda one: (one.recall_at_most if one.weak else 1, -one.predicted_rows))
 
 
-def weak_classes(
-    period: PeriodSample, classes: Sequence[str], bar: float, version: str | None = None
-) -> tuple[str, ...]:
-    """Those whose recall is provably below the bar, from the lowest bound."""
-    at_most = ClassCounts(period, len(classes), version=version).recalls_at_most()
-    catch_all = period.samples[0].catch_all
-    return tuple(
-        classes[at] for at in np.argsort(at_most, kind="stable") if at_most[at] < bar and at not in catch_all
+def class_recalls(
+    period: PeriodSample, classes: Sequence[str], bar: float, version: str | None = None, untold: bool = False
+) -> Recalls:
+    """The weak classes. With `untold` also those that labels leave open, which takes five times as long."""
+    counts, catch_all = ClassCounts(period, len(classes), version=version), period.samples[0].catch_all
+    at_most = counts.recalls_at_most()
+    order = [at for at in np.argsort(at_most, kind="stable") if at not in catch_all]
+    recalls = counts.recalls() if untold else []
+    unsure = {classes[at]: recalls[at] for at in order if untold and recalls[at].lower < bar <= at_most[at]}
+    low = [name for name, one in unsure.items() if one.estimate < bar and one.labels >= FEWEST_LABELS]
+    low.sort(key=lambda name: -unsure[name].labels * _divergence(unsure[name].estimate, bar))
+    return Recalls(
+        weak={classes[at]: at_most[at] for at in order if at_most[at] < bar},
+        untold=len(unsure),
+        likeliest={name: unsure[name].estimate for name in low[:_LIKELIEST]},
     )
+
+
+def _divergence(recall: float, bar: float) -> float:
+    """What one label of a class with this recall says against the bar."""
+    return float(scipy.special.rel_entr(recall, bar) + scipy.special.rel_entr(1 - recall, 1 - bar))
 
 
 def _labels_needed(share: Estimate, recall: Estimate | None, bar: float, alpha: float) -> int | None:
     """If the class's share and recall are as estimated. It is a forecast, from Chernoff's bound."""
     guess = (recall.estimate * recall.labels + 0.5) / (recall.labels + 0.5) if recall else 1.0
-    per_label = (scipy.special.rel_entr(guess, bar) + scipy.special.rel_entr(1 - guess, 1 - bar)) * max(
-        share.estimate, share.upper / 4
-    )
+    per_label = _divergence(guess, bar) * max(share.estimate, share.upper / 4)
     needed = -math.log(alpha if guess < bar else delta.of_one_end(share.delta)) / max(per_label, 1e-12)
     # The labels at hand did not do.
     return int(float(f"{max(needed, 1.5 * share.labels):.2g}")) if needed < _OUT_OF_REACH else None

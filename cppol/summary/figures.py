@@ -1,10 +1,13 @@
 """What `cppol summary --json` prints."""
 
 import datetime as dt
+from typing import Literal
 
 from cppol.records.base import Frozen
 from cppol.records.estimates import Estimate
 from cppol.records.night import Model
+
+Table = Literal["periods", "models", "classes", "segments", "labelers"]
 
 
 class PeriodEstimate(Estimate):
@@ -35,6 +38,15 @@ class ClassFigures(Frozen):
     # About so many labels in a period would tell on which side of the bar the recall is. None if that is
     # known, or out of reach.
     labels_needed: int | None
+
+
+class Recalls(Frozen):
+    """On which side of the bar the classes' recalls are."""
+
+    weak: dict[str, float] = {}  # provably below it, with the bound; the lowest first
+    untold: int = 0  # classes whose labels are too few to tell
+    # Of those, the likeliest to be weak, with their estimates. They are hints, with no guarantee.
+    likeliest: dict[str, float] = {}
 
 
 class SegmentFigures(Frozen):
@@ -84,7 +96,7 @@ class Period(Frozen):
     models: tuple[ModelFigures, ...]  # in the order in which they first served
     nights: int
     rows: int
-    labels: int  # rows of these nights that the team returned, each counted once
+    labels: int  # rows that the budget was charged for in it
     cost: float | None  # None without labeling.price
     labels_saved: int  # for accuracy
     novel_mass: PeriodEstimate | None
@@ -94,6 +106,7 @@ class Period(Frozen):
     # The rest is about the readable rows of the same nights as `accuracy`.
     min_recall: float
     weak_classes: tuple[str, ...]  # their recall is provably below `min_recall`; the lowest bound first
+    recalls: Recalls | None  # None with no label
     classes: tuple[ClassFigures, ...]
     segments: tuple[SegmentFigures, ...]
     confusions: tuple[Confusion, ...]

@@ -1,11 +1,10 @@
 """Cuts a monitor's history into periods, and measures each."""
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import groupby
-from typing import Literal
+from typing import Literal, get_args
 
 from cppol.config import Config
 from cppol.errors import DamagedStoreError, InputError
@@ -15,15 +14,15 @@ from cppol.evidence.period import PeriodSample
 from cppol.evidence.quantities import against
 from cppol.evidence.spans import in_one_list, together
 from cppol.evidence.windows import believed
-from cppol.labels.table import labels_of
 from cppol.records.base import RuleName
 from cppol.records.estimates import Estimate, Span
 from cppol.records.history import Brief
+from cppol.records.ledger import Request, cost
 from cppol.records.night import Model, ModelLine
 from cppol.records.rules import RULES, measured_rules
 from cppol.store.store import Store
-from cppol.summary.breakdowns import by_class, by_segment, confusions, sampled_rows, weak_classes
-from cppol.summary.figures import ModelFigures, Period, PeriodEstimate, PeriodList
+from cppol.summary.breakdowns import by_class, by_segment, class_recalls, confusions, sampled_rows
+from cppol.summary.figures import ModelFigures, Period, PeriodEstimate, PeriodList, Table
 from cppol.summary.labelers import by_labeler
 
 Unit = Literal["week", "month"]
@@ -40,21 +39,25 @@ def summarise(
     last: dt.date = dt.date.max,
     min_recall: float = MIN_RECALL,
     *,
-    breakdowns: bool = True,
+    tables: Collection[Table] = get_args(Table),
 ) -> PeriodList:
-    """Weeks start on Monday. Without `breakdowns` a period has only its own intervals and weak classes."""
+    """Weeks start on Monday. What only the other `tables` print is left empty, since it takes time.
+
+    With none, a period has only its rules' intervals, its cost, its mistakes and the classes that are weak.
+    """
     if not 0 < min_recall < 1:
         raise InputError(f"--min-recall must lie between 0 and 1, as 0.8 does; got {min_recall:g}.")
     if first > last:
         raise InputError(f"--from {first} is after --to {last}.")
 
-    def key(brief: Brief) -> dt.date:
-        return brief.date - dt.timedelta(brief.date.weekday() if unit == "week" else brief.date.day - 1)
+    def start(date: dt.date) -> dt.date:
+        return date - dt.timedelta(date.weekday() if unit == "week" else date.day - 1)
 
-    runs = groupby(store.manifest.briefs(first, last), key)
-    return PeriodList(
-        periods=tuple(_period(store, config, list(briefs), min_recall, breakdowns) for _, briefs in runs)
-    )
+    requests, periods = [r for r in store.manifest.requests if first <= r.opened <= last], []
+    for date, briefs in groupby(store.manifest.briefs(first, last), lambda brief: start(brief.date)):
+        own = [request for request in requests if start(request.opened) == date]
+        periods.append(_period(store, config, list(briefs), own, min_recall, tables))
+    return PeriodList(periods=tuple(periods))
 
 
 def readable_nights(
@@ -94,11 +97,11 @@ def model_figures(
         sample = together(store, config, nights, not RULES[rule].uses_sets, name)
         figures[rule] = _of_rule(sample, rule, span, errors, name)
         if sample and rule == "accuracy":
-            weak = weak_classes(*in_one_list(sample, nights, config), min_recall, name)
+            weak = class_recalls(*in_one_list(sample, nights, config), min_recall, name).weak
     return _model(lines, figures, weak or ())
 
 
-def _model(lines: Lines, figures: Mapping[str, PeriodEstimate | None], weak: Sequence[str]) -> ModelFigures:
+def _model(lines: Lines, figures: Mapping[str, PeriodEstimate | None], weak: Collection[str]) -> ModelFigures:
     def own(found: PeriodEstimate) -> PeriodEstimate:
         rows = sum(line.rows for date, line in lines.items() if date not in found.left_out)
         return found.but(rows=rows, about=f"its rows in {found.about}")
@@ -115,11 +118,15 @@ def _model(lines: Lines, figures: Mapping[str, PeriodEstimate | None], weak: Seq
 
 
 def _period(
-    store: Store, config: Config, briefs: Sequence[Brief], min_recall: float, breakdowns: bool
+    store: Store,
+    config: Config,
+    briefs: Sequence[Brief],
+    requests: Sequence[Request],
+    min_recall: float,
+    tables: Collection[Table],
 ) -> Period:
     first, last, notes, versions = briefs[0].date, briefs[-1].date, list[str](), served(briefs)
     nights = readable_nights(store, config, briefs, notes)
-    spent = sum(_returned(store, config, brief.date) for brief in briefs)
     with_anchors, of_sets = (together(store, config, nights, anchors) for anchors in (True, False))
     samples = {
         rule: of_sets if kind.uses_sets else with_anchors
@@ -127,18 +134,21 @@ def _period(
     }
     errors = store.manifest.nights[last].team.allowed_for(config)
     figures = {
-        rule: _of_rule(sample, rule, (first, last), errors, alone=breakdowns)
+        rule: _of_rule(sample, rule, (first, last), errors, alone="periods" in tables)
         for rule, sample in samples.items()
     }
-    metrics = {name: _of_metric(nights, name, (first, last), config) for name in config.estimates.metrics}
+    wanted = config.estimates.metrics if "periods" in tables else ()
+    metrics = {name: _of_metric(nights, name, (first, last), config) for name in wanted}
     main = {rule: figures.pop(rule) for rule in _MAIN_RULES}
     accuracy, coverage = main["accuracy"], main["coverage"]
-    classes, segments, mistakes, weak = [], [], None, None
+    classes, segments, mistakes, recalls = [], [], None, None
     if accuracy and with_anchors:
         listed, names = in_one_list(with_anchors, nights, config)
-        weak, mistakes = weak_classes(listed, names, min_recall), confusions(sampled_rows(listed), names)
-        if breakdowns:
+        recalls = class_recalls(listed, names, min_recall, untold=bool(tables))
+        mistakes = confusions(sampled_rows(listed), names)
+        if "classes" in tables:
             classes = by_class(listed, names, min_recall)
+        if "segments" in tables:
             segments = by_segment(samples | {"accuracy": listed}, names)
         if len({line.class_key for brief in briefs for line in brief.models}) > 1:
             notes.append("A row counts as novel, and for no class, if its own version lacked its class.")
@@ -150,10 +160,10 @@ def _period(
     if accuracy and (errors.labeling.miss_rate or errors.labeling.false_novel_rate):
         notes.append("The figures by class and segment do not allow for the errors of the team.")
     largest = max(versions.values(), key=lambda lines: sum(one.rows for one in lines.values()))
-    models = [_model(largest, main, weak or ())] if breakdowns else []
-    if breakdowns and len(versions) > 1:
+    weak = tuple(recalls.weak) if recalls else ()
+    models = [_model(largest, main, weak)] if "models" in tables else []
+    if models and len(versions) > 1:
         models = [model_figures(store, config, nights, lines, min_recall) for lines in versions.values()]
-    price = config.labeling.price
     return Period(
         first=first,
         last=last,
@@ -161,29 +171,20 @@ def _period(
         models=tuple(models),
         nights=len(briefs),
         rows=sum(brief.pool for brief in briefs),
-        labels=spent,
-        cost=None if price is None else round(spent * price, 6),
+        labels=sum(request.paid for request in requests),
+        cost=cost(requests, config.labeling.price),
         labels_saved=accuracy.labels_saved if accuracy else 0,
         **main,
         metrics={name: found for name, found in (metrics | figures).items() if found},
         min_recall=min_recall,
-        weak_classes=weak or (),
+        weak_classes=weak,
+        recalls=recalls,
         classes=tuple(classes),
         segments=tuple(segments),
         confusions=mistakes or (),
-        labelers=tuple(by_labeler(store, config, nights)),
+        labelers=tuple(by_labeler(store, config, nights) if "labelers" in tables else ()),
         notes=tuple(notes),
     )
-
-
-def _returned(store: Store, config: Config, date: dt.date) -> int:
-    """A row that was asked for again counts once, as in the budget."""
-    with suppress(DamagedStoreError):
-        sheets = labels_of(store, config, date).every_sheet
-        return len(
-            {row for one in sheets for row, item in one.lines(date).items() if item.item in one.answers}
-        )
-    return 0
 
 
 def _of_rule(

@@ -1,14 +1,11 @@
 """A summary as flat tables, to export."""
 
 from collections.abc import Iterable, Mapping
-from typing import Literal
 
 import pandas as pd
 
 from cppol.records.estimates import Estimate
-from cppol.summary.figures import Confusion, Labeler, ModelFigures, Period, PeriodList
-
-Table = Literal["periods", "models", "classes", "segments", "labelers"]
+from cppol.summary.figures import Confusion, Labeler, ModelFigures, Period, PeriodList, Recalls, Table
 
 _ENDS = ("estimate", "lower", "upper", "labels")
 _RULES = ("novel_mass", "accuracy", "coverage")
@@ -37,6 +34,12 @@ def flat(summary: PeriodList, table: Table) -> pd.DataFrame:
             row |= {name: getattr(one, name) for name in _OWN[table]} | _columns(figures, ends)
             if isinstance(one, Period | ModelFigures):
                 row["weak_classes"] = "; ".join(one.weak_classes)
+            if isinstance(one, Period):
+                recalls = one.recalls or Recalls()
+                row |= {
+                    "untold_classes": one.recalls and recalls.untold,
+                    "likeliest_weak": "; ".join(recalls.likeliest),
+                }
             if not isinstance(one, Labeler):
                 about = whole.accuracy
                 row |= {

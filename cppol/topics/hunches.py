@@ -10,7 +10,6 @@ from cppol.topics.labeled import is_class, known_classes
 from cppol.topics.names import near_names, topic_name
 
 FEWEST_ROWS = 3  # with one name, to make a topic
-_MOST_NAMES = 200  # that are compared with each other
 
 
 def hunches(nights: Sequence[StoredNight], config: Config) -> dict[tuple[dt.date, str], str]:
@@ -22,5 +21,5 @@ def hunches(nights: Sequence[StoredNight], config: Config) -> dict[tuple[dt.date
         for suspect in (night.scan.screening.flagged if night.scan.screening else ())
         if (name := topic_name(suspect.topic, index)) and not is_class(name, index)
     }
-    merges = near_names(dict(Counter(found.values()).most_common(_MOST_NAMES)))
+    merges = near_names(Counter(found.values()))
     return {row: merges.get(name, name) for row, name in found.items()}

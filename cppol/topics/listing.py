@@ -1,150 +1,155 @@
-"""Puts groups, labels and shares together as a night's topics."""
+"""The one list of a night's topics: names, shares and groups, the largest now first.
+
+It reads the store alone, and of older nights only their counts in the manifest, so the report can afford it.
+"""
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-
-import numpy as np
-import pandas as pd
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 
 from cppol import phrases
 from cppol.config import Config
-from cppol.names import ClassIndex
-from cppol.stats.results import Ints
+from cppol.errors import DamagedStoreError
+from cppol.evidence.night import StoredNight
+from cppol.evidence.windows import Recent
+from cppol.records.estimates import FEWEST_LABELS, Estimate
 from cppol.store.store import Store
 from cppol.topics.figures import Absorber, Example, Topic, Topics
-from cppol.topics.groups import find_groups, hunch_of, spread, typical_first
-from cppol.topics.labeled import is_class, known_classes
-from cppol.topics.likeness import likeness
+from cppol.topics.labeled import DAYS, Labeled, answers, known_classes, labeled_rows, open_and_resolved
 from cppol.topics.names import near_names, topic_name
 from cppol.topics.shares import topic_shares
-from cppol.topics.vectors import keywords
-from cppol.topics.view import View, look_at
+from cppol.verdict.advice import hints_of
 
-_EXAMPLES, _LEAST_EXAMPLES = 8, 5
+EXAMPLES = 8
 _ABSORBERS = 3
 _ENOUGH_KNOWN = 2  # labels of known classes that can dismiss a hint
+_STRAY = 0.1  # of the limit on novel mass: a smaller topic has no line of its own
+_OF_LABELS = 1 / 30  # unless it has no share yet, and this part of the recent labels
 
 
-def find_topics(store: Store, config: Config, date: dt.date | None = None) -> Topics:
-    """The topics as of a stored night; by default the newest. It changes nothing."""
-    view = look_at(store, config, store.record(date).date)
-    names, resolved = named_topics(view, config)
-    members, hints, dismissed = grouped(view, names)
-    shares, merges = topic_shares(store, config, view.nights, names), near_names(names)
-    words = keywords(view.rows["text"].tolist(), [*members.values(), *hints])
-    first_seen, topics = _first_seen(store, view, config), list[Topic]()
-    for name, places in members.items():
-        share = shares.get(name)
-        size = max(len(places), round(share.estimate * len(view.sampled)) if share else 0)
-        topic = _named(view, name, first_seen)
-        topics.append(topic.but(rows=size, share=share, merge_into=merges.get(name)))
-    topics += [_hint(view, rows) for rows in hints]
-    topics = [topic.but(keywords=own) for topic, own in zip(topics, words, strict=True)]
-    topics += [_named(view, name, first_seen).but(status="resolved", absorbed_by=()) for name in resolved]
-    notes = list(view.notes)
-    if dismissed:
-        notes.append(f"Labels showed {phrases.plural(dismissed, 'group')} to be of known classes.")
-    if names and not shares:
-        notes.append("No row of these nights has a label with a known chance, so no topic has a share.")
-    if shares and (config.labeling.miss_rate or config.labeling.false_novel_rate):
-        notes.append("The shares do not allow for the declared errors of the team.")
-    return Topics(
-        date=view.nights[-1].date,
-        first=min(view.sampled["night"], default=view.nights[-1].date),
-        rows=len(view.sampled),
-        grouped_by=view.source,
-        topics=tuple(sorted(topics, key=lambda topic: (-topic.rows, -topic.labels))),
-        notes=tuple(notes),
+def list_topics(
+    store: Store,
+    config: Config,
+    nights: Sequence[StoredNight],
+    groups: Sequence[Topic],
+    most: int | None = None,
+) -> Topics:
+    """A group with a name adds to that topic. Only the `most` names with most recent labels get a share."""
+    rows, known = dict[str, list[Labeled]](), known_classes(nights[-1], config)
+    for row in reversed(labeled_rows(store, config, nights, older=False)):
+        rows.setdefault(row.topic or "", []).append(row)
+    counts, first_seen = _counts(store, nights[-1], rows)
+    names, resolved = open_and_resolved(counts, known)
+    recent = Counter(name for name, own in rows.items() for row in own if row.night >= nights[0].date)
+    common = [name for name, labels in recent.most_common() if name in names and labels >= FEWEST_LABELS]
+    shares = topic_shares(store, config, nights, common[:most], FEWEST_LABELS)
+    before, merges = _shares_before(store, config, nights[0].date, shares), near_names(names)
+    least, topics = _STRAY * config.policy.max_novel_mass, [one for one in groups if not one.name]
+    for name in (*names, *resolved):
+        own, share = rows.get(name, []), shares.get(name)
+        topic = Topic(name=name, status="named", labels=counts[name], first_seen=first_seen[name])
+        topic = topic.with_examples(_examples(own))
+        if name in resolved:
+            topics.append(topic.but(status="resolved"))
+            continue
+        group = next((one for one in groups if one.name == name), topic)
+        size = max(group.size, share.estimate if share else 0)
+        often = not share and name in common and recent[name] >= _OF_LABELS * recent.total()
+        topic = topic.but(
+            stray=size <= least and not often,
+            keywords=group.keywords,
+            size=size,
+            rows=group.rows,
+            share=share,
+            trend=_trend(before.get(name), share),
+            absorbed_by=absorbers(row.predicted for row in own),
+            merge_into=merges.get(name),
+        )
+        topics.append(topic)
+    topics.sort(
+        key=lambda one: (one.status == "resolved", one.stray, 0 if one.stray else -one.size, -one.labels)
     )
+    team, date = config.labeling, nights[-1].date
+    errs = bool(shares and (team.miss_rate or team.false_novel_rate))
+    notes = ("The shares do not allow for the declared errors of the team.",) * errs
+    return Topics(date=date, first=date, topics=tuple(topics), least_share=least, notes=notes)
 
 
-def grouped(view: View, names: Iterable[str]) -> tuple[dict[str, Ints], list[Ints], int]:
-    """Each topic's labeled rows and groups; the groups with no name; and how many proved to be known."""
-    members = {name: np.flatnonzero(view.rows["topic"] == name) for name in names}
-    hints, dismissed = list[Ints](), 0
-    for group in find_groups(view):
-        rows = view.rows.iloc[group]
-        name, unlabeled = _name_of(rows), group[~rows["labeled"].to_numpy()]
-        if name == "" and (hunch := hunch_of(view, group)) in members:
-            name = hunch
-        if name in members:
-            members[name] = np.append(members[name], unlabeled)
-        elif name == "":
-            hints.append(group)
-        else:
-            dismissed += 1
-    return members, hints, dismissed
+def stored_groups(store: Store, config: Config, nights: Sequence[StoredNight]) -> Iterator[Topic]:
+    """Those that the discovery sheet of the present breach found, unless its labels show them to be known."""
+    record, known = store.record(nights[-1].date), known_classes(nights[-1], config)
+    column = config.data.text_column or ""
+    for hint in hints_of(record, store.manifest) if record.verdict == "breach" else ():
+        night = StoredNight.of(store, config, hint.night or record.date)
+        name = name_of(row.topic for row in answers(night, known, config) if row.id in hint.ids)
+        shown = {row.id: row.show.get(column, "") for row in night.labels.rows.values()}
+        rows = [Example(id=one, night=night.date, text=shown.get(one, ""), labeled=False) for one in hint.ids]
+        if name is not None:
+            yield Topic(
+                name=name or None,
+                status="hint",
+                keywords=hint.keywords,
+                size=hint.size if night.date >= nights[0].date else 0,
+                rows=hint.rows,
+                absorbed_by=(Absorber(name=hint.predicted, share=hint.predicted_share),),
+            ).with_examples(rows)
 
 
-def named_topics(view: View, config: Config) -> tuple[dict[str, int], list[str]]:
-    """The names that are still new, with their labels, the commonest first; and those that the model has."""
-    counts = Counter(name for name in view.rows["topic"] if name)
-    return open_and_resolved(counts, known_classes(view.nights[-1], config))
-
-
-def open_and_resolved(counts: Counter[str], index: ClassIndex) -> tuple[dict[str, int], list[str]]:
-    resolved = [name for name, _ in counts.most_common() if is_class(name, index)]
-    still_new = (
-        pair for pair in counts.most_common() if pair[0] not in resolved and not index.accepted(pair[0])
-    )
-    return dict(still_new), resolved
-
-
-def _first_seen(store: Store, view: View, config: Config) -> dict[str, dt.date]:
-    index = config.class_index(view.nights[-1].scan.classes)
-    seen = [(date, name) for date, night in store.manifest.nights.items() for name in night.new_classes]
-    seen = [(date, topic_name(name, index)) for date, name in seen]
-    seen += [(date, name) for date, name in zip(view.rows["night"], view.rows["topic"], strict=True) if name]
-    return {name: date for date, name in sorted(seen, reverse=True)}
-
-
-def _name_of(rows: pd.DataFrame) -> str | None:
+def name_of(labels: Iterable[str | None]) -> str | None:
     """What most of a group's labels say: a topic, None for a known class, or "" if they leave it open."""
-    votes = Counter(rows["topic"][rows["labeled"]])
+    votes = Counter(labels)
     name, count = votes.most_common(1)[0] if votes else ("", 0)
     if name is None:
         return None if count >= _ENOUGH_KNOWN and 4 * count >= 3 * votes.total() else ""
     return name if 2 * count > votes.total() else ""
 
 
-def _hint(view: View, rows: Ints) -> Topic:
-    # Ids may repeat from night to night, so the newest night's rows are shown if there are enough.
-    hunch = hunch_of(view, rows) or None
-    own = rows[view.rows["hunch"].to_numpy()[rows] == hunch] if hunch else rows  # those that the judge named
-    newest = own[view.rows["night"].to_numpy()[own] == view.nights[-1].date]
-    shown = spread(view.vectors, newest if len(newest) >= _LEAST_EXAMPLES else own, _EXAMPLES)
-    absorbers = _absorbers(view.rows["predicted"].iloc[rows])
-    topic = Topic(name=None, judge_name=hunch, status="hint", rows=len(rows), absorbed_by=absorbers)
-    return _with_examples(topic, view, shown)
-
-
-def _named(view: View, name: str, first_seen: Mapping[str, dt.date]) -> Topic:
-    own = np.flatnonzero(view.rows["topic"] == name)
-    rows, shown = view.rows.iloc[own], spread(view.vectors, typical_first(view.vectors, own), _EXAMPLES)
-    if len(shown) < _LEAST_EXAMPLES and (odds := likeness(view, name)) is not None:
-        free = np.flatnonzero(~view.rows["labeled"].to_numpy() & np.isfinite(odds))
-        shown = np.append(shown, free[np.argsort(-odds[free], kind="stable")])[:_LEAST_EXAMPLES]
-    topic = Topic(
-        name=name,
-        status="named",
-        labels=len(own),
-        first_seen=first_seen[name],
-        absorbed_by=_absorbers(rows["predicted"]),
-    )
-    return _with_examples(topic, view, shown)
-
-
-def _with_examples(topic: Topic, view: View, places: Ints) -> Topic:
-    examples: Sequence[Example] = [
-        Example(
-            id=row["id"], night=row["night"], text=row["text"], labeled=bool(topic.name) and row["labeled"]
-        )
-        for row in view.rows.iloc[places].to_dict("records")
-    ]
-    return topic.but(examples=tuple(one.id for one in examples), example_rows=tuple(examples))
-
-
-def _absorbers(predicted: Iterable[str]) -> tuple[Absorber, ...]:
+def absorbers(predicted: Iterable[str]) -> tuple[Absorber, ...]:
     counts = Counter(filter(None, predicted))
     return tuple(Absorber(name=name, share=n / counts.total()) for name, n in counts.most_common(_ABSORBERS))
+
+
+def _counts(
+    store: Store, night: StoredNight, rows: dict[str, list[Labeled]]
+) -> tuple[Counter[str], dict[str, dt.date]]:
+    """Each name's labels of the last three months, and its first night ever."""
+    seen = [(row.night, name, 1) for name, own in rows.items() for row in own]
+    read = {date for date, _, _ in seen}
+    for date, stored in store.manifest.nights.items():
+        if date <= night.date and date not in read:
+            seen += [(date, topic_name(name, night.classes), n) for name, n in stored.new_classes.items()]
+    counts, first_seen = Counter[str](), dict[str, dt.date]()
+    for date, name, labels in sorted(seen):
+        first_seen.setdefault(name, date)
+        if name and (night.date - date).days <= DAYS:
+            counts[name] += labels
+    return counts, first_seen
+
+
+def _examples(rows: Sequence[Labeled]) -> list[Example]:
+    distinct = {row.text or row.id: row for row in sorted(rows, key=lambda row: not row.text)}
+    return [
+        Example(id=row.id, night=row.night, text=row.text or "", labeled=True)
+        for row in islice(distinct.values(), EXAMPLES)
+    ]
+
+
+def _shares_before(
+    store: Store, config: Config, date: dt.date, names: Collection[str]
+) -> dict[str, Estimate]:
+    before = store.manifest.previous(date)
+    if names and before and before.brief.date not in store.manifest.failures:
+        with suppress(DamagedStoreError):
+            return topic_shares(store, config, Recent(store, config, before.brief.date).week, names)
+    return {}
+
+
+def _trend(before: Estimate | None, now: Estimate | None) -> str:
+    """Only intervals that lie apart show a change."""
+    if before and now and now.lower > before.upper:
+        return f"It has grown from at most {phrases.at_most(before.upper)} in {before.about}."
+    if before and now and now.upper < before.lower:
+        return f"It has shrunk from at least {phrases.at_least(before.lower)} in {before.about}."
+    return ""

@@ -10,6 +10,7 @@ from cppol.labels.resolve import tidy_name
 from cppol.names import ClassIndex, canonical, undecorated
 
 _ALIKE = 85  # rapidfuzz's similarity, out of 100
+_MOST_NAMES = 200  # that are compared with each other
 
 
 @lru_cache(maxsize=2**14)
@@ -29,7 +30,7 @@ def near_names(counts: Mapping[str, int]) -> dict[str, str]:
     {'crypto_wallet': 'crypto', 'cryto': 'crypto'}
     """
     found: dict[str, str] = {}
-    for common, rare in combinations(sorted(counts, key=lambda name: (-counts[name], name)), 2):
+    for common, rare in combinations(sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_NAMES], 2):
         one, other = (name.replace("_", " ") for name in (common, rare))
         same_numbers = [c for c in one if c.isdigit()] == [c for c in other if c.isdigit()]
         if same_numbers and common not in found and fuzz.token_set_ratio(one, other) >= _ALIKE:

@@ -19,27 +19,31 @@ from cppol.topics.names import topic_name
 
 
 def topic_shares(
-    store: Store, config: Config, nights: Sequence[StoredNight], topics: Collection[str]
+    store: Store, config: Config, nights: Sequence[StoredNight], topics: Collection[str], fewest: int = 0
 ) -> dict[str, Estimate]:
-    """Each interval holds on its own. They are about these nights, or about the newest that had an alarm.
+    """Of the topics that have the `fewest` labels in the sample. Each interval holds on its own.
 
-    Each of the two gets half of δ, so either may be chosen after a look.
+    It is about these nights, or about the newest that had an alarm or random anchors. Each of the two gets
+    half of δ, so either may be chosen after a look.
     """
-    period = together(store, config, nights) if topics else None
-    alarms = {request.night for request in store.manifest.requests if request.is_alarm}
-    alarmed = next((night for night in reversed(nights) if night.date in alarms), None)
-    if period and alarmed and (own := alone(alarmed, config)):
-        # That night is the traffic after the alarm, which the quiet nights before it would dilute.
-        novel = own.share(against("novel_mass"))
-        if 3 * _labels(own) >= _labels(period) or (novel and novel.lower > config.policy.max_novel_mass):
-            period = own
-    if period is None:
+    if not topics or (whole := together(store, config, nights)) is None:
         return {}
-    found = {
-        name: period.halved().estimate(of_topic(name, nights[-1].classes), period.about, alone=False)
-        for name in topics
-    }
-    return {name: share for name, share in found.items() if share}
+    alarms, periods = {request.night for request in store.manifest.requests if request.is_alarm}, [whole]
+    newest = next((night for night in reversed(nights) if night.date in alarms or night.anchors_lead), None)
+    if newest and (own := alone(newest, config)):
+        # That night is the traffic as it is now, which the quiet nights before it would dilute.
+        novel = own.share(against("novel_mass"))
+        if 3 * _labels(own) >= _labels(whole) or (novel and novel.lower > config.policy.max_novel_mass):
+            periods.insert(0, own)
+    found = {}
+    for name in topics:
+        topic = of_topic(name, nights[-1].classes)
+        enough = (one for one in periods if sum(np.nansum(topic.values(s)) for s in one.samples) >= fewest)
+        if (period := next(enough, None)) and (
+            share := period.halved().estimate(topic, period.about, alone=False)
+        ):
+            found[name] = share
+    return found
 
 
 def of_topic(topic: str, index: ClassIndex) -> Quantity:

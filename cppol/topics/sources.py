@@ -2,13 +2,13 @@
 
 import datetime as dt
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol import inputs
+from cppol.anchors.rows import LONGEST_TEXT
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.evidence.night import StoredNight
@@ -16,16 +16,14 @@ from cppol.inputs import Shard
 from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.values import Reals
 from cppol.inputs.pool import stored_night_shards
-from cppol.inputs.sources import day_files
 from cppol.store.store import Store
 from cppol.store.tables import SHOWN
 
-_LONGEST_TEXT = 400  # characters; the start of a message says what it is about
 _AT_ONCE = 5000  # rows whose whole text is in memory
 
 
 def clipped(text: str) -> str:
-    return text[:_LONGEST_TEXT]
+    return text[:LONGEST_TEXT]
 
 
 def read_texts(store: Store, config: Config, night: StoredNight, ids: Collection[str]) -> dict[str, str]:
@@ -37,16 +35,6 @@ def read_texts(store: Store, config: Config, night: StoredNight, ids: Collection
     if column and (lacking := [name for name in ids if name not in found]):
         found |= _look_up(stored_night_shards(store, config, night.date), config, night.date, lacking, column)
     return found
-
-
-def read_anchor_texts(store: Store, config: Config, date: dt.date, ids: Collection[str]) -> dict[str, str]:
-    """Anchors need not have the column."""
-    if column := config.data.text_column:
-        with suppress(InputError):
-            files = day_files(store.folder, config, "anchors", [date])[date]
-            checked = [inputs.inspect(file, config, "anchors") for file in files]
-            return _look_up([Shard(one, one.rows) for one in checked], config, date, list(ids), column)
-    return {}
 
 
 def _look_up(

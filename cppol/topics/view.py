@@ -56,6 +56,11 @@ class View:
     def sampled(self) -> pd.DataFrame:
         return self.rows[self.rows["score"].notna()]
 
+    def size(self, places: Ints) -> float:
+        """These rows' part of the newest night's sample."""
+        newest = (self.rows["score"].notna() & (self.rows["night"] == self.nights[-1].date)).to_numpy()
+        return float(newest[places].sum() / max(newest.sum(), 1))
+
     @cached_property
     def same_text(self) -> Ints:
         """A number for each row, which it shares with the rows that have its text."""
@@ -136,9 +141,6 @@ class _Reader:
         found = dict(known)
         for date in sorted(lacking)[-_MOST_NIGHTS_READ:]:
             found |= self._read(source, date, [name for _, name, anchor in lacking[date] if not anchor])
-            if source == "text" and (ids := [name for _, name, anchor in lacking[date] if anchor]):
-                texts = sources.read_anchor_texts(self.store, self.config, date, ids)
-                found |= {(date, name, True): text for name, text in texts.items()}
         return found
 
     def _read(self, source: Source, date: dt.date, names: Iterable[str]) -> dict[_Key, Any]:

@@ -34,7 +34,7 @@ _HISTORY = [
 ]
 _ENDS = ("estimate", "lower", "upper")
 _TOPICS = ["name", "status", *(f"share_{end}" for end in _ENDS), "labels", "rows", "first_seen"]
-_TOPICS += ["keywords", "examples", "judge_name", "merge_into"]
+_TOPICS += ["keywords", "examples", "judge_name", "merge_into", "stray"]
 _LABELS = ["night", "id", "label", "novel", "request", "purpose"]
 _TRAINING = ["predicted", "split"]  # after the shown columns, which keep their released places
 

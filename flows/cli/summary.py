@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 from collections.abc import Callable, Sequence
-from typing import Annotated
+from typing import Annotated, get_args
 
 from cyclopts import Parameter
 
@@ -11,14 +11,15 @@ from cppol import phrases
 from cppol.pipeline.monitor import open_monitor
 from cppol.records.estimates import Estimate
 from cppol.records.rules import RULES
-from cppol.summary.figures import ModelFigures, Period
+from cppol.summary.figures import ModelFigures, Period, Table
 from cppol.summary.periods import MIN_RECALL, Unit, summarise
-from cppol.summary.tables import Table, flat, mistakes
+from cppol.summary.tables import flat, mistakes
 from cppol.views import exports
 from flows.cli import output
 from flows.cli.options import Date, Dir, Text
 
 _VERSIONS_SHOWN = 6
+_DASH = "A dash means too few labels."
 _AGREEMENT = "Agreement is with most answers, on rows that were asked again. Those are harder than most."
 
 
@@ -46,9 +47,9 @@ def summary(
     """
     monitor = open_monitor(location)
     output.warn(monitor.store.manifest.sheet_problems())
-    found = summarise(
-        monitor.store, monitor.config, by, first or dt.date.min, last or dt.date.max, min_recall
-    )
+    tables = get_args(Table) if json else (table, "models") if table == "periods" and not out else (table,)
+    span = first or dt.date.min, last or dt.date.max
+    found = summarise(monitor.store, monitor.config, by, *span, min_recall, tables=tables)
     if out:
         exports.save_table(monitor.folder, monitor.config.data, rows := flat(found, table), out)
     if json:
@@ -67,7 +68,7 @@ def summary(
             _PRINTERS[table](period)
             output.say([*period.notes, ""])
         level = phrases.limit(1 - monitor.config.novel_mass.delta)
-        print(_AGREEMENT if table == "labelers" else f"Each interval holds on its own, at {level}.")
+        print(_AGREEMENT if table == "labelers" else f"Each interval holds on its own, at {level}. {_DASH}")
 
 
 def _heading(period: Period) -> None:
@@ -75,11 +76,9 @@ def _heading(period: Period) -> None:
     if period.models[1:]:
         model = f", {len(period.models):,} versions"
     cost = "" if period.cost is None else f", which cost {period.cost:,.2f}"
-    sizes = (
-        phrases.plural(*one)
-        for one in ((period.nights, "night"), (period.rows, "row"), (period.labels, "label"))
-    )
-    output.say([f"{period.first} to {period.last}{model}: {', '.join(sizes)}{cost}"])
+    sizes = f"{phrases.plural(period.nights, 'night')}, {phrases.plural(period.rows, 'row')}"
+    spent = f"{phrases.plural(period.labels, 'label')} spent"
+    output.say([f"{period.first} to {period.last}{model}: {sizes}, {spent}{cost}"])
 
 
 def _figures(period: Period) -> None:
@@ -87,6 +86,7 @@ def _figures(period: Period) -> None:
     for name, found in period.figures():
         if name in RULES and found is not period.metrics.get(name):
             name, ends = RULES[name].title, (phrases.percent(found.estimate), _span(found))
+            ends = ("-", "too few labels") if found.says_little else ends
         else:
             ends = f"{found.estimate:.4g}", f"{_digits(found.lower, -1)} to {_digits(found.upper, 1)}"
         rows.append((name, *ends, f"{found.labels:,}", f"{found.gaps:,}", found.about))
@@ -112,7 +112,7 @@ def print_models(models: Sequence[ModelFigures]) -> None:
             phrases.dates(one.first_night, one.last_night),
             *(f"{count:,}" for count in (one.rows, one.accuracy.labels if one.accuracy else 0)),
             *(
-                f"{phrases.percent(it.estimate)} ({_span(it)})" if it else "-"
+                f"{phrases.percent(it.estimate)} ({_span(it)})" if it and not it.says_little else "-"
                 for it in (one.novel_mass, one.accuracy)
             ),
             ", ".join(one.weak_classes[:3]),
@@ -123,19 +123,19 @@ def print_models(models: Sequence[ModelFigures]) -> None:
 
 
 def _weak(period: Period) -> None:
+    if (recalls := period.recalls) is None:
+        return
     bar = phrases.limit(period.min_recall)
-    weak = [
-        f"{one.name} (at most {phrases.at_most(one.recall_at_most)})" for one in period.classes if one.weak
-    ]
-    if weak:
-        output.say([f"Recall is provably below {bar} for: {', '.join(weak)}."])
-    elif period.classes:
-        print(f"No class has a recall that is provably below {bar}.")
+    weak = ", ".join(f"{name} (at most {phrases.at_most(bound)})" for name, bound in recalls.weak.items())
+    said = [f"Recall is provably below {bar} for: {weak}."] if weak else []
+    if recalls.untold:
+        classes = phrases.plural(recalls.untold, "class", "classes")
+        said.append(f"For {classes}, labels are too few to tell whether recall is below {bar}.")
+    if likeliest := ", ".join(f"{name} (about {recall:.0%})" for name, recall in recalls.likeliest.items()):
+        said.append(f"The likeliest, as hints: {likeliest}.")
     if needs := sorted(one.labels_needed for one in period.classes if one.labels_needed):
-        print(
-            f"Labels are too few to tell for {phrases.plural(len(needs), 'class', 'classes')}. "
-            f"About {needs[len(needs) // 2]:,} in a period would tell for half of them."
-        )
+        said.append(f"About {needs[len(needs) // 2]:,} labels in a period would tell for half of them.")
+    output.say([" ".join(said) or f"Each class's recall is at least {bar}."])
 
 
 def _classes(period: Period) -> None:
@@ -191,7 +191,7 @@ def _labelers(period: Period) -> None:
 
 
 def _span(found: Estimate | None) -> str:
-    return phrases.span(found.lower, found.upper) if found else "-"
+    return phrases.span(found.lower, found.upper) if found and not found.says_little else "-"
 
 
 def _digits(bound: float, direction: int) -> str:

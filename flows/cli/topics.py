@@ -1,7 +1,7 @@
 """`topics` and `gather`."""
 
-import json as json_text
 import shlex
+from collections.abc import Sequence
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -13,7 +13,7 @@ from cppol.pipeline.steps import Steps
 from cppol.requests import budget
 from cppol.requests.gathering import Gathered
 from cppol.topics.figures import Topic, Topics
-from cppol.topics.listing import find_topics
+from cppol.topics.finding import find_topics
 from flows.cli import output
 from flows.cli.options import Date, Dir, Whole
 
@@ -33,11 +33,11 @@ def topics(location: Dir, /, *, date: Date | None = None, json: bool = False) ->
     if json:
         print(found.model_dump_json(indent=2, ensure_ascii=True))
         return
-    current = [topic for topic in found.topics if topic.status != "resolved"]
+    current = found.current
     output.say(
         [
             f"Looked at {phrases.plural(found.rows, 'row')} of {phrases.dates(found.first, found.date)}, "
-            f"by {_SOURCES[found.grouped_by]}.",
+            f"by {_SOURCES[found.grouped_by or 'outputs']}.",
             "",
         ]
     )
@@ -105,9 +105,6 @@ def gather(
 
 
 def _left(found: Gathered) -> list[str]:
-    names = ", ".join(one.topic for one in found.minor[:_TOPICS_SHOWN])
-    if rest := found.minor[_TOPICS_SHOWN:]:
-        names += f" and {len(rest):,} more"
     together = (
         f"Together they are about {phrases.percent(sum(one.share or 0 for one in found.minor))} of traffic."
     )
@@ -115,54 +112,63 @@ def _left(found: Gathered) -> list[str]:
         together = "No topic has a share until the sample's sheets are labeled."
     return [
         f"Left {phrases.plural(len(found.minor), 'topic')}, named only once or estimated at no more than "
-        f"{phrases.limit(found.least_share)} of traffic: {names}.",
+        f"{phrases.limit(found.least_share)} of traffic: {_names([one.topic for one in found.minor])}.",
         f"{together} --topic asks for any of them.",
     ]
+
+
+def _names(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - _TOPICS_SHOWN:,} more" if names[_TOPICS_SHOWN:] else ""
+    return ", ".join(name[:_LONGEST_EXAMPLE] for name in names[:_TOPICS_SHOWN]) + rest
 
 
 def _lines(number: int, topic: Topic) -> list[str]:
     facts = [phrases.plural(topic.rows, "similar row")]
     if topic.name:
         facts = [f"{phrases.plural(topic.labels, 'label')}, first seen on {topic.first_seen}"]
-    if share := topic.share:
+    if (share := topic.share) and not share.says_little:
         facts.insert(
             0, f"{phrases.percent(share.estimate)} of traffic ({phrases.span(share.lower, share.upper)})"
         )
+    elif topic.name:
+        facts.append("too few random labels for a share")
     hint = f"{topic.judge_name} (the judge's name)" if topic.judge_name else "(hint)"
     lines = [f"{number}. {topic.name or hint}: {', '.join(facts)}"]
+    if share and not share.says_little:
+        lines.append(f"   The share is of {share.about}. {topic.trend}".rstrip())
     if topic.keywords:
         lines.append(f"   Keywords: {', '.join(topic.keywords)}")
     if topic.absorbed_by:
         lines.append(
             f"   Taken for: {', '.join(f'{one.name} ({one.share:.0%})' for one in topic.absorbed_by)}"
         )
-    shown = [one for one in topic.example_rows if one.labeled or not topic.name]
-    if not any(one.text for one in shown):
-        return [*lines, f"   Examples: {', '.join(one.id for one in shown)}"]
-    for one in [one for one in shown if one.text][:_EXAMPLES_SHOWN]:
+    if not any(one.text for one in topic.quoted):
+        return [*lines, f"   Examples: {', '.join(one.id for one in topic.quoted)}"]
+    for one in topic.quoted[:_EXAMPLES_SHOWN]:
         text = " ".join(one.text.split())
         lines.append(f"   {one.id}: {text[:_LONGEST_EXAMPLE]}{'…' * (len(text) > _LONGEST_EXAMPLE)}")
     return lines
 
 
 def _remarks(found: Topics) -> list[str]:
-    said, statuses = [], {topic.status for topic in found.topics}
-    if statuses <= {"resolved"}:
+    said = []
+    if found.strays:
+        names = _names([f"{one.name} ({one.labels:,})" for one in found.strays])
+        said.append(f"{found.about_strays}. With their labels: {names}.")
+    elif not found.current:
         said.append("No label names a new topic, and no group of unfamiliar rows stands out.")
-    if share := next((topic.share for topic in found.topics if topic.share), None):
+    if share := next((topic.share for topic in found.current if topic.share), None):
         said.append(
-            f"Shares are of {share.about}, from randomly drawn rows ({share.method}). "
+            f"Shares are from randomly drawn rows ({share.method}). "
             f"Each holds on its own, at {phrases.limit(1 - share.delta)}."
         )
-    if "hint" in statuses:
+    if any(topic.status == "hint" for topic in found.topics):
         said.append("A hint is a group of similar rows that the model is unsure of. It may be a known class.")
     if any(topic.judge_name for topic in found.topics):
         said.append("The judge's names are hints too, until the team's labels give the topic a name.")
-    if resolved := [topic.name or "" for topic in found.topics if topic.status == "resolved"]:
+    if resolved := [topic.name or "" for topic in found.resolved]:
         said.append(f"Resolved, since the model now has the class: {', '.join(resolved)}.")
-    if merges := [(topic.name, topic.merge_into) for topic in found.topics if topic.merge_into]:
+    if found.aliases:
         said.append("Some names look alike. To merge them, add under [labeling.aliases]:")
-        said += [
-            f"  {' = '.join(json_text.dumps(name, ensure_ascii=False) for name in pair)}" for pair in merges
-        ]
+        said += [f"  {line}" for line in found.aliases]
     return said

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cppol.config import Config
+from cppol.config import Config, Labeling
 from cppol.records.ledger import Request
 from cppol.requests import budget
 from cppol.requests.forecast import forecast
@@ -28,6 +28,13 @@ def audit(number, status, **fields):
 def test_a_request_that_was_called_off_pays_only_for_its_answers():
     requests = [audit(1, "expired", answered=40, gaps=2), audit(2, "settled", answered=10), audit(32, "open")]
     assert budget.spent(requests, day(15)) == 342
+
+
+def test_nothing_after_its_month_changes_what_a_request_paid():
+    late = audit(1, "cancelled", closed=day(2), answered=90, late=50, price=0.5)
+    requests = [late, audit(30, "expired", closed=day(44), answered=10), audit(32, "open")]
+    assert budget.spent(requests, day(15)) == 40 + 300
+    assert budget.spent_money(requests, day(15), Labeling(price=2)) == 40 * 0.5 + 300 * 2
 
 
 @pytest.mark.parametrize(

@@ -63,8 +63,7 @@ def test_weeks_start_on_monday_and_say_which_nights_they_are_about(sampled):
         ("2026-03-01", "2026-03-01", 300),
         ("2026-03-02", "2026-03-06", 3300),
     ]
-    site.command("labels", "--export", file := f"{site.location}/answers.csv")
-    assert sunday["labels"] + week["labels"] == len(pd.read_csv(file))
+    assert sunday["labels"] + week["labels"] == sum(one["charged"] for one in site.requests())
     assert week["cost"] == week["labels"] / 4
     rows = truth[truth["night"].isin([2, 3, 5])]
     sets = pd.concat(map(site.predictions, (2, 3, 5)))["prediction_set"]
@@ -196,9 +195,8 @@ def test_the_audits_of_a_released_store_count(tmp_path):
     shutil.unpack_archive(HERE / "format-1.zip", tmp_path)
     result = cppol("summary", tmp_path / "monitor", "--json")
     (month,) = json.loads(result.out)["periods"]
-    assert (
-        month["novel_mass"]["labels"] == month["labels"] == 134 + 10
-    )  # the last audit has 10 answers so far
+    assert month["novel_mass"]["labels"] == 134 + 10  # the last audit has 10 answers so far
+    assert month["labels"] == 134 + 123
     (settled,) = json.loads(cppol("summary", tmp_path / "monitor", "--json", "--to", day(1)).out)["periods"]
     assert (settled["novel_mass"]["labels"], settled["novel_mass"]["upper"] < 0.1) == (134, True)
 

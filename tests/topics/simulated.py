@@ -20,6 +20,10 @@ WORDS = {
     "crypto": "bitcoin wallet ethereum coins blockchain mining",
     "travel": "flight hotel passport luggage airport booking",
 }
+STRAYS = [
+    *("careers", "gift_cards", "insurance", "lottery", "mortgage", "newsletter"),
+    *("parking", "pensions", "recycling", "sponsoring", "vouchers", "weddings"),
+]
 FILLERS = "please help today again thanks hello urgent question about still yesterday quickly problem kindly"
 
 
@@ -36,6 +40,14 @@ def messages(rng, rows, new=NEW, classes=CLASSES, prefix="row"):
         for one in frame["label"]
     ]
     return frame.assign(text=texts)
+
+
+def with_tail(rng, frame, share=0.01):
+    """This share of the rows is of a dozen rare topics, and has texts of its own."""
+    stray = rng.random(len(frame)) < share
+    frame.loc[stray, "label"] = rng.choice(STRAYS, stray.sum())
+    frame.loc[stray, "text"] = [" ".join(rng.choice(FILLERS.split(), 5)) for _ in range(stray.sum())]
+    return frame
 
 
 def site_with_topics(
