@@ -17,6 +17,7 @@ from cppol.stats.conformal.sets import PROBABILITY_RANGE, final_sets, row_maxima
 from cppol.stats.results import Bools, Floats, Ints
 
 FORMAT = 1
+_CELLS_AT_ONCE = 1 << 18
 _DECISIONS = np.array(["known", "novel", "fallback"], object)
 _BITS = {4: (np.uint32, np.float32(1).view(np.uint32)), 8: (np.uint64, np.float64(1).view(np.uint64))}
 
@@ -95,7 +96,7 @@ class Predictor:
         rows = table.reshape(-1, len(self.classes))
         own = self._own_scores(scores, len(rows))
         sets, codes, found = np.empty(rows.shape, np.bool_), np.empty(len(rows), np.int8), np.empty(len(rows))
-        for part in row_slices(rows):
+        for part in row_slices(rows, _CELLS_AT_ONCE):
             some = self._as_logged(rows[part])
             top = _checked_tops(some)
             if self.catch_all:

@@ -97,8 +97,8 @@ def set_membership(
     return members
 
 
-def row_slices(table: NDArray[Any]) -> Iterator[slice]:
-    step = max(1, _CELLS_AT_ONCE // table.shape[1])
+def row_slices(table: NDArray[Any], cells: int = _CELLS_AT_ONCE) -> Iterator[slice]:
+    step = max(1, cells // table.shape[1])
     return (slice(start, start + step) for start in range(0, len(table), step))
 
 
