@@ -26,7 +26,7 @@ _POLL_SECONDS = 0.1
 @dataclass(frozen=True)
 class Usage:
     seconds: float
-    command_bytes: int  # with its helper for Great Expectations
+    command_bytes: int  # with what its helper for Great Expectations does not share with it
     server_bytes: int  # of the other processes that it started: Prefect's temporary server
     printed: str
 
@@ -49,23 +49,24 @@ def command_line(*args: object, as_if: tuple[int, int] | None = None) -> list[st
 
 def usage(command: list[str]) -> Usage:
     started, peaks = time.perf_counter(), dict[int, int]()
-    own = set[int]()
+    helper = None
     with tempfile.TemporaryFile("w+") as log:
         process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT)
         while process.poll() is None:
             with suppress(psutil.Error, OSError):  # any of them may end at any moment
-                for one in (process, *process.children(recursive=True)):
-                    # A child shows its parent's memory until it has started its own program.
-                    if one is process or one.cmdline() != process.cmdline():
-                        peaks[one.pid] = max(peaks.get(one.pid, 0), _peak(one))
-                    if one is process or "cppol.quality.helper" in " ".join(one.cmdline()):
-                        own.add(one.pid)
+                peaks[process.pid] = max(peaks.get(process.pid, 0), _peak(process))
+                for one in process.children(recursive=True):
+                    forked = one.cmdline() == process.cmdline()
+                    if not forked or helper in (None, one.pid):  # a later fork is about to start a program
+                        helper = one.pid if forked else helper
+                        now = one.memory_full_info().uss if forked else _peak(one)
+                        peaks[one.pid] = max(peaks.get(one.pid, 0), now)
             time.sleep(_POLL_SECONDS)
         log.seek(0)
         printed = log.read()
     if process.returncode:
         raise RuntimeError(f"{' '.join(command)} failed:\n{printed}")
-    command_bytes = sum(peaks.pop(pid, 0) for pid in own)
+    command_bytes = sum(peaks.pop(pid, 0) for pid in (process.pid, helper))
     return Usage(time.perf_counter() - started, command_bytes, sum(peaks.values()), printed)
 
 
