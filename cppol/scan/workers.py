@@ -11,6 +11,7 @@ _LIBRARY_BYTES = 800 * 2**20  # with Great Expectations, or Prefect's temporary 
 _SHARE = 0.5  # of the rest of the memory; the machine may have other work
 _JOB_BYTES = 150 * 2**20  # a job's batches and its unpublished predictions
 _TEXT_BYTES = 150 * 2**20  # what the readers of other formats than Parquet hold
+_READER_BYTES_A_CORE = 250 * 2**20  # with larger readers fewer jobs run, and each has several threads
 
 
 def workers(compute: Compute, jobs: Sequence[Job]) -> int:
@@ -18,7 +19,8 @@ def workers(compute: Compute, jobs: Sequence[Job]) -> int:
     tables = [shard.checked.table for job in jobs for shard in job.shards]
     readers = [table.open_bytes if isinstance(table, ParquetTable) else _TEXT_BYTES for table in tables]
     fit = int(_SHARE * (machine.memory() - _LIBRARY_BYTES) / (_JOB_BYTES + max(readers)))
-    return compute.workers or max(1, min(machine.cores(), fit))
+    busy = min(machine.cores(), machine.cores() * _READER_BYTES_A_CORE // max(*readers, 1))
+    return compute.workers or max(1, min(busy, fit))
 
 
 def has_spare_core(job: Job) -> bool:

@@ -49,9 +49,12 @@ def test_questions_about_rows_reach_across_row_groups(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("cores", "gigabytes", "expected"), [(64, 256, 64), (64, 2, 4), (3, 256, 3), (8, 0.5, 1)]
+    ("cores", "gigabytes", "expected", "with_large_readers"),
+    [(64, 256, 64, 53), (64, 2, 4, 1), (3, 256, 3, 2), (8, 0.5, 1, 1)],
 )
-def test_workers_follow_the_cores_and_the_memory(tmp_path, monkeypatch, cores, gigabytes, expected):
+def test_workers_follow_the_cores_and_the_memory(
+    tmp_path, monkeypatch, cores, gigabytes, expected, with_large_readers
+):
     site = Site(tmp_path)
     site.add_day(1)
     monitor = open_monitor(site.location)
@@ -61,6 +64,8 @@ def test_workers_follow_the_cores_and_the_memory(tmp_path, monkeypatch, cores, g
     monkeypatch.setattr("cppol.machine.cores", lambda: cores)
     monkeypatch.setattr("cppol.machine.memory", lambda: gigabytes * 2**30)
     assert (workers(Compute(), jobs), workers(Compute(workers=40), jobs)) == (expected, 40)
+    object.__setattr__(jobs[0].shards[0].checked.table, "open_bytes", 300 * 2**20)
+    assert workers(Compute(), jobs) == with_large_readers
 
 
 @pytest.mark.parametrize(
