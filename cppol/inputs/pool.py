@@ -46,6 +46,11 @@ class PoolFiles:
     def has_model(self) -> bool:
         return any(checked.has_model for checked in self.checked_files)
 
+    @property
+    def own_rows(self) -> int:
+        """Of the files that hold nothing but the night's rows, each once."""
+        return sum(it.rows or 0 for it in self.checked_files if not it.is_shared and it.repeats is None)
+
     def jobs(self) -> list[tuple[Shard, ...]]:
         """Shards in pool order, gathered into tasks that are worth their cost."""
         size = max(_JOB_CELLS // len(self.versions[0].classes), (self.rows or 0) // _MOST_JOBS)

@@ -64,13 +64,16 @@ class Candidates:
     They keep the columns that the team sees, since one may be asked for after the pool's files are gone.
     """
 
-    def __init__(self, config: Config, night: dt.date, judged: bool = False) -> None:
+    def __init__(self, config: Config, night: dt.date, judged: bool, least_rows: int) -> None:
         self._config, self._night = config, night
         # The fastest that each clock can be, by the name of its hash.
         self._rates: dict[str, float] = {"pool": 1, "score": _SCORE_RATE if favoured_share(config) else 0}
         self._rates |= {"judge": RISEN_RATE, "poll": _POLL_RATE} if judged else {}
         self.count = round(sum(self._rates.values()) * rows_to_keep(config))
-        self._latest, self._last_score_key = math.inf, np.uint64(_LAST_KEY)
+        # By this time twice the count ticks in all jobs together, on average: a margin of 30 deviations.
+        share = 2 * self.count / max(least_rows, 1)
+        self._latest = -math.log1p(-share) / sum(self._rates.values()) if share < 1 else math.inf
+        self._last_score_key = np.uint64(_LAST_KEY)
         self.rows, self.scores = list[pa.Table](), list[pa.Table]()
         self.seen = 0
 

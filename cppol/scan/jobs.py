@@ -122,7 +122,9 @@ def _groups(job: Job, scanned: Scanned, overlap: bool) -> Iterator[Group]:
             rows = _predictions(batch, setup, names := pa.array(classes, pa.string()))
             waiting.setdefault(classes, []).append((rows, batch.versions))
             if classes not in scanned.candidates:
-                scanned.candidates[classes] = Candidates(setup.config, setup.night, setup.judged)
+                scanned.candidates[classes] = Candidates(
+                    setup.config, setup.night, setup.judged, setup.least_rows
+                )
             scanned.candidates[classes].add(rows, batch)
             if setup.config.expectations.pool:
                 found_rows = [*scanned.suite_rows, suite_rows.of_pool(rows, batch, setup)]

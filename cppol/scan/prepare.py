@@ -1,6 +1,7 @@
 """Everything that a scan needs before it reads the pool: the anchors, the thresholds and the jobs."""
 
 import datetime as dt
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -51,6 +52,7 @@ class ScanSetup:
     learned_scores: "pd.Series[float] | None"  # by id key
     epoch_thresholds: tuple[float, ...]  # the last night's, which tonight's epoch may have
     rows: int | None  # of the whole night, if known
+    least_rows: int  # that the scan will measure, unless it refuses the night
 
     def classes(self, version: Version) -> tuple[str, ...]:
         return tuple(map(self.spelling.get, version.class_key, version.classes))
@@ -122,6 +124,7 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
     layouts = [checked.layout for checked in reversed(pool.checked_files)]
     shown = config.data.show if config.labeling.monthly_budget else ()
     stored = store.manifest.nights.get(night)
+    read = None if pool.rows is None else pool.rows + len(rows) + sum(g.rows for _, g in anchors.rejected)
     setup = ScanSetup(
         folder=store.folder,
         workspace=store.workspace(night),
@@ -138,7 +141,8 @@ def calibrate_night(store: Store, config: Config, files: NightFiles) -> Prepared
         anchor_keys=rows["id_key"][rows["from_pool"] & (rows["age"] == 0)].to_numpy(),
         learned_scores=None,
         epoch_thresholds=previous.epoch.thresholds if previous else (),
-        rows=None if pool.rows is None else pool.rows + len(rows) + sum(g.rows for _, g in anchors.rejected),
+        rows=read,
+        least_rows=pool.own_rows - math.ceil(config.data.max_rejected * read) if read else 0,
     )
     # These two read the pool before the scan does.
     if config.score.embedding:

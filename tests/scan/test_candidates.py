@@ -13,10 +13,10 @@ from tests.monitors import Site, day, traffic
 POOL = traffic(np.random.default_rng(0), 20_000, 0.02)
 
 
-def candidates(folder, files=1, **sections):
+def candidates(folder, files=1, pool=POOL, **sections):
     site = Site(folder, **sections)
     for number in range(files):
-        site.write_pool(1, POOL[number::files], f"part{number}")
+        site.write_pool(1, pool[number::files], f"part{number}")
     site.run(1)
     monitor = open_monitor(site.location)
     kept = StoredNight(monitor.store, monitor.config, day(1)).stored.candidates
@@ -36,6 +36,12 @@ def test_they_are_the_first_ticks_of_the_whole_pool_however_it_is_split(tmp_path
     assert len(kept) >= 2000
     assert kept["id"].tolist() == ticks.index[: len(kept)].tolist()
     assert kept["tick"].to_numpy() == pytest.approx(ticks.to_numpy()[: len(kept)])
+
+
+def test_another_monitors_rows_in_the_file_take_none_of_their_places(tmp_path):
+    pool = POOL.assign(app=["ours", "theirs", "theirs", "theirs"] * 5000)
+    shared = candidates(tmp_path / "shared", pool=pool, data={"where": {"app": "ours"}})[0]
+    pd.testing.assert_frame_equal(shared, candidates(tmp_path / "own", pool=pool[::4])[0])
 
 
 @pytest.mark.parametrize("labeling", [{"sampling": "uniform"}, {"monthly_budget": 0}])
