@@ -18,7 +18,7 @@ from cppol.cell_text import quoted
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import Batch, CheckedFile, Version
-from cppol.inputs.columns.values import texts
+from cppol.inputs.columns.values import taken, texts
 from cppol.missing import DOUBTFUL_LABELS, looks_unanswered
 from cppol.names import AmbiguousLabel, ClassIndex, canonical
 from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
@@ -188,8 +188,8 @@ def scored_rows(
         if metric.predicted:
             columns[f"predicted:{name}"] = scaled(batch.numbers[metric.predicted][at], metric.bounds)
     columns |= {f"feature:{name}": batch.numbers_or_blanks(name)[at] for name in config.estimates.features}
-    for column in batch.shown.values():
-        said = pc.utf8_slice_codeunits(texts(column.take(at)), 0, LONGEST_TEXT).to_numpy(zero_copy_only=False)
+    for column in taken(batch.shown, at).values():
+        said = pc.utf8_slice_codeunits(texts(column), 0, LONGEST_TEXT).to_numpy(zero_copy_only=False)
         columns["text"] = np.where(labels["label"] == NOVEL_LABEL, said, "")
     if keep_probabilities:
         columns["probabilities"] = list(probabilities.T.copy())
