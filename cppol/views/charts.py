@@ -93,7 +93,7 @@ class Chart:
         figures = [bad(band.estimate) for band in self.bands] + [1.2 * bad(x) for x in self.limits.values()]
         needed = max([0.01, *figures, *(bound for line in self.bounds.values() for bound in line.values())])
         wanted = max([needed, *(bad(end) for band in self.bands for end in (band.lower, band.upper))])
-        reach = min(wanted, max(2 * needed, 0.1), 1)
+        reach = min(wanted, max(2 * needed, 0.1 if self._kind.ceiling else 0.25), 1)
         step = next(step for step in _GRID_STEPS if reach <= 5 * step)
         return [round(bad(line * step), 6) for line in range(math.ceil(reach / step) + 1)]
 
