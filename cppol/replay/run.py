@@ -124,9 +124,10 @@ class Replay:
         if record.verdict != "undecided" and window:
             ends = dict.fromkeys(self.days[night].title for night in (window.first, window.last))
             verdict += f" for {' to '.join(ends)}"
-        for request in opened:
-            kind = "sample" if request.purpose == "audit" and not request.is_alarm else request.purpose
-            verdict += f"; {kind} of {phrases.plural(request.rows, 'row')}"
+        elif record.verdict == "breach":
+            verdict += " from scores alone"
+        if rows := sum(request.rows for request in opened):
+            verdict += f"; asks for {phrases.plural(rows, 'label')}"
         true = phrases.percent(day.novel_rows(self.table) / len(day.pool))
         return f"{day.title} (truly {true} novel): {verdict}"
 

@@ -15,7 +15,7 @@ from cppol.config.file import parse_config
 from cppol.config.judge import Judge
 from cppol.errors import InputError
 from cppol.pipeline.monitor import open_monitor
-from cppol.replay.demo import INTRO, run_demo
+from cppol.replay.demo import run_demo
 from cppol.replay.periods import Periods, real_days
 from cppol.replay.run import Replay, RunNight, run_directly
 from cppol.replay.score import Conduct, Score, Truth, night_by_night
@@ -50,11 +50,10 @@ def demo(out: Annotated[str, Parameter(name="DIR")] = "cppol-demo", /, *, direct
     Args:
         out: a new folder for the monitor
     """
-    print(INTRO, file=sys.stderr)
     run_demo(open_folder(out), _engine(direct))
     monitor = open_monitor(out)
     draw_report(monitor.store, monitor.config)
-    print(monitor.outcome().text)
+    print(f"\n{monitor.outcome().text}")
 
 
 def replay(

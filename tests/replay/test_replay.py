@@ -1,4 +1,4 @@
-"""Replays of simulated days, and the demo."""
+"""Replays of simulated days."""
 
 import json
 
@@ -7,33 +7,22 @@ import pandas as pd
 import pytest
 
 from cppol.config import Config
-from cppol.replay.demo import demo_table
 from cppol.replay.run import Replay
 from cppol.replay.score import Claim, Truth
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story, simulated_days
 from cppol.store.folders import open_folder
 from tests.monitors import cppol, day, traffic
+from tests.replay.tables import bank_table
 
 CONFIG = Config(name="replay", data={"anchor_sampling": "known-only"})
 
 
 def replay(folder, story, team, table=None):
-    table = table or demo_table()
+    table = table or bank_table()
     days = simulated_days(table, story, False, day(story.nights))
     found = Replay(open_folder(str(folder)), table, team).start(CONFIG).run(days)
     return found, Truth(table, days, 0.05).score(found.conduct())
-
-
-def test_the_demo_tells_its_story(tmp_path):
-    result = cppol("demo", tmp_path, "--direct")
-    nights = [line.split(": ")[1] for line in result.err.splitlines() if "truly" in line]
-    verdicts = [night.split()[0].rstrip(";") for night in nights]
-    assert (verdicts[:3], verdicts[9:11], verdicts[-2:]) == (["ok"] * 3, ["breach"] * 2, ["ok"] * 2)
-    assert "breach" not in verdicts[:7]
-    assert "the model now has the class: crypto, travel_insurance" in cppol("topics", tmp_path).out
-    assert str(tmp_path / "report.html") in result.out
-    assert cppol("demo", tmp_path, "--direct").status == 2
 
 
 def test_a_healthy_monitor_stays_ok_with_a_slow_team_that_skips(tmp_path):
@@ -46,7 +35,7 @@ def test_a_healthy_monitor_stays_ok_with_a_slow_team_that_skips(tmp_path):
 
 
 def test_a_team_that_misses_the_new_classes_shows_as_wrong_verdicts(tmp_path):
-    table = demo_table()
+    table = bank_table()
     table.rows["label"] = table.rows["label"].where(table.labels >= 0, "fees")
     found, score = replay(tmp_path, Story(2, 2000, 0, 500, {1: 0.1}, hidden={1: 1}), Team(), table)
     assert (score.false_ok_own_labels, score.false_ok_carried) == (1, 1)

@@ -6,15 +6,15 @@ from scipy.stats import hypergeom
 
 from cppol.config import Config
 from cppol.records.cells import GAP, NOVEL_LABEL
-from cppol.replay.demo import demo_table
 from cppol.replay.score import Claim, Conduct, Truth
 from cppol.replay.spreadsheet import spreadsheet
 from cppol.replay.team import Team
 from cppol.replay.traffic import Story, simulated_days
 from tests.monitors import day
+from tests.replay.tables import bank_table
 
 CONFIG = Config(name="replay", data={"anchor_sampling": "known-only"})
-TABLE = demo_table(2000)
+TABLE = bank_table(2000)
 MONDAY = 2  # the number of a day
 
 
