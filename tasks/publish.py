@@ -35,7 +35,7 @@ def leave_artifact(monitor: OpenMonitor, outcome: Outcome) -> None:
     lines = [("Rule", "Verdict", "Limit", "Interval", "Nights", "Labels"), ("---",) * 6, *rule_rows(record)]
     table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     block = textwrap.indent(outcome.text, "    ")  # so that users' text shows as text, whatever it holds
-    page = f"# {record.date}: {record.verdict}\n\n{table}\n\n[The report]({link})\n\n{block}\n"
+    page = f"# {record.date}: {outcome.state}\n\n{table}\n\n[The report]({link})\n\n{block}\n"
     create_markdown_artifact(page, key=f"cppol-{slug(monitor.config.name)}")
 
 

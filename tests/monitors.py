@@ -135,4 +135,8 @@ class Site:
 
 def figures(record):
     """A record without what depends on the way there."""
-    return {key: value for key, value in record.items() if key not in ("revision", "requests", "next_action")}
+    return {
+        key: value
+        for key, value in record.items()
+        if key not in ("revision", "requests", "next_action", "later_actions")
+    }

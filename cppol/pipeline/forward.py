@@ -17,7 +17,7 @@ from cppol.pipeline.steps import Steps
 from cppol.records.manifest import Failure
 from cppol.requests.asking import age_requests
 from cppol.store.store import Store
-from cppol.verdict.advice import advise
+from cppol.views.advice import advised
 from cppol.views.notices import announce
 
 log = logging.getLogger(__name__)
@@ -33,11 +33,12 @@ class ForwardPass:
         self.done: list[Work] = []
         self.errors: dict[dt.date, Exception] = {}
         self._lacking_input: dict[dt.date, str] = {}  # stored nights that lack input, and what they lack
-        self._first_failures: dict[dt.date, Failure] = {}  # with no store yet, only the report tells of them
         self._config, self._scope, self._steps = monitor.config, scope, steps
 
     def run(self) -> OpenMonitor:
         scope, store = self._scope, self.monitor.store
+        if scope.read and not store.manifest.nights:  # an earlier try may have had the wrong date
+            store = store.but(failures={})
         try:
             self.monitor = self.monitor.with_store(
                 *self._steps.take_answers(store, self._config, scope.tonight)
@@ -121,10 +122,11 @@ class ForwardPass:
 
     def _ask(self, store: Store, night: dt.date) -> Store:
         config, today = self._config, self._today(night)
-        store, held = self._steps.request_labels(age_requests(store, config, today), config, night, today)
+        store, _ = self._steps.request_labels(age_requests(store, config, today), config, night, today)
         if staleness.work(night, None, self._scope, store, config):  # it drew rows that have answers
             store = self._steps.judge(store, config, night, None, today)
-        return advise(store, night, held)
+        record = advised(store.record(night), store.manifest, config)
+        return store.with_night(record, store.manifest.nights[night])
 
     def _today(self, night: dt.date) -> dt.date:
         """The date by which requests age. It comes from the nights that are run, and never from the clock."""
@@ -145,12 +147,8 @@ class ForwardPass:
             nightly=night == scope.tonight or bool(old and old.nightly),
             of_input=scope.reads(night, self.done, self._config) or bool(old and old.of_input),
         )
-        if store.manifest.nights or self._config.notify.urls:  # a failed first try leaves no store behind
-            self.monitor = self.monitor.with_store(
-                store.but(failures={**store.manifest.failures, night: failure})
-            )
-        else:
-            self._first_failures[night] = failure
+        failures = {**store.manifest.failures, night: failure}
+        self.monitor = self.monitor.with_store(store.but(failures=failures))
 
     def _commit(self, last: bool = False) -> None:
         """Commit the work so far, with its notices. Only the last commit tells of verdicts and failures."""
@@ -179,8 +177,6 @@ class ForwardPass:
         monitor.store.sweep()
         if monitor.config.judge:
             forget_replies(monitor.store, monitor.config)
-        if self._first_failures and not monitor.store.manifest.nights:
-            steps.draw_report(monitor.store.but(failures=self._first_failures), monitor.config)
-        elif monitor.store.manifest.nights or monitor.store.manifest.failures:
+        if monitor.store.manifest.nights or monitor.store.manifest.failures:
             steps.draw_report(monitor.store, monitor.config)
         return monitor

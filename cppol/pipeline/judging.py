@@ -23,8 +23,8 @@ from cppol.scan.merge import NewScan
 from cppol.scan.saving import save_scan
 from cppol.scan.whole import holds
 from cppol.store.store import Store
-from cppol.verdict import advice
 from cppol.verdict.judge import judge
+from cppol.views.advice import advised
 
 _NEW_CLASSES_KEPT = 50
 
@@ -74,8 +74,9 @@ def judge_night(store: Store, config: Config, date: dt.date, new: NewScan | None
     new_classes = dict(list(record.new_classes.items())[:_NEW_CLASSES_KEPT])
     entry = entry.but(brief=Brief.of(record), basis=now, new_classes=new_classes)
     store = note_progress(store, config, record, today)
-    record = record.but(next_action=advice.next_action(record, store.manifest))
-    return store.with_night(record, entry.but(key=key_of(entry)))
+    entry = entry.but(key=key_of(entry))
+    manifest = store.manifest.but(nights={**store.manifest.nights, date: entry})
+    return store.with_night(advised(record, manifest, config), entry)
 
 
 def _with_scan(store: Store, config: Config, date: dt.date, new: NewScan) -> Store:

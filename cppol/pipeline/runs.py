@@ -8,12 +8,12 @@ from cppol import phrases
 from cppol.config import Config
 from cppol.errors import CppolError, InputError
 from cppol.pipeline.forward import ForwardPass
+from cppol.pipeline.indexes import redraw_indexes
 from cppol.pipeline.monitor import OpenMonitor
 from cppol.pipeline.staleness import Scope
 from cppol.pipeline.steps import Steps
 from cppol.requests.gathering import Gathered, open_gather
 from cppol.store.store import Store
-from cppol.verdict.advice import advise
 from cppol.views.night import NightView, current_views
 from cppol.views.notices.announce import cause, of_requests
 from cppol.views.notices.heartbeat import beat
@@ -60,7 +60,7 @@ def publish_requests(monitor: OpenMonitor, store: Store, steps: Steps) -> OpenMo
     if store.manifest.requests == monitor.store.manifest.requests:
         return monitor.with_store(store)
     notices = of_requests(monitor.store.manifest, store, monitor.config)
-    monitor = monitor.with_store(advise(store, store.record().date)).with_notices(notices)
+    monitor = monitor.with_store(store).with_notices(notices)
     return run_answers(monitor.with_store(steps.commit(monitor.store)), steps)
 
 
@@ -78,6 +78,7 @@ def run_backfill(monitor: OpenMonitor, scope: Scope, steps: Steps, notify: bool 
     refuse_future(max(scope.read), monitor.config)
     forward = ForwardPass(replace(monitor, quiet=not notify), scope, steps)
     monitor, errors = forward.run(), forward.errors
+    problems = redraw_indexes(monitor.folder)
     if unexpected := [error for error in errors.values() if not isinstance(error, CppolError)]:
         raise unexpected[0]
     if errors:
@@ -88,7 +89,7 @@ def run_backfill(monitor: OpenMonitor, scope: Scope, steps: Steps, notify: bool 
         ]
         raise kind("\n".join([f"{len(errors):,} of {nights} failed; the rest are stored.", *lines]))
     redone, shown = {work.night for work in forward.done}, current_views(monitor.store, monitor.config)
-    return Backfill(tuple(view for view in shown if view.date in redone), monitor.problems)
+    return Backfill(tuple(view for view in shown if view.date in redone), (*monitor.problems, *problems))
 
 
 def refuse_future(night: dt.date, config: Config) -> None:
@@ -99,7 +100,7 @@ def refuse_future(night: dt.date, config: Config) -> None:
 
 def _run(monitor: OpenMonitor, scope: Scope, steps: Steps) -> OpenMonitor:
     forward = ForwardPass(monitor, scope, steps)
-    monitor, problems = forward.run(), []
+    monitor, problems = forward.run(), redraw_indexes(monitor.folder)
     for night, error in forward.errors.items():
         if night in scope.ask:
             raise error

@@ -37,6 +37,14 @@ class Epoch(Frozen):
     left_out: int = 0  # pool rows that were rejected, or are anchors too
 
 
+class Asked(Frozen):
+    """What a run found when it last opened a night's requests."""
+
+    key: str = ""  # changes with all that this rests on
+    held: str = ""  # why labels that the night needs were not asked for
+    pace: str = ""  # the setting that would fit a slow team
+
+
 class Night(Frozen):
     brief: Brief
     records: tuple[str, ...]  # one for each revision
@@ -51,6 +59,7 @@ class Night(Frozen):
     sample_anchors: str | None = None  # the file of its sampled rows that calibrate later nights
     tallies: dict[str, Tally] = {}  # what it adds to its epoch's intervals
     team: TrackRecord = TrackRecord()
+    asked: Asked = Asked()
 
 
 class Intake(Frozen):

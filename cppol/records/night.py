@@ -4,7 +4,6 @@ import datetime as dt
 from collections.abc import Sequence
 from typing import Literal, Protocol, TypeVar
 
-from cppol import phrases
 from cppol.records.base import Frozen, Purpose, RuleName, Verdict
 from cppol.records.estimates import Estimate, NightEstimates
 from cppol.records.rows import Check, Rejected, Rows
@@ -48,25 +47,6 @@ class Conformal(Frozen):
         return f"{self.sets} at {self.alpha}" + (
             f", capped at {self.max_mean_set_size}" if self.max_mean_set_size else ""
         )
-
-    def guarantees(self) -> str:
-        """What holds for the night's rows as a batch."""
-        said = []
-        if self.level:
-            said.append(
-                f"The cap of {self.max_mean_set_size:g} on the mean set size "
-                f"raises alpha to {phrases.at_most(self.level)}."
-            )
-        if self.miscovered is not None:
-            said.append(
-                f"At most {phrases.plural(self.miscovered, 'known row')} may lack their class in their set."
-            )
-        if flagged := self.flagged:
-            said.append(
-                f"{phrases.plural(flagged.rows, 'row is', 'rows are')} flagged at a false discovery rate of "
-                f"{phrases.limit(flagged.false_discovery_rate)} (at most {flagged.false:,} falsely)."
-            )
-        return " ".join(said)
 
 
 class LabelFree(Frozen):
@@ -213,19 +193,6 @@ class Measures(Frozen):
     accepted_labels: tuple[str, ...] = ()  # not novel, though the label-free bounds count them
     judge: JudgeFigures | None = None
 
-    def detected(self) -> str:
-        """What labels say about the NOVEL rows, for wherever those are offered."""
-        if (rate := self.estimates.detection_rate) is None:
-            return "No labels of this night show what share of the novel rows is marked NOVEL."
-        purity = (
-            rate.precision
-            and f", and {phrases.span(rate.precision.lower, rate.precision.upper)} of them are novel"
-        )
-        return (
-            f"The NOVEL rows hold {phrases.span(rate.lower, rate.upper)} of the novel rows{purity or ''} "
-            f"({phrases.plural(rate.novel_labels, 'novel label')})."
-        )
-
     def labeled(self) -> dict[RuleName, Estimate]:
         """The intervals from this night's own labels, by the rule that reads each."""
         found: dict[RuleName, Estimate | None] = {
@@ -248,6 +215,7 @@ class Record(Measures):
     rules: dict[RuleName, Rule]
     label_free_method: str  # the bound that the policy read
     next_action: str
+    later_actions: tuple[str, ...] = ()
     requests: tuple[RequestNote, ...]
     # The last night of a window whose labels showed that the scores measure drift, and not novel mass.
     scores_refuted_on: dt.date | None = None
@@ -260,16 +228,12 @@ class Record(Measures):
 
     def scores_in_doubt(self) -> bool:
         """Whether a data check, the drift test or labels say that known rows are unlike the anchors."""
-        refuted = self.scores_refuted_on and not self.accepted_labels  # those alone refute the scores
+        sets, rate = self.conformal, self.estimates.detection_rate
+        too_impure = rate and rate.precision and (1 - rate.precision.upper) * sets.novel > sets.false_novel
+        refuted = (
+            self.scores_refuted_on or too_impure
+        ) and not self.accepted_labels  # those would explain it
         return bool("scores" in self.doubted or self.novel_mass.drift.drifted or refuted)
-
-    def batch_terms(self) -> str:
-        """What the bounds on false NOVEL, miscovered and flagged rows rest on."""
-        return (
-            "These bounds hold if known rows look like the anchors"
-            + (", which is in doubt." if self.scores_in_doubt() else ".")
-            + " Rows with accepted labels never count as false." * bool(self.accepted_labels)
-        )
 
     @property
     def window(self) -> Window | None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
+from cppol.records.manifest import Asked
 from cppol.requests.alarms import open_alarm
 from cppol.requests.closing import close_outdated
 from cppol.requests.discovery import open_discovery
@@ -12,7 +13,7 @@ from cppol.requests.follow_ups import follow_up
 from cppol.requests.progress import aged, too_slow
 from cppol.requests.sample import open_sample
 from cppol.store.store import Store
-from cppol.verdict.advice import advise
+from cppol.verdict.settings import asking_key
 
 
 def age_requests(store: Store, config: Config, today: dt.date) -> Store:
@@ -22,7 +23,7 @@ def age_requests(store: Store, config: Config, today: dt.date) -> Store:
         if (now := aged(request, today, config.labeling)) != request:
             store = store.with_request(now)
     with suppress(DamagedStoreError):
-        store = _advised(store, follow_up(store, config, today))
+        store = follow_up(store, config, today)
     return store
 
 
@@ -31,14 +32,13 @@ def request_labels(store: Store, config: Config, date: dt.date, today: dt.date) 
     today = _present(store, today)
     store, alarm_held = open_alarm(store, config, date, today)
     store, sample_held = open_sample(store, config, date, today)
+    store = open_discovery(store, config, date, today)
     slow = too_slow(store, config, today) if store.record(date).verdict == "undecided" else ""
-    return open_discovery(store, config, date, today), f"{slow} {alarm_held or sample_held}".strip()
+    asked = Asked(key=asking_key(store.manifest, config, date), held=alarm_held or sample_held, pace=slow)
+    nights = store.manifest.nights
+    return store.but(nights={**nights, date: nights[date].but(asked=asked)}), f"{slow} {asked.held}".strip()
 
 
 def _present(store: Store, today: dt.date) -> dt.date:
     """An old night that is run again asks now, so that no closed month pays for it."""
     return max([today, *store.manifest.nights])
-
-
-def _advised(before: Store, after: Store) -> Store:
-    return after if after is before else advise(after, after.manifest.requests[-1].night)

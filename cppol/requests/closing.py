@@ -6,7 +6,6 @@ from typing import Literal
 
 from cppol.errors import InputError
 from cppol.store.store import Store
-from cppol.verdict.advice import advise
 
 
 def close_requests(store: Store, ids: Sequence[str], status: Literal["cancelled", "expired"]) -> Store:
@@ -17,9 +16,7 @@ def close_requests(store: Store, ids: Sequence[str], status: Literal["cancelled"
             raise InputError(f"There is no request {name!r}. `cppol requests` lists them.")
         if known[name].status != "open":
             raise InputError(f"The request {name} is already {known[name].status}.")
-        newest = max(store.manifest.nights)
-        store = store.with_request(known[name].but(status=status, closed=newest))
-        store = advise(advise(store, known[name].night), newest)
+        store = store.with_request(known[name].but(status=status, closed=max(store.manifest.nights)))
     return store
 
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 Stored = TypeVar("Stored", bound=Frozen)
 Value = TypeVar("Value")
 _MOST_REMEMBERED = 400
+_NO_FIGURES = ("next_action", "later_actions", "requests")  # a change in these makes no new revision
 
 
 @lru_cache(maxsize=128)
@@ -151,7 +152,7 @@ class Store:
         old = self.read(Record, paths[-1]) if paths else None
         store = self
         if record != old:
-            if old and record.but(next_action=old.next_action, requests=old.requests) == old:
+            if old and record.but(**{name: getattr(old, name) for name in _NO_FIGURES}) == old:
                 paths = paths[:-1]
             store, path = self.put(record.date, "record.json", record.but(revision=len(paths) + 1))
             paths += (path,)

@@ -41,6 +41,12 @@ def own_basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
     )
 
 
+def asking_key(manifest: Manifest, config: Config, night: dt.date) -> str:
+    """Changes with what decides a night's requests: its evidence, the labeling settings and the ledger."""
+    stored, ledger = manifest.nights[night], [(r.id, r.status) for r in manifest.requests if r.night >= night]
+    return digest(stored.scan, stored.basis, config.labeling.model_dump(exclude_defaults=True), ledger)
+
+
 def is_outdated(store: Store, config: Config) -> bool:
     """Whether the newest night was judged under other settings than these."""
     if (night := max(store.manifest.nights, default=None)) is None:

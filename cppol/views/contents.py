@@ -6,6 +6,7 @@ from cppol.records.base import Frozen
 from cppol.records.ledger import Request
 from cppol.records.night import Record
 from cppol.views.night import NightView
+from cppol.views.standing import Standing
 
 REPORT_FILE = "report.html"
 
@@ -27,5 +28,10 @@ class Overview(Frozen):
     requests: tuple[Request, ...]  # all of them, oldest first
     budget: Budget
     failures: dict[dt.date, str] = {}  # the cause, for each night whose last run failed
-    sheet_problems: tuple[str, ...] = ()  # with files in labels/
+    sheet_problems: tuple[str, ...] = ()  # with filled sheets
     breach_since: dt.date | None = None  # the first night of the run of breaches that the newest is in
+    home: str | None = ""  # the monitor's folder, as a link from the page; None if none can lead there
+
+    @property
+    def standing(self) -> Standing:
+        return Standing.of(self.nights[-1] if self.nights else None, self.failures, self.due)

@@ -1,7 +1,8 @@
 """What each rule's verdict rests on, laid out against its limit."""
 
+import datetime as dt
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +12,7 @@ from cppol.records.estimates import Estimate
 from cppol.records.night import Record, Rule, Window
 from cppol.records.rules import RULES
 from cppol.views import wording
+from cppol.views.claims import scores_caveat
 from cppol.views.night import NightView
 
 
@@ -55,7 +57,7 @@ def gauges(record: Record) -> list[Gauge]:
             name == "novel_mass"
             and rule.basis != "labels"
             and bound is not None
-            and not (record.scores_refuted_on or record.accepted_labels)
+            and not scores_caveat(record)
         ):
             if rule.basis == "label-free":  # such a breach claims only what both bounds show
                 bound = min(bound, record.novel_mass.label_free.mix_robust)
@@ -99,11 +101,6 @@ def shared_note(record: Record, found: Sequence[Gauge]) -> list[str]:
     return [note for note, count in notes.items() if count > 1]
 
 
-def deciding_rules(night: NightView) -> list[RuleName]:
-    """Those that kept a night from being ok."""
-    return [name for name, verdict in night.verdicts.items() if verdict == night.verdict != "ok"]
-
-
 def what_scores_count(night: NightView) -> str:
     """So that a high bound beside an ok is not read as novel mass."""
     if night.scores_include:
@@ -112,9 +109,9 @@ def what_scores_count(night: NightView) -> str:
     return ", which may be drift or a surge" if high and night.verdicts.get("novel_mass") != "breach" else ""
 
 
-def tally(nights: Iterable[NightView | None]) -> str:
+def tally(days: Mapping[dt.date, NightView | None], failures: Collection[dt.date]) -> str:
     counts = Counter(
-        "missing" if not night else "failed" if night.failure else night.verdict for night in nights
+        night.state if night else "failed" if date in failures else "missing" for date, night in days.items()
     )
     return ", ".join(f"{count} {state}" for state, count in counts.most_common())
 

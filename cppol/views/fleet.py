@@ -2,8 +2,9 @@
 
 import datetime as dt
 import posixpath
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote, urljoin
 
 from cppol.config import Config
@@ -12,8 +13,9 @@ from cppol.records.base import UNMEASURED
 from cppol.records.ledger import Request
 from cppol.requests import budget
 from cppol.store.store import Store
-from cppol.views.expiry import next_night_due
-from cppol.views.night import current_views, failures_after
+from cppol.views.contents import REPORT_FILE
+from cppol.views.night import NightView, current_views
+from cppol.views.standing import Standing, due_night, expiry, failures_of
 
 _WORST_FIRST = ("breach", "unreadable", "failed", "missing", "outdated", "undecided", "ok")
 
@@ -23,9 +25,9 @@ class Line:
     name: str
     location: str
     state: str  # one of _WORST_FIRST
-    night: dt.date | None = None
-    novel_mass: str = "-"
-    note: str = ""
+    note: str = ""  # why it has no verdict, and what brings one
+    night: dt.date | None = None  # that the state is of
+    newest: NightView | None = None
     expires: dt.datetime | None = None  # when its next night is due to run
     url: str | None = None  # of its report, if the config gives one
     waiting: tuple[Request, ...] = ()  # its open requests
@@ -33,38 +35,52 @@ class Line:
     price: float | None = None
 
     @property
+    def view(self) -> NightView | None:
+        """Its newest night, if the state is that night's verdict."""
+        return None if self.note else self.newest
+
+    @property
+    def was_breach(self) -> bool:
+        """A breach stands until a night clears it, also when that night has failed or is missing."""
+        return bool(self.note and self.newest and self.newest.verdict == "breach")
+
+    @property
+    def finding(self) -> str:
+        if self.newest and self.was_breach:
+            return f"the breach of {self.newest.date} is not cleared"
+        return "; ".join(self.view.findings) if self.view else "-"
+
+    @property
     def due(self) -> str:
         overdue = sum(request.left for request in self.waiting if request.overdue)
         return f"{sum(r.left for r in self.waiting):,}" + (f" ({overdue:,} overdue)" if overdue else "")
 
-    def link(self, folder: str, file: str = "report.html") -> str | None:
-        """To one of its pages, from a page in this folder. None if only the config could say."""
-        same_place = (
-            self.location.split("/")[:3] == folder.split("/")[:3] or "://" not in self.location + folder
-        )
-        if self.url and file == "report.html":
+    def link(self, folder: str, file: str = REPORT_FILE) -> str | None:
+        """To one of its pages, from a page in this folder."""
+        if self.url and file == REPORT_FILE:
             return self.url
-        if self.state == "unreadable" or not same_place:
-            return urljoin(self.url, file) if self.url else None
-        return quote(f"{posixpath.relpath(self.location, folder)}/{file}")
+        home = None if self.state == "unreadable" else link_to(self.location, self.url, folder)
+        return None if home is None else home + quote(file)
+
+
+def link_to(location: str, url: str | None, folder: str) -> str | None:
+    """The start of links into a monitor, from a page in this folder. None if only report.url could say."""
+    if location.split("/")[:3] == folder.split("/")[:3] or "://" not in location + folder:
+        return quote(posixpath.relpath(location, folder) + "/").removeprefix("./")
+    return urljoin(url, ".") if url else None
 
 
 def line(store: Store, config: Config, now: dt.datetime) -> Line:
-    """A monitor is ok only if its night that is due is. An older breach stands until a night clears it."""
-    manifest, due = store.manifest, config.night_before(now)
-    newest = next(reversed(current_views(store, config)), None)
-    causes = [newest.failure] if newest and newest.failure else []
-    causes += failures_after(newest.date if newest else dt.date.min, manifest, due).values()
-    behind = newest is None or newest.date < due
-    state = "failed" if causes else "missing" if behind or not newest else newest.state
+    manifest, newest = store.manifest, next(reversed(current_views(store, config)), None)
+    standing = Standing.of(newest, failures_of(manifest, config, now), due_night(config, now))
     return Line(
         config.name,
         store.folder.location(),
-        "breach" if newest and newest.verdict == "breach" else state,
-        newest.date if newest else None,
-        newest.span("novel_mass") if newest else "-",
-        causes[-1] if causes else f"No verdict for {due}." if behind else "",
-        next_night_due(config, now),
+        standing.state,
+        f"{standing.why} {standing.action}".strip(),
+        standing.night,
+        newest,
+        expiry(manifest, config, now),
         config.report.url,
         tuple(request for request in manifest.requests if request.status == "open"),
         budget.spent(manifest.requests, newest.date) if newest else 0,
@@ -72,10 +88,20 @@ def line(store: Store, config: Config, now: dt.datetime) -> Line:
     )
 
 
-def worst_first(lines: Iterable[Line]) -> list[Line]:
-    return sorted(
-        lines, key=lambda one: (_WORST_FIRST.index(one.state), -sum(r.left for r in one.waiting), one.name)
+def worst_first(lines: Sequence[Line]) -> list[Line]:
+    """Monitors that share a name get their folder beside it."""
+    names = Counter(one.name for one in lines)
+    shared = posixpath.commonprefix([one.location for one in lines]).rpartition("/")[0] + "/"
+    named = (
+        replace(one, name=f"{one.name} ({one.location.removeprefix(shared)})") if names[one.name] > 1 else one
+        for one in lines
     )
+
+    def rank(one: Line) -> tuple[object, ...]:
+        state = "breach" if one.was_breach else one.state
+        return _WORST_FIRST.index(state), -sum(r.left for r in one.waiting), one.name
+
+    return sorted(named, key=rank)
 
 
 def queue(lines: Iterable[Line]) -> list[tuple[Line, Request]]:
@@ -96,10 +122,10 @@ def queue(lines: Iterable[Line]) -> list[tuple[Line, Request]]:
 
 def spending(lines: Sequence[Line]) -> str:
     """In the month of the newest night of any."""
-    if not (months := {one: f"{one.night:%Y-%m}" for one in lines if one.night}):
+    if not (months := [(one, f"{one.newest.date:%Y-%m}") for one in lines if one.newest]):
         return ""
-    month = max(months.values())
-    active = [one for one in months if months[one] == month and one.spent]
+    month = max(month for _, month in months)
+    active = [one for one, own in months if own == month and one.spent]
     said = f"Spent in {month}: {plural(sum(one.spent for one in active), 'row')}"
     if costs := [one.spent * one.price for one in active if one.price is not None]:
         unpriced = len(active) - len(costs)

@@ -13,10 +13,14 @@ from cppol.records.base import RuleName, Verdict
 from cppol.records.history import Brief
 from cppol.records.manifest import Manifest
 from cppol.records.night import Record, Window
+from cppol.records.rules import RULES
 from cppol.store.store import Store
 from cppol.verdict.settings import is_outdated
+from cppol.views import advice
+from cppol.views.claims import without_refuted
 
 State = Verdict | Literal["failed", "outdated"]
+SETTINGS_CHANGED = "The settings have changed since this night was judged."
 
 
 class NightView(Brief):
@@ -45,9 +49,14 @@ class NightView(Brief):
         return phrases.verdict(self.state, self.earlier_end)
 
     @property
-    def deciding(self) -> list[RuleName]:
-        """The rules that have the night's verdict."""
-        return [name for name, verdict in self.verdicts.items() if verdict == self.verdict] or ["novel_mass"]
+    def is_from_scores(self) -> bool:
+        """Whether it is a breach that no labels have confirmed."""
+        return self.state == "breach" and {self.bases.get(rule) for rule in self._deciding} == {"label-free"}
+
+    @property
+    def findings(self) -> list[str]:
+        """Each rule that has the night's verdict, with its own figure and the nights that this is about."""
+        return [self._finding(rule) for rule in self._deciding] if self.state == self.verdict else []
 
     def figure(self, rule: RuleName) -> Window | None:
         """The interval behind the rule's verdict, or the nearest to one, or else the night's own."""
@@ -59,11 +68,6 @@ class NightView(Brief):
     def of_traffic(self) -> dict[RuleName, Window]:
         """The windows behind its verdicts, but for one that has only a version's rows."""
         return {rule: window for rule, window in self.windows.items() if window.model is None}
-
-    def figure_to_date(self, rule: RuleName) -> Window | None:
-        """For a chart of the nights: that figure if it ends on this night, or else the night's own."""
-        found = self.figure(rule)
-        return found if found is None or found.last == self.date else self._own(rule)
 
     def span(self, rule: RuleName) -> str:
         found = self.figure(rule)
@@ -85,6 +89,20 @@ class NightView(Brief):
         """What the label-free bounds are known to count beside novel rows, if anything."""
         return "accepted labels" if self.accepts else "drift" if self.scores_refuted_on else ""
 
+    @property
+    def _deciding(self) -> list[RuleName]:
+        return [name for name, verdict in self.verdicts.items() if verdict == self.verdict] or ["novel_mass"]
+
+    def _finding(self, rule: RuleName) -> str:
+        title, window = RULES[rule].title, self.windows.get(rule) or self.figure(rule)
+        if self.bases.get(rule) == "label-free":
+            return f"{title} from scores alone, not confirmed by labels"
+        if window is None:
+            return f"{title} unknown"
+        whose = "" if window.model is None else f" of {phrases.version(window.model)}"
+        when = "" if window.first == self.date else f" for {phrases.dates(window.first, window.last)}"
+        return f"{title}{whose} {phrases.span(window.lower, window.upper)}{when}"
+
     def _own(self, rule: RuleName) -> Window | None:
         own = self.labeled.get(rule)
         return Window(first=self.date, last=self.date, rows=self.pool, **dict(own)) if own else None
@@ -103,19 +121,20 @@ def current_views(store: Store, config: Config) -> list[NightView]:
     return views(store.manifest, is_outdated(store, config))
 
 
-def shown_record(store: Store, config: Config, date: dt.date | None = None) -> Record:
-    """A stored night as it stands now; by default the newest."""
-    record = store.record(date)
+def shown_record(
+    store: Store, config: Config, date: dt.date | None = None, revision: int | None = None
+) -> Record:
+    """A stored night as it stands now; by default the newest. A `revision` is as it was stored."""
+    record = without_refuted(store.record(date, revision))
+    if revision is not None:
+        return record
     outdated = record.date == max(store.manifest.nights) and is_outdated(store, config)
     if not (doubts := _doubts(record, store.manifest, outdated)):
-        return record
+        return advice.advised(record, store.manifest, config)
     if failure := doubts.get("failure"):
-        why, action = (
-            f"This night's last run failed: {failure}",
-            f"Mend the cause, and run `cppol run DIR --date {record.date}` again.",
-        )
+        why, action = f"This night's last run failed: {failure}", advice.after_failure(record.date)
     else:
-        why, action = "The settings have changed since this night was judged.", "Run `cppol labels DIR`."
+        why, action = SETTINGS_CHANGED, advice.JUDGE_AGAIN
     withdrawn = {"verdict": "undecided", "basis": "none", "carried_from": None, "window": None, "reason": why}
     return record.but(
         reason=f"{why} Before that it was {record.verdict}: {record.reason}",
@@ -123,11 +142,6 @@ def shown_record(store: Store, config: Config, date: dt.date | None = None) -> R
         rules={name: r.but(**withdrawn) if r.verdict == "ok" else r for name, r in record.rules.items()},
         **doubts,
     )
-
-
-def failures_after(night: dt.date, manifest: Manifest, due: dt.date) -> dict[dt.date, str]:
-    """The causes of later nights that are due, and have no record because they failed."""
-    return {date: failure.cause for date, failure in sorted(manifest.failures.items()) if night < date <= due}
 
 
 def _doubts(night: Record | Brief, manifest: Manifest, outdated: bool) -> dict[str, object]:

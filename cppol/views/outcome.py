@@ -11,12 +11,14 @@ from cppol.config import Config
 from cppol.records.estimates import Estimate, Fitted
 from cppol.records.night import ModelLine, Record
 from cppol.store.store import Store
+from cppol.views import claims
 from cppol.views.contents import REPORT_FILE
 from cppol.views.night import NightView, shown_record
 from cppol.views.wording import confidence, number, number_span
 
 _WARNINGS_SHOWN = 3
 _NAMES_SHOWN = 5
+_NEW_LINE = "\n" + " " * 15
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +32,11 @@ class Outcome:
     @property
     def verdict(self) -> str:
         return self.record.verdict
+
+    @property
+    def state(self) -> str:
+        """The verdict; or "failed" or "outdated", if it cannot be relied on."""
+        return NightView.of_record(self.record).state
 
     @property
     def reason(self) -> str:
@@ -59,44 +66,15 @@ def outcome(
     revision: int | None = None,
     problems: tuple[str, ...] = (),
 ) -> Outcome:
-    record = shown_record(store, config, night) if revision is None else store.record(night, revision)
-    stored, rows, sets = store.manifest.nights[record.date], record.rows, record.conformal
-    view = NightView.of_record(record)
-    bounds, method = record.novel_mass.label_free, record.label_free_method
+    record = shown_record(store, config, night, revision)
+    stored, view = store.manifest.nights[record.date], NightView.of_record(record)
     current = record.revision == stored.brief.revision
     requests = store.manifest.requests_of(record.date)
-    in_breach = record.verdict == "breach"
-    since = store.manifest.breaches_since(record.date) if in_breach else record.date
-    refuted = record.scores_refuted_on
-    scores = (
-        f"at least {phrases.at_least(view.scores_bound or 0)} ({method}) "
-        f"and {phrases.at_least(bounds.mix_robust)} (mix-robust)"
-    )
+    since = store.manifest.breaches_since(record.date) if record.verdict == "breach" else record.date
     lines = {
         "Why": record.reason,
         "Since": f"The breach was first found on {since}." if since < record.date else "",
-        "Novel mass": f"{_figure(view, record, 'novel_mass')}."
-        + ("" if refuted or record.accepted_labels else f" From scores alone, {scores}."),
-        "Accepted": f"{_interval(record.estimates.accepted)}." if record.accepted_labels else "",
-        "Scores": f"Unlike the anchors, accepted labels included: {scores}."
-        if record.accepted_labels
-        else f"Unlike the anchors: {scores}. Labels up to {refuted} showed that this can be drift."
-        if refuted
-        else "",
-        "Accuracy": f"{_figure(view, record, 'accuracy')}.",
-        "Versions": f"\n{'':15}".join(map(_version, record.models[:_NAMES_SHOWN]))
-        if record.models[1:]
-        else "",
-        "Fits": f"\n{'':15}".join(_fit(name, fit) for name, fit in record.estimates.fits.items()),
-        "Pool": f"{phrases.plural(rows.pool, 'row')}: {sets.known:,} known, {sets.fallback:,} fallback, "
-        f"{sets.novel:,} NOVEL (at most {sets.false_novel:,} falsely)"
-        + (f"; {rows.rejected:,} set aside" if rows.rejected else "")
-        + (f"; {sum(rows.left_out.values()):,} left out" if rows.left_out else "")
-        + f". {phrases.plural(rows.calibration, 'anchor')} calibrate."
-        + (f" {sets.guarantees()} {record.batch_terms()}" if sets.guarantees() else "")
-        + (f" {record.detected()}" if sets.novel else ""),
-        "Judge": " ".join(record.judge.sentences()) if record.judge else "",
-        "New classes": _new_classes(record.new_classes),
+        **({} if record.failure else _figures(record, view)),
         "Request": next((f"{r.id}: {r.why}" for r in requests if r.status == "open" and current), ""),
         "Warning": _first(record.warnings),
         "Next": record.next_action,
@@ -108,6 +86,35 @@ def outcome(
     return Outcome(record, phrases.printable(text), problems)
 
 
+def _figures(record: Record, view: NightView) -> dict[str, str]:
+    rows, sets, accepted = record.rows, record.conformal, record.accepted_labels
+    scores = (
+        f"at least {phrases.at_least(view.scores_bound or 0)} ({record.label_free_method}) "
+        f"and {phrases.at_least(record.novel_mass.label_free.mix_robust)} (mix-robust)"
+    )
+    caveat = claims.scores_caveat(record)
+    pool = (
+        f"{phrases.plural(rows.pool, 'row')}: {sets.known:,} known, {sets.fallback:,} fallback, "
+        f"{sets.novel:,} NOVEL"
+        + (f"; {rows.rejected:,} set aside" if rows.rejected else "")
+        + (f"; {sum(rows.left_out.values()):,} left out" if rows.left_out else "")
+        + f". {phrases.plural(rows.calibration, 'anchor')} calibrate."
+    )
+    versions = record.models[:_NAMES_SHOWN] if record.models[1:] else ()
+    return {
+        "Novel mass": _figure(view, record, "novel_mass")
+        + ("." if caveat else f". From scores alone, {scores}."),
+        "Accepted": f"{_interval(record.estimates.accepted)}." if accepted else "",
+        "Scores": caveat and f"Unlike the anchors: {scores}. {caveat}",
+        "Accuracy": f"{_figure(view, record, 'accuracy')}.",
+        "Versions": _NEW_LINE.join(map(_version, versions)),
+        "Fits": _NEW_LINE.join(_fit(name, fit) for name, fit in record.estimates.fits.items()),
+        "Pool": " ".join(filter(None, [pool, claims.of_the_batch(record), claims.detected(record)])),
+        "Judge": " ".join(record.judge.sentences()) if record.judge else "",
+        "New classes": _new_classes(record.new_classes),
+    }
+
+
 def rule_rows(record: Record) -> Iterator[tuple[str, ...]]:
     """Each rule's name, verdict, limit, interval, nights and labels. None of it is users' text."""
     view = NightView.of_record(record)
@@ -115,7 +122,7 @@ def rule_rows(record: Record) -> Iterator[tuple[str, ...]]:
         labels = f"{found.labels:,}" if (found := view.figure(name)) else "-"
         yield (
             name.replace("_", " "),
-            rule.verdict,
+            rule.verdict if view.state == view.verdict else view.state,
             phrases.limit(rule.limit),
             view.span(name),
             view.nights(name),
@@ -132,7 +139,7 @@ def _rows(store: Store, scan: str) -> str:
 
 def _figure(view: NightView, record: Record, rule: str) -> str:
     if (shown := view.figure(rule)) is None:
-        return "Not known, since the last run failed" if view.failure else _interval(None)
+        return _interval(None)
     if shown.first == record.date:
         return _interval(
             record.labeled()[rule].but(estimate=shown.estimate, lower=shown.lower, upper=shown.upper)

@@ -3,44 +3,49 @@
 import datetime as dt
 
 from cppol.config import Config
+from cppol.labels.intake import _filled_in_place as filled_in_place
 from cppol.records.base import digest
 from cppol.requests import budget
 from cppol.store.store import Store
 from cppol.views.contents import REPORT_FILE, Budget, Overview
-from cppol.views.expiry import next_night_due
+from cppol.views.fleet import link_to
 from cppol.views.night import current_views, shown_record
+from cppol.views.standing import due_night, expiry, failures_of
 
 
-def overview(store: Store, config: Config) -> Overview:
-    manifest = store.manifest
-    now = dt.datetime.now(config.zone)
+def overview(store: Store, config: Config, folder: str) -> Overview:
+    """For a page that is saved in this folder."""
+    manifest, now = store.manifest, dt.datetime.now(config.zone)
     newest = max(manifest.nights, default=config.night_before(now))
     record = shown_record(store, config) if manifest.nights else None
     return Overview(
         name=config.name,
         timezone=config.timezone,
         drawn=now,
-        expires=next_night_due(config, now),
-        due=config.night_before(now),
+        expires=expiry(manifest, config, now),
+        due=due_night(config, now),
         nights=tuple(current_views(store, config)),
         newest=record,
-        failures={date: failure.cause for date, failure in sorted(manifest.failures.items())},
+        failures=failures_of(manifest, config, now),
         requests=manifest.requests,
-        sheet_problems=manifest.sheet_problems(),
+        sheet_problems=(*filled_in_place(store), *manifest.sheet_problems()),
         budget=Budget(
             month=f"{newest:%Y-%m}",
             limit=config.labeling.monthly_budget,
             spent=budget.spent(manifest.requests, newest),
         ),
         breach_since=manifest.breaches_since(newest) if record and record.verdict == "breach" else None,
+        home=link_to(store.folder.location(), config.report.url, folder),
     )
 
 
-def report_page(store: Store, config: Config) -> bytes:
+def report_page(store: Store, config: Config, folder: str | None = None) -> bytes:
+    """To be saved in this folder; by default the monitor's."""
     from cppol.views.insights import insights  # a run with nothing new draws nothing
     from cppol.views.page import render
 
-    return render(overview(store, config), insights(store, config)).encode() + _mark(store, config)
+    shown = overview(store, config, folder or store.folder.location())
+    return render(shown, insights(store, config)).encode() + _mark(store, config)
 
 
 def draw_report(store: Store, config: Config) -> None:
@@ -54,7 +59,6 @@ def draw_report(store: Store, config: Config) -> None:
 
 
 def _mark(store: Store, config: Config) -> bytes:
-    state = digest(
-        store.manifest.stamp, store.manifest.failures, config.without_secrets(), config.night_before()
-    )
+    manifest, due = store.manifest, due_night(config, dt.datetime.now(dt.UTC))
+    state = digest(manifest.stamp, manifest.failures, config.without_secrets(), due, filled_in_place(store))
     return f"\n<!-- {state} -->\n".encode()

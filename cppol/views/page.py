@@ -12,8 +12,9 @@ from markupsafe import Markup
 
 from cppol import phrases
 from cppol.records.night import Record
+from cppol.records.rows import MAY_BE_OURS
 from cppol.records.rules import RULES
-from cppol.views import evidence, fleet, night_charts, wording
+from cppol.views import claims, evidence, fleet, night_charts, wording
 from cppol.views.charts import Chart
 from cppol.views.contents import Overview
 from cppol.views.insights import Insights
@@ -74,5 +75,6 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.globals.update(phrases=phrases, rules=RULES, wording=wording, evidence=evidence)
-    templates.filters.update(clip=wording.clip, commas="{:,}".format)
+    templates.globals.update(claims=claims, may_be_ours=MAY_BE_OURS)
+    templates.filters.update(clip=wording.clip, prose=wording.prose, commas="{:,}".format)
     return templates

@@ -2,11 +2,29 @@
 
 import decimal
 import math
+import re
 from collections.abc import Iterable
+
+from markupsafe import Markup, escape
 
 from cppol import phrases
 from cppol.records.estimates import Detection, Estimate
 from cppol.records.night import Method
+
+LEFT_OUT = {
+    "where": "not chosen by data.where",
+    "where_blank": "blank in a column of data.where",
+    "other_night": "of other nights",
+    "no_night": "dated far from their file",
+    "repeat": "repeats",
+    "totals": "lines of totals",
+    "other_model": "of another model",
+}
+
+
+def prose(text: str) -> Markup:
+    """A message as HTML, with its `commands` set as code."""
+    return Markup(re.sub(r"`([\w .=/-]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def clip(text: str, length: int = 80) -> str:

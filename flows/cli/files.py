@@ -1,18 +1,17 @@
 """`export` and `report`: they write a table or a page from the store alone."""
 
-import datetime as dt
+from collections.abc import Sequence
 from contextlib import suppress
 
 from cppol import phrases
-from cppol.errors import InputError
-from cppol.pipeline.monitor import OpenMonitor, open_monitor
+from cppol.errors import CppolError, InputError
+from cppol.pipeline.indexes import draw_index
+from cppol.pipeline.monitor import open_monitor
 from cppol.store.folders import split_location
-from cppol.views import exports, fleet
+from cppol.views import exports
 from cppol.views.contents import REPORT_FILE
 from cppol.views.overview import report_page
-from cppol.views.page import render_index
 from flows.cli import output
-from flows.cli.history import at_a_glance
 from flows.cli.options import Dir, MoreDirs, Text
 
 
@@ -36,19 +35,24 @@ def report(location: Dir, /, *more: MoreDirs, out: Text = None) -> None:
         out: a file; by default report.html in the monitor, or for several monitors index.html here
     """
     if more:
-        folder, name = split_location(out or "index.html")
-        with suppress(FileNotFoundError):
-            if not out and b"<code>cppol report</code>" not in folder.read(name):
-                raise InputError(f"{folder.location(name)} is not cppol's. Name another file with --out.")
-        lines = fleet.worst_first(at_a_glance(one, _draw) for one in (location, *more))
-        folder.write(name, render_index(lines, folder.location(), dt.datetime.now(dt.UTC)).encode())
-        output.warn(one.note for one in lines if one.state == "unreadable")
-        return print(folder.location(name))
+        return _index([location, *more], out)
     monitor = open_monitor(location)
     file = out or monitor.folder.location(REPORT_FILE)
-    exports.save(monitor.folder, monitor.config.data, report_page(monitor.store, monitor.config), file)
+    page = report_page(monitor.store, monitor.config, split_location(file)[0].location())
+    exports.save(monitor.folder, monitor.config.data, page, file)
     return print(file)
 
 
-def _draw(monitor: OpenMonitor) -> None:
-    monitor.folder.write(REPORT_FILE, report_page(monitor.store, monitor.config))
+def _index(locations: Sequence[str], out: str | None) -> None:
+    folder, name = split_location(out or "index.html")
+    with suppress(FileNotFoundError):
+        if not out and b"<code>cppol report</code>" not in folder.read(name):
+            raise InputError(f"{folder.location(name)} is not cppol's. Name another file with --out.")
+    for location in locations:
+        try:
+            monitor = open_monitor(location)
+            monitor.folder.write(REPORT_FILE, report_page(monitor.store, monitor.config))
+        except CppolError as error:
+            output.warn([str(error)])
+    draw_index(locations, folder.location(name))
+    print(folder.location(name))

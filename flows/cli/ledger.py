@@ -8,12 +8,12 @@ from cyclopts import Parameter
 from pydantic_core import to_json
 
 from cppol.errors import InputError
+from cppol.pipeline.indexes import at_a_glance
 from cppol.pipeline.monitor import OpenMonitor, locked, open_monitor
 from cppol.requests import budget
 from cppol.requests.closing import close_requests
 from cppol.views import fleet
 from flows.cli import output
-from flows.cli.history import at_a_glance
 from flows.cli.options import Dir, MoreDirs
 
 
@@ -36,7 +36,7 @@ def requests(
             "--cancel and --expire take one monitor, since several may have a request of one ID."
         )
     if more:
-        return _queue([at_a_glance(one) for one in dict.fromkeys([location, *more])], json)
+        return _queue(at_a_glance([location, *more]), json)
     monitor = open_monitor(location)
     if cancel or expire is not None:
         from cppol.pipeline.runs import run_answers

@@ -39,6 +39,8 @@ def night(outcome: Outcome, json: bool, fail_on: str | None, failed: bool = Fals
 
 
 def night_row(view: NightView) -> tuple[str, ...]:
+    if view.failure:
+        return str(view.date), view.title
     scores = f"at least {phrases.at_least(view.scores_bound or 0)}"
     return (
         str(view.date),

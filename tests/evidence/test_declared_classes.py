@@ -11,11 +11,11 @@ from cppol.anchors.rows import of_version
 from cppol.anchors.thresholds import calibrate
 from cppol.config import Config, Conformal
 from cppol.inputs import Version
-from cppol.records.manifest import Manifest
+from cppol.pipeline.monitor import open_monitor
 from cppol.records.night import Record
 from cppol.scan.levels import PoolFit
 from cppol.stats import benjamini_hochberg
-from cppol.verdict.advice import next_action
+from cppol.views.advice import actions
 from tests.monitors import CLASSES, Site, traffic
 from tests.pipeline.test_partial_logs import NO_LABELS, TOP_K, one_night, ranked
 
@@ -83,29 +83,32 @@ def accepting(tmp_path_factory):
     return site, Record.model_validate(site.run(1))
 
 
+def advice(site, record):
+    monitor = open_monitor(site.location)
+    return " ".join(actions(record, monitor.store.manifest, monitor.config))
+
+
 def test_routing_is_not_advised_where_the_novel_rows_are_mostly_accepted(accepting):
     site, record = accepting
     rows = site.predictions(1)
     assert (rows["id"][rows["decision"] == "novel"].map(site.truth[1]) == "crypto").mean() < 0.3
     assert (record.verdict, record.estimates.detection_rate.lower > 0.5) == ("breach", True)
-    assert "route" not in record.next_action
+    assert "route" not in advice(site, record)
     assert "known rows look like the anchors. Rows with accepted labels" in site.command("show").out
 
 
 @pytest.mark.parametrize("doubt", [{"doubted": ("scores",)}, {"scores_refuted_on": "2026-03-01"}])
 def test_routing_does_not_rest_on_scores_that_are_in_doubt(accepting, doubt):
     record = accepting[1].but(accepted_labels=(), scores_refuted_on=None)
-    assert "route" in next_action(record, Manifest())
-    assert "route" not in next_action(record.but(**doubt), Manifest())
+    assert "route" in advice(accepting[0], record)
+    assert "route" not in advice(accepting[0], record.but(**doubt))
 
 
 def test_no_one_is_sent_to_novel_rows_that_are_not_there(accepting):
     record = accepting[1]
     record = record.but(rules={"novel_mass": record.rules["novel_mass"].but(alarm=True)})
-    assert "Check the NOVEL rows" in next_action(record, Manifest())
-    assert "Check the NOVEL" not in next_action(
-        record.but(conformal=record.conformal.but(novel=0)), Manifest()
-    )
+    assert "Check the NOVEL rows" in advice(accepting[0], record)
+    assert "Check the NOVEL" not in advice(accepting[0], record.but(conformal=record.conformal.but(novel=0)))
 
 
 def test_under_a_cap_the_floor_gives_up_every_accepted_row(accepting):

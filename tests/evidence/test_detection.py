@@ -46,7 +46,7 @@ def test_routing_is_advised_only_where_the_novel_rows_are_caught(tmp_path, visib
     site = Site(tmp_path, conformal={"false_positive_rate": 0.05})
     site.add_day(1, 0.3, visible=visible)
     site.run(1)
-    assert "No labels of this night show" in site.command("show").out
+    assert "of the novel rows" not in site.command("show").out
     site.answer_all()
     record, rows = site.run(1), site.predictions(1)
     rate = record["estimates"]["detection_rate"]
@@ -54,6 +54,5 @@ def test_routing_is_advised_only_where_the_novel_rows_are_caught(tmp_path, visib
     assert record["verdict"] == "breach"
     assert rate["lower"] <= true <= rate["upper"]
     assert record["coverage_floor"]["detection_rate"] == rate["lower"]
-    assert ("route the NOVEL rows" in record["next_action"]) == visible
-    assert "of the novel rows" in record["next_action"]
+    assert ("route the NOVEL rows" in " ".join(record["later_actions"])) == visible
     assert "of the novel rows" in site.command("show").out.partition("Next:")[0]

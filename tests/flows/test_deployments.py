@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from cppol.config import Config
-from cppol.views.expiry import next_night_due
+from cppol.records.manifest import Manifest
+from cppol.views.standing import expiry
 from tests.monitors import Site
 from tests.services.prefect_server import prefect_server
 from tests.services.programs import BIN, eventually
@@ -34,7 +35,7 @@ ROOT = Path(__file__).parents[2]
 def test_the_report_takes_every_cron_that_prefect_does(cron, due):
     settings = {"data": {"anchor_sampling": "random"}, "schedule": {"cron": cron}}
     config = Config(name="test", timezone="Asia/Tokyo", **settings)
-    assert str(next_night_due(config, dt.datetime(2026, 3, 3, 9, tzinfo=config.zone))) == f"{due}+09:00"
+    assert str(expiry(Manifest(), config, dt.datetime(2026, 3, 3, 9, tzinfo=config.zone))) == f"{due}+09:00"
 
 
 def test_the_retraining_example_turns_telemetry_off_before_it_imports_prefect(tmp_path):

@@ -110,7 +110,7 @@ def test_accepting_a_label_restates_the_window_as_ok(tmp_path):
     assert (site.show(1)["verdict"], record["verdict"], record["next_action"]) == (
         "ok",
         "ok",
-        "Nothing to do.",
+        "Nothing to do before the next night's `cppol run DIR`.",
     )
     assert (record["new_classes"], record["novel_mass"]["labeled"]["estimate"]) == ({}, 0)
     assert record["estimates"]["accepted"] == before["novel_mass"]["labeled"]

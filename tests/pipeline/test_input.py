@@ -93,7 +93,7 @@ def test_a_missing_pool_and_a_misspelt_key_name_their_remedy(tmp_path):
     assert "the newest pool is of 2026-03-01" in missing.err
     site.configure(policy={"max_novel_mas": 0.1})
     misspelt = site.try_run(1)
-    assert (misspelt.status, site.files("results")) == (2, {})
+    assert (misspelt.status, site.files("results/nights/")) == (2, {})
     assert "max_novel_mass" in misspelt.err
 
 

@@ -78,7 +78,7 @@ def test_labels_give_names_and_shares(labeled):
         assert one["first_seen"] == str(day(1))
         assert {absorber["name"] for absorber in one["absorbed_by"]} <= set(CLASSES)
     first, second = sorted(topics, key=lambda one: (-one["labels"], one["name"]))
-    assert f"Top topics by labels: {first['name']}, {second['name']}." in labeled.show(1)["next_action"]
+    assert f"such as {first['name']}, {second['name']}." in labeled.show(1)["next_action"]
     assert ". crypto: " in labeled.command("topics").out
 
 

@@ -95,8 +95,8 @@ def test_gaps_and_troubles_are_flagged_under_the_verdict():
         )
     )
     assert words(page, "flags") == (
-        "3 earlier nights missing 1 data check failed 3 rows rejected 2 warnings "
-        "1 request overdue label budget spent"
+        "3 earlier nights missing 1 request overdue label budget spent "
+        "1 data check failed 3 rows rejected 2 warnings"
     )
     assert "Missing, with no verdict: 2026-03-03 to 2026-03-05" in words(page, "nights")
 
@@ -115,7 +115,7 @@ def test_the_details_are_there_with_their_guarantees():
         assert phrases.span(estimate.labels_only.lower, estimate.labels_only.upper) in estimates
     assert "41.24 (38.01 to 44.51)" in estimates
     assert "95% confidence, time-uniform" in estimates
-    assert re.search("at most 480.*at least 77.6%.*known rows do not drift", words(page, "bounds"))
+    assert re.search("At most 480.*at least 77.6%.*known rows do not drift", words(page, "bounds"))
     assert re.search("card_arrival.*app", words(page, "novelty"))
     assert "2,000 of 5,000 rows spent in 2026-03; 3,000 left" in words(page, "requests")
     assert "r17, r90" in words(page, "checks")

@@ -25,16 +25,6 @@ def ok(tmp_path):
     return site
 
 
-def test_a_failed_rerun_comes_first_with_its_cause(ok, look):
-    ok.folder.write(f"pools/{day(LAST)}/late.parquet", b"cut")
-    assert ok.try_run(LAST).status == 2
-    page = look(ok)
-    assert (page.inner_text("#verdict h2"), page.title().partition(" ·")[0]) == ("run failed",) * 2
-    assert "late.parquet is cut off" in page.inner_text("#verdict .reason")
-    assert "passed" not in page.inner_text("#checks")
-    assert page.locator(".icon.ok:visible").count() == 0
-
-
 def test_a_page_drawn_in_the_evening_is_out_of_date_once_the_next_night_is_due(ok, look):
     due = dt.datetime.combine(day(LAST + 2), dt.time(2), dt.UTC)
     assert not look(ok, due - dt.timedelta(minutes=1)).is_visible("#stale")

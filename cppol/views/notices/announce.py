@@ -8,10 +8,9 @@ from cppol.config import Config
 from cppol.errors import CppolError
 from cppol.records.ledger import Notice, Request
 from cppol.records.manifest import Failure, Manifest
-from cppol.records.night import Record
 from cppol.store.store import Store
 from cppol.verdict.advice import hints_of
-from cppol.views.night import NightView
+from cppol.views.night import NightView, shown_record
 
 _ROUTINE_DAYS = 7
 
@@ -62,10 +61,10 @@ def of_verdicts(store: Store, config: Config) -> tuple[Store, list[Notice]]:
         if proved and breach and key not in store.manifest.announced:
             store = store.but(announced=(*store.manifest.announced, key))
             if "breach" not in (newest.verdict, manifest.announced_verdict):
-                notices.append(_verdict(store.record(request.night), manifest, config))
+                notices.append(_verdict(store, config, request.night))
     if newest.verdict != manifest.announced_verdict:
         store = store.but(announced_verdict=newest.verdict)
-        notices.append(_verdict(store.record(), manifest, config))
+        notices.append(_verdict(store, config, newest.date))
     return store, notices
 
 
@@ -96,8 +95,9 @@ def cause(error: Exception) -> str:
     return f"Unexpected {type(error).__name__}."
 
 
-def _verdict(record: Record, manifest: Manifest, config: Config) -> Notice:
-    lines = [record.reason, f"Next: {record.next_action}"]
+def _verdict(store: Store, config: Config, night: dt.date) -> Notice:
+    record, manifest = shown_record(store, config, night), store.manifest
+    lines = [record.reason, f"Next: {record.next_action}", *(f"Then: {one}" for one in record.later_actions)]
     if config.notify.keywords and record.rules["novel_mass"].verdict == "breach":
         lines += [f"Hint: {', '.join(hint.keywords)}" for hint in hints_of(record, manifest) if hint.keywords]
     return Notice(
