@@ -2,7 +2,8 @@
 
 import gc
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 PREFECT = {
     # Nothing phones home.
@@ -26,3 +27,12 @@ def set_defaults(variables: Mapping[str, str]) -> None:
 def collect_garbage_rarely() -> None:
     """The libraries make a million objects as they are imported, and each full collection visits them all."""
     gc.set_threshold(100_000)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """What is made within this lasts as long as the process, so no collection need ever visit it."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()

@@ -65,4 +65,5 @@ def _serve(pipe: Any, other_end: Any) -> None:
         if asked := pipe.recv():
             pipe.send(asked[0](*asked[1]))
         else:
-            import_module("great_expectations")
+            with environment.importing():
+                import_module("great_expectations")

@@ -27,8 +27,8 @@ _SCANNING = ("run", "backfill", "init", "check", "replay", "demo")
 def _in_own_process(words: Sequence[str]) -> int | None:
     """Cuts the fixed cost of a command, in ways that a program which calls `main` should not suffer."""
     environment.collect_garbage_rarely()
-    command = parse(words)
-    gc.freeze()  # what was imported is no garbage
+    with environment.importing():
+        command = parse(words)
     with helper.started() if words[0] in _SCANNING and machine.cores() > 1 else nullcontext():
         status = command()
     gc.freeze()  # or the exit would visit every object
