@@ -42,7 +42,8 @@ class Markers:
     def tables(self, files: Sequence[str], day: dt.date | None) -> list[str]:
         """The Delta tables that a pattern reaches into, even if it matches none of their files."""
         parquet = [file for file in files if file.endswith(".parquet")]
-        folders = {at for at, marker in self._found if marker == _LOG and self._pattern.starts_in(at, day)}
+        logs = (at for (at, marker), paths in self._found.items() if paths and marker == _LOG)
+        folders = {at for at in logs if self._pattern.starts_in(at, day)}
         folders.update(*map(_above, parquet if files else [self._pattern.prefix(day)]))
         return sorted(folder for folder in folders if self._inside(folder, _LOG))
 

@@ -189,20 +189,16 @@ def _labels(
             lines.setdefault(key, []).append((sheet, item))
     found = {}
     for key, listed in lines.items():
-        said = [(sheet, opinion) for sheet, item in listed if (opinion := sheet.opinion(item, index))]
-        opinions = tuple(opinion for sheet, opinion in said if sheet in measuring)
+        said = [(sheet, item, opinion) for sheet, item in listed if (opinion := sheet.opinion(item, index))]
+        opinions = tuple(opinion for sheet, _, opinion in said if sheet in measuring)
         label, name, _ = _agreed(opinions)
         if not (measured := label != GAP):
-            label, name, _ = _agreed([opinion for sheet, opinion in said if sheet not in measuring])
+            label, name, _ = _agreed([opinion for sheet, _, opinion in said if sheet not in measuring])
         if label == GAP and key in before:
             label, name = before[key].label, before[key].name
         first, item = listed[0]
         predicted = first.body.classes_of(date)[key[2]]
-        asked = [
-            sheet.opinion(it, index)
-            for sheet, it in listed
-            if sheet in measuring and it.item in sheet.answers
-        ]
+        asked = [opinion for sheet, it, opinion in said if sheet in measuring and it.item in sheet.answers]
         unclear = asked.count(Resolution(GAP)) > 1 and all(one.label == GAP for one in opinions)
         found[key] = Label(
             date, *key[:2], predicted, item.show, first.request, label, name, measured, opinions, unclear
