@@ -1,4 +1,4 @@
-"""Time every command and method in CPU seconds, print the tables, and put them in docs/performance.md.
+"""Time every command and method, print the tables, and put them in docs/performance.md.
 
     python -m benchmarks.commands [commands] [methods] [growth]
 
@@ -10,19 +10,20 @@ import json
 import os
 import resource
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from benchmarks import performance
 from benchmarks.commands.monitors import LARGE, LAST, NEXT, SMALL, Shape, answered, built, rows_of
-from benchmarks.night.processes import command_line
+from benchmarks.night.processes import command_line, side_by_side
 from benchmarks.performance import Row
 from cppol import Monitor
 from flows.cli.commands import COMMANDS
@@ -30,33 +31,44 @@ from flows.cli.commands import COMMANDS
 _NIGHT, _ALONE = "`run --direct`, a whole night", "`run --direct`, nothing new, on one core"
 _TARGETS = {"`show`": 1.2, "`status`": 1.2, "`requests`": 1.2, "`summary`": 3, "`report`": 4, _NIGHT: 1.3}
 _TARGETS |= {"`labels`, nothing new": 2, "`run --direct`, nothing new": 2, _ALONE: 2}
+_CLOCKS = "Small, wall", "Small, CPU", "Large, wall", "Large, CPU"
 _UNTIMED = {"serve"}  # it never ends
+_BY_CLASSES = [Shape(14, classes) for classes in (20, 200, 2000)]
+_BY_NIGHTS = [Shape(nights, 20, turn=7) for nights in (14, 84)]
 _ran = set[str]()
+Seconds = np.ndarray  # wall time; and user and system time, with that of its children
 
 
-def _cpu(command: list[str], one_core: bool = False) -> float:
-    """User and system time, with that of its children."""
-
+def _timed(command: list[str], one_core: bool = False) -> Seconds:
     def pin() -> None:
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    started, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
     done = subprocess.run(command, capture_output=True, text=True, preexec_fn=pin if one_core else None)
     if done.returncode:
         raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr}")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return np.array([time.perf_counter() - started, cpu])
 
 
-def _cppol(name: str, *args: object, one_core: bool = False) -> float:
+def _cppol(name: str, *args: object, one_core: bool = False) -> Seconds:
     _ran.add(name)
-    seconds = _cpu(command_line(name, *args), one_core)
-    print(f"{name}: {seconds:.2f} s", file=sys.stderr)
+    seconds = _timed(command_line(name, *args), one_core)
+    print(f"{name}: {seconds[0]:.2f} s", file=sys.stderr)
     return seconds
 
 
-def _import(module: str) -> float:
-    return _cpu([sys.executable, "-c", f"import {module}"])
+def _import(module: str) -> Seconds:
+    return _timed([sys.executable, "-c", f"import {module}"])
+
+
+def _cells(seconds: Seconds, beside: Seconds) -> list[str]:
+    return [f"{own:.2f} s ({own / other:.1f}×)" for own, other in zip(seconds, beside, strict=True)]
+
+
+def _reference(module: str, seconds: Seconds, more: int) -> Row:
+    return f"`import {module}`", *(f"{one:.2f} s" for one in seconds), *[""] * more
 
 
 @contextmanager
@@ -67,11 +79,11 @@ def _copy(shape: Shape) -> Iterator[Path]:
         yield shutil.copytree(kept, Path(folder, "monitor"), copy_function=os.link)
 
 
-def _of_monitor(folder: Path, repeats: int) -> dict[str, float]:
+def _of_monitor(folder: Path, repeats: int) -> dict[str, Seconds]:
     """In the order of a day's work. What changes nothing is the median of its repeats."""
 
-    def unchanging(name: str, *args: object, one_core: bool = False) -> float:
-        return statistics.median(_cppol(name, folder, *args, one_core=one_core) for _ in range(repeats))
+    def unchanging(name: str, *args: object, one_core: bool = False) -> Seconds:
+        return np.median([_cppol(name, folder, *args, one_core=one_core) for _ in range(repeats)], axis=0)
 
     table, labels = pd.read_parquet(folder / "table.parquet"), folder.with_name("labels.parquet")
     night = "--date", NEXT, "--direct"
@@ -117,42 +129,38 @@ def commands() -> tuple[Row, list[Row]]:
             times.append(_of_monitor(folder, repeats))
     if untimed := COMMANDS.keys() - _ran - _UNTIMED:
         sys.exit(f"These commands are not timed: {untimed}.")
-    usual, longest = statistics.median(pandas), statistics.median(expectations)
-    rows: list[Row] = [
-        ("`import pandas`", f"{usual:.2f} s", "", "", "", "", ""),
-        ("`import great_expectations`", f"{longest:.2f} s", "", "", "", "", ""),
-    ]
-    for name in times[0]:
+    usual, longest = np.median(pandas, axis=0), np.median(expectations, axis=0)
+    rows = [_reference("pandas", usual, 4), _reference("great_expectations", longest, 4)]
+    for name, small in times[0].items():
         beside, most = longest if name == _NIGHT else usual, _TARGETS.get(name)
-        cells = [cell for one in times for cell in (f"{one[name]:.2f} s", f"{one[name] / beside:.1f}×")]
-        rows.append((name, *cells, *((f"{most}×", times[0][name] <= most * beside) if most else ("", ""))))
-    rows.append(("`demo --direct`", f"{demo:.2f} s", f"{demo / usual:.1f}×", "", "", "", ""))
-    return ("Command", "Small", "Ratio", "Large", "Ratio", "Target, small", "Met"), rows
+        target = (f"{most}×", bool((small <= most * beside).all())) if most else ("", "")
+        rows.append((name, *_cells(small, beside), *_cells(times[1][name], beside), *target))
+    rows.append(("`demo --direct`", *_cells(demo, usual), "", "", "", ""))
+    return ("Command", *_CLOCKS, "Target, small", "Met"), rows
 
 
 def methods() -> tuple[Row, list[Row]]:
-    times, pandas = [], statistics.median(_import("pandas") for _ in range(3))
+    times, pandas = [], np.median([_import("pandas") for _ in range(3)], axis=0)
     for shape in (SMALL, LARGE):
         with _copy(shape) as folder:
             command = [sys.executable, "-m", "benchmarks.commands.methods", folder]
             times.append(json.loads(subprocess.check_output(command)))
-    rows: list[Row] = [("`import pandas`", f"{pandas:.2f} s", "", "", "")]
-    for name in times[0]:
-        cells = [cell for one in times for cell in (f"{one[name]:.2f} s", f"{one[name] / pandas:.1f}×")]
-        rows.append((f"`Monitor.{name}`", *cells))
-    return ("Method", "Small", "Ratio", "Large", "Ratio"), rows
+    rows = [_reference("pandas", pandas, 2)]
+    for name, small in times[0].items():
+        rows.append((f"`Monitor.{name}`", *_cells(small, pandas), *_cells(times[1][name], pandas)))
+    return ("Method", *_CLOCKS), rows
 
 
 def growth() -> tuple[Row, list[Row]]:
     def seconds(shape: Shape, name: str) -> float:
         with _copy(shape) as folder:
             if name == "report":
-                return _cppol(name, folder)
+                return float(_cppol(name, folder)[1])
             _cppol(name, folder)  # it draws the report, if that is out of date
-            return _cppol(name, folder, "--export", folder.with_name("labels.csv"))
+            return float(_cppol(name, folder, "--export", folder.with_name("labels.csv"))[1])
 
-    reports = [seconds(Shape(14, classes), "report") for classes in (20, 200, 2000)]
-    exports = [seconds(Shape(nights, 20, turn=7), "labels") for nights in (14, 84)]
+    reports = [seconds(shape, "report") for shape in _BY_CLASSES]
+    exports = [seconds(shape, "labels") for shape in _BY_NIGHTS]
     return ("Growth", "CPU seconds", "Last to first", "Target", "Met"), [
         (
             name,
@@ -173,7 +181,10 @@ def main(names: list[str]) -> int:
     if set(names) - set(parts):
         sys.exit(f"The parts are {', '.join(parts)}.")
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # idle threads spin, and that counts
-    for name in names or parts:
+    names = names or list(parts)
+    shapes = [LARGE, SMALL] * (names != ["growth"]) + [*_BY_CLASSES, *_BY_NIGHTS] * ("growth" in names)
+    side_by_side(built, [(shape,) for shape in shapes])
+    for name in names:
         header, rows = parts[name]()
         machine = performance.machine("numpy", "pandas", "pyarrow", "scipy")
         data = (

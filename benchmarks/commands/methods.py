@@ -1,4 +1,4 @@
-"""Prints the CPU seconds of each of `Monitor`'s methods, in a process that has its libraries already."""
+"""Prints the wall and CPU seconds of each of `Monitor`'s methods, with the libraries imported."""
 
 import json
 import sys
@@ -17,9 +17,9 @@ def main(folder: Path) -> None:
     seconds, monitor, table = {}, Monitor(folder), pd.read_parquet(folder / "table.parquet")
 
     def timed(call: Callable, *args: object, **options: object) -> None:
-        started = time.process_time()
+        wall, cpu = time.perf_counter(), time.process_time()
         call(*args, **options)
-        seconds[call.__name__] = time.process_time() - started
+        seconds[call.__name__] = time.perf_counter() - wall, time.process_time() - cpu
 
     timed(Monitor.create, folder.with_name("created"), anchor_sampling="random")
     for name in ("night", "history", "to_label", "predictor", "summary", "labels", "topics"):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.night.processes import apart, forget
+from benchmarks.night.processes import apart, forget, side_by_side
 from benchmarks.night.simulated import Pool, configure, write_monitor
 from benchmarks.night.speed import run_night
 from benchmarks.performance import Row
@@ -20,8 +20,7 @@ _MILLIONS, _REPEATS = (1, 9), 3
 
 def measure(folder: Path) -> list[Row]:
     monitors = [folder / str(millions) for millions in _MILLIONS]
-    for monitor, millions in zip(monitors, _MILLIONS, strict=True):
-        apart(write_monitor, monitor, Pool(millions * 10**6))
+    side_by_side(write_monitor, zip(monitors, (Pool(n * 10**6) for n in _MILLIONS), strict=True))
     with prefect_server(folder / "server") as server, dask_cluster(server.programs) as (address, workers):
         for monitor in monitors:
             configure(monitor, dask_address=address)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,6 +34,13 @@ class Usage:
 def apart(function: Callable[..., Result], *args: Any) -> Result:
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as worker:
         return worker.submit(function, *args).result()
+
+
+def side_by_side(function: Callable[..., object], calls: Iterable[tuple]) -> None:
+    """For making inputs, which is not timed."""
+    with ProcessPoolExecutor(2, mp_context=get_context("spawn")) as workers:
+        for started in [workers.submit(function, *args) for args in calls]:
+            started.result()
 
 
 def forget(monitor: Path) -> None:

@@ -5,7 +5,7 @@ import os
 import shutil
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks.night.bare import bare_pass
-from benchmarks.night.processes import apart, forget
+from benchmarks.night.processes import apart, forget, side_by_side
 from benchmarks.night.simulated import NIGHT, POOL_FILE, Pool, write_monitor
 from benchmarks.performance import Row
 from cppol import environment
@@ -29,10 +29,7 @@ _LAYOUTS = {"Plain floats": {}, "Writer's defaults, one row group": {"one_group"
 
 def measure(folder: Path) -> list[Row]:
     costs, alone = {}, {}
-    for name, layout in _LAYOUTS.items():
-        small, large = folder / "small", folder / "large"
-        apart(write_monitor, small, Pool(_MILLION, **layout))
-        apart(write_monitor, large, Pool((1 + _MORE_MILLIONS) * _MILLION, **layout))
+    for name, (small, large) in zip(_LAYOUTS, _written(folder, _LAYOUTS.values()), strict=True):
         costs[name] = apart(marginal_costs, small, large, _bare, _MORE_MILLIONS)
         alone[name] = apart(_on_one_core, small, large)
         shutil.rmtree(small)
@@ -58,12 +55,22 @@ def measure(folder: Path) -> list[Row]:
     return rows
 
 
+def _written(folder: Path, layouts: Iterable[dict]) -> list[list[Path]]:
+    """A small and a large monitor of each layout."""
+    pairs = [
+        {
+            folder / f"{number}-{millions}": Pool(millions * _MILLION, **layout)
+            for millions in (1, 1 + _MORE_MILLIONS)
+        }
+        for number, layout in enumerate(layouts)
+    ]
+    side_by_side(write_monitor, [call for pair in pairs for call in pair.items()])
+    return list(map(list, pairs))
+
+
 def _versions(folder: Path) -> Row:
     """Both pools name their model in every row."""
-    pairs = [[folder / f"{versions}-{size}" for size in ("small", "large")] for versions in (1, 3)]
-    for versions, (small, large) in zip((1, 3), pairs, strict=True):
-        apart(write_monitor, small, Pool(_MILLION, versions=versions))
-        apart(write_monitor, large, Pool((1 + _MORE_MILLIONS) * _MILLION, versions=versions))
+    pairs = _written(folder, [{"versions": 1}, {"versions": 3}])
     other = dict(zip(pairs[1], pairs[0], strict=True))
     (_, three), (_, one) = apart(marginal_costs, *pairs[1], partial(_night_of, other), _MORE_MILLIONS)
     figures = f"{three:.2f} s", f"one version: {one:.2f} s", f"{three / one:.2f}× as long"

@@ -1,13 +1,12 @@
 """What further rows of CSV and JSON Lines add to a night, beside Arrow's own read of them."""
 
-import shutil
 from pathlib import Path
 
 import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
 
-from benchmarks.night.processes import apart
+from benchmarks.night.processes import apart, side_by_side
 from benchmarks.night.simulated import POOL_FILE, Pool, write_monitor
 from benchmarks.night.speed import marginal_costs
 from benchmarks.performance import Row
@@ -17,15 +16,15 @@ _FEW, _MANY = 50_000, 550_000
 
 
 def measure(folder: Path) -> list[Row]:
-    rows, small, large = list[Row](), folder / "small", folder / "large"
-    for name, suffix in {"CSV": ".csv", "JSON Lines": ".jsonl"}.items():
-        apart(_write, small, _FEW, suffix)
-        apart(_write, large, _MANY, suffix)
+    rows, formats = list[Row](), {"CSV": ".csv", "JSON Lines": ".jsonl"}
+    side_by_side(
+        _write, [(folder / f"{end[1:]}-{n}", n, end) for n in (_MANY, _FEW) for end in formats.values()]
+    )
+    for name, suffix in formats.items():
+        small, large = (folder / f"{suffix[1:]}-{n}" for n in (_FEW, _MANY))
         (ours, _), (theirs, _) = apart(marginal_costs, small, large, _read, (_MANY - _FEW) / 1e6)
         figures = f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.1f}× as long"
         rows.append((name, *figures, "at most 1.5×", ours <= 1.5 * theirs))
-        shutil.rmtree(small)
-        shutil.rmtree(large)
     return rows
 
 
