@@ -17,7 +17,7 @@ DAY = dt.timedelta(days=1)
 
 @dataclass(frozen=True)
 class Gap:
-    """Missing nights, from the first to the last."""
+    """Missing nights in a row, both ends included."""
 
     first: dt.date
     last: dt.date
@@ -32,7 +32,6 @@ class Timeline:
     days: dict[dt.date, NightView | None]  # every date that is drawn, oldest first; None without a record
     older: int  # stored nights from before the first of them
     gaps: tuple[Gap, ...]  # before the newest night. A night that failed is not missing
-    late: Gap | None  # the nights that are due after the newest, failed ones too
     failed: Collection[dt.date]
 
     @classmethod
@@ -45,12 +44,10 @@ class Timeline:
             first -= DAY
         ran = {*shown, *failed, newest}
         gaps = (list(run) for there, run in groupby(between(first, newest), ran.__contains__) if not there)
-        late = list(between(newest + DAY, due))
         return cls(
             days={date: shown.get(date) for date in between(first, last)},
             older=len(nights) - len(shown),
             gaps=tuple(Gap(gap[0], gap[-1], len(gap)) for gap in gaps),
-            late=Gap(late[0], late[-1], len(late)) if late else None,
             failed=failed,
         )
 
