@@ -26,7 +26,8 @@ EXAMPLES = 8
 _ABSORBERS = 3
 _ENOUGH_KNOWN = 2  # labels of known classes that can dismiss a hint
 _STRAY = 0.1  # of the limit on novel mass: a smaller topic has no line of its own
-_OF_LABELS = 1 / 30  # unless it has no share yet, and this part of the recent labels
+_OF_LABELS = 1 / 30  # unless it has no share yet, and this part of the labels
+_ENOUGH_RECENT = 60  # labels; with fewer, older ones count too, so a pause of the team's hides no topic
 
 
 def list_topics(
@@ -45,6 +46,7 @@ def list_topics(
     recent = Counter(name for name, own in rows.items() for row in own if row.night >= nights[0].date)
     common = [name for name, labels in recent.most_common() if name in names and labels >= FEWEST_LABELS]
     shares = topic_shares(store, config, nights, common[:most], FEWEST_LABELS)
+    votes = recent if recent.total() >= _ENOUGH_RECENT else counts
     before, merges = _shares_before(store, config, nights[0].date, shares), near_names(names)
     least, topics = _STRAY * config.policy.max_novel_mass, [one for one in groups if not one.name]
     for name in (*names, *resolved):
@@ -56,7 +58,7 @@ def list_topics(
             continue
         group = next((one for one in groups if one.name == name), topic)
         size = max(group.size, share.estimate if share else 0)
-        often = not share and name in common and recent[name] >= _OF_LABELS * recent.total()
+        often = not share and votes[name] >= max(FEWEST_LABELS, _OF_LABELS * votes.total())
         topic = topic.but(
             stray=size <= least and not often,
             keywords=group.keywords,

@@ -32,7 +32,7 @@ def look(visit):
     def open_report(site, width=360):
         monitor = open_monitor(site.location)
         page = visit(
-            shown := overview(monitor.store, monitor.config),
+            shown := overview(monitor.store, monitor.config, monitor.folder.location()),
             render(shown, insights(monitor.store, monitor.config)),
         )
         page.set_viewport_size({"width": width, "height": 700})
@@ -128,6 +128,15 @@ def test_once_it_is_named_it_keeps_its_place_and_its_keywords_and_is_no_hint(nam
         re.findall(r"^\d+\. (\w+)", said, re.MULTILINE),
         f"{table['stray'].sum()} stray names" in said,
     ) == (["crypto"], True)
+
+
+def test_a_topic_is_no_stray_just_because_the_team_has_paused(named, look, tmp_path):
+    site = copied(named, tmp_path / "monitor")
+    site.configure(policy={"evidence_days": 1})
+    site.write_pool(LAST + 1, messages(np.random.default_rng(1), 300, {}))
+    site.run(LAST + 1)
+    page = look(site)
+    assert (headings(page)[0], "Too few random labels" in page.inner_text("#topics")) == ("crypto", True)
 
 
 def test_the_largest_now_comes_before_one_with_more_labels(anchored, look):
