@@ -1,12 +1,12 @@
 """What labels say about each version that serves a night, by its own rows."""
 
 import datetime as dt
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from cppol import phrases
@@ -18,6 +18,7 @@ from cppol.evidence.night import StoredNight
 from cppol.evidence.quantities import against
 from cppol.evidence.releases import Change
 from cppol.evidence.windows import Recent, RuleEvidence
+from cppol.inputs.formats.header import listed
 from cppol.records.base import RuleName
 from cppol.records.cells import GAP
 from cppol.records.history import Brief
@@ -25,6 +26,7 @@ from cppol.records.night import ModelLine, Window, serving
 from cppol.records.rules import RULES, limits
 from cppol.records.scan import VersionScan
 from cppol.scan.stored_pool import StoredPool
+from cppol.stats.results import Floats, Ints
 from cppol.store.store import Store
 
 LISTED_CHECK = "the model has every listed class"
@@ -32,7 +34,8 @@ FEWEST_ANSWERS = 20
 _LARGE = 0.1  # a version with this share of a night's rows holds an ok back until it has its answers
 _BY_CHANCE = 0.05
 _FEWEST_ROWS = 5  # against a rule. One stray row of a tiny version is certain, but no breach of the model
-_MISSED_ANSWERS, _MISSED_ROWS = 3, 20  # of a class, and tonight's rows at its share, before it is missed
+_UNPREDICTED_BY_CHANCE = 0.002
+_SELDOM, _DUE = 0.2, 7  # predictions for each true row of a class; and so many expected, with none seen
 
 
 @dataclass(frozen=True)
@@ -163,28 +166,46 @@ def _missing_classes(recent: Recent, config: Config) -> str:
     tonight = recent.tonight
     if tonight.scan.logged is None or LISTED_CHECK in config.data.vouch:
         return ""
-    masses, total = defaultdict[str, list[float]](list), 0.0
-    for night in recent.week:
-        rows = night.sample().rows
-        total += rows["mass"][rows["label"] != GAP].sum()
-        for label, mass in zip(rows["label"].tolist(), rows["mass"].tolist(), strict=True):
-            if label >= 0:
-                masses[night.scan.classes[label]].append(mass)
-    predicted = set(tonight.cells["predicted"])
-    missed = {
-        name: share
-        for place, name in enumerate(tonight.scan.classes)
-        if place not in predicted and len(masses[name]) >= _MISSED_ANSWERS
-        if (share := sum(masses[name]) / total) * tonight.scan.rows.pool >= _MISSED_ROWS
-    }
-    if sum(missed.values()) <= config.policy.max_novel_mass / 2:
+    counts, answers = [], []
+    for night in reversed(recent.week):
+        rows, names = night.sample().rows, dict(enumerate(night.scan.classes))
+        counts.append(night.cells.groupby("predicted")["rows"].sum().rename(names))
+        answers.append(pd.Series(rows["mass"], rows["label"])[rows["label"] != GAP].rename(names))
+    classes, mass = list(tonight.scan.classes), pd.concat(answers)
+    if not len(mass):
         return ""
-    name = max(missed, key=missed.__getitem__)
+    shares = mass.groupby(level=0, sort=False).sum().reindex(classes, fill_value=0).to_numpy() / mass.sum()
+    predictions = np.array([one.reindex(classes, fill_value=0) for one in counts])
+    size = mass.sum() ** 2 / (mass**2).sum()
+    if not (missed := unpredicted(predictions, shares, size, config.policy.max_novel_mass / 2)).any():
+        return ""
+    lacking = listed((classes[at] for at in np.argsort(-missed) if missed[at]), most=3)
     return (
-        f"Recent answers put about {phrases.percent(missed[name])} of traffic in a class that the model may "
-        f"lack: no row of this night is predicted as {name!r}. Take it out of the model's list of classes; "
-        f'or else add "{LISTED_CHECK}" to data.vouch.'
+        f"Recent answers put about {phrases.percent(missed.sum())} of traffic in classes that the model may "
+        f"lack: no row of this night is predicted as {lacking}. "
+        f'Take any that it lacks out of its list of classes; or else add "{LISTED_CHECK}" to data.vouch.'
     )
+
+
+def unpredicted(predictions: Ints, shares: Floats, answers: float, allowed: float) -> Floats:
+    """The answers' `shares` in classes that go unpredicted, if they exceed chance by `allowed`; else zeros.
+
+    `predictions` counts each class on each night, the newest first. Every run of nights up to tonight is
+    tried, since small nights show a loss only together. By chance, unpredicted classes have about the share
+    of the rows whose class is predicted just once (Good-Turing).
+    """
+    for nights in range(1, len(predictions) + 1):
+        since, before = predictions[:nights].sum(0), predictions[nights:].sum(0)
+        rows, rate = since.sum(), before / max(before.sum(), 1)
+        # A class that the model had, and seldom predicted, is missed only once its own rate makes it due.
+        is_seldom = (rate > 0) & (rate < _SELDOM * shares) & (rate * rows < _DUE)
+        missed = shares * ((since == 0) & ~is_seldom)
+        once, size = (since == 1).sum(), min(answers, rows)
+        if missed.sum() * rows > once + allowed * rows:
+            both = missed.sum() * size + once
+            if chance_of_as_many(1 - once / both, both, size / (size + rows)) < _UNPREDICTED_BY_CHANCE:
+                return np.asarray(missed)
+    return np.zeros(len(shares))
 
 
 def _stood(recent: Recent, rule: RuleName, store: Store, config: Config) -> Iterator[Window]:

@@ -4,6 +4,7 @@ import datetime as dt
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from cppol.config import Config
@@ -70,3 +71,36 @@ def test_a_delta_for_each_version_is_caught(monkeypatch):
 @pytest.mark.parametrize("others", [1, 11])
 def test_a_version_that_is_far_worse_is_named(others):
     assert sum(0 in named(seed, [0.4] + [0.1] * others) for seed in range(20)) >= 18
+
+
+def is_held(seed, rows, *, lost=0, since=1, shares=None, recall=0.9, answers=20):
+    """A week of top-1 logs, with so many answers a night. The last `since` lack the first `lost` classes."""
+    rng, shares = np.random.default_rng(seed), np.full(150, 1 / 150) if shares is None else shares
+    classes, week = [f"class {at}" for at in range(len(shares))], []
+    for age in reversed(range(7)):
+        recalls = recall * (np.arange(len(shares)) >= lost * (age < since))
+        labels, guesses = (rng.choice(len(shares), rows, p=p / p.sum()) for p in (shares, shares * recalls))
+        top = np.where(rng.random(rows) < recalls[labels], labels, guesses)
+        sample = SimpleNamespace(rows={"label": labels[:answers], "mass": np.ones(answers)})
+        scan = SimpleNamespace(logged=1, classes=classes, rows=SimpleNamespace(pool=rows))
+        cells = pd.DataFrame({"predicted": top, "rows": 1})
+        week.append(SimpleNamespace(scan=scan, cells=cells, sample=lambda sample=sample: sample))
+    return bool(versions._missing_classes(SimpleNamespace(tonight=week[-1], week=week), CONFIG))
+
+
+ZIPF = 1 / np.arange(1, 1001)
+
+
+@pytest.mark.parametrize(("rows", "since"), [(6000, 1), (6000, 7), (600, 2), (200, 7)])
+def test_many_small_classes_that_the_model_lacks_hold_the_night(rows, since):
+    assert sum(is_held(seed, rows, lost=15, since=since) for seed in range(30)) >= 27
+
+
+@pytest.mark.parametrize("rows", [200, 600])
+@pytest.mark.parametrize(
+    "model",
+    [{}, {"shares": ZIPF}, {"shares": np.ones(10), "recall": np.array([0.04] + [0.9] * 9)}],
+    ids=["150 classes", "a long tail", "a class that is seldom predicted"],
+)
+def test_classes_that_go_unpredicted_by_chance_hold_no_night(rows, model):
+    assert within_level([is_held(seed, rows, **model) for seed in range(40)], 0.01)
