@@ -77,10 +77,10 @@ def read_candidate(
             )
             bad += [row for row in batch.rejected if every_row or row.id in ids or not row.id]
     if bad:
-        hint = "\nIf it has other classes than data.columns.classes, list them all with --classes."
-        raise InputError(
-            set_aside.explain(set_aside.describe(name, bad)) + hint * bool(config.data.columns.classes)
-        )
+        message = set_aside.explain(set_aside.describe(name, bad))
+        if config.data.columns.classes:
+            message += "\nIf it has other classes than data.columns.classes, list them all with --classes."
+        raise InputError(message)
     lines = pd.concat([frame for frame in frames if len(frame)] or [pd.DataFrame(columns=_LINES)])
     nights, every = _nights(checked, config), pd.concat(answers, ignore_index=True)
     lines, every = (one.astype({"row": np.int64}).merge(nights, how="left") for one in (lines, every))

@@ -167,12 +167,13 @@ def _new_class(name: str, place: int, rows: pd.DataFrame, drawn: UnseenSample) -
 
 
 def _verdict(found: Estimate, trial: Trial | None) -> tuple[Verdict, str]:
+    where = "the rows that its file scores" if trial and trial.is_partial else "traffic"
     if found.lower > 0:
-        return "better", "The candidate is more accurate on traffic."
+        return "better", f"The candidate is more accurate on {where}."
     if found.upper < 0:
-        return "worse", "The candidate is less accurate on traffic."
+        return "worse", f"The candidate is less accurate on {where}."
     if trials.is_negligible(found):
-        return "undecided", "The two are within half a point of each other on traffic."
+        return "undecided", f"The two are within half a point of each other on {where}."
     if trial:
         rows = f"{phrases.plural(len(trial.differing), 'row')} of {trial.rows:,}"
         so_far = f"Labels for {found.labels:,} of those cannot tell" if found.labels else "None has a label"

@@ -69,7 +69,7 @@ class VersionComparison(Frozen):
 
 
 class Comparison(Frozen):
-    verdict: Verdict  # in accuracy on traffic
+    verdict: Verdict  # in accuracy on traffic, or on the scored rows if a trial's file has only some
     reason: str
     present: Model
     candidate: Model

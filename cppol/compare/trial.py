@@ -7,7 +7,7 @@ the sheets that came before the trial's first, so each later look reads further 
 import datetime as dt
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cppol import phrases
+from cppol.compare import fair_part
 from cppol.compare.candidate import CandidateOutputs, needs_night
 from cppol.compare.figures import TrialCounts
 from cppol.compare.rows import Pair, Unseen
@@ -68,6 +69,7 @@ class Trial:
     read: int  # how many of those the team has worked through
     left_out: LeftOut
     pair: Pair
+    is_partial: bool  # the file lacks rows of the nights that were asked for
 
     @property
     def rows(self) -> int:
@@ -151,10 +153,14 @@ def trial_of(
     pools = _scored_rows(store, nights, version, candidate, key)
     sheets = [request for request in store.manifest.requests if request.trial == key]
     earlier = list(takewhile(lambda request: request.trial != key, store.manifest.requests))
-    listed = _among(pools, _listed(store, config, earlier))
+    on_sheets = _listed(store, config, earlier)
+    listed = _among(pools, on_sheets)
     # Without the rest of its night, a row that a sheet picked is no fair draw, even from the holdout.
     scored = pools["night"].map(pools["night"].value_counts())
-    whole = scored == pools["night"].map({night.date: night.scan.version(version).rows for night in nights})
+    served = {night.date: night.scan.version(version).rows for night in nights}
+    whole = scored == pools["night"].map(served)
+    parts = set(pools["night"][~whole])
+    _refuse_chosen(store, [one for one in nights if one.date in parts], version, candidate, on_sheets["id"])
     left_out = listed.copy()
     left_out[listed] = ~(whole[listed].to_numpy() & unseen.holds(pools[listed]))
     rows = pools[~left_out].drop_duplicates(_SAME_ROW)
@@ -174,7 +180,34 @@ def trial_of(
     others = _bounded(pools[left_out].drop_duplicates(_SAME_ROW), picked, labeled, pair)
     sizes = dict(sorted(Counter(rows["night"]).items()))
     own = [night for night in nights if night.date in sizes]
-    return Trial(key, sheets, own, sizes, differing, int(read), others, pair)
+    return Trial(
+        key, sheets, own, sizes, differing, int(read), others, pair, len(pools) < sum(served.values())
+    )
+
+
+def _refuse_chosen(
+    store: Store,
+    nights: Sequence[StoredNight],
+    version: str,
+    candidate: CandidateOutputs,
+    listed: "pd.Series[str]",
+) -> None:
+    """The `listed` ids have no say: sheets picked them, and a file may well have all or none of them."""
+    for night in nights:
+        keys = _answers_for(candidate, night.date)["id_key"]
+        frames = (table.to_pandas() for table in _served(store, night, version))
+        parts = (one.assign(scored=one["id_key"].isin(keys))[~one["id"].isin(listed)] for one in frames)
+        if why := fair_part.why_chosen(parts, fair_part.BY_CHANCE / len(nights)):
+            raise InputError(
+                f"{candidate.file} scores a part of {night.date} that is not random: {why}. "
+                "Score all of the night's rows, or a random part."
+            )
+
+
+def _served(store: Store, night: StoredNight, version: str) -> Iterator[pa.Table]:
+    columns = ["id", "id_key", "confidence", "predicted", *(["model"] if night.scan.models[1:] else [])]
+    for table in read_parts(store.folder, night.stored.path, night.scan.parts, columns):
+        yield table.filter(pc.equal(table["model"], version)) if night.scan.models[1:] else table
 
 
 def _bounded(rows: pd.DataFrame, picked: pd.DataFrame, labeled: pd.DataFrame, pair: Pair) -> LeftOut:
@@ -198,10 +231,7 @@ def _scored_rows(
     for night in nights:
         own = _answers_for(candidate, night.date)
         known = pa.array(own["id_key"])
-        columns = ["id", "id_key", "confidence", "predicted", *(["model"] if night.scan.models[1:] else [])]
-        for table in read_parts(store.folder, night.stored.path, night.scan.parts, columns):
-            if night.scan.models[1:]:
-                table = table.filter(pc.equal(table["model"], version))
+        for table in _served(store, night, version):
             table = table.filter(pc.is_in(table["id_key"], known))
             part = table.to_pandas().merge(own.assign(dated=own["night"].notna()), on="id_key")
             order = sample_keys(part["id_key"].to_numpy(), key, night.date, "trial")

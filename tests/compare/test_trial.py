@@ -258,3 +258,25 @@ def test_the_same_catch_all_answer_differs_once_an_accepted_label_is_a_class(tmp
     compare(site, file, "--ask")
     site.answer_all()
     assert compare(site, file, "--ask")["verdict"] == "worse"
+
+
+@pytest.mark.parametrize(("column", "cause"), [("confidence", "confidence up to"), ("p_login", "as 'login'")])
+def test_a_chosen_part_of_a_night_is_refused_and_opens_no_sheet(site, column, cause):
+    pool = night(2).assign(confidence=night(2).filter(like="p_").max(axis=1))
+    result = attempt(site, candidate(0.9, numbers=[2])[pool[column] < 0.7], "--ask")
+    assert (result.status, site.requests("compare")) == (2, [])
+    assert f"{day(2)} that is not random" in result.err
+    assert cause in result.err
+
+
+@pytest.mark.parametrize("part", ["a random half and the labeled rows", "one night", "all"])
+def test_the_verdict_on_a_partial_file_is_about_its_rows(site, part):
+    site.command("labels", "--export", file := f"{site.location}/labels.parquet")
+    rows = candidate(0.2, numbers=[2] if part == "one night" else [1, 2])
+    if "half" in part:
+        labeled = rows.merge(pd.read_parquet(file)[["night", "id"]])
+        rows = pd.concat([rows.sample(frac=0.5, random_state=0), labeled])
+    compare(site, rows, "--ask")
+    site.answer_all()
+    where = "traffic" if part == "all" else "the rows that its file scores"
+    assert compare(site, rows, "--ask")["reason"] == f"The candidate is less accurate on {where}."
