@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cppol.anchors.thresholds import Calibration, Probabilities
 from cppol.compiled import compiled
 from cppol.records.cells import FALLBACK, KNOWN, NOVEL
-from cppol.stats.conformal.sets import set_membership
+from cppol.stats.conformal.sets import least_members, set_membership
 from cppol.stats.results import Bools, Floats
 
 Int32s = NDArray[np.int32]
@@ -39,43 +39,38 @@ def decide(
 
     `version` has each row's place among the calibrations, which are for the same classes and settings.
     """
-    first, limits, own_limits = (
-        calibrations[0],
-        np.full(len(probabilities), np.inf),
-        np.full(len(scores), np.inf),
-    )
+    first, kind = calibrations[0], probabilities.dtype
+    floors, own_floors = np.full(len(probabilities), -np.inf, kind), np.full(len(scores), -np.inf, kind)
+    quantiles = tuple(np.ravel([one.quantile for one in calibrations]).tolist())
     if first.method == "lac" and len(calibrations) == 1:
-        limits[:] = first.quantile
+        floors[:] = least_members(quantiles, kind)
     elif first.method == "lac" and isinstance(first.quantile, float):
-        own_limits[:] = np.array([one.quantile for one in calibrations])[version]
+        own_floors[:] = least_members(quantiles, kind)[version]
     else:  # the loop then tests a table of 1 for a member and 0 for any other
-        inside, limits[:] = np.empty(probabilities.shape, np.float32), 0
+        inside, floors[:] = np.empty(probabilities.shape, kind), 1
         for place, one in enumerate(calibrations):
             at = np.flatnonzero(version == place) if calibrations[1:] else slice(None)
             inside[:, at] = set_membership(probabilities[:, at].T, one.quantile, one.method).T
         probabilities = inside
     beyond = scores > np.array([one.threshold for one in calibrations])[version]
     for place in first.catch_all:  # it is no class to fall back on either
-        limits[place] = -np.inf
+        floors[place] = np.inf
         beyond |= predicted == place
-    bits, sizes = np.zeros((-(-len(limits) // 32), len(scores)), np.uint32), np.zeros(len(scores), np.int32)
-    _mark(np.ascontiguousarray(probabilities), limits, own_limits, bits, sizes)
+    bits = np.zeros((-(-len(floors) // 32), len(scores)), np.uint32)
+    _mark(np.ascontiguousarray(probabilities), floors, own_floors, bits)
     decision, offsets = np.empty(len(scores), np.int8), np.zeros(len(scores) + 1, np.int32)
-    members = np.empty(int(sizes.sum()) + len(scores), np.int16)
+    members = np.empty(int(np.bitwise_count(bits).sum()) + len(scores), np.int16)
     _list(bits, beyond, predicted.astype(np.int16), decision, offsets, members)
     return Decisions(decision, offsets, members[: offsets[-1]])
 
 
 @compiled
-def _mark(table: Probabilities, limits: Floats, own_limits: Floats, bits: Bits, sizes: Int32s) -> None:
-    """Sets a bit for each class that is within its own limit and the row's."""
+def _mark(table: Probabilities, floors: Probabilities, own_floors: Probabilities, bits: Bits) -> None:
+    """Sets a bit for each class that reaches its own floor and the row's."""
     for place in range(len(table)):
-        line, limit, words, bit = table[place], limits[place], bits[place // 32], np.uint32(1 << place % 32)
+        line, floor, words, bit = table[place], floors[place], bits[place // 32], np.uint32(1 << place % 32)
         for row in range(len(line)):  # with no branch, so that it takes many rows at a time
-            score = 1.0 - np.float64(line[row])
-            inside = (score <= limit) & (score <= own_limits[row])
-            words[row] |= bit if inside else np.uint32(0)
-            sizes[row] += np.int32(inside)
+            words[row] |= bit if (line[row] >= floor) & (line[row] >= own_floors[row]) else np.uint32(0)
 
 
 @compiled

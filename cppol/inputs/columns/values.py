@@ -30,9 +30,11 @@ def plain(column: pa.Array) -> pa.Array:
 
 
 def taken(columns: Mapping[str, pa.Array], places: NDArray[np.int64]) -> dict[str, pa.Array]:
+    indices = pa.array(places)  # once, for what may be a thousand columns
+
     def of(column: pa.Array) -> pa.Array:
         with suppress(pa.ArrowNotImplementedError):  # for a view, such as the text that Polars writes
-            return column.take(places)
+            return column.take(indices)
         return pa.concat_arrays([column[:0], *(column.slice(at, 1) for at in places)])
 
     return {

@@ -121,7 +121,7 @@ def final_sets(
     is a catch-all, and otherwise gets its top class. Ties go to the earlier in `order`. It checks no value.
     """
     if method == "lac":
-        sets = table >= _least_members(quantiles, table.dtype)
+        sets = table >= least_members(quantiles, table.dtype)
     else:
         sets = set_membership(table, np.array(quantiles), method)
     for place in catch_all:
@@ -135,7 +135,7 @@ def final_sets(
 
 
 @lru_cache(maxsize=32)
-def _least_members(quantiles: tuple[float, ...], dtype: np.dtype[Any]) -> NDArray[np.floating[Any]]:
+def least_members(quantiles: tuple[float, ...], dtype: np.dtype[Any]) -> NDArray[np.floating[Any]]:
     """The least probability of this type that scores within each quantile, so that no score need be made."""
     limits = np.array(quantiles)
     low, high = np.full(len(limits), -4, dtype), np.full(len(limits), 4, dtype)
