@@ -87,6 +87,7 @@ def marginal_costs(
 ) -> list[list[float]]:
     """Wall and CPU seconds, of the night and of other work. They take turns, to share any noise."""
     environment.collect_garbage_rarely()  # as the command does
+    forget(small)
     run_night(small)  # the imports
     rounds = []
     for _ in range(_REPEATS):
