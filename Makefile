@@ -48,7 +48,7 @@ lint: $(VENV)/.developing
 	$(BIN)/lint-imports
 
 validate: $(VENV)/.developing
-	$(BIN)/python -m benchmarks.validation
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.validation
 
 # A missed target fails it, but only after every part has run.
 bench: $(VENV)/.developing .venv-peers/.installed

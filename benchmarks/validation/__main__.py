@@ -5,39 +5,30 @@ import importlib
 import os
 import re
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.performance import machine
 
 DOCS = Path(__file__).parents[2] / "docs"
 SECTIONS = (
-    "sets",
-    "novel_mass",
-    "partial_logs",
-    "shifts",
-    "sequential",
-    "batch",
-    "samples",
-    "ppi",
-    "fits",
-    "replays",
-    "labelers",
-    "releases",
-    "judge",
-    "candidates",
-    "retraining",
-    "summaries",
-    "topics",
+    *("replays", "judge", "labelers", "releases", "retraining", "candidates", "summaries", "topics"),
+    *("samples", "sets", "novel_mass", "partial_logs", "shifts", "sequential", "batch", "ppi", "fits"),
 )
 INTRO = """# Validation
 
-Each guarantee is measured here against its nominal level, on the designs of two papers and on public
-tables of real model outputs. The papers are "CP-POL + PPI: Conformal Guarantees in Partially-Observed
-Label Space" and Gazin, Blanchard and Roquain's "Transductive conformal inference with adaptive scores".
-[Methods](methods.md) gives the assumptions.
+Whole monitors come first: what they cost, what they catch, and which targets they miss. Then each guarantee
+is measured by itself, against its nominal level. [Methods](methods.md) gives the assumptions, and
+[the last section](#data-and-method) the data.
+"""
+DATA = """<!-- section: data -->
+## Data and method
 
 `make validate` writes this page, and `python -m benchmarks.validation SECTION` one section of it. Both
 read the tables from the folder that `CPPOL_DATA` names. Each section ends with its hardware and cost.
+
+Some designs are those of two papers: "CP-POL + PPI: Conformal Guarantees in Partially-Observed Label Space",
+and Gazin, Blanchard and Roquain's "Transductive conformal inference with adaptive scores".
 
 Every experiment is seeded. A measured rate is a share of independent runs: around 5%, its standard
 error is 1.5 points at 200 runs and 0.7 at 1,000. The tables have no timestamps, so every night made
@@ -57,6 +48,7 @@ novel, and probabilities are added. The published outputs are cast to float32.
 
 
 def measure(name: str) -> str:
+    print(f"Measuring {name}", file=sys.stderr)
     started = sum(os.times()[:4])  # with child processes
     text = importlib.import_module(f"benchmarks.validation.{name}").section(DOCS / "figures")
     seconds = sum(os.times()[:4]) - started
@@ -69,7 +61,7 @@ def replace(page: Path, name: str, text: str) -> None:
     pieces = re.split(r"^<!-- section: (\w+) -->$", old, flags=re.MULTILINE)
     sections = dict(zip(pieces[1::2], pieces[2::2], strict=True)) | {name: text}
     body = [f"<!-- section: {key} -->\n{sections[key].strip()}\n" for key in SECTIONS if key in sections]
-    page.write_text("\n".join([INTRO, *body]), encoding="utf-8")
+    page.write_text("\n".join([INTRO, *body, DATA]), encoding="utf-8")
 
 
 def main() -> None:
@@ -79,9 +71,9 @@ def main() -> None:
     if unknown := [name for name in names if name not in SECTIONS]:
         parser.error(f"no section is named {unknown[0]!r}: choose from {', '.join(SECTIONS)}")
     (DOCS / "figures").mkdir(parents=True, exist_ok=True)
-    for name in names:
-        print(f"Measuring {name}", file=sys.stderr)
-        replace(DOCS / "validation.md", name, measure(name))
+    with ProcessPoolExecutor() as workers:
+        for name, text in zip(names, workers.map(measure, names), strict=True):
+            replace(DOCS / "validation.md", name, text)
 
 
 if __name__ == "__main__":
