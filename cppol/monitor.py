@@ -121,7 +121,8 @@ class Monitor:
         return self._open().outcome(_date(date) if date else None, revision)
 
     def history(self) -> pd.DataFrame:
-        return exports.history(self._open().store.manifest)
+        opened = self._open()
+        return exports.history(opened.store, opened.config)
 
     def labels(self) -> pd.DataFrame:
         """Every labeled row, to train on those whose `split` is `train`."""

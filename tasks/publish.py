@@ -23,7 +23,7 @@ def deliver(monitor: OpenMonitor) -> OpenMonitor:
     for notice in monitor.events:
         payload = {"title": notice.title, "body": notice.body, "monitor": monitor.folder.location()}
         payload |= {"night": str(notice.night), "verdict": notice.verdict} if notice.verdict else {}
-        for kind in (notice.kind, *["breach"] * (notice.verdict == "breach")):
+        for kind in (notice.kind, "breach") if notice.verdict == "breach" else (notice.kind,):
             emit_event(f"cppol.{kind}", resource, payload=payload)
     return delivered
 

@@ -5,8 +5,8 @@ import datetime as dt
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
 from cppol.records.base import digest
-from cppol.records.keys import days_into_epoch, epoch_number
-from cppol.records.manifest import Basis, Manifest, Night
+from cppol.records.keys import epoch_number
+from cppol.records.manifest import Basis, Night
 from cppol.scan.stored_pool import StoredPool
 from cppol.scan.whole import holds
 from cppol.store.store import Store
@@ -28,20 +28,8 @@ def basis(night: dt.date, store: Store, config: Config) -> Basis:
     in_epoch = previous and epoch_number(previous.brief.date, config) == epoch_number(night, config)
     return own_basis(night, store.manifest, config).but(
         epoch=digest(previous.epoch) if previous and in_epoch else "",
-        evidence=_evidence_key(night, store.manifest, config),
         holds=_holds_key(night, store, config),
     )
-
-
-def _evidence_key(night: dt.date, manifest: Manifest, config: Config) -> str:
-    """Changes with what the earlier nights of its windows and its epoch say, and with the night before it."""
-    first, epoch = config.policy.first_night(night), night - dt.timedelta(days_into_epoch(night, config))
-    before = manifest.previous(night)
-    recent = manifest.between(first, night - dt.timedelta(1)) or ([before] if before else [])
-    keys: list[object] = [one.key for one in recent if one.key]
-    keys += [one.brief.date for one in recent if one.brief.date in manifest.failures]
-    keys += [one.tallies for one in manifest.between(epoch, first - dt.timedelta(1)) if one.tallies]
-    return digest(keys) if keys else ""
 
 
 def _holds_key(night: dt.date, store: Store, config: Config) -> str:

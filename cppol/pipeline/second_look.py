@@ -39,13 +39,16 @@ def nights_to_read_again(
         near.update(failed for failed in manifest.failures if date - span <= failed < date)
     if not (days := sorted(near.difference(read))):
         return frozenset()
+    last = None if read else max(manifest.nights)  # its verdict is the one that this run leaves current
     try:
-        return frozenset(_changed(store, config, days))
+        return frozenset(_changed(store, config, days, last))
     except CppolError:
         return frozenset(days)  # each then reports its own failure, if it has one
 
 
-def _changed(store: Store, config: Config, days: Sequence[dt.date]) -> Iterator[dt.date]:
+def _changed(
+    store: Store, config: Config, days: Sequence[dt.date], last: dt.date | None
+) -> Iterator[dt.date]:
     """Files that have only disappeared are no change: the night stands."""
     data, source = config.data, source_key(config)
     suites = suites_key(read_suites(store.folder, config.expectations))
@@ -58,7 +61,7 @@ def _changed(store: Store, config: Config, days: Sequence[dt.date]) -> Iterator[
             continue
         then = night.fingerprint
         misread = then.settings != scan_settings_key(config, night.reach) and (
-            data.anchor_sampling == "random" or night.reach.outputs != outputs_key(config)
+            day == last or data.anchor_sampling == "random" or night.reach.outputs != outputs_key(config)
         )
         if misread or day in store.manifest.failures:
             yield day

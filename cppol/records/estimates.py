@@ -6,6 +6,11 @@ from cppol.stats.results import Guarantee
 FEWEST_LABELS = 3  # of a topic or a class, for it to be shown with an estimate of its own
 
 
+def says_little(lower: float, upper: float) -> bool:
+    """Whether a share's interval spans most of what is possible, and nearly reaches an end."""
+    return upper - lower > 0.5 and (lower < 0.05 or upper > 0.95)
+
+
 class Span(Frozen):
     lower: float
     upper: float
@@ -28,8 +33,7 @@ class Estimate(Frozen):
 
     @property
     def says_little(self) -> bool:
-        """Of a share: it spans most of what is possible, and nearly reaches an end."""
-        return self.upper - self.lower > 0.5 and (self.lower < 0.05 or self.upper > 0.95)
+        return says_little(self.lower, self.upper)
 
 
 class Detection(Frozen):

@@ -7,7 +7,7 @@ from cppol.records.base import Frozen, Verdict
 from cppol.records.fingerprint import Fingerprint, Reach
 from cppol.records.history import Brief
 from cppol.records.labelers import TrackRecord
-from cppol.records.ledger import Notice, Request
+from cppol.records.ledger import Hint, Notice, Request
 from cppol.records.tally import Tally
 
 FORMAT = 3
@@ -128,6 +128,12 @@ class Manifest(Frozen):
             lambda one: one.verdict == "breach" and one.class_keys & briefs[0].class_keys, earlier
         )
         return min((brief.date for brief in run), default=date)
+
+    def hints(self, date: dt.date) -> tuple[Hint, ...]:
+        """The largest groups of unfamiliar rows, from the discovery request of this run of breaches."""
+        start = self.breaches_since(date)
+        sheets = [r for r in self.requests if r.purpose == "discovery" and start <= r.night <= date]
+        return sheets[-1].hints if sheets else ()
 
     def sheet_problems(self) -> tuple[str, ...]:
         return tuple(problem for source in self.sources.values() for problem in source.problems)

@@ -7,13 +7,11 @@ from itertools import chain, zip_longest
 from cppol import phrases
 from cppol.config import Config
 from cppol.errors import DamagedStoreError, InputError
-from cppol.evidence.delta import of_one_version
 from cppol.evidence.night import StoredNight
 from cppol.records.ledger import Hint
 from cppol.records.request_body import Row
 from cppol.requests import budget
 from cppol.requests.sheet_rows import Wanted, add_request
-from cppol.stats.conformal.fdp import false_discoveries_from_counts
 from cppol.store.store import Store
 from cppol.topics.groups import find_groups, spread
 from cppol.topics.listing import absorbers
@@ -49,21 +47,12 @@ def open_discovery(store: Store, config: Config, date: dt.date, today: dt.date) 
         why.append(
             f"{phrases.plural(len(rows), 'row')} from {covered} of unfamiliar rows, for the team to name."
         )
-    highest, p_value = night.stored.most_novel(count - len(rows), asked | {row.id for row in rows})
+    highest, _ = night.stored.most_novel(count - len(rows), asked | {row.id for row in rows})
     if highest:
-        delta, models = config.novel_mass.delta, night.scan.models
-        level = of_one_version(delta, len(models))
-        known = sum(false_discoveries_from_counts(one.rank_counts, p_value, level) for one in models)
-        known = min(len(highest), known)
         most_novel = phrases.plural(len(highest), "most novel-looking row")
         why.append(
             f"Then the {most_novel}." if rows else f"The {most_novel}, for the team to name new classes."
         )
-        why.append(
-            f"At most {known:,} of them ({phrases.at_most(known / len(highest))}) are of known classes, with "
-            f"{phrases.limit(1 - delta)} confidence, if known rows look like the anchors."
-        )
-        why += ["So the scores cannot promise that any is novel."] * (known == len(highest))
     if not (wanted := [Wanted(night, row) for row in rows + highest]):
         return store
     return add_request(store, config, today, night, "discovery", wanted, " ".join(why), hints=hints)

@@ -20,7 +20,6 @@ from cppol.topics.figures import Absorber, Example, Topic, Topics
 from cppol.topics.labeled import DAYS, Labeled, answers, known_classes, labeled_rows, open_and_resolved
 from cppol.topics.names import near_names, topic_name
 from cppol.topics.shares import topic_shares
-from cppol.verdict.advice import hints_of
 
 EXAMPLES = 8
 _ABSORBERS = 3
@@ -83,7 +82,7 @@ def stored_groups(store: Store, config: Config, nights: Sequence[StoredNight]) -
     """Those that the discovery sheet of the present breach found, unless its labels show them to be known."""
     record, known = store.record(nights[-1].date), known_classes(nights[-1], config)
     column = config.data.text_column or ""
-    for hint in hints_of(record, store.manifest) if record.verdict == "breach" else ():
+    for hint in store.manifest.hints(record.date) if record.verdict == "breach" else ():
         night = StoredNight.of(store, config, hint.night or record.date)
         name = name_of(row.topic for row in answers(night, known, config) if row.id in hint.ids)
         shown = {row.id: row.show.get(column, "") for row in night.labels.rows.values()}

@@ -4,13 +4,13 @@ import datetime as dt
 
 from cppol.config import Config, Expectations
 from cppol.records.base import digest
-from cppol.records.keys import scan_settings_key, source_key
+from cppol.records.keys import days_into_epoch, scan_settings_key, source_key
 from cppol.records.manifest import Basis, Manifest
 from cppol.store.store import Store
 
 
 def own_basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
-    """The keys that need no file and no other night. They omit defaults, so a new setting changes none."""
+    """The keys that need only the manifest. They omit defaults, so a new setting changes none."""
     stored, labeling = manifest.nights[night], config.labeling
     settings, answers = scan_settings_key(config, stored.reach), manifest.answer_files(night)
     # An alarm's sheet may list only rows that have their answers already.
@@ -38,7 +38,21 @@ def own_basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
             config.novel_mass.method,
             *(errors if any(errors) else []),
         ),
+        evidence=_evidence_key(night, manifest, config),
     )
+
+
+def _evidence_key(night: dt.date, manifest: Manifest, config: Config) -> str:
+    """Changes with what the earlier nights of its windows and its epoch say, and with the night before it."""
+    first, epoch = config.policy.first_night(night), night - dt.timedelta(days_into_epoch(night, config))
+    before = manifest.previous(night)
+    recent = manifest.between(first, night - dt.timedelta(1)) or ([before] if before else [])
+    keys: list[object] = [one.key for one in recent if one.key]
+    keys += [one.brief.date for one in recent if one.brief.date in manifest.failures]
+    keys += [one.tallies for one in manifest.between(epoch, first - dt.timedelta(1)) if one.tallies]
+    if config.labeling.aliases and any(one.basis.answers for one in recent):
+        keys.append(config.labeling.aliases)  # so that a change shows before those nights are restated
+    return digest(keys) if keys else ""
 
 
 def asking_key(manifest: Manifest, config: Config, night: dt.date) -> str:
@@ -48,11 +62,12 @@ def asking_key(manifest: Manifest, config: Config, night: dt.date) -> str:
 
 
 def is_outdated(store: Store, config: Config) -> bool:
-    """Whether the newest night was judged under other settings than these."""
+    """Whether the newest night was scanned or judged under other settings, or on other evidence."""
     if (night := max(store.manifest.nights, default=None)) is None:
         return False
-    stored = store.manifest.nights[night]
-    if own_basis(night, store.manifest, config) != stored.basis.but(epoch="", evidence="", holds=""):
+    stored, now = store.manifest.nights[night], own_basis(night, store.manifest, config)
+    then = stored.basis.but(epoch="", holds="", evidence=stored.basis.evidence or now.evidence)
+    if now != then or stored.fingerprint.settings != scan_settings_key(config, stored.reach):
         return True
     if stored.basis.holds:  # it is not ok, and its reason says what is wrong with its input
         return False

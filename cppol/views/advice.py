@@ -11,15 +11,15 @@ from cppol.records.ledger import Request
 from cppol.records.manifest import Manifest
 from cppol.records.night import Record, serving
 from cppol.requests import budget
-from cppol.verdict.advice import hints_of
 from cppol.verdict.settings import asking_key
 
-JUDGE_AGAIN = "Run `cppol labels DIR`, which judges it by the present settings."
+JUDGE_AGAIN = "Run `cppol labels DIR`, which judges it again."
 _FEW_ANCHORS = 20  # with fewer, even 30% of plainly novel rows may raise no bound
 _TOPICS_NAMED, _LONGEST_NAME = 3, 60
+_STRAY = 0.2  # a name with under this share of the top one's labels is not worth retraining for
 _AIMS = {
     "discovery": ", to name the new classes",
-    "follow-up": ", which need another look",
+    "follow-up": ", for another look",
     "gather": ", for examples of the new classes",
     "compare": ", to judge the candidate model",
 }
@@ -135,11 +135,13 @@ def _top_topics(night: Record, manifest: Manifest) -> str:
     for earlier in manifest.between(first, night.date - dt.timedelta(1)):
         names.update(earlier.new_classes)
     # A name that was given only once may be a slip, or a row's text pasted in the wrong cell.
-    return ", ".join(name[:_LONGEST_NAME] for name, count in names.most_common(_TOPICS_NAMED) if count > 1)
+    least = max(2, max(names.values(), default=0) * _STRAY)
+    top = (name for name, count in names.most_common(_TOPICS_NAMED) if count >= least)
+    return ", ".join(name[:_LONGEST_NAME] for name in top)
 
 
 def _where_to_look(night: Record, manifest: Manifest) -> str:
-    if hints := hints_of(night, manifest):
+    if hints := manifest.hints(night.date):
         classes = ", ".join(dict.fromkeys(hint.predicted for hint in hints))
         return f"The largest groups of unfamiliar rows are taken for {classes}: see `cppol topics DIR`."
     return "`cppol topics DIR` looks for groups of unfamiliar rows."

@@ -1,9 +1,8 @@
 """What may be said of a night's NOVEL rows and sets. A claim whose condition is refuted is not made."""
 
 from cppol import phrases
+from cppol.records.estimates import says_little
 from cppol.records.night import Record
-
-_WIDEST = 0.5  # an interval that is wider says nothing
 
 
 def without_refuted(record: Record) -> Record:
@@ -63,6 +62,6 @@ def detected(record: Record) -> str:
             (rate, "{} of the novel rows are marked NOVEL"),
             (rate.precision, "{} of the NOVEL rows are novel"),
         )
-        if ends and ends.upper - ends.lower <= _WIDEST
+        if ends and not says_little(ends.lower, ends.upper)
     ]
     return f"By {phrases.plural(rate.novel_labels, 'novel label')}, {', and '.join(said)}." if said else ""

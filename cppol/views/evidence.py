@@ -114,10 +114,3 @@ def tally(days: Mapping[dt.date, NightView | None], failures: Collection[dt.date
         night.state if night else "failed" if date in failures else "missing" for date, night in days.items()
     )
     return ", ".join(f"{count} {state}" for state, count in counts.most_common())
-
-
-def trend(shares: Sequence[Estimate]) -> str:
-    """From the oldest interval to the newest. Only intervals that lie apart show a change."""
-    if shares[-1].lower > shares[0].upper:
-        return "It has grown."
-    return "It has shrunk." if shares[-1].upper < shares[0].lower else "The intervals show no change."

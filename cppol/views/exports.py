@@ -1,5 +1,6 @@
 """The history and the labels as tables."""
 
+import datetime as dt
 import io
 
 import pandas as pd
@@ -14,14 +15,14 @@ from cppol.labels.sheets import spreadsheet_safe
 from cppol.labels.table import Label, labels_of
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.history import Figure
-from cppol.records.manifest import Manifest
 from cppol.records.night import LabelFree
 from cppol.records.rules import RULES
 from cppol.records.split import held_out
 from cppol.store.folders import Folder, split_location
 from cppol.store.store import Store
 from cppol.topics.figures import Topics
-from cppol.views.night import views
+from cppol.views.night import current_views
+from cppol.views.standing import failures_of
 
 _WINDOW = ("first", "last", "rows", "labels", "estimate", "lower", "upper")
 _HISTORY = [
@@ -31,6 +32,7 @@ _HISTORY = [
     *(f"{rule}_window_{field}" for rule in RULES for field in _WINDOW),
     "scores_refuted_on",
     "failure",
+    "state",
 ]
 _ENDS = ("estimate", "lower", "upper")
 _TOPICS = ["name", "status", *(f"share_{end}" for end in _ENDS), "labels", "rows", "first_seen"]
@@ -39,10 +41,18 @@ _LABELS = ["night", "id", "label", "novel", "request", "purpose"]
 _TRAINING = ["predicted", "split"]  # after the shown columns, which keep their released places
 
 
-def history(manifest: Manifest) -> pd.DataFrame:
-    rows = []
-    for brief in views(manifest):
-        row = vars(brief) | {"model": brief.model.name} | vars(brief.label_free)
+def history(store: Store, config: Config) -> pd.DataFrame:
+    """A row for each night. One whose last run failed has no figures."""
+    failures = failures_of(store.manifest, config, dt.datetime.now(dt.UTC))
+    rows: dict[dt.date, dict[str, object]] = {
+        date: {"date": date, "verdict": "undecided", "state": "failed", "failure": cause}
+        for date, cause in failures.items()
+    }
+    for brief in current_views(store, config):
+        if brief.failure:
+            rows[brief.date] |= {"verdict": brief.verdict, "revision": brief.revision}
+            continue
+        row = vars(brief) | {"model": brief.model.name, "state": brief.state} | vars(brief.label_free)
         row |= {f"{rule}_limit": limit for rule, limit in brief.limits.items()}
         row |= {f"{rule}_{field}": value for rule, figure in brief.labeled.items() for field, value in figure}
         row |= {
@@ -50,8 +60,9 @@ def history(manifest: Manifest) -> pd.DataFrame:
             for rule, window in brief.of_traffic.items()
             for field, value in window
         }
-        rows.append(row)
-    return pd.DataFrame(rows, columns=_HISTORY)
+        rows[brief.date] = row
+    table = pd.DataFrame([rows[date] for date in sorted(rows)], columns=_HISTORY)
+    return table.astype(dict.fromkeys(("revision", "pool", "rejected"), "Int64")) if failures else table
 
 
 def topics(found: Topics) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from cppol.requests import budget
 from cppol.store.store import Store
 from cppol.views.contents import REPORT_FILE
 from cppol.views.night import NightView, current_views
-from cppol.views.standing import Standing, due_night, expiry, failures_of
+from cppol.views.standing import Standing, expiry, failures_of, last_scheduled
 
 _WORST_FIRST = ("breach", "unreadable", "failed", "missing", "outdated", "undecided", "ok")
 
@@ -32,7 +32,7 @@ class Line:
     url: str | None = None  # of its report, if the config gives one
     waiting: tuple[Request, ...] = ()  # its open requests
     spent: int = 0  # rows, in the month of its newest night
-    price: float | None = None
+    cost: float | None = None  # of those; None without a price
 
     @property
     def view(self) -> NightView | None:
@@ -72,7 +72,7 @@ def link_to(location: str, url: str | None, folder: str) -> str | None:
 
 def line(store: Store, config: Config, now: dt.datetime) -> Line:
     manifest, newest = store.manifest, next(reversed(current_views(store, config)), None)
-    standing = Standing.of(newest, failures_of(manifest, config, now), due_night(config, now))
+    standing = Standing.of(newest, failures_of(manifest, config, now), last_scheduled(config, now))
     return Line(
         config.name,
         store.folder.location(),
@@ -84,7 +84,7 @@ def line(store: Store, config: Config, now: dt.datetime) -> Line:
         config.report.url,
         tuple(request for request in manifest.requests if request.status == "open"),
         budget.spent(manifest.requests, newest.date) if newest else 0,
-        config.labeling.price,
+        budget.spent_money(manifest.requests, newest.date, config.labeling) if newest else None,
     )
 
 
@@ -127,7 +127,7 @@ def spending(lines: Sequence[Line]) -> str:
     month = max(month for _, month in months)
     active = [one for one, own in months if own == month and one.spent]
     said = f"Spent in {month}: {plural(sum(one.spent for one in active), 'row')}"
-    if costs := [one.spent * one.price for one in active if one.price is not None]:
+    if costs := [one.cost for one in active if one.cost is not None]:
         unpriced = len(active) - len(costs)
         said += f", costing {sum(costs):,.2f}"
         said += f" without {plural(unpriced, 'monitor')} with no labeling.price" if unpriced else ""

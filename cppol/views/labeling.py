@@ -48,7 +48,7 @@ def labeling_page(store: Store, config: Config, request: Request) -> bytes:
                 examples[name][text[:_LONGEST_EXAMPLE]] = None
     with suppress(CppolError):
         night = StoredNight.of(store, config, request.night)
-        anchors, names = night.scanned_anchors, night.scan.classes
+        anchors, names = night.anchors, night.scan.classes
         for pair in zip(anchors["label"], anchors["predicted"], strict=True):
             if min(pair) >= 0 and pair[0] != pair[1]:
                 for one, other in (pair, pair[::-1]):

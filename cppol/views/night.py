@@ -1,7 +1,7 @@
 """The one view of a night, which the terminal, notices, the artifact and the pages only print.
 
 A night whose last run failed says so first, and is never ok. Nor is the newest night, once the settings
-that judged it have changed.
+or the evidence that judged it have changed.
 """
 
 import datetime as dt
@@ -20,7 +20,7 @@ from cppol.views import advice
 from cppol.views.claims import without_refuted
 
 State = Verdict | Literal["failed", "outdated"]
-SETTINGS_CHANGED = "The settings have changed since this night was judged."
+SETTINGS_CHANGED = "The settings or the evidence have changed since this night was judged."
 
 
 class NightView(Brief):

@@ -10,6 +10,7 @@ from cppol.cell_text import with_cells
 from cppol.config import Config
 from cppol.records.estimates import Estimate, Fitted
 from cppol.records.night import ModelLine, Record
+from cppol.records.rules import RULES
 from cppol.store.store import Store
 from cppol.views import claims
 from cppol.views.contents import REPORT_FILE
@@ -121,7 +122,7 @@ def rule_rows(record: Record) -> Iterator[tuple[str, ...]]:
     for name, rule in record.rules.items():
         labels = f"{found.labels:,}" if (found := view.figure(name)) else "-"
         yield (
-            name.replace("_", " "),
+            RULES[name].title,
             rule.verdict if view.state == view.verdict else view.state,
             phrases.limit(rule.limit),
             view.span(name),
@@ -171,7 +172,8 @@ def _fit(name: str, fit: Fitted) -> str:
         return f"{name}, {fit.title}: not estimated. {fit.refused}"
     first = next(iter(fit.terms.values()))
     figures = ", ".join(
-        f"{term} " * (len(fit.terms) > 1) + f"{number(one.estimate)} ({number_span(one.lower, one.upper)})"
+        (f"{term} " if len(fit.terms) > 1 else "")
+        + f"{number(one.estimate)} ({number_span(one.lower, one.upper)})"
         for term, one in fit.terms.items()
     )
     return (

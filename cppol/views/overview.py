@@ -10,7 +10,7 @@ from cppol.store.store import Store
 from cppol.views.contents import REPORT_FILE, Budget, Overview
 from cppol.views.fleet import link_to
 from cppol.views.night import current_views, shown_record
-from cppol.views.standing import due_night, expiry, failures_of
+from cppol.views.standing import expiry, failures_of, last_scheduled
 
 
 def overview(store: Store, config: Config, folder: str) -> Overview:
@@ -23,7 +23,7 @@ def overview(store: Store, config: Config, folder: str) -> Overview:
         timezone=config.timezone,
         drawn=now,
         expires=expiry(manifest, config, now),
-        due=due_night(config, now),
+        due=last_scheduled(config, now),
         nights=tuple(current_views(store, config)),
         newest=record,
         failures=failures_of(manifest, config, now),
@@ -59,6 +59,6 @@ def draw_report(store: Store, config: Config) -> None:
 
 
 def _mark(store: Store, config: Config) -> bytes:
-    manifest, due = store.manifest, due_night(config, dt.datetime.now(dt.UTC))
+    manifest, due = store.manifest, last_scheduled(config, dt.datetime.now(dt.UTC))
     state = digest(manifest.stamp, manifest.failures, config.without_secrets(), due, filled_in_place(store))
     return f"\n<!-- {state} -->\n".encode()

@@ -47,7 +47,7 @@ def failures_of(manifest: Manifest, config: Config, now: dt.datetime) -> dict[dt
     return {date: failure.cause for date, failure in sorted(manifest.failures.items()) if date <= last}
 
 
-def due_night(config: Config, now: dt.datetime) -> dt.date:
+def last_scheduled(config: Config, now: dt.datetime) -> dt.date:
     """The night of the schedule's last run. Later ones are not missing, since their time has not come."""
     start = now.astimezone(config.zone).replace(tzinfo=None, microsecond=0) + dt.timedelta(seconds=1)
     last: dt.datetime = _runs(config, start).get_prev(dt.datetime)
@@ -56,7 +56,7 @@ def due_night(config: Config, now: dt.datetime) -> dt.date:
 
 def expiry(manifest: Manifest, config: Config, now: dt.datetime) -> dt.datetime:
     """When the schedule first runs a night that is neither stored nor due yet."""
-    night = max(due_night(config, now), *manifest.nights, dt.date.min) + _DAY
+    night = max(last_scheduled(config, now), *manifest.nights, dt.date.min) + _DAY
     first: dt.datetime = _runs(config, dt.datetime.combine(night, dt.time.max)).get_next(dt.datetime)
     return first.replace(tzinfo=config.zone)
 

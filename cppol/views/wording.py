@@ -1,4 +1,4 @@
-"""Words that only the report needs. Those that it shares are in `cppol.phrases`."""
+"""Words for the pages and the terminal. Those that records hold too are in `cppol.phrases`."""
 
 import decimal
 import math

@@ -21,7 +21,7 @@ def export(location: Dir, /, *, out: Text = None) -> None:
         out: a .csv or .parquet file; by default CSV on standard output
     """
     monitor = open_monitor(location)
-    table = exports.history(monitor.store.manifest)
+    table = exports.history(monitor.store, monitor.config)
     if out:
         exports.save_table(monitor.folder, monitor.config.data, table, out)
         print(f"Wrote {phrases.plural(len(table), 'night')} to {out}")

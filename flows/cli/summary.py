@@ -1,7 +1,6 @@
 """`summary`."""
 
 import datetime as dt
-import math
 from collections.abc import Callable, Sequence
 from typing import Annotated, get_args
 
@@ -15,6 +14,7 @@ from cppol.summary.figures import ModelFigures, Period, Table
 from cppol.summary.periods import MIN_RECALL, Unit, summarise
 from cppol.summary.tables import flat, mistakes
 from cppol.views import exports
+from cppol.views.wording import number, number_span
 from flows.cli import output
 from flows.cli.options import Date, Dir, Text
 
@@ -88,7 +88,7 @@ def _figures(period: Period) -> None:
             name, ends = RULES[name].title, (phrases.percent(found.estimate), _span(found))
             ends = ("-", "too few labels") if found.says_little else ends
         else:
-            ends = f"{found.estimate:.4g}", f"{_digits(found.lower, -1)} to {_digits(found.upper, 1)}"
+            ends = number(found.estimate), number_span(found.lower, found.upper)
         rows.append((name, *ends, f"{found.labels:,}", f"{found.gaps:,}", found.about))
     if rows[1:]:
         output.table(rows)
@@ -192,12 +192,6 @@ def _labelers(period: Period) -> None:
 
 def _span(found: Estimate | None) -> str:
     return phrases.span(found.lower, found.upper) if found and not found.says_little else "-"
-
-
-def _digits(bound: float, direction: int) -> str:
-    """Four digits, rounded outward so that the printed bound holds too."""
-    step = 10.0 ** (math.floor(math.log10(abs(bound) or 1)) - 3)
-    return f"{direction * math.ceil(round(direction * bound / step, 6)) * step:.4g}"
 
 
 _PRINTERS: dict[Table, Callable[[Period], None]] = {

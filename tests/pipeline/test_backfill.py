@@ -89,15 +89,15 @@ def test_late_anchors_redo_their_window_and_the_epoch_after_it(site, tmp_path):
     assert (site.show(1)["revision"], plan(site)) == (1, {})
 
 
-def test_one_bad_night_stops_no_other_and_shows_as_a_gap(tmp_path, template):
+def test_one_bad_night_stops_no_other_and_shows_as_failed(tmp_path, template):
     site = five_days(tmp_path)
     good = site.folder.read(path := f"pools/{day(2)}/pool.parquet")
     site.folder.write(path, good[:100])
     result = site.backfill(1, 5)
     assert (result.status, "1 of 5 nights failed" in result.err, path in result.err) == (2, True, True)
     verdicts = [line.split()[1] for line in site.command("status").out.splitlines()[1:6]]
-    assert verdicts[1] == "missing"
-    assert verdicts.count("missing") == 1
+    assert verdicts[1] == "failed"
+    assert verdicts.count("failed") == 1
     site.folder.write(path, good)
     site.run(2)
     assert [figures(site.show(n)) for n in range(1, 6)] == [figures(template.show(n)) for n in range(1, 6)]

@@ -9,7 +9,6 @@ from cppol.errors import CppolError
 from cppol.records.ledger import Notice, Request
 from cppol.records.manifest import Failure, Manifest
 from cppol.store.store import Store
-from cppol.verdict.advice import hints_of
 from cppol.views.night import NightView, shown_record
 
 _ROUTINE_DAYS = 7
@@ -99,7 +98,9 @@ def _verdict(store: Store, config: Config, night: dt.date) -> Notice:
     record, manifest = shown_record(store, config, night), store.manifest
     lines = [record.reason, f"Next: {record.next_action}", *(f"Then: {one}" for one in record.later_actions)]
     if config.notify.keywords and record.rules["novel_mass"].verdict == "breach":
-        lines += [f"Hint: {', '.join(hint.keywords)}" for hint in hints_of(record, manifest) if hint.keywords]
+        lines += [
+            f"Hint: {', '.join(hint.keywords)}" for hint in manifest.hints(record.date) if hint.keywords
+        ]
     return Notice(
         key=f"verdict:{record.date}:{record.revision}",
         kind="verdict",
