@@ -59,6 +59,8 @@ def _serve(pipe: Any, other_end: Any) -> None:
     other_end.close()
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    if os.name == "posix":  # or the locks that its libraries make are reported as leaked when it is killed
+        multiprocessing.set_start_method("fork", force=True)
     environment.collect_garbage_rarely()
     environment.set_defaults(environment.GREAT_EXPECTATIONS)
     while True:
