@@ -79,15 +79,21 @@ def _copy(shape: Shape) -> Iterator[Path]:
         yield shutil.copytree(kept, Path(folder, "monitor"), copy_function=os.link)
 
 
-def _of_monitor(folder: Path, repeats: int) -> dict[str, Seconds]:
-    """In the order of a day's work. What changes nothing is the median of its repeats."""
+def _of_monitor(folder: Path, repeats: int, pandas: list, expectations: list) -> dict[str, Seconds]:
+    """In the order of a day's work. What changes nothing is the median of its repeats.
+
+    The two imports take turns with the commands, to share any noise, and their times are added to the lists.
+    """
 
     def unchanging(name: str, *args: object, one_core: bool = False) -> Seconds:
-        return np.median([_cppol(name, folder, *args, one_core=one_core) for _ in range(repeats)], axis=0)
+        turns = [(_import("pandas"), _cppol(name, folder, *args, one_core=one_core)) for _ in range(repeats)]
+        pandas.extend(other for other, _ in turns)
+        return np.median([own for _, own in turns], axis=0)
 
     table, labels = pd.read_parquet(folder / "table.parquet"), folder.with_name("labels.parquet")
     night = "--date", NEXT, "--direct"
     found = {f"`{name}`": unchanging(name) for name in ("show", "status", "requests", "summary", "report")}
+    expectations.append(_import("great_expectations"))
     found[_NIGHT] = _cppol("run", folder, *night)
     found["`run --direct`, nothing new"] = unchanging("run", *night)
     found[_ALONE] = unchanging("run", *night, one_core=True)
@@ -124,9 +130,7 @@ def commands() -> tuple[Row, list[Row]]:
         demo = _cppol("demo", Path(empty, "demo"), "--direct")
     for shape, repeats in ((SMALL, 3), (LARGE, 1)):
         with _copy(shape) as folder:
-            pandas += [_import("pandas") for _ in range(3)]
-            expectations.append(_import("great_expectations"))
-            times.append(_of_monitor(folder, repeats))
+            times.append(_of_monitor(folder, repeats, pandas, expectations))
     if untimed := COMMANDS.keys() - _ran - _UNTIMED:
         sys.exit(f"These commands are not timed: {untimed}.")
     usual, longest = np.median(pandas, axis=0), np.median(expectations, axis=0)
