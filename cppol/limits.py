@@ -1,4 +1,4 @@
-"""The largest input that cppol takes. Past one of these it refuses before it reads the rows."""
+"""The largest input that cppol takes. It refuses more as soon as it can tell."""
 
 MAX_CLASSES = 10_000
 MAX_COLUMNS = 20_000

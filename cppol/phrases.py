@@ -1,9 +1,9 @@
-"""The words for a night's figures, shared so that command line, artifact, notice and report agree."""
+"""Figures, names and users' text in words, shared so that terminal, notices and pages agree."""
 
 import datetime as dt
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 _MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
@@ -35,6 +35,16 @@ def limit(share: float) -> str:
 
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def some(texts: Sequence[str], most: int = 8) -> str:
+    """The first few, and how many more there are."""
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    """A few names for a message, quoted so that stray spaces and control characters show."""
+    return some([repr(name[:40]) for name in names], most)
 
 
 def dates(first: dt.date, last: dt.date) -> str:

@@ -24,12 +24,12 @@ def labeling(monitor: str, date: dt.date | None = None) -> Outcome:
 
 
 @flow(name="labeling", persist_result=False, validate_parameters=False)
-def _labeling_within_a_night(date: dt.date, request: Callable[[], tuple[Store, str]]) -> tuple[Store, str]:
+def _labeling_within_a_night(date: dt.date, request: Callable[[], Store]) -> Store:
     with graph.new_graph():
         return request()
 
 
-def as_subflow(store: Store, config: Config, date: dt.date, today: dt.date) -> tuple[Store, str]:
+def as_subflow(store: Store, config: Config, date: dt.date, today: dt.date) -> Store:
     """The night's requests are part of its commit, so the subflow works on the uncommitted store."""
     # Prefect sends a flow's parameters to its server. Behind a function, the config's secrets stay here.
     subflow: Any = _labeling_within_a_night.with_options(flow_run_name=f"{slug(config.name)}-labels-{date}")
@@ -42,5 +42,5 @@ def as_subflow(store: Store, config: Config, date: dt.date, today: dt.date) -> t
     # Prefect draws an edge only from a task run's id, and knows a subflow by its own.
     state.state_details.task_run_id = state.state_details.flow_run_id
     graph.finished([state])
-    result: tuple[Store, str] = state.result()
+    result: Store = state.result()
     return result

@@ -1,4 +1,4 @@
-"""The tasks of a night. Each is one step of `cppol.pipeline.steps`, with retries and a line in the log."""
+"""The tasks of a night. Each is one step of `cppol.pipeline.steps`, with retries."""
 
 import datetime as dt
 from collections.abc import Sequence

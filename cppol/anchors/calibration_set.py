@@ -18,9 +18,9 @@ from cppol.cell_text import quoted
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import CheckedFile, InputFile, Shard, Version
-from cppol.inputs.formats.header import listed
 from cppol.inputs.night_files import NightFiles
 from cppol.inputs.pool import PoolFiles, class_mismatch
+from cppol.phrases import listed
 from cppol.quality import set_aside
 from cppol.quality.trust import KNOWN_CHECK
 from cppol.records.base import digest

@@ -14,7 +14,6 @@ from cppol.anchors.thresholds import set_method
 from cppol.config import Config
 from cppol.errors import DamagedStoreError
 from cppol.inputs.night_files import files_key
-from cppol.records.scan import Scan
 from cppol.store.store import Store
 
 
@@ -72,7 +71,7 @@ class Copies:
         """Nothing, if the scores or the sets have since been defined in another way."""
         path, config = self._store.manifest.nights[night].scan, self._config
         with suppress(DamagedStoreError):
-            scan = self._store.read(Scan, f"{path}/scan.json")
+            scan = self._store.scan(path)
             same_sets = (scan.models[0].conformal.sets == "aps") == (set_method(config.conformal) == "aps")
             if same_sets and scan.scores.name == score_name(config) and not scan.learned_score:
                 self._classes |= {version.key: version.classes for version in scan.models}

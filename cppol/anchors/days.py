@@ -28,7 +28,6 @@ from cppol.quality import set_aside
 from cppol.records.base import digest
 from cppol.records.keys import settings_key
 from cppol.records.rows import Rejected
-from cppol.records.scan import Scan
 from cppol.store.store import Store
 
 BadAnchors = tuple[tuple[Version, ...], Rejected]  # with the versions that they may be of
@@ -122,9 +121,7 @@ class DayReader:
         night = self._store.manifest.nights.get(day)
         if night is None or day == self._night or night.fingerprint.pool != files_key(found.pool_files or ()):
             return False
-        return bool(len(self.copies.of(day))) and (
-            self._store.read(Scan, f"{night.scan}/scan.json").anchors_key == found.key
-        )
+        return bool(len(self.copies.of(day))) and (self._store.scan(night.scan).anchors_key == found.key)
 
     def _pool_of(self, day: dt.date, found: DayAnchors) -> PoolFiles | None:
         """None if that day's pool is gone."""

@@ -7,9 +7,8 @@ from contextlib import suppress
 import pandas as pd
 
 from cppol.errors import DamagedStoreError
-from cppol.inputs.formats.header import listed
 from cppol.names import ClassIndex, loose
-from cppol.records.scan import Scan
+from cppol.phrases import listed
 from cppol.store.store import Store
 
 _TIMES_FEWER, _BY_CHANCE = 3, 3  # rows
@@ -21,7 +20,7 @@ def earlier_classes(store: Store, night: dt.date) -> dict[str, tuple[str, ...]]:
     for stored in reversed(store.manifest.between(dt.date.min, night - dt.timedelta(1))):
         with suppress(DamagedStoreError):
             if len(found) < 2 and stored.brief.model.key not in found:
-                found[stored.brief.model.key] = store.read(Scan, f"{stored.scan}/scan.json").models[0].classes
+                found[stored.brief.model.key] = store.scan(stored.scan).models[0].classes
     return found
 
 

@@ -1,4 +1,4 @@
-"""The sample's labeled rows from earlier nights, which calibrate beside the user's anchors."""
+"""The sample's rows from earlier nights, which calibrate beside the user's anchors."""
 
 import datetime as dt
 from contextlib import suppress

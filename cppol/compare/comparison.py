@@ -19,7 +19,7 @@ from cppol.config import Config
 from cppol.errors import InputError
 from cppol.evidence.night import StoredNight
 from cppol.evidence.spans import together
-from cppol.inputs.formats.header import listed
+from cppol.phrases import listed
 from cppol.records.cells import GAP, NOVEL_LABEL
 from cppol.records.estimates import Estimate
 from cppol.store.store import Store

@@ -307,12 +307,6 @@ class Config(Section):
             raise ValueError("data.show has judge.column, and the team must not see the judge's answers")
         return self
 
-    @model_validator(mode="after")
-    def _one_tool(self) -> Self:
-        if len(given := [f"[{key}]" for key in TOOL_SECTIONS if getattr(self, key)]) > 1:
-            raise ValueError(f"a monitor has one labeling tool; keep one of {' and '.join(given)}")
-        return self
-
     @property
     def scoreless(self) -> bool:
         """Whether nothing tells one row's novelty from another's."""

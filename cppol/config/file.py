@@ -68,7 +68,7 @@ def _explain(error: ErrorDetails) -> str:
         problem += " (5% is 0.05)"
     if isinstance(value, int | float) and place[0] not in SECRET_SECTIONS:
         return f"{key} is {value}, and {problem}."
-    return f"{key}{':' * (kind == 'value_error')} {problem}.".removeprefix(": ")
+    return f"{key}{(':' if kind == 'value_error' else '')} {problem}.".removeprefix(": ")
 
 
 def _unknown(place: list[str], value: object) -> str:
@@ -103,7 +103,7 @@ def _keys(model: type[BaseModel], place: list[str]) -> Iterator[list[str]]:
     for name, field in model.model_fields.items():
         yield [*place, name]
         if inner := _model_in(field.annotation):
-            yield from _keys(inner, [*place, name] + ["*"] * (get_origin(field.annotation) is dict))
+            yield from _keys(inner, [*place, name] + (["*"] if get_origin(field.annotation) is dict else []))
 
 
 def _misplaced_booleans(value: object, annotation: Any, key: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Every share of δ. Each depends on the config and on what was asked, and never on a label.
+"""The shares of δ behind a verdict. Each depends on the config and on what was asked, and never on a label.
 
 Each window, night, period and epoch has a δ of its own for each figure. docs/methods.md lists them.
 """

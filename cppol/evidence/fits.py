@@ -95,7 +95,7 @@ def _terms(
             guarantee="asymptotic",
             method=f"ppi-{fit.kind}" if len(rows.pool_predicted) else fit.kind,
             delta=delta,
-            about=about + ", where every feature has a number" * blanks,
+            about=about + (", where every feature has a number" if blanks else ""),
             labels_only=Span(lower=alone_lower, upper=alone_upper),
             note=" ".join(notes),
         )
@@ -173,7 +173,7 @@ def _require_enough(fit: Fit, rows: _Rows) -> None:
     effective = round(weights.sum() ** 2 / (weights @ weights), 6) if len(weights) else 0
     needed = math.ceil(round(_BEYOND_QUANTILE / min(fit.q, 1 - fit.q), 6)) if fit.q else _PER_TERM * terms
     if effective < (needed := max(needed, _FEWEST)):
-        weighted = f", which count as {effective:,.0f} by their weights" * bool(effective < len(weights))
+        weighted = f", which count as {effective:,.0f} by their weights" if effective < len(weights) else ""
         raise _RefusedError(
             f"Too few labels: it has {len(weights):,}{weighted}, and needs {needed:,} in one night."
         )

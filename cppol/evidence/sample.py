@@ -8,7 +8,7 @@
 - prediction: the model's doubt, which is 1 − its top probability
 - label, name: as in `cppol.labels.table`; GAP if the row has no label that measures. A class that
   the row's own version lacks is novel
-- right, covered: whether the model's answer, and its set, suit the label. They mean nothing for a gap
+- covered: whether the model's set suits the label. It means nothing for a gap
 - gap: what is known of a row whose label is GAP: OPEN, SOME_CLASS or UNCLEAR; OPEN for any other
 - confirmed: two answers give its label
 - first: the label by the first opinion alone

@@ -18,7 +18,7 @@ from cppol.evidence.night import StoredNight
 from cppol.evidence.quantities import against
 from cppol.evidence.releases import Change
 from cppol.evidence.windows import Recent, RuleEvidence
-from cppol.inputs.formats.header import listed
+from cppol.phrases import listed
 from cppol.records.base import RuleName
 from cppol.records.cells import GAP
 from cppol.records.history import Brief

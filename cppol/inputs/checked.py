@@ -20,7 +20,6 @@ from cppol.inputs.columns.partial import find_partial
 from cppol.inputs.columns.values import texts
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats import open_table
-from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.json_lines import JsonLinesTable
 from cppol.inputs.formats.requests import BATCHED, Requests
 from cppol.inputs.formats.table import HEAD_ROWS, ROW_NAME, Table
@@ -28,6 +27,7 @@ from cppol.inputs.guess.probabilities import candidates
 from cppol.inputs.guess.sample import Sample
 from cppol.limits import MAX_ANCHOR_ROWS, MAX_POOL_ROWS
 from cppol.names import folded
+from cppol.phrases import listed
 from cppol.stats.results import Ints
 
 Role = Literal["anchors", "pool"]
@@ -107,7 +107,7 @@ def inspect(file: InputFile, config: Config, role: Role) -> CheckedFile:
     lists = config.data.class_lists
     if settings.partial:  # a pool's `label` may be the prediction, but never the anchors'
         every = settings.listing(dict.fromkeys(chain(settings.classes, *lists.values())))
-        layout = find_partial(table, headers, every, [columns.get(LABEL, "")] * (role == "anchors"))
+        layout = find_partial(table, headers, every, ([columns.get(LABEL, "")] if role == "anchors" else []))
     else:
         layout = find_classes(table, headers, settings, lists.values(), shown.union(columns.values()))
     if settings.predicted and role == "pool":
@@ -234,4 +234,4 @@ def _meaningful_keys(settings: Columns, named: list[str]) -> re.Pattern[str]:
     keys = [re.escape(folded(name)) for name in (*named, settings.outputs, settings.confidence) if name]
     of_class = re.escape(folded(settings.prefix)) + ".+" + re.escape(folded(settings.suffix))
     by_prefix = not settings.probabilities and not settings.classes
-    return re.compile("|".join(keys + [of_class] * by_prefix))
+    return re.compile("|".join(keys + ([of_class] if by_prefix else [])))

@@ -13,10 +13,10 @@ from cppol.errors import InputError
 from cppol.inputs.columns.values import texts
 from cppol.inputs.files import Search
 from cppol.inputs.formats import open_table
-from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.table import Selection
 from cppol.limits import MAX_CLASSES
 from cppol.names import ClassIndex, folded, places_of
+from cppol.phrases import listed
 from cppol.store.folders import Folder
 
 _COLUMNS = ("class", "description", "examples")

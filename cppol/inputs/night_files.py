@@ -17,7 +17,6 @@ from cppol.inputs.suites import Suite, read_suites, suites_key
 from cppol.records.base import digest
 from cppol.records.fingerprint import Fingerprint, Reach
 from cppol.records.keys import METHOD_VERSION, scan_settings_key, source_key
-from cppol.records.scan import Scan
 from cppol.store.store import Store
 
 Files = Mapping[dt.date, tuple[InputFile, ...]]
@@ -108,7 +107,7 @@ def _refuse_fewer_files(store: Store, config: Config, files: NightFiles) -> None
     """Some of the same files are some of the same rows, so that takes no scan to see."""
     stored, now = store.manifest.nights[files.night], files.versions()
     try:
-        then = store.read(Scan, f"{stored.scan}/scan.json").files
+        then = store.scan(stored.scan).files
     except DamagedStoreError:
         return
     own = ("pool", str(files.night))

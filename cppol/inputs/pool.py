@@ -13,15 +13,14 @@ from cppol.config.patterns import has_date
 from cppol.config.queries import query_of
 from cppol.errors import DamagedStoreError, InputError, NoRowsError
 from cppol.inputs import CheckedFile, InputFile, LeftOut, Shard, Version
-from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.where import in_partition
 from cppol.inputs.newest import last_day
 from cppol.inputs.night_files import files_key
 from cppol.inputs.repeats import without_repeats
 from cppol.inputs.sources import day_files
 from cppol.limits import MAX_POOL_ROWS
+from cppol.phrases import listed
 from cppol.records.rows import Rejected
-from cppol.records.scan import Scan
 from cppol.store.migrations import with_stored_spelling
 from cppol.store.store import Store
 
@@ -139,7 +138,7 @@ def as_stored(store: Store, config: Config, night: dt.date, redo: bool = False) 
             if name or (date == night and not redo):
                 with suppress(DamagedStoreError):
                     if key not in by_digest:
-                        by_digest[key] = store.read(Scan, f"{stored.scan}/scan.json").version(name).listed
+                        by_digest[key] = store.scan(stored.scan).version(name).listed
                     lists[name] = by_digest[key]
     lists = {name: one for name, one in lists.items() if _is_kept(name, one, config.data.columns)}
     return config.model_copy(update={"data": config.data.with_stored_lists(lists)})

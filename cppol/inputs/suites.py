@@ -17,7 +17,6 @@ _OF_TEXT = re.compile("regex|length|like_pattern|strftime|dateutil|json")
 
 @dataclass(frozen=True)
 class Suite:
-    file: str
     expectations: tuple[dict[str, Any], ...]  # each has its type, kwargs and severity
 
     def columns(self, present: Sequence[str] = ()) -> list[str]:
@@ -78,6 +77,6 @@ def _read(monitor: Folder, role: str, file: str) -> Suite:
     if kind := next((it["type"] for it in expectations if it["type"].startswith(whole)), None):
         raise InputError(
             f"{file}: {kind} is about the whole table, and this suite sees only the columns that it names"
-            f"{', in a sample' * (role == 'pool')}. Remove it; expect_column_to_exist works."
+            f"{(', in a sample' if role == 'pool' else '')}. Remove it; expect_column_to_exist works."
         )
-    return Suite(file, expectations)
+    return Suite(expectations)

@@ -52,7 +52,7 @@ def take_answers(store: Store, config: Config, today: dt.date | None = None) -> 
     store, notes = _store_readings(store, readings, sources)
     if changed := dict(store.manifest.answers.items() - before.answers.items()):
         store = review(store, config, changed)
-    return store, [*unreached, *notes, *_filled_in_place(store)]
+    return store, [*unreached, *notes, *filled_in_place(store)]
 
 
 def _is_current(intake: Intake | None, version: str) -> bool:
@@ -142,7 +142,7 @@ def _read_sheet(store: Store, name: str, version: str, size: int) -> _Reading:
     return _Reading(name, version, hashlib.sha256(data).hexdigest()[:16], lines, problems)
 
 
-def _filled_in_place(store: Store) -> list[str]:
+def filled_in_place(store: Store) -> list[str]:
     """Sheets that someone has filled in where cppol wrote them."""
     waiting = {r.sheet for r in store.manifest.requests if r.status == "open" and not r.answered}
     sheets = (

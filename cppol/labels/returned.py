@@ -14,13 +14,13 @@ from pydantic import TypeAdapter, ValidationError
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.delimited import DelimitedTable
-from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.worksheet import EXCEL_MAGIC, WorksheetTable
 from cppol.labeling_tools.label_studio.exports import CONTROLS, ITEM_KEYS, Task, Value
 from cppol.labeling_tools.protocol import SKIPPED
 from cppol.limits import MAX_COLUMNS, MAX_SHEET_BYTES, MAX_SHEET_ROWS
 from cppol.missing import TOTALS
 from cppol.names import canonical, folded, trimmed
+from cppol.phrases import listed
 from cppol.records.ledger import WORKSHEET_STEP, Answer, row_name
 from cppol.store.folders import open_folder
 
@@ -31,7 +31,6 @@ _NOT_SHEETS = re.compile(
 )
 _COLUMNS = ("item", "label")
 _OTHERS = ("id", "labeler", "annotation_id", "annotator")
-_MOST_PROBLEMS = 20
 
 _Line = tuple[int, str, str, str, str]  # row, item, label, id, labeler
 
@@ -82,8 +81,6 @@ def read_answers(name: str, data: bytes, blanks: bool = False) -> tuple[list[Ans
             )
         else:
             problems.append(f"{name}, {row_name(row)}: the label has no item, so it does not count")
-    if len(problems) > _MOST_PROBLEMS:
-        problems[_MOST_PROBLEMS:] = [f"{name}: {len(problems) - _MOST_PROBLEMS:,} more rows do not count"]
     return answers, problems
 
 

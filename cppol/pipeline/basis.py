@@ -54,7 +54,3 @@ def key_of(night: Night) -> str:
 
 def changes(old: Basis, new: Basis) -> list[str]:
     return [field for field in BASIS_CHANGES if getattr(old, field) != getattr(new, field)]
-
-
-def needs_measuring(changed: list[str]) -> bool:
-    return bool({"measuring", "answers", "epoch"} & set(changed))

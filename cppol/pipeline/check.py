@@ -18,6 +18,7 @@ from cppol.inputs.guide import read_guide
 from cppol.inputs.night_files import list_files
 from cppol.judge.check import try_judge
 from cppol.labels.intake import take_answers
+from cppol.phrases import some
 from cppol.pipeline.monitor import OpenMonitor
 from cppol.records.cells import ACCEPTED, GAP, NOVEL_LABEL
 from cppol.records.ledger import Notice
@@ -111,13 +112,13 @@ def check_night(
     rows, parts = phrases.plural(scan.rows.pool, "row"), phrases.plural(len(files.pools[night]), "file")
     yield f"Pool of {night}: {rows}{model} in {parts}."
     if scan.models[1:]:
-        yield f"Versions: {_some([f'{one.name!r} ({one.rows:,} rows)' for one in scan.models])}."
+        yield f"Versions: {some([f'{one.name!r} ({one.rows:,} rows)' for one in scan.models])}."
     causes = "".join(f", {count:,} left out as {cause}" for cause, count in scan.rows.left_out.items())
     fates = f"{scan.rows.pool:,} measured, {scan.rows.rejected:,} rejected{causes}"
     yield f"Rows read: {scan.rows.read:,} ({fates})."
-    yield f"Classes: {len(scan.classes):,} ({_some(list(scan.classes))})."
+    yield f"Classes: {len(scan.classes):,} ({some(list(scan.classes))})."
     if declared := [scan.classes[place] for place in config.class_index(scan.classes).catch_all]:
-        yield f"Catch-all: rows of {_some(declared)} count as novel."
+        yield f"Catch-all: rows of {some(declared)} count as novel."
     if config.labeling.guide:
         if (guide := read_guide(monitor.folder, config, config.class_index(scan.classes))).problem:
             raise InputError(guide.problem)
@@ -127,7 +128,7 @@ def check_night(
         f"{scan.rows.calibration:,} calibrate."
     )
     yield f"Novel labels: {novel.total():,}" + (
-        f" ({_some([f'{n}: {c}' for n, c in novel.most_common()])})." if novel else "."
+        f" ({some([f'{n}: {c}' for n, c in novel.most_common()])})." if novel else "."
     )
     if config.policy.accepted:
         yield f"Accepted labels: {(tonight['label'] == ACCEPTED).sum():,}."
@@ -150,7 +151,3 @@ def check_night(
     yield from try_judge(monitor.folder, config, prepared, new)
     yield from forecast(monitor.store, config, new.anchors)
     yield f"Ready: cppol run {shlex.quote(monitor.folder.location())} --date {night}"
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:8]) + (", …" if len(names) > 8 else "")

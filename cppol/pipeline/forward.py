@@ -122,7 +122,7 @@ class ForwardPass:
 
     def _ask(self, store: Store, night: dt.date) -> Store:
         config, today = self._config, self._today(night)
-        store, _ = self._steps.request_labels(age_requests(store, config, today), config, night, today)
+        store = self._steps.request_labels(age_requests(store, config, today), config, night, today)
         if staleness.work(night, None, self._scope, store, config):  # it drew rows that have answers
             store = self._steps.judge(store, config, night, None, today)
         record = advised(store.record(night), store.manifest, config)

@@ -17,7 +17,7 @@ from cppol.records.history import Brief
 from cppol.records.manifest import Basis, Epoch, Night
 from cppol.records.night import Measures
 from cppol.records.rules import limits
-from cppol.records.scan import SampleAnchors, Scan
+from cppol.records.scan import SampleAnchors
 from cppol.requests.progress import note_progress
 from cppol.scan.merge import NewScan
 from cppol.scan.saving import save_scan
@@ -89,7 +89,7 @@ def _with_scan(store: Store, config: Config, date: dt.date, new: NewScan) -> Sto
             **read, late_anchors=before.late_anchors or _anchors_come_late(store, config, date)
         )
     else:
-        brief, epoch = Brief.unjudged(date, store.read(Scan, f"{path}/scan.json")), Epoch(key="", start=date)
+        brief, epoch = Brief.unjudged(date, store.scan(path)), Epoch(key="", start=date)
         entry = Night(**read, brief=brief, records=(), basis=Basis(), epoch=epoch, new_classes={})
     return store.but(nights={**store.manifest.nights, date: entry})
 

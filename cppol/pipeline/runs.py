@@ -14,7 +14,7 @@ from cppol.pipeline.staleness import Scope
 from cppol.pipeline.steps import Steps
 from cppol.requests.gathering import Gathered, open_gather
 from cppol.store.store import Store
-from cppol.views.night import NightView, current_views
+from cppol.views.night import NightView, views
 from cppol.views.notices.announce import cause, of_requests
 from cppol.views.notices.heartbeat import beat
 
@@ -88,7 +88,7 @@ def run_backfill(monitor: OpenMonitor, scope: Scope, steps: Steps, notify: bool 
             f"{night}: {error.marked}" for night, error in errors.items() if isinstance(error, CppolError)
         ]
         raise kind("\n".join([f"{len(errors):,} of {nights} failed; the rest are stored.", *lines]))
-    redone, shown = {work.night for work in forward.done}, current_views(monitor.store, monitor.config)
+    redone, shown = {work.night for work in forward.done}, views(monitor.store, monitor.config)
     return Backfill(tuple(view for view in shown if view.date in redone), (*monitor.problems, *problems))
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs.night_files import NightFiles, list_files, require_input
-from cppol.pipeline.basis import BASIS_CHANGES, basis, changes, needs_measuring
+from cppol.pipeline.basis import BASIS_CHANGES, basis, changes
 from cppol.pipeline.second_look import nights_to_read_again
 from cppol.records.keys import epoch_number
 from cppol.store.store import Store
@@ -82,7 +82,8 @@ def work(night: dt.date, files: NightFiles | None, scope: Scope, store: Store, c
         ignored = {"policy"} if current else {"policy", "measuring"}
         changed = [] if ignored.issuperset(changed) else changed
     reason = ", ".join(BASIS_CHANGES[field] for field in changed)
-    return Work(night, "measure" if needs_measuring(changed) else "judge", reason) if changed else None
+    measure = {"measuring", "answers", "epoch"}.intersection(changed)
+    return Work(night, "measure" if measure else "judge", reason) if changed else None
 
 
 def plan(scope: Scope, store: Store, config: Config) -> list[Work]:

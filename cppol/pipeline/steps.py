@@ -34,7 +34,7 @@ class Steps:
     validate: Callable[[Prepared, Sequence[Scanned]], NewScan] = validate_night
     screen: Callable[[Store, Config, dt.date, NewScan, bool], NewScan] = screen_night
     judge: Callable[[Store, Config, dt.date, NewScan | None, dt.date], Store] = judge_night
-    request_labels: Callable[[Store, Config, dt.date, dt.date], tuple[Store, str]] = request_labels
+    request_labels: Callable[[Store, Config, dt.date, dt.date], Store] = request_labels
     commit: Callable[[Store], Store] = _commit
     deliver: Callable[[OpenMonitor], OpenMonitor] = deliver
     draw_report: Callable[[Store, Config], None] = draw_report

@@ -11,6 +11,7 @@ import scipy
 
 from cppol.config import Config
 from cppol.errors import InputError
+from cppol.phrases import some
 from cppol.stats.results import Floats, Ints
 
 AGREEMENT_CHECK = "labels agree with the model better than chance"
@@ -55,7 +56,7 @@ def _likely_cause(labels: Ints, predicted: Ints, classes: Sequence[str]) -> str:
                 return (
                     f"They seem to count from {numbers.min() + shift}, and the model's classes from "
                     f"{numbers.min()}. Renumber them, or give each class a line in labeling.aliases: "
-                    f"{_some(aliases)}."
+                    f"{some(aliases, 10)}."
                 )
     table = pd.crosstab(labels, predicted)
     written, meant = scipy.optimize.linear_sum_assignment(table, maximize=True)
@@ -63,11 +64,7 @@ def _likely_cause(labels: Ints, predicted: Ints, classes: Sequence[str]) -> str:
         pairs = zip(np.unique(labels)[written], np.unique(predicted)[meant], strict=True)
         swaps = [f"{classes[label]!r} where it says {classes[top]!r}" for label, top in pairs if label != top]
         return (
-            f"The classes seem to be in another order: the labels say {_some(swaps)}. "
+            f"The classes seem to be in another order: the labels say {some(swaps, 10)}. "
             "Correct data.columns.classes, or map the labels in labeling.aliases."
         )
     return "Check that data.columns.label names the true class, and that each label is beside its own row."
-
-
-def _some(texts: Sequence[str]) -> str:
-    return ", ".join(texts[:10]) + (" and so on" if len(texts) > 10 else "")

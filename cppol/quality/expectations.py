@@ -45,7 +45,9 @@ def check_night(
     }
     checks = tuple(
         Check(
-            name=it.name, passed=passed[it.name], detail=it.detail + f": {it.remedy}" * (not passed[it.name])
+            name=it.name,
+            passed=passed[it.name],
+            detail=it.detail + (f": {it.remedy}" if not passed[it.name] else ""),
         )
         for found in kept.values()
         for it in found

@@ -8,10 +8,9 @@ import pandas as pd
 
 from cppol.cell_text import quoted
 from cppol.errors import InputError
-from cppol.inputs.formats.header import listed
 from cppol.inputs.suites import Suite, columns_of
 from cppol.missing import NULL_SPELLINGS
-from cppol.phrases import plural
+from cppol.phrases import listed, plural
 from cppol.quality.engine import Plans
 from cppol.records.rows import Check
 

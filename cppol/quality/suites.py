@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from cppol.cell_text import quoted
-from cppol.inputs.formats.header import listed
 from cppol.missing import NULL_WORDS
 from cppol.names import canonical
-from cppol.phrases import plural
+from cppol.phrases import listed, plural
 from cppol.quality.trust import (
     CLOSE_CALL,
     KNOWN_CHECK,
+    ONE_CLASS_CHECK,
+    PLACEHOLDER_CHECK,
     PRECISION_CHECK,
     PREDICTION_CHECK,
     SUM_CHECK,
@@ -48,7 +49,8 @@ def of_pool(batches: pd.DataFrame) -> tuple[pd.DataFrame, list[Expectation]]:
         f"the top probability runs from {low:.4g} to {high:.4g}",
         "the log may hold a default or hard 0/1 predictions, from which no novelty can be seen",
     )
-    return batches.assign(spread=batches["max_top"] - low), [varies] * int(batches["rows"].sum() >= _ENOUGH)
+    enough = batches["rows"].sum() >= _ENOUGH
+    return batches.assign(spread=batches["max_top"] - low), [varies] if enough else []
 
 
 def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFrame, list[Expectation]]:
@@ -94,12 +96,12 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
                 _MEAN,
                 {"column": "novel", "max_value": 0.5},
                 f"{int(novel.sum()):,} of {plural(labeled, 'label')} are novel"
-                + f", besides {int(declared.sum()):,} that the config names" * bool(declared.any()),
+                + (f", besides {int(declared.sum()):,} that the config names" if declared.any() else ""),
                 f"the names probably don't match the model's classes ({quoted(commonest)}). Correct them, "
                 "or map them in labeling.aliases",
             ),
             Expectation(
-                "no novel label looks like a missing value",
+                PLACEHOLDER_CHECK,
                 _MEAN,
                 {"column": "placeholder", "max_value": 0},
                 f"{plural(int(frame['placeholder'].sum()), 'label')} such as NA or null counted as novel",
@@ -136,7 +138,7 @@ def of_anchors(anchors: pd.DataFrame, batches: pd.DataFrame) -> tuple[pd.DataFra
     if labeled >= _ENOUGH:
         found.append(
             Expectation(
-                "anchors are of several classes",
+                ONE_CLASS_CHECK,
                 "expect_column_unique_value_count_to_be_between",
                 {"column": "label", "min_value": 2},
                 plural(frame["label"].nunique(), "distinct label"),

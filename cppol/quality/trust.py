@@ -1,12 +1,13 @@
 """Which evidence a failed data check takes away. A user vouches for a check in `data.vouch`."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Literal
-
-import pandas as pd
+from typing import TYPE_CHECKING, Literal
 
 from cppol.records.cells import GAP
 from cppol.records.rows import Check
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # labels: they are no true labels, and give no estimate. sample: their estimates decide nothing.
 # novel: the same, and in a window their novel labels are gaps. scores: the bounds give no breach.
@@ -16,6 +17,7 @@ ONE_CLASS_CHECK = "anchors are of several classes"
 PREDICTION_CHECK = "some label differs from the model's prediction"
 FILLED_DOWN_CHECK = "answers are of several classes"
 KNOWN_CHECK = "most anchors are of known classes"
+PLACEHOLDER_CHECK = "no novel label looks like a missing value"
 PRECISION_CHECK = "anchors are as precise as the pool"
 SUM_CHECK = "anchor probabilities sum to about 1"
 # Only close calls count in it: a model that is merely under-confident can be right every time.
@@ -26,7 +28,7 @@ _DOUBTS: dict[str, Doubt] = {
     PREDICTION_CHECK: "labels",
     ONE_CLASS_CHECK: "sample",
     KNOWN_CHECK: "novel",
-    "no novel label looks like a missing value": "novel",
+    PLACEHOLDER_CHECK: "novel",
     PRECISION_CHECK: "scores",
     SUM_CHECK: "scores",
 }
@@ -55,7 +57,7 @@ def errors_expected(confidences: "pd.Series[float]") -> bool:
     return bool((confidences < CLOSE_CALL).sum() >= _LEAST_CLOSE_CALLS)
 
 
-def are_predictions(anchors: pd.DataFrame) -> bool:
+def are_predictions(anchors: "pd.DataFrame") -> bool:
     """The same check as a night's, on the anchors of several."""
     labeled = anchors[anchors["label"] != GAP]
     return errors_expected(labeled["confidence"]) and bool((labeled["label"] == labeled["predicted"]).all())

@@ -46,7 +46,7 @@ class Request(Frozen):
     charged: int  # rows that count against the budget
     sheet: str  # relative to the monitor
     why: str
-    body: str  # where the store keeps its items and design
+    body: str  # where the store keeps its items
     sample: bool = False  # a routine sheet of the sample, and not an alarm's
     status: Status = "open"
     answered: int = 0  # rows with a usable label

@@ -182,7 +182,7 @@ class Measures(Frozen):
     estimates: NightEstimates
     coverage_floor: CoverageFloor | None  # None without an upper bound on the novel mass
     new_classes: dict[str, int]  # novel labels in tonight's anchors and answers, with counts
-    # Where NOVEL rows gather. The name is a released field's.
+    # Where NOVEL rows gather.
     gathering: dict[Literal["predicted", "segment"], tuple[Group, ...]]  # the 20 with most NOVEL rows
     scores: Scores
     checks: tuple[Check, ...]

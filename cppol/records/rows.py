@@ -13,7 +13,7 @@ class Rows(Frozen):
     calibration: int
     rejected: int  # pool rows that were set aside
     anchors: int = 0  # tonight's, with or without a usable label
-    other_model: int = 0  # pool rows that the scan left out because another model scored them; none does now
+    other_model: int = 0  # pool rows that a scan of format 1 or 2 left out, as another model's
     left_out: dict[str, int] = {}  # all pool rows that were left out, by their `inputs.LeftOut`
     rejected_anchors: int = 0  # of tonight's
 

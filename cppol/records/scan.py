@@ -88,7 +88,7 @@ class Scan(Frozen):
 
 
 class SampleAnchors(Frozen):
-    """A night's answered sample rows, by column, as later nights calibrate with them."""
+    """A night's sampled rows, answered or not, by column, as later nights calibrate with them."""
 
     score_name: str
     id_key: tuple[int, ...]

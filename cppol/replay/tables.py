@@ -15,12 +15,12 @@ from cppol.inputs.checked import ID
 from cppol.inputs.columns import timestamps
 from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.values import texts
-from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.table import HEAD_ROWS, Selection
 from cppol.inputs.guess.sample import Sample
 from cppol.inputs.guess.settings import EVENT_TIMES
 from cppol.limits import MAX_ANCHOR_ROWS
 from cppol.names import folded
+from cppol.phrases import listed
 from cppol.quality import set_aside
 from cppol.records.cells import GAP
 from cppol.replay.days import Table

@@ -27,8 +27,8 @@ def age_requests(store: Store, config: Config, today: dt.date) -> Store:
     return store
 
 
-def request_labels(store: Store, config: Config, date: dt.date, today: dt.date) -> tuple[Store, str]:
-    """Open what a night calls for, in the order of their claims on the budget, and say what must wait."""
+def request_labels(store: Store, config: Config, date: dt.date, today: dt.date) -> Store:
+    """Open what a night calls for, in the order of their claims on the budget, and note what must wait."""
     today = _present(store, today)
     store, alarm_held = open_alarm(store, config, date, today)
     store, sample_held = open_sample(store, config, date, today)
@@ -36,7 +36,7 @@ def request_labels(store: Store, config: Config, date: dt.date, today: dt.date) 
     slow = too_slow(store, config, today) if store.record(date).verdict == "undecided" else ""
     asked = Asked(key=asking_key(store.manifest, config, date), held=alarm_held or sample_held, pace=slow)
     nights = store.manifest.nights
-    return store.but(nights={**nights, date: nights[date].but(asked=asked)}), f"{slow} {asked.held}".strip()
+    return store.but(nights={**nights, date: nights[date].but(asked=asked)})
 
 
 def _present(store: Store, today: dt.date) -> dt.date:

@@ -47,7 +47,7 @@ def open_discovery(store: Store, config: Config, date: dt.date, today: dt.date) 
         why.append(
             f"{phrases.plural(len(rows), 'row')} from {covered} of unfamiliar rows, for the team to name."
         )
-    highest, _ = night.stored.most_novel(count - len(rows), asked | {row.id for row in rows})
+    highest = night.stored.most_novel(count - len(rows), asked | {row.id for row in rows})
     if highest:
         most_novel = phrases.plural(len(highest), "most novel-looking row")
         why.append(

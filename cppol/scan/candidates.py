@@ -60,7 +60,7 @@ def sample_keys(id_keys: Keys, monitor_name: str, night: dt.date, kind: str = "p
 class Candidates:
     """Collects a job's candidates, a batch at a time.
 
-    The threshold is not known until the scan ends, so it keeps each row that either clock could draw early.
+    The threshold is not known until the scan ends, so it keeps each row that any clock could draw early.
     They keep the columns that the team sees, since one may be asked for after the pool's files are gone.
     """
 

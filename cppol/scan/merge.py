@@ -195,9 +195,8 @@ def _unseen(config: Config) -> list[str]:
         if config.data.columns.catch_all
         else "the label-free bounds stay at 0, no row is marked NOVEL, and a sudden"
     )
-    return [
-        f"The log has no confidence, so {what} rise goes unseen until its rows are labeled."
-    ] * config.scoreless
+    unseen = f"The log has no confidence, so {what} rise goes unseen until its rows are labeled."
+    return [unseen] if config.scoreless else []
 
 
 def _likely_typos(tonight: pd.DataFrame, index: ClassIndex, config: Config) -> list[str]:

@@ -23,7 +23,7 @@ def refuse_stale(store: Store, night: dt.date, scan: Scan) -> None:
     alike = [date for date in nights if date != night and nights[date].brief.pool == scan.rows.pool]
     for other in sorted(alike, key=lambda date: abs(date - night))[:_NIGHTS_COMPARED]:
         with suppress(DamagedStoreError):
-            if store.read(Scan, f"{nights[other].scan}/scan.json").rows_key == scan.rows_key:
+            if store.scan(nights[other].scan).rows_key == scan.rows_key:
                 raise MissingInputError(
                     f"The pool for {night} is stale: it has the very rows and predictions of night {other}. "
                     "Export the right day's."
@@ -36,7 +36,7 @@ def refuse_cumulative(store: Store, config: Config, night: dt.date, scan: Scan) 
     if previous is None or _VOUCH in config.data.vouch:
         return
     with suppress(DamagedStoreError):
-        if _repeats(store.read(Scan, f"{previous.scan}/scan.json"), scan):
+        if _repeats(store.scan(previous.scan), scan):
             raise InputError(
                 f"The pool for {night} repeats the rows of night {previous.brief.date}, which hides what "
                 "is new. Export each day's own rows, or name the column that cuts the file into days in "

@@ -14,7 +14,6 @@ from cppol.errors import DamagedStoreError
 from cppol.records import cells
 from cppol.records.request_body import Row, RowKey
 from cppol.records.row_keys import Keys, row_keys
-from cppol.records.scan import Scan
 from cppol.scan.candidates import lowest, sample_keys
 from cppol.scan.fit_rows import FIT_ROWS_FILE
 from cppol.scan.key_slices import sorted_slices
@@ -40,7 +39,7 @@ class StoredPool:
     def __init__(self, store: Store, path: str) -> None:
         self.path, self._store, self._folder = path, store, store.folder
         self.pruned = path in store.manifest.pruned
-        self.scan = store.read(Scan, f"{path}/scan.json")
+        self.scan = store.scan(path)
         self._classes = {name: index for index, name in enumerate(self.scan.classes)}
 
     @classmethod
@@ -113,8 +112,8 @@ class StoredPool:
             best = lowest([best, table] if best else [table], count)
         return (self._rows(best), best["score"].to_pylist()) if best else ([], [])
 
-    def most_novel(self, count: int, other_than: Collection[str]) -> tuple[list[Row], float]:
-        """The highest-scoring rows that no one has been asked about, and their largest p-value."""
+    def most_novel(self, count: int, other_than: Collection[str]) -> list[Row]:
+        """The highest-scoring rows that no one has been asked about."""
         best, asked = None, pa.array(other_than, pa.string())
         for read in self._groups():
             least = pc.min(best["score"]).as_py() if best and len(best) == count else -np.inf
@@ -127,7 +126,7 @@ class StoredPool:
             best = table.take(
                 pc.select_k_unstable(table, count, [("score", "descending"), ("id_key", "ascending")])
             )
-        return (self._rows(best), pc.max(best["p_value"]).as_py()) if best else ([], 0.0)
+        return self._rows(best) if best else []
 
     def shared_rows(self, other: "StoredPool") -> int:
         if self.scan.rows_key == other.scan.rows_key:

@@ -19,10 +19,10 @@ from cppol.config import Config
 from cppol.errors import InputError
 from cppol.inputs import Version
 from cppol.inputs.columns.classes import sorted_classes
-from cppol.inputs.formats.header import listed
 from cppol.inputs.pool import distinct
 from cppol.inputs.versions import refuse_many_versions
 from cppol.names import places_of, trimmed
+from cppol.phrases import listed
 from cppol.records import cells
 from cppol.records.night import Conformal, Flagged
 from cppol.records.scan import VersionScan

@@ -44,7 +44,7 @@ def is_current(store: Store, config: Config, date: dt.date) -> bool:
     if night is None or date in store.manifest.failures:
         return False
     try:
-        scan = store.read(Scan, f"{night.scan}/scan.json")
+        scan = store.scan(night.scan)
     except DamagedStoreError:
         return False
     return not any(_doubts_about_rows(store, config, date, scan))

@@ -70,12 +70,16 @@ class Store:
         except (FileNotFoundError, ValueError, KeyError):
             raise DamagedStoreError.at(self.folder.location(path)) from None
 
+    def scan(self, path: str) -> Scan:
+        """`path` is its folder."""
+        return self.read(Scan, f"{path}/scan.json")
+
     def table(self, path: str) -> pa.Table:
         """A scan's candidates, cells or anchors."""
         table = read_table(self.folder, path)
         if not self._is_migrated(path):
             return table
-        return migrations.table(table, self.read(Scan, f"{posixpath.dirname(path)}/scan.json"))
+        return migrations.table(table, self.scan(posixpath.dirname(path)))
 
     def frame(self, path: str) -> "pd.DataFrame":
         frame: pd.DataFrame = self.table(path).to_pandas(use_threads=False)
@@ -116,7 +120,7 @@ class Store:
         """What the judge said when the night was first stored."""
         with suppress(DamagedStoreError):
             if stored := self.manifest.nights.get(night):
-                return self.read(Scan, f"{stored.scan}/scan.json").screening
+                return self.scan(stored.scan).screening
         return None
 
     def body(self, request: Request) -> RequestBody:

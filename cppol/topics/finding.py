@@ -34,7 +34,8 @@ def find_topics(store: Store, config: Config, date: dt.date | None = None) -> To
     words = keywords(view.rows["text"].tolist(), [*members.values(), *hints])
     groups = [group.but(keywords=own) for group, own in zip(groups, words, strict=True)]
     found = list_topics(store, config, view.nights, groups)
-    known = [f"Labels showed {phrases.plural(dismissed, 'group')} to be of known classes."] * bool(dismissed)
+    groups_of_known = phrases.plural(dismissed, "group")
+    known = [f"Labels showed {groups_of_known} to be of known classes."] if dismissed else []
     return found.but(
         first=min(view.sampled["night"], default=found.date),
         rows=len(view.sampled),

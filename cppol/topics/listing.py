@@ -74,7 +74,7 @@ def list_topics(
     )
     team, date = config.labeling, nights[-1].date
     errs = bool(shares and (team.miss_rate or team.false_novel_rate))
-    notes = ("The shares do not allow for the declared errors of the team.",) * errs
+    notes = ("The shares do not allow for the declared errors of the team.",) if errs else ()
     return Topics(date=date, first=date, topics=tuple(topics), least_share=least, notes=notes)
 
 

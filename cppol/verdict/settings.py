@@ -3,6 +3,7 @@
 import datetime as dt
 
 from cppol.config import Config, Expectations
+from cppol.quality.trust import FILLED_DOWN_CHECK, PREDICTION_CHECK
 from cppol.records.base import digest
 from cppol.records.keys import days_into_epoch, scan_settings_key, source_key
 from cppol.records.manifest import Basis, Manifest
@@ -17,11 +18,7 @@ def own_basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
     alarmed = any(request.is_alarm for request in manifest.requests_of(night))
     errors = [labeling.lasting_misses, labeling.false_marks]
     unclear = [] if config.policy.max_unclear is None else ["unclear"]
-    reading = unclear
-    if config.data.vouch:
-        from cppol.quality.trust import FILLED_DOWN_CHECK, PREDICTION_CHECK
-
-        reading = [*sorted({PREDICTION_CHECK, FILLED_DOWN_CHECK}.intersection(config.data.vouch)), *unclear]
+    reading = [*sorted({PREDICTION_CHECK, FILLED_DOWN_CHECK}.intersection(config.data.vouch)), *unclear]
     return Basis(
         measuring=digest(
             config.novel_mass.model_dump(exclude={"method"}, exclude_defaults=True),

@@ -21,7 +21,7 @@ from cppol.records.split import held_out
 from cppol.store.folders import Folder, split_location
 from cppol.store.store import Store
 from cppol.topics.figures import Topics
-from cppol.views.night import current_views
+from cppol.views.night import views
 from cppol.views.standing import failures_of
 
 _WINDOW = ("first", "last", "rows", "labels", "estimate", "lower", "upper")
@@ -48,7 +48,7 @@ def history(store: Store, config: Config) -> pd.DataFrame:
         date: {"date": date, "verdict": "undecided", "state": "failed", "failure": cause}
         for date, cause in failures.items()
     }
-    for brief in current_views(store, config):
+    for brief in views(store, config):
         if brief.failure:
             rows[brief.date] |= {"verdict": brief.verdict, "revision": brief.revision}
             continue

@@ -14,7 +14,7 @@ from cppol.records.ledger import Request
 from cppol.requests import budget
 from cppol.store.store import Store
 from cppol.views.contents import REPORT_FILE
-from cppol.views.night import NightView, current_views
+from cppol.views.night import NightView, views
 from cppol.views.standing import Standing, expiry, failures_of, last_scheduled
 
 _WORST_FIRST = ("breach", "unreadable", "failed", "missing", "outdated", "undecided", "ok")
@@ -71,7 +71,7 @@ def link_to(location: str, url: str | None, folder: str) -> str | None:
 
 
 def line(store: Store, config: Config, now: dt.datetime) -> Line:
-    manifest, newest = store.manifest, next(reversed(current_views(store, config)), None)
+    manifest, newest = store.manifest, next(reversed(views(store, config)), None)
     standing = Standing.of(newest, failures_of(manifest, config, now), last_scheduled(config, now))
     return Line(
         config.name,

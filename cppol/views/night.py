@@ -108,17 +108,14 @@ class NightView(Brief):
         return Window(first=self.date, last=self.date, rows=self.pool, **dict(own)) if own else None
 
 
-def views(manifest: Manifest, outdated: bool = False) -> list[NightView]:
-    """Oldest first. `outdated` is said of the newest."""
-    newest = max(manifest.nights, default=None)
+def views(store: Store, config: Config) -> list[NightView]:
+    """Oldest first."""
+    manifest = store.manifest
+    outdated = max(manifest.nights) if is_outdated(store, config) else None
     return [
-        NightView.model_validate(vars(brief) | _doubts(brief, manifest, outdated and brief.date == newest))
+        NightView.model_validate(vars(brief) | _doubts(brief, manifest, brief.date == outdated))
         for brief in manifest.briefs()
     ]
-
-
-def current_views(store: Store, config: Config) -> list[NightView]:
-    return views(store.manifest, is_outdated(store, config))
 
 
 def shown_record(

@@ -112,7 +112,9 @@ def _figures(record: Record, view: NightView) -> dict[str, str]:
         "Fits": _NEW_LINE.join(_fit(name, fit) for name, fit in record.estimates.fits.items()),
         "Pool": " ".join(filter(None, [pool, claims.of_the_batch(record), claims.detected(record)])),
         "Judge": " ".join(record.judge.sentences()) if record.judge else "",
-        "New classes": _new_classes(record.new_classes),
+        "New classes": phrases.some(
+            [f"{name} ({n:,})" for name, n in record.new_classes.items()], _NAMES_SHOWN
+        ),
     }
 
 
@@ -180,11 +182,6 @@ def _fit(name: str, fit: Fitted) -> str:
         f"{name}, {fit.title}: {figures}; {confidence(first.delta)} confidence, asymptotic, from "
         f"{phrases.plural(first.labels, 'label')}. {first.note}"
     ).rstrip()
-
-
-def _new_classes(counts: dict[str, int]) -> str:
-    shown = [f"{name} ({count:,})" for name, count in list(counts.items())[:_NAMES_SHOWN]]
-    return ", ".join(shown) + (f" and {len(counts) - len(shown):,} more" if len(counts) > len(shown) else "")
 
 
 def _first(warnings: tuple[str, ...]) -> str:

@@ -3,13 +3,13 @@
 import datetime as dt
 
 from cppol.config import Config
-from cppol.labels.intake import _filled_in_place as filled_in_place
+from cppol.labels.intake import filled_in_place
 from cppol.records.base import digest
 from cppol.requests import budget
 from cppol.store.store import Store
 from cppol.views.contents import REPORT_FILE, Budget, Overview
 from cppol.views.fleet import link_to
-from cppol.views.night import current_views, shown_record
+from cppol.views.night import shown_record, views
 from cppol.views.standing import expiry, failures_of, last_scheduled
 
 
@@ -24,7 +24,7 @@ def overview(store: Store, config: Config, folder: str) -> Overview:
         drawn=now,
         expires=expiry(manifest, config, now),
         due=last_scheduled(config, now),
-        nights=tuple(current_views(store, config)),
+        nights=tuple(views(store, config)),
         newest=record,
         failures=failures_of(manifest, config, now),
         requests=manifest.requests,

@@ -9,7 +9,7 @@ from cppol.errors import DamagedStoreError
 from cppol.pipeline.indexes import at_a_glance
 from cppol.pipeline.monitor import open_monitor
 from cppol.views import fleet
-from cppol.views.night import current_views
+from cppol.views.night import views
 from cppol.views.standing import failures_of
 from flows.cli import output
 from flows.cli.options import Date, Dir, FailOn, MoreDirs, RecordAsJson, Whole
@@ -51,7 +51,7 @@ def status(location: Dir, /, *more: MoreDirs) -> None:
         return _status_of_several([location, *more])
     monitor = open_monitor(location)
     store, config = monitor.store, monitor.config
-    nights = {view.date: view for view in current_views(store, config)}
+    nights = {view.date: view for view in views(store, config)}
     failures, now = failures_of(store.manifest, config, _now()), fleet.line(store, config, _now())
     if dates := [*nights, *failures]:
         every = (min(dates) + dt.timedelta(days) for days in range((max(dates) - min(dates)).days + 1))

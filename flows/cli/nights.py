@@ -98,8 +98,8 @@ def labels(location: Dir, /, *, export: Text = None) -> None:
     with locked(location) as before:
         monitor = run_answers(before, Steps())
     output.warn(monitor.problems)
-    old = {view.date: view for view in views(before.store.manifest)}
-    restated = [view for view in views(monitor.store.manifest) if view != old.get(view.date)]
+    old = {view.date: view for view in views(before.store, before.config)}
+    restated = [view for view in views(monitor.store, monitor.config) if view != old.get(view.date)]
     print(f"Restated {phrases.plural(len(restated), 'night')}.")
     if restated:
         output.table([output.NIGHT_COLUMNS, *map(output.night_row, restated)])

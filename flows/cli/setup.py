@@ -53,7 +53,7 @@ def init(
     if listed:
         settings.setdefault("data", {}).setdefault("columns", {})["classes"] = listed
         assumed = tuple(line for line in assumed if "data.columns.classes" not in line)
-        assumed += (f"The model has the {len(listed):,} classes in {classes}.",) * bool(assumed)
+        assumed += (f"The model has the {len(listed):,} classes in {classes}.",) if assumed else ()
     settings["name"] = name or default_name(folder)
     if sampling := anchor_sampling or _ask_sampling():
         settings.setdefault("data", {})["anchor_sampling"] = sampling

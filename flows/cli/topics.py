@@ -118,8 +118,7 @@ def _left(found: Gathered) -> list[str]:
 
 
 def _names(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _TOPICS_SHOWN:,} more" if names[_TOPICS_SHOWN:] else ""
-    return ", ".join(name[:_LONGEST_EXAMPLE] for name in names[:_TOPICS_SHOWN]) + rest
+    return phrases.some([name[:_LONGEST_EXAMPLE] for name in names], _TOPICS_SHOWN)
 
 
 def _lines(number: int, topic: Topic) -> list[str]:
@@ -146,7 +145,7 @@ def _lines(number: int, topic: Topic) -> list[str]:
         return [*lines, f"   Examples: {', '.join(one.id for one in topic.quoted)}"]
     for one in topic.quoted[:_EXAMPLES_SHOWN]:
         text = " ".join(one.text.split())
-        lines.append(f"   {one.id}: {text[:_LONGEST_EXAMPLE]}{'…' * (len(text) > _LONGEST_EXAMPLE)}")
+        lines.append(f"   {one.id}: {text[:_LONGEST_EXAMPLE]}{('…' if len(text) > _LONGEST_EXAMPLE else '')}")
     return lines
 
 

@@ -11,6 +11,7 @@ from cppol.labeling_tools.protocol import SKIPPED
 from cppol.labels import returned
 from cppol.labels.returned import is_sheet, read_answers, read_sheet
 from cppol.records.ledger import Answer
+from tests.monitors import Site
 
 
 def read(name, data):
@@ -99,7 +100,12 @@ def test_a_label_with_no_item_is_reported_and_the_rest_count():
     answers, (problem,) = read("a.csv", "item,label\n,cat\nr1-b,dog\n")
     assert answers == [(3, "r1-b", "dog")]
     assert problem.startswith("a.csv, row 2: the label has no item")
-    assert read("a.csv", "item,label\n" + ",cat\n" * 500)[1][20:] == ["a.csv: 480 more rows do not count"]
+
+
+def test_a_sheets_problems_are_counted_rightly(tmp_path):
+    site = Site(tmp_path)
+    site.folder.write("labels/a.csv", b"item,label\n" + b",cat\n" * 500)
+    assert site.command("labels").err.splitlines()[10:] == ["Warning: labels/a.csv: 490 more problems."]
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ class Promises:
         wrong = self.no_answer_is_lost(store, config, life.truth, items, call.restated)
         new = self.no_record_is_lost(store, config, call)
         self.no_row_is_forgotten(store, life.truth, call)
-        for brief in views(store.manifest):
+        for brief in views(store, config):
             key = brief.date, brief.revision
             # A command that was cut short may leave later nights to the next one.
             if not brief.failure and (call.restated or key in new):

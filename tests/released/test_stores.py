@@ -44,6 +44,13 @@ def test_its_open_sheets_still_count(monitor):
     assert json.loads(cppol("show", monitor, "--json").out)["verdict"] == "breach"
 
 
+def test_its_open_sheets_get_their_pages_and_its_newest_night_is_current(monitor):
+    assert not open_monitor(str(monitor)).outcome().record.outdated
+    assert cppol("labels", monitor).status == 0
+    waiting = [one for one in open_monitor(str(monitor)).store.manifest.requests if one.status == "open"]
+    assert {(monitor / one.page).exists() for one in waiting} == {True}
+
+
 @pytest.mark.parametrize("monitor", [1], indirect=True)
 def test_its_open_audit_still_settles_and_the_next_night_runs(monitor):
     config = (monitor / "cppol.toml").read_bytes()

@@ -41,10 +41,9 @@ def test_questions_about_rows_reach_across_row_groups(tmp_path, monkeypatch):
     monitor = open_monitor(site.location)
     first, second = (StoredNight(monitor.store, monitor.config, day(number)).stored for number in (1, 2))
     ranked = site.predictions(1).sort_values(["score", "id_key"], ascending=[False, True])
-    rows, p_value = first.most_novel(3, set(ranked["id"][:2]))
+    rows = first.most_novel(3, set(ranked["id"][:2]))
     assert [row.id for row in rows] == ranked["id"][2:5].tolist()
     assert [len(row.members) for row in rows] == ranked["prediction_set"][2:5].map(len).tolist()
-    assert p_value == ranked["p_value"].iloc[4]
     assert first.shared_rows(second) == second.shared_rows(first) == 500
 
 

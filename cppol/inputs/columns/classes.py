@@ -14,11 +14,11 @@ from cppol.errors import InputError
 from cppol.inputs.columns import nested
 from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.values import Reals, numbers
-from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.requests import BATCHED
 from cppol.inputs.formats.table import Table
 from cppol.limits import MAX_CLASSES
 from cppol.names import canonical, trimmed
+from cppol.phrases import listed
 
 CLASS_LISTS = ("classes", "class_names", "labels", "class_labels", "label_names")
 _NAMES = "data.columns.class_names"

@@ -9,9 +9,10 @@ from cppol.cell_text import quoted
 from cppol.config.data import Columns
 from cppol.errors import InputError
 from cppol.inputs.columns.fields import field_names
-from cppol.inputs.formats.header import Fit, listed
+from cppol.inputs.formats.header import Fit
 from cppol.inputs.formats.table import Table
 from cppol.names import folded, trimmed
+from cppol.phrases import listed
 
 _INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|__index_level_\d+__|index|level_\d+")
 
@@ -98,8 +99,8 @@ def header_fit(settings: Columns) -> Fit:
 
 def class_regex(prefix: str, suffix: str) -> re.Pattern[str]:
     """Its group is the class in a column's name."""
-    before = re.escape(trimmed(prefix)) + " " * prefix.endswith(" ")
-    after = " " * suffix.startswith(" ") + re.escape(trimmed(suffix))
+    before = re.escape(trimmed(prefix)) + (" " if prefix.endswith(" ") else "")
+    after = (" " if suffix.startswith(" ") else "") + re.escape(trimmed(suffix))
     return re.compile(f"{before}(.+){after}", re.IGNORECASE)
 
 

@@ -8,8 +8,8 @@ from cppol.cell_text import quoted
 from cppol.errors import InputError
 from cppol.inputs.columns.fields import as_text, decoded
 from cppol.inputs.columns.values import plain, python_values, texts
-from cppol.inputs.formats.header import listed
 from cppol.names import canonical
+from cppol.phrases import listed
 
 
 def read_labels(column: pa.Array, file: str, several: str = "?") -> pa.StringArray:

@@ -18,11 +18,11 @@ from cppol.inputs.columns.headers import Headers
 from cppol.inputs.columns.labels import read_labels
 from cppol.inputs.columns.nested import Entries
 from cppol.inputs.columns.values import Mask, Reals, mask, numbers, texts, unreadable
-from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.requests import BATCHED
 from cppol.inputs.formats.table import Chunk, Table
 from cppol.inputs.rejects import Rejects
 from cppol.names import AmbiguousLabel, ClassIndex
+from cppol.phrases import listed
 
 _ROUNDING = 0.005  # of each probability, as two decimals give
 _WHOLE = 0.9999  # a row with this much logged has left nothing out

@@ -36,9 +36,3 @@ def _with_index_named(row: list[str]) -> tuple[str, ...]:
     """A first column with no name is an index, and gets the name under which pandas reads it."""
     unnamed = len(row) > 1 and not row[0].strip() and row[1].strip() and "Unnamed: 0" not in row
     return ("Unnamed: 0", *row[1:]) if unnamed else tuple(row)
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    """A few names for a message, quoted so that stray spaces and control characters show."""
-    shown = [repr(name[:40]) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")

@@ -17,9 +17,9 @@ from cppol.inputs.ahead import ahead
 from cppol.inputs.columns.fields import as_texts
 from cppol.inputs.files import InputFile
 from cppol.inputs.formats.blocks import PARSED_AT_ONCE, Block, gathered, next_lines
-from cppol.inputs.formats.header import listed
 from cppol.inputs.formats.table import HEAD_ROWS, Chunk, Selection, Table, cut_off, open_text
 from cppol.names import folded
+from cppol.phrases import listed
 
 _NOT_JSON = (
     "the line is not one JSON object: it may be cut off, or hold a comment, a ``` fence or a stray comma"

@@ -14,9 +14,10 @@ import pyarrow as pa
 
 from cppol.errors import InputError
 from cppol.inputs.files import InputFile
-from cppol.inputs.formats.header import HEADER_ROWS, Fit, best_header, listed
+from cppol.inputs.formats.header import HEADER_ROWS, Fit, best_header
 from cppol.inputs.formats.table import Chunk, Selection, Table
 from cppol.limits import MAX_SHEET_BYTES, MAX_SHEET_ROWS
+from cppol.phrases import listed
 
 EXCEL_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx; and .xls, or a workbook with a password
 _MAX_UNPACKED = 5 * MAX_SHEET_BYTES

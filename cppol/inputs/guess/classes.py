@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from cppol.inputs.columns.values import Reals
-from cppol.inputs.formats.header import listed
 from cppol.inputs.guess.probabilities import Candidate
 from cppol.inputs.guess.sample import Sample
 from cppol.missing import GAP_LABELS, looks_unanswered
 from cppol.names import AmbiguousLabel, ClassIndex, canonical
+from cppol.phrases import listed
 
 _LEAST_VOTES = 3
 _ASK = "Set data.columns.classes to the model's classes, in the order of the list"

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cppol.inputs.formats.header import listed
 from cppol.inputs.guess.probabilities import Candidate
 from cppol.inputs.guess.sample import Sample, last_name
 from cppol.names import loose, undecorated
+from cppol.phrases import listed
 
 _PREDICTED = (
     *("predicted", "prediction", "predicted_label", "predicted_class", "predicted_intent", "pred", "y_pred"),

@@ -96,6 +96,6 @@ def _after_date(text: str) -> int:
 
 def _placeholder(match: re.Match[str]) -> str:
     if match[2]:
-        unpadded = "-" * (len(match[3] + match[5]) < 4)
+        unpadded = "-" if len(match[3] + match[5]) < 4 else ""
         return f"{{date:%Y{match[2]}%{unpadded}m{match[4]}%{unpadded}d}}"
     return "{date}" if match[6] == "-" else f"{{date:%Y{match[6]}%m{match[6]}%d}}"

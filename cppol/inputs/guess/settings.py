@@ -16,14 +16,13 @@ from cppol.inputs.columns.fields import field_names
 from cppol.inputs.columns.headers import is_index
 from cppol.inputs.columns.values import Reals, is_text, texts
 from cppol.inputs.formats.delimited import DelimitedTable
-from cppol.inputs.formats.header import listed
 from cppol.inputs.guess.classes import is_prediction, list_order, named_classes
 from cppol.inputs.guess.partial import guess_partial
 from cppol.inputs.guess.paths import generalised, located, partners, says_pool
 from cppol.inputs.guess.probabilities import Candidate, candidates, one_number
 from cppol.inputs.guess.sample import Sample, last_name
 from cppol.names import canonical, folded, trimmed
-from cppol.phrases import plural
+from cppol.phrases import listed, plural
 from cppol.store.folders import Folder
 
 _IDS = ("id", "uuid", "request_id", "prediction_id", "row_id", "event_id", "example_id", "sample_id", "key")

@@ -72,9 +72,9 @@ class Bets:
         )
         return cls(parts[0][1].end, stakes, shares / shares.sum(), *rest)
 
-    def capped(self, scale: float = 1.0) -> Floats:
+    def capped(self) -> Floats:
         """The stakes that are played."""
-        return np.minimum(scale * self.stakes, self.largest)
+        return np.minimum(self.stakes, self.largest)
 
 
 def spread(end: End, guesses: Mapping[Guess, float]) -> Bets:

@@ -67,7 +67,7 @@ def bounded_mean(
     order = rng.permutation(n)
     if from_pool:
         mean = float(pool.mean())
-        ends = uniform_bounds(labels[order], guesses[order], KnownMean(mean, mean, len(pool)), delta)
+        ends = uniform_bounds(labels[order], guesses[order], KnownMean(mean, len(pool)), delta)
     else:
         sample = rng.choice(pool, min(len(pool), BATCH_ROWS * n), replace=False)
         ends = uniform_bounds(labels[order], guesses[order], sample, delta)

@@ -19,10 +19,9 @@ _TOPS = betting.zone_tops(_CENTRES)
 
 @dataclass(frozen=True, eq=False)
 class KnownMean:
-    """The mean prediction lies in this range. `size` is the pool's, if drawn from without replacement."""
+    """The mean prediction. `size` is the pool's, if drawn from without replacement."""
 
-    low: float
-    high: float
+    mean: float
     size: int | None = None
 
 
@@ -34,7 +33,7 @@ def uniform_bounds(
     An array for `pool` holds predictions for a second, independent sample, in random order. Each label is
     then paired with a batch of them, which pays for their mean's error without a share of `delta`.
     """
-    mirror = KnownMean(1 - pool.high, 1 - pool.low, pool.size) if isinstance(pool, KnownMean) else 1 - pool
+    mirror = KnownMean(1 - pool.mean, pool.size) if isinstance(pool, KnownMean) else 1 - pool
     lower, upper = _lower(y, f, pool, delta / 2), 1 - _lower(1 - y, 1 - f, mirror, delta / 2)
     lower, upper = betting.ordered(lower, upper, _certain(y, pool))
     return lower, upper, min(max(_estimate(y, f, pool), lower), upper)
@@ -47,7 +46,7 @@ def _certain(y: Floats, pool: KnownMean | Floats) -> tuple[float, float]:
 
 
 def _estimate(y: Floats, f: Floats, pool: KnownMean | Floats) -> float:
-    known = np.array([pool.low, pool.high]) if isinstance(pool, KnownMean) else pool
+    known = np.array([pool.mean]) if isinstance(pool, KnownMean) else pool
     if len(y) < 10 or not len(known):
         return float(y.mean())
     noise = 0.0 if isinstance(pool, KnownMean) else len(y) / len(known)
@@ -61,16 +60,15 @@ def _lower(y: Floats, f: Floats, pool: KnownMean | Floats, alpha: float) -> floa
     starts, lengths = edges[:-1], np.diff(edges)
     paired = None
     if isinstance(pool, KnownMean):
-        # The range of the mean costs weight × its half-width, so a wide one gets less weight.
-        weight, ratio = _learn(y, f, starts, noise=0.0, slack=(pool.high - pool.low) * np.sqrt(n) / 4)
-        centre = np.full(len(starts), pool.low)
+        weight, ratio = _learn(y, f, starts, noise=0.0)
+        centre = np.full(len(starts), pool.mean)
         if pool.size:
             y, f = betting.as_if_replaced(y, pool.size), betting.as_if_replaced(f, pool.size)
             ratio = ratio * (1 - starts / pool.size) * (1 - (starts + n) / (2 * pool.size))
     else:
         batch = len(pool) // n
         means = pool[: n * batch].reshape(n, batch).sum(axis=1) / max(batch, 1)
-        weight, ratio = _learn(y, f if batch else 0 * f, starts, noise=1 / max(batch, 1), slack=0.0)
+        weight, ratio = _learn(y, f if batch else 0 * f, starts, noise=1 / max(batch, 1))
         centre = _before(means, starts) / np.maximum(starts, 1)
         paired = (np.repeat(weight, lengths) * (means - np.repeat(centre, lengths)))[:, None]
     values = (y - np.repeat(weight, lengths) * (f - np.repeat(centre, lengths)))[:, None]
@@ -89,7 +87,7 @@ def _before(values: Floats, starts: Ints) -> Floats:
     return np.append(0.0, values.cumsum())[starts]
 
 
-def _learn(y: Floats, f: Floats, starts: Ints, noise: float, slack: float) -> tuple[Floats, Floats]:
+def _learn(y: Floats, f: Floats, starts: Ints, noise: float) -> tuple[Floats, Floats]:
     """For each round, from earlier rows: the weight, and the variance left as a share of a coin's."""
     seen = np.maximum(starts, 1)
     sum_y, sum_f = _before(y, starts), _before(f, starts)
@@ -99,9 +97,7 @@ def _learn(y: Floats, f: Floats, starts: Ints, noise: float, slack: float) -> tu
     weights = np.linspace(0, 1, 41)[:, None]
     left = np.maximum(yy - 2 * weights * fy + weights**2 * ff, 0)
     # The last term asks for some evidence before a weight is given.
-    cost = np.sqrt(left + (weights**2 * ff + weights * np.sqrt(yy * ff)) / seen) + weights * slack * np.sqrt(
-        seen
-    )
+    cost = np.sqrt(left + (weights**2 * ff + weights * np.sqrt(yy * ff)) / seen)
     best = cost.argmin(axis=0)
     coin = sum_y * (1 - sum_y / seen)
     return weights[best, 0], np.minimum((left[best, np.arange(len(starts))] + 0.5) / (coin + 0.5), 1)

@@ -51,7 +51,7 @@ def test_taking_that_mean_as_exact_would_miss():
     rng, misses = np.random.default_rng(0), []
     for _ in range(40):
         mean = sample(rng, 100)[1].mean()
-        lower, upper, _ = uniform_bounds(*sample(rng, 400), KnownMean(mean, mean), 0.2)
+        lower, upper, _ = uniform_bounds(*sample(rng, 400), KnownMean(mean), 0.2)
         misses.append(not lower <= 0.2 <= upper)
     assert not within_level(misses, 0.2)
 
@@ -62,7 +62,7 @@ def test_sorted_labels_are_safe_only_because_they_are_shuffled():
         y, predicted = sample(rng, 300)
         order = np.argsort(y)
         intervals.append(bounded_mean(y[order], predicted[order], sample(rng, 3000)[1], 0.05, (0, 1)))
-        unshuffled.append(uniform_bounds(y[order], 0 * y, KnownMean(0, 0), 0.05)[1])
+        unshuffled.append(uniform_bounds(y[order], 0 * y, KnownMean(0), 0.05)[1])
     assert_both_sides_hold(intervals, 0.2, 0.05)
     assert not within_level([upper < 0.2 for upper in unshuffled], 0.025)
 
