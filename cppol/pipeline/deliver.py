@@ -1,8 +1,10 @@
 """After a commit: write the predictor and the sheets, push them to the labeling tool and send the notices."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from cppol.config import Config
+from cppol.errors import DamagedStoreError
 from cppol.labels.intake import LABELS
 from cppol.labels.projects import push_requests
 from cppol.labels.sheets import sheet_bytes
@@ -22,14 +24,17 @@ def deliver(monitor: OpenMonitor) -> OpenMonitor:
 
 
 def write_sheets(store: Store, config: Config) -> Store:
+    """An open sheet that lacks its labeling page gets it too, since the report links to it."""
     for request in store.manifest.requests:
-        if not request.delivered:
+        if request.status == "open" and not store.folder.list(request.page):
             from cppol.views.labeling import labeling_page  # a run with nothing new draws nothing
 
+            with suppress(DamagedStoreError):
+                store.folder.create(request.page, labeling_page(store, config, request))
+        if not request.delivered:
             body = store.body(request)
             # Never overwrite: someone may have started on a sheet whose receipt was lost.
             store.folder.create(request.sheet, sheet_bytes(body.items, body.show))
-            store.folder.create(request.page, labeling_page(store, config, request))
             store.folder.create(f"{LABELS}.keep", b"")  # so that the team finds the folder
             store = store.with_request(request.but(delivered=True))
     return store

@@ -35,7 +35,7 @@ def follow_up(store: Store, config: Config, today: dt.date) -> Store:
     recent = Recent(store, config, record.date)
     if not (rows := rows_to_ask_again(store, config, recent, record)[: settings.max_per_request]):
         return store
-    why = f"{phrases.plural(len(rows), 'row')} of the sample had no usable answer, or need a second."
+    why = f"{phrases.plural(len(rows), 'row')} of the sample, with no usable answer or no second one yet."
     return add_request(store, config, today, recent.tonight, "follow-up", rows, why, routine=True)
 
 

@@ -53,15 +53,8 @@ def manifest(stored: Manifest, folder: Folder) -> Manifest:
     tomorrow = dt.datetime.now(dt.UTC).date() + dt.timedelta(1)
     failures = {date: failure for date, failure in stored.failures.items() if date <= tomorrow}
     sources = {name: one if one.digests else one.but(version="") for name, one in stored.sources.items()}
-    # An open sheet has no labeling page yet. Delivering it again writes only what is not there.
-    requests = [one.but(delivered=False) if one.status == "open" else one for one in stored.requests]
     return stored.but(
-        requests=requests,
-        format=FORMAT,
-        migrated=stored.commit,
-        nights=nights,
-        failures=failures,
-        sources=sources,
+        format=FORMAT, migrated=stored.commit, nights=nights, failures=failures, sources=sources
     )
 
 
@@ -168,7 +161,7 @@ def with_stored_spelling(stored: Manifest, folder: Folder, config: Config, night
 
     A stored night keeps that spelling, since its sample and its answers go by its ids.
     """
-    if night not in stored.nights or not stored.migrated:
+    if night not in stored.nights:
         return config
     scan = stored.nights[night].scan
     files = [

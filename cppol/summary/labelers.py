@@ -27,15 +27,17 @@ def by_labeler(store: Store, config: Config, nights: Sequence[StoredNight]) -> l
             counts[taken.answer.labeler].update(["answers", "refused"])
         for item in sheet.body.items:
             for answer in sheet.answers.get(item.item, ()):
-                label = resolve([answer], sheet.classes, item.show.values(), sheet.one_offs).label
+                label, name, _ = resolve([answer], sheet.classes, item.show.values(), sheet.one_offs)
                 row, real = rows.get(item.item), label != GAP
                 compared = real and row and sum(one.label != GAP for one in row.opinions) > 1
+                # A class goes by its name, since the sheet may list other classes than the row's night.
+                same = row and (label == row.label < 0 or (name and name == row.name))
                 facts = {
                     "answers": True,
                     "skips": not real,
                     "novel": label == NOVEL_LABEL,
                     "compared": compared,
-                    "agreed": compared and row and row.label == label,
+                    "agreed": compared and same,
                     "known_rows": real and item.known,
                     "known_missed": real and item.known and label != NOVEL_LABEL,
                 }

@@ -13,10 +13,13 @@ from cppol.records.night import Record, serving
 from cppol.requests import budget
 from cppol.verdict.settings import asking_key
 
-JUDGE_AGAIN = "Run `cppol labels DIR`, which judges it again."
+JUDGE_AGAIN = (
+    "Run `cppol labels DIR`, which judges it again. For a new scan setting, its input must be there."
+)
 _FEW_ANCHORS = 20  # with fewer, even 30% of plainly novel rows may raise no bound
 _TOPICS_NAMED, _LONGEST_NAME = 3, 60
 _STRAY = 0.2  # a name with under this share of the top one's labels is not worth retraining for
+_VOUCH = "data.vouch"  # a reason names it when a check holds the verdict back
 _AIMS = {
     "discovery": ", to name the new classes",
     "follow-up": ", for another look",
@@ -79,8 +82,6 @@ def _remedies(night: Record, manifest: Manifest) -> Iterator[str]:
 def _about_the_input(night: Record) -> Iterator[str]:
     if night.holds:
         yield f"See that the night's input is whole, as the reason says, and run {_run(night.date)}."
-    elif night.verdict != "ok" and "data.vouch" in night.reason:
-        yield "Look into the check that the reason names, and run `cppol labels DIR`."
     if not all(check.passed or check.vouched for check in night.checks):
         yield f"Look into the failed data check, with `cppol check DIR --date {night.date}`."
     bounds, rule = night.novel_mass.label_free, night.rules["novel_mass"]
@@ -104,6 +105,8 @@ def _for_labels(night: Record, waiting: list[Request], manifest: Manifest, confi
     is_proved = night.verdict != "undecided" and not all(
         rule.alarm for rule in night.rules.values() if rule.verdict == night.verdict
     )
+    if night.verdict != "ok" and not night.holds and _VOUCH in night.reason:
+        yield "Look into the check that the reason names, and run `cppol labels DIR`."
     lacks_a_sheet, no_budget = not (is_proved or sheets or night.holds), budget.why_none(config.labeling)
     held = asked.held if asked else ""
     if lacks_a_sheet and not budget.left(manifest.requests, max(manifest.nights), config.labeling):

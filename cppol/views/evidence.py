@@ -61,7 +61,8 @@ def gauges(record: Record) -> list[Gauge]:
         ):
             if rule.basis == "label-free":  # such a breach claims only what both bounds show
                 bound = min(bound, record.novel_mass.label_free.mix_robust)
-            bars.append(Bar("label-free", bound))
+            if bound or not bars:  # beside an interval, "at least 0%" says nothing
+                bars.append(Bar("label-free", bound))
         found.append(Gauge(name, rule, tuple(bars)))
     return found
 

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import posixpath
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote, urljoin
@@ -90,18 +89,17 @@ def line(store: Store, config: Config, now: dt.datetime) -> Line:
 
 def worst_first(lines: Sequence[Line]) -> list[Line]:
     """Monitors that share a name get their folder beside it."""
-    names = Counter(one.name for one in lines)
-    shared = posixpath.commonprefix([one.location for one in lines]).rpartition("/")[0] + "/"
-    named = (
-        replace(one, name=f"{one.name} ({one.location.removeprefix(shared)})") if names[one.name] > 1 else one
-        for one in lines
-    )
+
+    def told_apart(one: Line) -> Line:
+        folders = [other.location for other in lines if other.name == one.name]
+        shared = posixpath.commonprefix(folders).rpartition("/")[0] + "/"
+        return replace(one, name=f"{one.name} ({one.location.removeprefix(shared)})") if folders[1:] else one
 
     def rank(one: Line) -> tuple[object, ...]:
         state = "breach" if one.was_breach else one.state
         return _WORST_FIRST.index(state), -sum(r.left for r in one.waiting), one.name
 
-    return sorted(named, key=rank)
+    return sorted(map(told_apart, lines), key=rank)
 
 
 def queue(lines: Iterable[Line]) -> list[tuple[Line, Request]]:

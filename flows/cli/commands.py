@@ -34,7 +34,7 @@ COMMANDS = {
     "labels": ("nights", "Take returned answers in now, and restate their nights."),
     "topics": ("topics", "List what the new traffic is about, with examples and shares."),
     "gather": ("topics", "Ask for more examples of each named topic, to retrain on."),
-    "compare": ("compare", "Judge a candidate model on the holdout, before it ships."),
+    "compare": ("compare", "Judge a candidate model, before it ships."),
     "prune": ("prune", "Free the per-row predictions of old nights."),
     "serve": ("nights", "Serve the nightly schedule and the backfill and labeling deployments."),
     "replay": ("replays", "Backtest a policy on a fully labeled table."),

@@ -98,7 +98,7 @@ def _traffic(found: Comparison) -> None:
         return
     print(f"\nAbout {change.about}. Each interval holds on its own, at {phrases.limit(1 - change.delta)}.")
     if trial:
-        labeled = f"{trial.fixed:,} are fixed and {trial.broken:,} broken"
+        labeled = f"the candidate fixes {trial.fixed:,} and breaks {trial.broken:,}"
         print(f"They differ on {trial.differing:,} of those rows. Of the labeled ones, {labeled}.")
     ends = f"{_points(math.floor(1000 * change.lower))} to {_points(math.ceil(1000 * change.upper))}"
     shares = {"still novel": found.traffic.novel_mass}
@@ -137,7 +137,7 @@ def _holdout(found: Comparison) -> None:
             )
             for one in found.new_classes
         )
-        output.table([("new class", "training rows", "holdout rows", "right", "recall"), *rows])
+        output.table([("new class", "rows to train on", "holdout rows", "right", "recall"), *rows])
     for title, names in (("Broken", holdout.broken_classes), ("Still novel", holdout.still_novel)):
         if names:
             output.say([f"{title}: {', '.join(f'{name} ({count:,})' for name, count in names.items())}."])

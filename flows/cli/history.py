@@ -43,7 +43,7 @@ def show(
         with suppress(DamagedStoreError):
             problems = labels_of(monitor.store, monitor.config, found.record.date).problems
             output.warn(problem for problem in problems if problem != without_cells(problem))
-    return output.night(found, json, fail_on, failed=behind and now.state == "failed")
+    return output.night(found, json, fail_on, later=now.state if behind else "")
 
 
 def status(location: Dir, /, *more: MoreDirs) -> None:

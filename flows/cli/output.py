@@ -8,7 +8,11 @@ from cppol.cell_text import with_cells
 from cppol.views.night import NightView
 from cppol.views.outcome import Outcome
 
-_FAILS = {None: (), "breach": ("breach",), "undecided": ("breach", "undecided")}
+_FAILS = {
+    None: set(),
+    "breach": {"breach", "failed"},
+    "undecided": {"breach", "failed", "undecided", "missing"},
+}
 NIGHT_COLUMNS = ("night", "verdict", "novel mass", "window", "unlike anchors", "accuracy", "pool", "revision")
 
 
@@ -30,12 +34,11 @@ def table(rows: Sequence[Sequence[str]]) -> None:
     )
 
 
-def night(outcome: Outcome, json: bool, fail_on: str | None, failed: bool = False) -> int:
-    """Print a night, and return the exit status. A failed run, of it or of a later night, meets any level."""
+def night(outcome: Outcome, json: bool, fail_on: str | None, later: str = "") -> int:
+    """Print a night, and return the exit status. `later` is the state of a later night with no verdict."""
     warn(outcome.problems)
     print(outcome.record.model_dump_json(indent=2, ensure_ascii=True) if json else outcome.text)
-    failed = bool(fail_on and (failed or outcome.record.failure))
-    return 3 if failed or outcome.record.verdict in _FAILS[fail_on] else 0
+    return 3 if {outcome.verdict, outcome.state, later} & _FAILS[fail_on] else 0
 
 
 def night_row(view: NightView) -> tuple[str, ...]:

@@ -93,7 +93,7 @@ def test_one_sheet_of_differing_unexported_rows_settles_it_and_moves_no_figure(s
     assert change["lower"] < true < change["upper"] < change["lower"] + 0.17
     assert compare(site, rows.sample(frac=1, random_state=0)) == found
     assert [figures(site.show(n)) for n in (1, 2)] == before
-    assert "are fixed and" in attempt(site, rows).out
+    assert "the candidate fixes" in attempt(site, rows).out
 
 
 def test_what_the_candidate_learned_by_heart_gains_nothing(site):

@@ -152,7 +152,7 @@ def test_bad_input_is_one_message_and_is_not_retried(server, shell, tmp_path):
     spoil_pool(tmp_path)
     result = shell.cppol("run", site.location, "--date", day(1))
     assert result == site.try_run(1)
-    assert (result.status, result.out, site.files("results/")) == (2, "", {})
+    assert (result.status, result.out, site.files("results/nights/")) == (2, "", {})
     (night,) = server.runs(site.location)
     (task,) = eventually(lambda: tasks_named(server, night, "scan-pool"))
     assert (night["state_type"], task["state_type"], task["run_count"]) == ("FAILED", "FAILED", 1)

@@ -202,7 +202,7 @@ def test_a_failed_cast_shows_its_cell_on_the_terminal_alone(site):
 def test_a_connection_that_is_cut_stores_nothing(site):
     selecting(site, "CASE WHEN id = 'row700' THEN pg_terminate_backend(pg_backend_pid()) END AS cut")
     result = site.try_run(1)
-    assert (result.status, site.files("results/"), "was cut off" in result.err) == (1, {}, True)
+    assert (result.status, site.files("results/nights/"), "was cut off" in result.err) == (1, {}, True)
 
 
 @only("postgresql")

@@ -80,7 +80,11 @@ def test_a_query_that_dies_half_way_stores_nothing_and_leaves_no_copy(sqlite, tm
     )
     result = sqlite.try_run(1)
     gc.collect()
-    assert (result.status, sqlite.files("results/"), list(scratch.glob("cppol-scratch-*"))) == (2, {}, [])
+    assert (result.status, sqlite.files("results/nights/"), list(scratch.glob("cppol-scratch-*"))) == (
+        2,
+        {},
+        [],
+    )
     assert "The query in data.pools failed" in result.err
 
 

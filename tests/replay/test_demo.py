@@ -35,6 +35,9 @@ def test_the_demo_tells_its_story(tmp_path):
     }
     assert topics.pop("crypto") == "resolved"
     assert list(topics.values()).count("named") >= 2
+    # Its team never errs, though a sheet may list a class that the row's night lacked.
+    teams = [one["labelers"][0] for one in json.loads(cppol("summary", tmp_path, "--json").out)["periods"]]
+    assert sum(team["agreed"] for team in teams) == sum(team["compared"] for team in teams) > 0
     assert pd.read_parquet(tmp_path / "pools" / told[0][0][0])["text"].nunique() > 300
     assert str(tmp_path / "report.html") in result.out
     assert cppol("demo", tmp_path, "--direct").status == 2

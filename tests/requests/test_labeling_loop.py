@@ -151,7 +151,7 @@ def test_one_discovery_for_each_run_of_breaches_and_its_rows_enter_no_estimate(t
     assert (discovery["id"], second["id"]) == ("2026-03-01-discovery", "2026-03-04-discovery")
     sheet, scores = site.filled(discovery), site.predictions(1).set_index("id")["score"]
     assert set(sheet["id"]) == set(scores.nlargest(50).index)
-    assert (sheet["label"] != "crypto").sum() <= int(discovery["why"].split("At most ")[1].split()[0]) < 50
+    assert "At most" not in discovery["why"]  # labels may refute such a bound, and the ledger keeps its words
     site.answer(discovery)
     site.command("labels", "--export", tmp_path / "all.parquet")
     after = site.show(1)

@@ -66,7 +66,7 @@ def test_a_notice_names_the_command_and_quotes_text_only_if_asked(breached, tmp_
     quoted = [[word for word in WORDS["crypto"].split() if word in body] for body in bodies]
     assert (quoted[0], bool(quoted[1])) == ([], True)
     assert "groups of unfamiliar rows are taken for" in bodies[0]
-    assert "`cppol topics`" in bodies[0]
+    assert "`cppol topics DIR`" in bodies[0]
 
 
 def test_labels_give_names_and_shares(labeled):

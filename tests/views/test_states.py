@@ -188,11 +188,23 @@ def test_a_night_is_missing_only_once_it_is_due(tmp_path, look, index):
     page = look(sites[0])
     assert (page.inner_text("#verdict h2"), page.is_visible("#stale")) == ("ok", False)
     assert "missing" not in page.inner_text("#nights") + sites[0].command("status").out
-    assert sites[0].command("show").err == ""
+    assert sites[0].command("show", "--fail-on", "undecided").err == ""
     assert look(sites[0], dt.datetime.now(dt.UTC) + dt.timedelta(hours=9)).is_visible("#stale")
     sites[0].configure(schedule={"cron": "0 2 * * *"})
     sites[0].command("report")
     assert f"1 night is missing: {day(LAST)}." in look(sites[0]).inner_text("#verdict")
+    gates = [cppol("show", sites[0].location, "--fail-on", level).status for level in ("breach", "undecided")]
+    assert gates == [0, 3]
+
+
+def test_a_first_breach_from_scores_leads_to_its_sheet(tmp_path):
+    site = monitor(tmp_path)
+    site.add_day(LAST - 1)
+    site.run(LAST - 1)
+    site.answer_all()
+    add_day(site, LAST, 0.3)
+    record = site.run(LAST)
+    assert ("data.vouch" in record["reason"], "audit.csv" in record["next_action"]) == (True, True)
 
 
 def test_a_raised_budget_is_one_figure_and_its_command_opens_the_sheet(tmp_path, look):

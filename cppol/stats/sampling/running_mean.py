@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import logsumexp
 
 from cppol.stats import checks
 from cppol.stats.results import Floats, Intervals
-from cppol.stats.sampling.bet import least_total
 from cppol.stats.sampling.bounded_mean import checked_bounds
 
 _STAKES, _LARGEST = 8, 0.85
@@ -22,6 +22,18 @@ def stake_ladder(labels: int, delta: float) -> Floats:
     """Stakes that serve from the first label to about so many. More labels cost width, never validity."""
     least = math.sqrt(8 * math.log(2 * _STAKES / delta) / max(labels, 1))
     return np.geomspace(min(least, _LARGEST / 4), _LARGEST, _STAKES)
+
+
+def least_total(wealth: Floats, stakes: Floats, alpha: float) -> Floats:
+    """The least Σμ that the mixture allows, from each stake's log wealth against Σμ = 0 (the last axis)."""
+    target = math.log(len(stakes) / alpha)
+    total = ((wealth - target) / stakes).max(axis=-1, keepdims=True)
+    # The mixture's logarithm is convex, so Newton's steps stay on the safe side of the root.
+    for _ in range(4):
+        terms = wealth - stakes * total
+        mixed = logsumexp(terms, axis=-1, keepdims=True)
+        total += (mixed - target) / (np.exp(terms - mixed) * stakes).sum(axis=-1, keepdims=True)
+    return np.asarray(total[..., 0])
 
 
 def running_mean(
@@ -64,7 +76,7 @@ def running_mean(
 
     def lower(residuals: Floats, means: Floats) -> Floats:
         wealth = (np.log1p(np.outer(residuals, stakes)) + np.outer(means, stakes)).cumsum(axis=0)
-        return np.clip(least_total(wealth, stakes, np.full(_STAKES, 1 / _STAKES), delta / 2) / steps, 0, 1)
+        return np.clip(least_total(wealth, stakes, delta / 2) / steps, 0, 1)
 
     below = lower(filled - guess, guess_mean)
     above = 1 - lower(np.nan_to_num(1 - labels) - (1 - guess), 1 - guess_mean)
