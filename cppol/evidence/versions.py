@@ -166,25 +166,43 @@ def _missing_classes(recent: Recent, config: Config) -> str:
     tonight = recent.tonight
     if tonight.scan.logged is None or LISTED_CHECK in config.data.vouch:
         return ""
+    # Each version is also tried alone, since a canary's predictions would hide what the others lack.
+    versions = serving(tonight.scan.models) if tonight.scan.models[1:] else []
+    for version in (None, *versions):
+        share = version.rows / tonight.scan.rows.pool if version else 1
+        missed = _unpredicted_shares(recent, version, config.policy.max_novel_mass / 2 / share)
+        if len(missed):
+            who = phrases.version(version.name) if version else "the model"
+            return (
+                f"Recent answers put about {phrases.percent(share * missed.sum())} of traffic in classes "
+                f"that {who} may lack: no row of this night is predicted as {listed(missed.index, most=3)}. "
+                "Take any that it lacks out of its list of classes; or else add "
+                f'"{LISTED_CHECK}" to data.vouch.'
+            )
+    return ""
+
+
+def _unpredicted_shares(recent: Recent, version: VersionScan | None, allowed: float) -> "pd.Series[float]":
+    """By class, the largest first: among a version's rows, or among all."""
     counts, answers = [], []
-    for night in reversed(recent.week):
-        rows, names = night.sample().rows, dict(enumerate(night.scan.classes))
-        counts.append(night.cells.groupby("predicted")["rows"].sum().rename(names))
-        answers.append(pd.Series(rows["mass"], rows["label"])[rows["label"] != GAP].rename(names))
-    classes, mass = list(tonight.scan.classes), pd.concat(answers)
+    for night in reversed(recent.nights):
+        cells, rows, names = night.cells, night.sample().rows, dict(enumerate(night.scan.classes))
+        answered = rows["label"] != GAP
+        if version:
+            cells, answered = (
+                cells[cells["model"] == version.name],
+                answered & (rows["model"] == version.name),
+            )
+        counts.append(cells.groupby("predicted")["rows"].sum().rename(names))
+        answers.append(pd.Series(rows["mass"], rows["label"])[answered].rename(names))
+    classes, mass = list((version or recent.tonight.scan).classes), pd.concat(answers)
     if not len(mass):
-        return ""
+        return mass
     shares = mass.groupby(level=0, sort=False).sum().reindex(classes, fill_value=0).to_numpy() / mass.sum()
     predictions = np.array([one.reindex(classes, fill_value=0) for one in counts])
-    size = mass.sum() ** 2 / (mass**2).sum()
-    if not (missed := unpredicted(predictions, shares, size, config.policy.max_novel_mass / 2)).any():
-        return ""
-    lacking = listed((classes[at] for at in np.argsort(-missed) if missed[at]), most=3)
-    return (
-        f"Recent answers put about {phrases.percent(missed.sum())} of traffic in classes that the model may "
-        f"lack: no row of this night is predicted as {lacking}. "
-        f'Take any that it lacks out of its list of classes; or else add "{LISTED_CHECK}" to data.vouch.'
-    )
+    missed = pd.Series(unpredicted(predictions, shares, mass.sum() ** 2 / (mass**2).sum(), allowed), classes)
+    largest_first: pd.Series[float] = missed[missed > 0].sort_values(ascending=False)
+    return largest_first
 
 
 def unpredicted(predictions: Ints, shares: Floats, answers: float, allowed: float) -> Floats:

@@ -26,17 +26,17 @@ def deliver(monitor: OpenMonitor) -> OpenMonitor:
 def write_sheets(store: Store, config: Config) -> Store:
     """An open sheet that lacks its labeling page gets it too, since the report links to it."""
     for request in store.manifest.requests:
-        if request.status == "open" and not store.folder.list(request.page):
-            from cppol.views.labeling import labeling_page  # a run with nothing new draws nothing
-
-            with suppress(DamagedStoreError):
-                store.folder.create(request.page, labeling_page(store, config, request))
         if not request.delivered:
             body = store.body(request)
             # Never overwrite: someone may have started on a sheet whose receipt was lost.
             store.folder.create(request.sheet, sheet_bytes(body.items, body.show))
             store.folder.create(f"{LABELS}.keep", b"")  # so that the team finds the folder
             store = store.with_request(request.but(delivered=True))
+        if request.status == "open" and not store.folder.list(request.page):
+            from cppol.views.labeling import labeling_page  # a run with nothing new draws nothing
+
+            with suppress(DamagedStoreError):
+                store.folder.create(request.page, labeling_page(store, config, request))
     return store
 
 

@@ -10,9 +10,8 @@ import json
 from collections.abc import Iterator
 from statistics import median_high
 
-from cppol.config import Config
+from cppol.config import Config, Expectations
 from cppol.errors import DamagedStoreError, InputError
-from cppol.inputs.suites import read_suites, suites_key
 from cppol.names import looks_catch_all
 from cppol.phrases import plural
 from cppol.records.keys import source_key
@@ -77,6 +76,10 @@ def _doubts_about_rows(store: Store, config: Config, date: dt.date, scan: Scan) 
 
 
 def _suites_key(store: Store, config: Config) -> str | None:
+    if config.expectations == Expectations():
+        return ""
+    from cppol.inputs.suites import read_suites, suites_key  # it imports pandas, which `show` does without
+
     try:
         return store.remembered(
             config.expectations.model_dump_json(),

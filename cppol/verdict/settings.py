@@ -1,12 +1,15 @@
 """The settings and answers that a stored verdict rests on, and whether they have changed since."""
 
 import datetime as dt
+from contextlib import suppress
 
-from cppol.config import Config, Expectations
+from cppol.config import Config
+from cppol.errors import DamagedStoreError
 from cppol.quality.trust import FILLED_DOWN_CHECK, PREDICTION_CHECK
 from cppol.records.base import digest
-from cppol.records.keys import days_into_epoch, scan_settings_key, source_key
+from cppol.records.keys import days_into_epoch, scan_settings_key
 from cppol.records.manifest import Basis, Manifest
+from cppol.scan.whole import holds
 from cppol.store.store import Store
 
 
@@ -66,10 +69,6 @@ def is_outdated(store: Store, config: Config) -> bool:
     then = stored.basis.but(epoch="", holds="", evidence=stored.basis.evidence or now.evidence)
     if now != then or stored.fingerprint.settings != scan_settings_key(config, stored.reach):
         return True
-    if stored.basis.holds:  # it is not ok, and its reason says what is wrong with its input
-        return False
-    if stored.fingerprint.suites or config.expectations != Expectations():
-        from cppol.scan.whole import is_current  # it imports pandas, which few monitors need here
-
-        return not is_current(store, config, night)
-    return not stored.fingerprint.is_of(source_key(config))
+    with suppress(DamagedStoreError):  # a night that was held says so already
+        return not stored.basis.holds and bool(holds(store, config, night, store.scan(stored.scan)))
+    return False

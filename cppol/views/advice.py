@@ -13,9 +13,6 @@ from cppol.records.night import Record, serving
 from cppol.requests import budget
 from cppol.verdict.settings import asking_key
 
-JUDGE_AGAIN = (
-    "Run `cppol labels DIR`, which judges it again. For a new scan setting, its input must be there."
-)
 _FEW_ANCHORS = 20  # with fewer, even 30% of plainly novel rows may raise no bound
 _TOPICS_NAMED, _LONGEST_NAME = 3, 60
 _STRAY = 0.2  # a name with under this share of the top one's labels is not worth retraining for
@@ -30,6 +27,10 @@ _AIMS = {
 
 def after_failure(night: dt.date) -> str:
     return f"Mend the cause, test it with `cppol check DIR --date {night}`, and run {_run(night)}."
+
+
+def when_outdated(night: dt.date) -> str:
+    return f"Run `cppol labels DIR` to judge it again. If it stays so, {_run(night)} must read its input."
 
 
 def advised(night: Record, manifest: Manifest, config: Config) -> Record:

@@ -22,6 +22,7 @@ from cppol.phrases import xml_safe
 from cppol.records.cells import NOVEL_LABEL
 from cppol.records.ledger import Request
 from cppol.store.store import Store
+from cppol.topics.labeled import is_class
 from cppol.views.page import render_labeling
 
 _EXAMPLES, _LONGEST_EXAMPLE, _ANCHORS_READ = 4, 200, 20_000
@@ -57,9 +58,7 @@ def labeling_page(store: Store, config: Config, request: Request) -> bytes:
     for stored in store.manifest.between(request.opened - _NAME_DAYS, request.opened):
         used.update(stored.new_classes)
     new = (
-        name
-        for name, _ in used.most_common(_NAMES)
-        if not (index.find_own(name) is not None or index.accepted(name))
+        name for name, _ in used.most_common(_NAMES) if not (is_class(name, index) or index.accepted(name))
     )
     classes = [
         {

@@ -131,7 +131,7 @@ def shown_record(
     if failure := doubts.get("failure"):
         why, action = f"This night's last run failed: {failure}", advice.after_failure(record.date)
     else:
-        why, action = SETTINGS_CHANGED, advice.JUDGE_AGAIN
+        why, action = SETTINGS_CHANGED, advice.when_outdated(record.date)
     withdrawn = {"verdict": "undecided", "basis": "none", "carried_from": None, "window": None, "reason": why}
     return record.but(
         reason=f"{why} Before that it was {record.verdict}: {record.reason}",

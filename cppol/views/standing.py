@@ -37,7 +37,7 @@ class Standing:
             why = f"{nights} missing: {dates}. No run has finished for {'them' if first < due else 'it'}."
             return cls("missing", due, why, f"Run `cppol backfill DIR --from {first} --to {due}`.")
         if newest.outdated:
-            return cls("outdated", newest.date, SETTINGS_CHANGED, advice.JUDGE_AGAIN)
+            return cls("outdated", newest.date, SETTINGS_CHANGED, advice.when_outdated(newest.date))
         return cls(newest.verdict, newest.date)
 
 

@@ -401,3 +401,33 @@ def test_check_warns_of_daily_releases_under_a_rule_on_accuracy(tmp_path):
     for number in range(1, 5):
         night(site, number, rows_of(f"v{number}", 200, number=number), answer=False)
     assert "each waits for answers of its own" in site.command("check").out
+
+
+TOP_THREE = {"columns": {"probabilities": "top", "top_k": True, "classes": MORE}}
+
+
+def test_a_canary_does_not_hide_a_listed_class_that_the_main_version_lacks(tmp_path):
+    site = Site(tmp_path, data=TOP_THREE)
+    for number in 1, 2:
+        main, canary = (
+            rows_of("v1", 900, 0.15, number=number),
+            rows_of("v2", 100, 0.15, number=number, classes=MORE),
+        )
+        record = night(site, number, top_three(main), top_three(canary))
+    assert (record["verdict"], "that version 'v1' may lack" in record["reason"]) == ("undecided", True)
+
+
+def test_an_unnamed_rollback_shows_by_answers_from_before_the_newest_window(tmp_path):
+    site, verdicts = Site(tmp_path, data=TOP_THREE, policy={"evidence_days": 2}), []
+    for number, classes in enumerate([MORE, MORE, MORE, CLASSES], 1):
+        rows = top_three(rows_of("v", 500, 0.15, number=number, classes=classes)).drop(columns="model")
+        verdicts.append(night(site, number, rows, answer=number == 1)["verdict"])
+    assert verdicts[2:] == ["ok", "undecided"]
+
+
+def test_a_sheet_goes_out_when_an_earlier_name_fits_two_new_classes(tmp_path):
+    site = Site(tmp_path)
+    night(site, 1, rows_of("v1", 500, 0.1, number=1))
+    rows = rows_of("v2", 500, number=2).assign(p_Crypto=0.0, p_CRYPTO=0.0)
+    night(site, 2, rows, answer=False)
+    assert (tmp_path / site.requests()[-1]["sheet"]).with_suffix(".html").exists()

@@ -101,7 +101,8 @@ def test_no_verdict_is_current_under_a_tighter_limit_until_labels_has_judged_it(
     assert (site.show(LAST)["verdict"], site.show(LAST)["outdated"]) == ("undecided", True)
     assert site.command("status").out.splitlines()[1].split()[1] == "outdated"
     assert Monitor(site.location).night().state == "outdated"
-    follow(page, site)
+    assert page.locator("#verdict .action code").first.inner_text() == "cppol labels DIR"
+    site.command("labels")
     record = site.show(LAST)
     assert (record["outdated"], record["rules"]["novel_mass"]["limit"]) == (False, 0.001)
     assert look(site).inner_text("#verdict h2") == record["verdict"] != "ok"
@@ -159,6 +160,19 @@ def test_a_changed_scan_setting_keeps_a_night_outdated_until_it_is_scanned_again
     site.configure(conformal={"alpha": 0.3})
     site.folder.delete(f"pools/{day(LAST)}/pool.parquet")
     assert Monitor(tmp_path).answer().state == "outdated"
+
+
+def test_a_new_doubt_about_its_rows_makes_a_night_outdated(tmp_path):
+    site = monitor(tmp_path, data={"columns": {"catch_all": []}})
+    labeled(
+        site,
+        LAST,
+        anchors=0,
+        change=lambda rows: rows.rename(columns={"p_login": "p_other"}).replace({"login": "other"}),
+    )
+    assert Monitor(tmp_path).night().state == "ok"
+    site.configure(data={"columns": {}})
+    assert (Monitor(tmp_path).night().state, Monitor(tmp_path).answer().state) == ("outdated", "undecided")
 
 
 def test_no_output_bounds_the_known_rows_once_labels_have_shown_drift(tmp_path, look):
