@@ -197,12 +197,11 @@ def _unpredicted_shares(recent: Recent, version: VersionScan | None, allowed: fl
         answers.append(pd.Series(rows["mass"], rows["label"])[answered].rename(names))
     classes, mass = list((version or recent.tonight.scan).classes), pd.concat(answers)
     if not len(mass):
-        return mass
+        return pd.Series(dtype=float)
     shares = mass.groupby(level=0, sort=False).sum().reindex(classes, fill_value=0).to_numpy() / mass.sum()
     predictions = np.array([one.reindex(classes, fill_value=0) for one in counts])
     missed = pd.Series(unpredicted(predictions, shares, mass.sum() ** 2 / (mass**2).sum(), allowed), classes)
-    largest_first: pd.Series[float] = missed[missed > 0].sort_values(ascending=False)
-    return largest_first
+    return missed[missed > 0].sort_values(ascending=False)
 
 
 def unpredicted(predictions: Ints, shares: Floats, answers: float, allowed: float) -> Floats:

@@ -82,10 +82,10 @@ def is_held(seed, rows, *, lost=0, since=1, shares=None, recall=0.9, answers=20)
         labels, guesses = (rng.choice(len(shares), rows, p=p / p.sum()) for p in (shares, shares * recalls))
         top = np.where(rng.random(rows) < recalls[labels], labels, guesses)
         sample = SimpleNamespace(rows={"label": labels[:answers], "mass": np.ones(answers)})
-        scan = SimpleNamespace(logged=1, classes=classes, rows=SimpleNamespace(pool=rows))
+        scan = SimpleNamespace(models=(), logged=1, classes=classes, rows=SimpleNamespace(pool=rows))
         cells = pd.DataFrame({"predicted": top, "rows": 1})
         week.append(SimpleNamespace(scan=scan, cells=cells, sample=lambda sample=sample: sample))
-    return bool(versions._missing_classes(SimpleNamespace(tonight=week[-1], week=week), CONFIG))
+    return bool(versions._missing_classes(SimpleNamespace(tonight=week[-1], nights=week), CONFIG))
 
 
 ZIPF = 1 / np.arange(1, 1001)
