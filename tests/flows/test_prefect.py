@@ -20,7 +20,7 @@ import pytest
 from cppol.store.store import Store
 from tests.flows import patches
 from tests.inputs.warehouse import in_database
-from tests.monitors import Site, day, figures
+from tests.monitors import Site, cppol, day, figures
 from tests.pipeline.story import litter, nightly_figures, run, six_days, stored_figures
 from tests.real_data import draw, real_table
 from tests.services.dask_cluster import dask_cluster
@@ -204,6 +204,7 @@ def served(server, tmp_path_factory):
         notify = {"urls": [receiver.url], "heartbeat": f"http://127.0.0.1:{receiver.port}/beat/{SECRET}"}
         sections = {"name": "served", "timezone": zone, "notify": notify}
         site = small_site(folder / "monitor", yesterday, schedule={"cron": "* * * * * */4"}, **sections)
+        cppol("report", site.location, folder / "none", "--out", folder / "index.html")
         old = stack.enter_context(serve())
         (fired, *_) = old.until(
             lambda: [run for run in server.runs(site.location) if run["state_type"] != "SCHEDULED"]
@@ -224,6 +225,7 @@ def test_serve_fires_a_night_and_starts_a_backfill(server, served):
     assert (fired["auto_scheduled"], fired["state_type"], nights(site)) == (True, "COMPLETED", [day(night)])
     *notices, beat = served.receiver.messages
     assert ("breach" in notices[-1]["title"], beat) == (True, f"/beat/{SECRET}")
+    assert "from scores alone" in (Path(site.location).parent / "index.html").read_text()
 
     site.configure(policy={"max_novel_mass": 0.9})
     span = {"first": str(day(night)), "last": str(day(night))}

@@ -1,6 +1,7 @@
 """Releases, canaries and rollbacks, through the command. All data is simulated."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -431,3 +432,13 @@ def test_a_sheet_goes_out_when_an_earlier_name_fits_two_new_classes(tmp_path):
     rows = rows_of("v2", 500, number=2).assign(p_Crypto=0.0, p_CRYPTO=0.0)
     night(site, 2, rows, answer=False)
     assert (tmp_path / site.requests()[-1]["sheet"]).with_suffix(".html").exists()
+
+
+def test_the_labeling_page_names_confused_classes_by_each_versions_own_list(tmp_path):
+    site = Site(tmp_path)
+    anchors = rows_of("v1", 300, prefix="anchor")
+    anchors.loc[anchors.index[anchors["label"] == "refund"][:15], "label"] = "warranty"
+    site.write_anchors(1, anchors)
+    night(site, 1, rows_of("v1", 600, number=1), rows_of("v2", 400, number=1, classes=MORE), answer=False)
+    page = (tmp_path / site.requests()[0]["sheet"]).with_suffix(".html").read_text()
+    assert re.search(r'"name": "warranty", "near": \["refund"', page)
