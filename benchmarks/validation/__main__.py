@@ -5,7 +5,8 @@ import importlib
 import os
 import re
 import sys
-from concurrent.futures import ProcessPoolExecutor
+import traceback
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 from benchmarks.performance import machine
@@ -71,9 +72,16 @@ def main() -> None:
     if unknown := [name for name in names if name not in SECTIONS]:
         parser.error(f"no section is named {unknown[0]!r}: choose from {', '.join(SECTIONS)}")
     (DOCS / "figures").mkdir(parents=True, exist_ok=True)
+    failed = []
     with ProcessPoolExecutor() as workers:
-        for name, text in zip(names, workers.map(measure, names), strict=True):
-            replace(DOCS / "validation.md", name, text)
+        started = {workers.submit(measure, name): name for name in names}
+        for done in as_completed(started):
+            if error := done.exception():  # the other sections take long, so they go on
+                traceback.print_exception(error)
+                failed.append(started[done])
+            else:
+                replace(DOCS / "validation.md", started[done], done.result())
+    sys.exit(f"These sections failed: {', '.join(failed)}." if failed else 0)
 
 
 if __name__ == "__main__":

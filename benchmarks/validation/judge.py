@@ -93,7 +93,7 @@ def answering(dies: bool = False) -> Iterator[None]:
         patch(
             "cppol.judge.screening.Endpoint", lambda *_: Replayed(rng.integers(200, 450) if dies else 10**9)
         ),
-        patch("cppol.pipeline.deliver.labeling_page", lambda *_: b""),
+        patch("cppol.views.labeling.labeling_page", lambda *_: b""),
     ):
         yield
 
