@@ -177,10 +177,10 @@ def nvd():
     classes = []
     for label, share in true[:5].items():
         topic = named.get(tidy_name(label))
-        found = topic and phrases.span(topic["share"]["lower"], topic["share"]["upper"])
-        classes.append(
-            (label, f"{share:.1%}", found or "Not named", ", ".join(topic["keywords"][:4]) if topic else "")
-        )
+        found = "Too few labels" if topic else "Not named"
+        if topic and topic["share"]:
+            found = phrases.span(topic["share"]["lower"], topic["share"]["upper"])
+        classes.append((label, f"{share:.1%}", found, ", ".join(topic["keywords"][:4]) if topic else ""))
     pure = len({label for _, label, purity, _ in groups if purity >= 0.7 and label in true})
     shares = [(named.get(tidy_name(label), {}).get("share"), share) for label, share in true[:5].items()]
     missed = sum(not one["lower"] <= share <= one["upper"] for one, share in shares if one)
