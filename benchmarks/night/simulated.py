@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import tomlkit
 
-NIGHT = dt.date(2026, 3, 1)
+NIGHT = dt.date(2025, 3, 1)  # over a year ago, since a backfill refuses nights that have not come
 POOL_FILE = f"pools/{NIGHT}/pool.parquet"
 NOVEL_SHARE, ANCHORS = 0.04, 5000
 # Drawing takes longer than the night does, so a large pool repeats this many values under fresh ids.
