@@ -65,8 +65,14 @@ def is_outdated(store: Store, config: Config) -> bool:
     """Whether the newest night was scanned or judged under other settings, or on other evidence."""
     if (night := max(store.manifest.nights, default=None)) is None:
         return False
-    stored, now = store.manifest.nights[night], own_basis(night, store.manifest, config)
-    then = stored.basis.but(epoch="", holds="", evidence=stored.basis.evidence or now.evidence)
+    manifest = store.manifest
+    stored, now = manifest.nights[night], own_basis(night, manifest, config)
+    if manifest.commit == manifest.migrated:  # an older format has no such key, so look at the nights
+        recent = manifest.between(config.policy.first_night(night), night)
+        if any(own_basis(one.brief.date, manifest, config).answers != one.basis.answers for one in recent):
+            return True
+        now = now.but(evidence=stored.basis.evidence)
+    then = stored.basis.but(epoch="", holds="")
     if now != then or stored.fingerprint.settings != scan_settings_key(config, stored.reach):
         return True
     with suppress(DamagedStoreError):  # a night that was held says so already

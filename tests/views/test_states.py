@@ -12,6 +12,7 @@ from cppol.pipeline.monitor import open_monitor
 from cppol.pipeline.runs import run_answers
 from cppol.pipeline.steps import Steps
 from cppol.records.estimates import says_little
+from cppol.verdict.settings import is_outdated
 from tests.monitors import CLASSES, Site, cppol, day, traffic
 
 pytestmark = pytest.mark.parametrize("report", [True], indirect=True)
@@ -132,6 +133,10 @@ def test_a_carried_ok_is_outdated_by_an_alias_of_the_answers_that_it_carries(tmp
     add_day(site, LAST)
     assert site.run(LAST)["verdict"] == "ok"
     site.configure(labeling={"aliases": {}})
+    opened = open_monitor(site.location)
+    manifest = opened.store.manifest  # as a migration leaves it, with no keys of evidence
+    nights = {date: one.but(basis=one.basis.but(evidence="")) for date, one in manifest.nights.items()}
+    assert is_outdated(opened.store.but(nights=nights, migrated=manifest.commit), opened.config)
     assert Monitor(tmp_path).history()["state"].tolist() == ["ok", "outdated"]
     assert Monitor(tmp_path).answer().state == "breach"
 
