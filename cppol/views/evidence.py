@@ -1,8 +1,7 @@
 """What each rule's verdict rests on, laid out against its limit."""
 
-import datetime as dt
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -108,10 +107,3 @@ def what_scores_count(night: NightView) -> str:
         return f", which includes {night.scores_include}"
     high = (night.scores_bound or 0) > night.limits.get("novel_mass", 1)
     return ", which may be drift or a surge" if high and night.verdicts.get("novel_mass") != "breach" else ""
-
-
-def tally(days: Mapping[dt.date, NightView | None], failures: Collection[dt.date]) -> str:
-    counts = Counter(
-        night.state if night else "failed" if date in failures else "missing" for date, night in days.items()
-    )
-    return ", ".join(f"{count} {state}" for state, count in counts.most_common())

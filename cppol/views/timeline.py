@@ -1,7 +1,8 @@
 """Which nights the report draws, and which of them failed or are missing."""
 
 import datetime as dt
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -51,13 +52,20 @@ class Timeline:
             failed=failed,
         )
 
+    def state(self, date: dt.date) -> str:
+        night = self.days[date]
+        return night.state if night else "failed" if date in self.failed else "missing"
+
+    def tally(self, dates: Iterable[dt.date]) -> str:
+        counts = Counter(map(self.state, dates))
+        return ", ".join(f"{count} {state}" for state, count in counts.most_common())
+
     @cached_property
     def states(self) -> dict[str, list[dt.date]]:
         """The dates in each state that occurs. A carried verdict is a state of its own."""
         found: dict[str, list[dt.date]] = {}
         for date, night in self.days.items():
-            state: str = night.state if night else "failed" if date in self.failed else "missing"
-            carried = night and night.earlier_end
+            state, carried = self.state(date), night and night.earlier_end
             found.setdefault(f"{state} carried" if carried else state, []).append(date)
         return found
 
