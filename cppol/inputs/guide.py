@@ -17,6 +17,7 @@ from cppol.inputs.formats.table import Selection
 from cppol.limits import MAX_CLASSES
 from cppol.names import ClassIndex, folded, places_of
 from cppol.phrases import listed
+from cppol.records.base import digest
 from cppol.store.folders import Folder
 
 _COLUMNS = ("class", "description", "examples")
@@ -57,6 +58,14 @@ def read_guide(monitor: Folder, config: Config, index: ClassIndex) -> Guide:
         f"{config.labeling.guide} (labeling.guide) has rows for {listed(dict.fromkeys(unknown))}, and the "
         "model has no such class. Correct the name, or remove the row.",
     )
+
+
+def guide_key(monitor: Folder, config: Config) -> str:
+    """It changes with what the guide says."""
+    try:
+        return digest(*_rows(monitor, config.labeling.guide))
+    except InputError:
+        return ""
 
 
 def _rows(monitor: Folder, location: str | None) -> Iterator[tuple[str, str, list[str]]]:

@@ -15,7 +15,7 @@ import numpy as np
 from cppol import phrases
 from cppol.config import Config
 from cppol.errors import CppolError
-from cppol.inputs.guide import read_guide
+from cppol.inputs.guide import guide_key, read_guide
 from cppol.judge import alarm, clock, prompt
 from cppol.judge.endpoint import Endpoint
 from cppol.judge.protocol import Absent, Column, Judge, Question, Reply
@@ -47,7 +47,9 @@ def screen_night(store: Store, config: Config, night: dt.date, new: NewScan, may
         judge: Judge = Absent()
         if config.judge.column or (may_call and has_replies):
             judge = judge_for(store.folder, config, store.folder, f"{_REPLIES}{night}/")
-        screener = _Screener(judge, config, new)
+        screener = _Screener(
+            judge, config, new, "" if config.judge.column else guide_key(store.folder, config)
+        )
         screening = screener.poll_again(screening) if screening else screener.screen(store, night)
     assert screening is not None
     flagged = {suspect.key for suspect in screening.flagged}
@@ -115,10 +117,12 @@ def _keys(new: NewScan) -> list[tuple[str, float]]:
 class _Screener:
     """Asks the judge about a new scan's rows, each by its place among the kept ones."""
 
-    def __init__(self, judge: Judge, config: Config, new: NewScan) -> None:
+    def __init__(self, judge: Judge, config: Config, new: NewScan, guide: str) -> None:
         assert config.judge is not None
         self._judge, self._config, self._settings, self._new = judge, config, config.judge, new
         self._errors_count = not all(RULES[name].rare for name in limits(config.policy))
+        own = config.judge.model_dump(include={"model", "options", "max_characters"})
+        self._judge_key = digest(own, config.judge_columns, guide, config.policy.accepted, self._errors_count)
         self._keys, self._replies = _keys(new), list[Reply]()
         self._calls: dict[int, prompt.Call | None] = {}  # None where no answer came
         self._suspects: dict[int, Suspect] = {}
@@ -171,11 +175,8 @@ class _Screener:
         self._ask(places := self._new.kept.polled[: poll_rows(self._config)].tolist())
         if 2 * (len(self._calls) - self._failed) <= len(places):
             return None
-        config, own = self._config, self._settings.model_dump(include={"model", "options", "max_characters"})
-        key = digest(
-            own, config.judge_columns, config.labeling.guide, config.policy.accepted, self._errors_count
-        )
-        return Poll(judge=key, rows=sum(map(bool, self._calls.values())), suspects=len(self._suspects))
+        answered = sum(map(bool, self._calls.values()))
+        return Poll(judge=self._judge_key, rows=answered, suspects=len(self._suspects))
 
     def _run_clock(self, rate: float, until: float) -> float:
         """Ask about the rows in the order that they are needed. It stops at the first that is not asked."""

@@ -224,6 +224,17 @@ def test_a_new_judge_cannot_vouch_for_the_old_ones_ok(watched):
     assert "polls broke off" in site.run(3)["reason"]
 
 
+def test_an_edited_guide_makes_a_new_judge(watched):
+    site, _ = watched
+    site.configure(labeling={"guide": "guide.csv"})
+    for number, meaning in (3, "Money back"), (4, "Money back"), (5, "Anything at all"):
+        site.folder.write("guide.csv", f"class,description\n{CLASSES[0]},{meaning}\n".encode())
+        add_day(site, number)
+        site.run(number)
+    first, same, edited = (site.show(number)["judge"]["poll"]["judge"] for number in (3, 4, 5))
+    assert first == same != edited
+
+
 def test_a_rise_is_seen_after_an_ok_whose_own_night_had_no_poll(tmp_path):
     site = site_with(tmp_path, policy={"evidence_days": 1})
     healthy_nights(site, 1)
