@@ -171,7 +171,7 @@ class PeriodSample:
         for guess, share in guesses.items():
             most = min(guess.largest_stake(end), 4) * min(times)
             stakes = min(best, most if known else _SURE_TIME * most) * np.exp(_STAKE_STEPS)
-            parts.append((share, Bets.of(end, guess, stakes.clip(max=most if known else None), weights)))
+            parts.append((share, Bets.of(end, guess, np.minimum(stakes, most) if known else stakes, weights)))
         return Bets.mixed(parts)
 
 
