@@ -36,7 +36,7 @@ deployments:
   - <<: *monitor
     entrypoint: flows.nightly.nightly
     schedules:
-      - cron: "0 4 * * *"
+      - cron: "0 2 * * *"  # as the monitor's schedule.cron
         timezone: Europe/Paris  # the monitor's own
 
   - <<: *monitor

@@ -224,7 +224,7 @@ class Labeling(Section):
 
 class Notify(Section):
     urls: tuple[SecretStr, ...] = ()
-    heartbeat: SecretStr | None = None  # called after each good night
+    heartbeat: SecretStr | None = None  # called after each night that does not fail
     keywords: bool = False  # a breach's notice may quote words from users' text
 
 

@@ -51,7 +51,7 @@ _KEYS: dict[str, dict[str, str | tuple[str, object]]] = {
         "days": ("When a sheet goes out; by default every day", ["mon", "thu"]),
     },
     "notify": {"urls": 'Apprise URLs; "env:NAME" reads one from the environment'},
-    "schedule": {"cron": "When `cppol serve` runs the night before"},
+    "schedule": {"cron": "When the night before is due, and `cppol serve` runs it"},
 }
 _COMMENT_COLUMN = 32
 

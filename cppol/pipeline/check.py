@@ -59,7 +59,7 @@ def _check_notices(config: Config, send_notice: bool) -> Iterator[str]:
     if problems := check_urls(urls):
         raise InputError(" ".join(problems))
     if config.notify.heartbeat is not None:
-        heartbeat_url(config.notify.heartbeat)  # not called, since that would report a good night
+        heartbeat_url(config.notify.heartbeat)  # not called, since that would report a night
     if not send_notice:
         return
     if not urls:

@@ -38,6 +38,12 @@ def test_the_report_takes_every_cron_that_prefect_does(cron, due):
     assert str(expiry(Manifest(), config, dt.datetime(2026, 3, 3, 9, tzinfo=config.zone))) == f"{due}+09:00"
 
 
+def test_the_shipped_schedules_run_a_night_when_a_default_monitor_expects_it():
+    texts = [path.read_text() for path in ROOT.glob("deployments/*.*ml")]
+    crons = {cron for text in texts for cron in re.findall(r'cron(?::| =) "(.*?)"', text)}
+    assert crons == {Config(name="test", data={"anchor_sampling": "random"}).schedule.cron}
+
+
 def test_the_retraining_example_turns_telemetry_off_before_it_imports_prefect(tmp_path):
     (tmp_path / "prefect.py").write_text("import os; print(os.environ.get('DO_NOT_TRACK')); raise SystemExit")
     command = [sys.executable, ROOT / "deployments/retrain_on_breach.py"]

@@ -1,4 +1,4 @@
-"""Calls a URL after each good night, so that a service which waits for the call can tell of silence."""
+"""Calls a URL after each night that does not fail, so that a service which waits can tell of silence."""
 
 import re
 from urllib.error import HTTPError
