@@ -131,9 +131,7 @@ class ForwardPass:
     def _today(self, night: dt.date) -> dt.date:
         """The date by which requests age. It comes from the nights that are run, and never from the clock."""
         in_backfill = night in self._scope.ask & self._scope.read
-        return self._scope.tonight or (
-            night if in_backfill else max([night, *self.monitor.store.manifest.nights])
-        )
+        return self._scope.tonight or (night if in_backfill else self.monitor.store.manifest.present(night))
 
     def _note_failure(self, night: dt.date, error: Exception) -> None:
         if isinstance(error, BusyError):

@@ -106,6 +106,10 @@ class Manifest(Frozen):
     def briefs(self, first: dt.date = dt.date.min, last: dt.date = dt.date.max) -> list[Brief]:
         return [night.brief for night in self.between(first, last)]
 
+    def present(self, date: dt.date) -> dt.date:
+        """This date, or the newest night if later. An old night asks now, so that no closed month pays."""
+        return max([date, *self.nights])
+
     def between(self, first: dt.date, last: dt.date) -> list[Night]:
         """Oldest first. A short range costs the same however long the history is."""
         days = (last - first).days + 1

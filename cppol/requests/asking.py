@@ -18,7 +18,7 @@ from cppol.verdict.settings import asking_key
 
 def age_requests(store: Store, config: Config, today: dt.date) -> Store:
     """Mark requests overdue or expired, and ask again for answers that hold a verdict back."""
-    store, today = close_outdated(store, today), _present(store, today)
+    store, today = close_outdated(store, today), store.manifest.present(today)
     for request in store.manifest.requests:
         if (now := aged(request, today, config.labeling)) != request:
             store = store.with_request(now)
@@ -29,7 +29,7 @@ def age_requests(store: Store, config: Config, today: dt.date) -> Store:
 
 def request_labels(store: Store, config: Config, date: dt.date, today: dt.date) -> Store:
     """Open what a night calls for, in the order of their claims on the budget, and note what must wait."""
-    today = _present(store, today)
+    today = store.manifest.present(today)
     store, alarm_held = open_alarm(store, config, date, today)
     store, sample_held = open_sample(store, config, date, today)
     store = open_discovery(store, config, date, today)
@@ -37,8 +37,3 @@ def request_labels(store: Store, config: Config, date: dt.date, today: dt.date) 
     asked = Asked(key=asking_key(store.manifest, config, date), held=alarm_held or sample_held, pace=slow)
     nights = store.manifest.nights
     return store.but(nights={**nights, date: nights[date].but(asked=asked)})
-
-
-def _present(store: Store, today: dt.date) -> dt.date:
-    """An old night that is run again asks now, so that no closed month pays for it."""
-    return max([today, *store.manifest.nights])

@@ -35,7 +35,7 @@ def note_progress(store: Store, config: Config, record: Record, today: dt.date) 
             status = "settled"
         closed = None if status == "open" else request.closed or today
         now = request.but(answered=len(usable), gaps=len(sheet.passed - usable), status=status, closed=closed)
-        if not request.is_paid_in(max([today, *store.manifest.nights])):
+        if not request.is_paid_in(store.manifest.present(today)):
             now = now.but(late=request.late + request.left - now.left)
         store = store.with_request(now)
     return store

@@ -44,8 +44,9 @@ def report_page(store: Store, config: Config, folder: str | None = None) -> byte
     from cppol.views.insights import insights  # a run with nothing new draws nothing
     from cppol.views.page import render
 
+    mark = _mark(store, config)  # first, so that a change during the drawing brings another
     shown = overview(store, config, folder or store.folder.location())
-    return render(shown, insights(store, config)).encode() + _mark(store, config)
+    return render(shown, insights(store, config)).encode() + mark
 
 
 def draw_report(store: Store, config: Config) -> None:
