@@ -166,51 +166,56 @@ def _missing_classes(recent: Recent, config: Config) -> str:
     tonight = recent.tonight
     if tonight.scan.logged is None or LISTED_CHECK in config.data.vouch:
         return ""
-    # Each version is also tried alone, since a canary's predictions would hide what the others lack.
-    versions = serving(tonight.scan.models) if tonight.scan.models[1:] else []
-    for version in (None, *versions):
-        share = version.rows / tonight.scan.rows.pool if version else 1
-        missed = _unpredicted_shares(recent, version, config.policy.max_novel_mass / 2 / share)
-        if len(missed):
+    mass = pd.concat(map(_answered_mass, recent.nights))
+    if not len(mass):
+        return ""
+    answered = mass.groupby(level=0, sort=False).sum() / mass.sum()
+    answers = mass.sum() ** 2 / (mass**2).sum()  # their effective number
+
+    def lacked_by(version: VersionScan | None) -> "pd.Series[float]":
+        shares = answered.reindex((version or tonight.scan).classes, fill_value=0)
+        counts = [_predictions(night, version).reindex(shares.index, fill_value=0) for night in recent.nights]
+        served = version.rows / tonight.scan.rows.pool if version else 1
+        found = unpredicted(np.array(counts[::-1]), np.asarray(shares, np.float64), answers)
+        return pd.Series(served * found, shares.index)
+
+    # The versions are also tried apart and added up, since a canary's predictions hide what the others lack.
+    for group in [None], serving(tonight.scan.models) if tonight.scan.models[1:] else []:
+        parts = [(lacked_by(one), one) for one in group]
+        if (total := sum(part.sum() for part, _ in parts)) > config.policy.max_novel_mass / 2:
+            most, version = max(parts, key=lambda pair: pair[0].sum())
             who = phrases.version(version.name) if version else "the model"
+            names = most[most > 0].sort_values(ascending=False).index
             return (
-                f"Recent answers put about {phrases.percent(share * missed.sum())} of traffic in classes "
-                f"that {who} may lack: no row of this night is predicted as {listed(missed.index, most=3)}. "
+                f"Recent answers put about {phrases.percent(total)} of traffic in classes "
+                f"that {who} may lack: no row of this night is predicted as {listed(names, most=3)}. "
                 "Take any that it lacks out of its list of classes; or else add "
                 f'"{LISTED_CHECK}" to data.vouch.'
             )
     return ""
 
 
-def _unpredicted_shares(recent: Recent, version: VersionScan | None, allowed: float) -> "pd.Series[float]":
-    """By class, the largest first: among a version's rows, or among all."""
-    counts, answers = [], []
-    for night in reversed(recent.nights):
-        cells, rows, names = night.cells, night.sample().rows, dict(enumerate(night.scan.classes))
-        answered = rows["label"] != GAP
-        if version:
-            cells, answered = (
-                cells[cells["model"] == version.name],
-                answered & (rows["model"] == version.name),
-            )
-        counts.append(cells.groupby("predicted")["rows"].sum().rename(names))
-        answers.append(pd.Series(rows["mass"], rows["label"])[answered].rename(names))
-    classes, mass = list((version or recent.tonight.scan).classes), pd.concat(answers)
-    if not len(mass):
-        return pd.Series(dtype=float)
-    shares = mass.groupby(level=0, sort=False).sum().reindex(classes, fill_value=0).to_numpy() / mass.sum()
-    predictions = np.array([one.reindex(classes, fill_value=0) for one in counts])
-    missed = pd.Series(unpredicted(predictions, shares, mass.sum() ** 2 / (mass**2).sum(), allowed), classes)
-    return missed[missed > 0].sort_values(ascending=False)
+def _answered_mass(night: StoredNight) -> "pd.Series[float]":
+    """Of each answered row of the sample, by the name of its class."""
+    rows = night.sample().rows
+    mass: pd.Series[float] = pd.Series(rows["mass"], rows["label"])[rows["label"] != GAP]
+    return mass.rename(dict(enumerate(night.scan.classes)))
 
 
-def unpredicted(predictions: Ints, shares: Floats, answers: float, allowed: float) -> Floats:
-    """The answers' `shares` in classes that go unpredicted, if they exceed chance by `allowed`; else zeros.
+def _predictions(night: StoredNight, version: VersionScan | None) -> "pd.Series[int]":
+    """By the name of the class: among a version's rows, or among all."""
+    cells = night.cells[night.cells["model"] == version.name] if version else night.cells
+    return cells.groupby("predicted")["rows"].sum().rename(dict(enumerate(night.scan.classes)))
+
+
+def unpredicted(predictions: Ints, shares: Floats, answers: float) -> Floats:
+    """The answers' `shares` in classes that go unpredicted, less what chance explains.
 
     `predictions` counts each class on each night, the newest first. Every run of nights up to tonight is
     tried, since small nights show a loss only together. By chance, unpredicted classes have about the share
     of the rows whose class is predicted just once (Good-Turing).
     """
+    most = np.zeros(len(shares))
     for nights in range(1, len(predictions) + 1):
         since, before = predictions[:nights].sum(0), predictions[nights:].sum(0)
         rows, rate = since.sum(), before / max(before.sum(), 1)
@@ -218,11 +223,11 @@ def unpredicted(predictions: Ints, shares: Floats, answers: float, allowed: floa
         is_seldom = (rate > 0) & (rate < _SELDOM * shares) & (rate * rows < _DUE)
         missed = shares * ((since == 0) & ~is_seldom)
         once, size = (since == 1).sum(), min(answers, rows)
-        if missed.sum() * rows > once + allowed * rows:
+        if missed.sum() * rows > once + most.sum() * rows:
             both = missed.sum() * size + once
             if chance_of_as_many(1 - once / both, both, size / (size + rows)) < _UNPREDICTED_BY_CHANCE:
-                return np.asarray(missed)
-    return np.zeros(len(shares))
+                most = missed * (1 - once / rows / missed.sum())
+    return most
 
 
 def _stood(recent: Recent, rule: RuleName, store: Store, config: Config) -> Iterator[Window]:

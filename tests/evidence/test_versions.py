@@ -73,7 +73,7 @@ def test_a_version_that_is_far_worse_is_named(others):
     assert sum(0 in named(seed, [0.4] + [0.1] * others) for seed in range(20)) >= 18
 
 
-def is_held(seed, rows, *, lost=0, since=1, shares=None, recall=0.9, answers=20):
+def is_held(seed, rows, *, lost=0, since=1, shares=None, recall=0.9, answers=20, canary=0):
     """A week of top-1 logs, with so many answers a night. The last `since` lack the first `lost` classes."""
     rng, shares = np.random.default_rng(seed), np.full(150, 1 / 150) if shares is None else shares
     classes, week = [f"class {at}" for at in range(len(shares))], []
@@ -82,8 +82,10 @@ def is_held(seed, rows, *, lost=0, since=1, shares=None, recall=0.9, answers=20)
         labels, guesses = (rng.choice(len(shares), rows, p=p / p.sum()) for p in (shares, shares * recalls))
         top = np.where(rng.random(rows) < recalls[labels], labels, guesses)
         sample = SimpleNamespace(rows={"label": labels[:answers], "mass": np.ones(answers)})
-        scan = SimpleNamespace(models=(), logged=1, classes=classes, rows=SimpleNamespace(pool=rows))
-        cells = pd.DataFrame({"predicted": top, "rows": 1})
+        served = {"main": rows - canary, "canary": canary}
+        models = [SimpleNamespace(name=name, rows=n, classes=classes) for name, n in served.items() if n]
+        scan = SimpleNamespace(models=models, logged=1, classes=classes, rows=SimpleNamespace(pool=rows))
+        cells = pd.DataFrame({"predicted": top, "rows": 1, "model": np.repeat([*served], [*served.values()])})
         week.append(SimpleNamespace(scan=scan, cells=cells, sample=lambda sample=sample: sample))
     return bool(versions._missing_classes(SimpleNamespace(tonight=week[-1], nights=week), CONFIG))
 
@@ -96,11 +98,11 @@ def test_many_small_classes_that_the_model_lacks_hold_the_night(rows, since):
     assert sum(is_held(seed, rows, lost=15, since=since) for seed in range(30)) >= 27
 
 
-@pytest.mark.parametrize("rows", [200, 600])
+@pytest.mark.parametrize(("rows", "canary"), [(200, 0), (600, 0), (600, 10), (2000, 100)])
 @pytest.mark.parametrize(
     "model",
     [{}, {"shares": ZIPF}, {"shares": np.ones(10), "recall": np.array([0.04] + [0.9] * 9)}],
     ids=["150 classes", "a long tail", "a class that is seldom predicted"],
 )
-def test_classes_that_go_unpredicted_by_chance_hold_no_night(rows, model):
-    assert within_level([is_held(seed, rows, **model) for seed in range(40)], 0.01)
+def test_classes_that_go_unpredicted_by_chance_hold_no_night(rows, canary, model):
+    assert within_level([is_held(seed, rows, canary=canary, **model) for seed in range(40)], 0.01)

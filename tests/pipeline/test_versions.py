@@ -235,6 +235,25 @@ def test_a_rollback_that_the_log_does_not_name_carries_no_ok(tmp_path):
     assert site.run(4)["verdict"] == "ok"
 
 
+def test_a_canary_hides_no_class_that_many_small_versions_lack(tmp_path):
+    site = Site(tmp_path, data=TOP_THREE)
+    for number in 1, 2, 3:
+        parts = [rows_of(f"v{at}", 300, 0.1, number=number) for at in range(6)]
+        parts.append(rows_of("canary", 200, 0.1, number=number, classes=MORE))
+        record = night(site, number, *map(top_three, parts))
+    assert (record["verdict"], "predicted as 'crypto'" in record["reason"]) == ("undecided", True)
+
+
+def test_a_canary_hides_no_class_that_a_version_with_no_answers_lacks(tmp_path):
+    site = Site(tmp_path, data=TOP_THREE)
+    for number in 1, 2:
+        record = night(site, number, top_three(rows_of("v2", 1000, 0.15, number=number, classes=MORE)))
+    assert record["verdict"] == "ok"
+    parts = rows_of("v1", 950, 0.15, number=3), rows_of("v2", 50, 0.15, number=3, classes=MORE)
+    record = night(site, 3, *map(top_three, parts), answer=False)
+    assert (record["verdict"], "version 'v1' may lack" in record["reason"]) == ("undecided", True)
+
+
 def test_a_release_that_drops_a_class_carries_no_ok(tmp_path):
     site = Site(tmp_path)
     for number in (1, 2):
