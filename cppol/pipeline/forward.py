@@ -167,9 +167,9 @@ class ForwardPass:
         try:
             monitor = steps.deliver(monitor)
             monitor = monitor.with_store(steps.commit(monitor.store))
-        except CppolError:
+        except Exception:
             with suppress(CppolError):  # a sheet that cannot be written must not hold back other news
-                steps.commit(send_notices(monitor).store)
+                steps.draw_report(steps.commit(send_notices(monitor).store), monitor.config)
             if self._scope.tonight not in self.errors:
                 raise
         monitor.store.sweep()

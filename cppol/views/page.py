@@ -69,7 +69,6 @@ def _script(name: str = "page.js") -> dict[str, object]:
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("cppol.views"),
-        bytecode_cache=jinja2.FileSystemBytecodeCache(),  # compiling takes longer than drawing
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
