@@ -50,8 +50,6 @@ def _evidence_key(night: dt.date, manifest: Manifest, config: Config) -> str:
     keys: list[object] = [one.key for one in recent if one.key]
     keys += [one.brief.date for one in recent if one.brief.date in manifest.failures]
     keys += [one.tallies for one in manifest.between(epoch, first - dt.timedelta(1)) if one.tallies]
-    if config.labeling.aliases and any(one.basis.answers for one in recent):
-        keys.append(config.labeling.aliases)  # so that a change shows before those nights are restated
     return digest(keys) if keys else ""
 
 
@@ -67,14 +65,15 @@ def is_outdated(store: Store, config: Config) -> bool:
         return False
     manifest = store.manifest
     stored, now = manifest.nights[night], own_basis(night, manifest, config)
-    if manifest.commit == manifest.migrated:  # an older format has no such key, so look at the nights
-        recent = manifest.between(config.policy.first_night(night), night)
-        if any(own_basis(one.brief.date, manifest, config).answers != one.basis.answers for one in recent):
+    for one in manifest.between(config.policy.first_night(night), night):  # it may not be restated yet
+        date = one.brief.date
+        if date not in manifest.failures and own_basis(date, manifest, config).answers != one.basis.answers:
             return True
+    if manifest.commit == manifest.migrated:  # an older format has no such key
         now = now.but(evidence=stored.basis.evidence)
     then = stored.basis.but(epoch="", holds="")
     if now != then or stored.fingerprint.settings != scan_settings_key(config, stored.reach):
         return True
     with suppress(DamagedStoreError):  # a night that was held says so already
         return not stored.basis.holds and bool(holds(store, config, night, store.scan(stored.scan)))
-    return False
+    return True

@@ -14,6 +14,7 @@ from cppol.pipeline.steps import Steps
 from cppol.records.estimates import says_little
 from cppol.verdict.settings import is_outdated
 from tests.monitors import CLASSES, Site, cppol, day, traffic
+from tests.services.receivers import http_receiver
 
 pytestmark = pytest.mark.parametrize("report", [True], indirect=True)
 # It is about noon in the monitors' zone, so no test meets midnight or the hour of the schedule.
@@ -141,19 +142,37 @@ def test_a_carried_ok_is_outdated_by_an_alias_of_the_answers_that_it_carries(tmp
     assert Monitor(tmp_path).answer().state == "breach"
 
 
-def test_a_run_that_dies_after_restating_an_earlier_night_leaves_no_carried_ok(tmp_path):
+@pytest.mark.parametrize("late", [LAST - 2, LAST], ids=["before restating", "after restating"])
+def test_a_run_that_dies_with_new_answers_for_an_earlier_night_leaves_no_carried_ok(tmp_path, late):
     site = labeled(monitor(tmp_path), LAST - 2)
     for number in LAST - 1, LAST:
         add_day(site, number, 0.4, visible=False)
         assert site.run(number)["verdict"] == "ok"
     site.answer(next(one for one in site.requests() if one["night"] == str(day(LAST - 1))))
-    site.write_pool(LAST, traffic(np.random.default_rng(1), 300, prefix="late"), "late")
+    site.write_pool(late, traffic(np.random.default_rng(1), 300, prefix="late"), "late")
 
     def die(*_):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         run_answers(open_monitor(site.location), Steps(scan=die))
+    assert Monitor(tmp_path).night().state == "outdated"
+
+
+def test_a_labeling_page_that_cannot_be_drawn_hides_no_breach(tmp_path, monkeypatch):
+    site = labeled(monitor(tmp_path), LAST - 1)
+    add_day(site, LAST, 0.5)
+    monkeypatch.setattr("cppol.views.labeling.labeling_page", lambda *_: 1 / 0)
+    with http_receiver() as receiver, pytest.raises(ZeroDivisionError):
+        site.configure(notify={"urls": [receiver.url]})
+        Monitor(tmp_path).run(day(LAST))
+    assert f"cppol test: night {day(LAST)} is breach" in [one["title"] for one in receiver.messages]
+    assert re.search("<title>.*breach", (tmp_path / "report.html").read_text())
+
+
+def test_a_night_whose_scan_is_lost_is_not_current(tmp_path):
+    site = labeled(monitor(tmp_path), LAST)
+    site.folder.delete(f"{open_monitor(site.location).store.manifest.nights[day(LAST)].scan}/scan.json")
     assert Monitor(tmp_path).night().state == "outdated"
 
 
