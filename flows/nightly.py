@@ -3,7 +3,7 @@
 import datetime as dt
 from dataclasses import replace
 
-from cppol.pipeline.schedule import wait_for_pool
+from cppol.pipeline.schedule import due_night, wait_for_pool
 from cppol.views.outcome import Outcome
 from flows.crashes import notify_of_crash
 from flows.labeling import as_subflow
@@ -18,8 +18,8 @@ from tasks.runtime import deployment, flow, flow_run
 def nightly(monitor: str, date: dt.date | None = None, report: bool = True, redo: bool = False) -> Outcome:
     """Measure and judge one night of the monitor at this path or URL.
 
-    With no date it is the day before the run was due, in the monitor's zone. A deployed run with no
-    date also waits for late files, and catches up on missed nights.
+    With no date it is yesterday, in the monitor's zone. A deployed run with no date is for the day before
+    it was due; it also waits for late files, and catches up on missed nights.
     """
     steps = replace(TASKS, request_labels=as_subflow)
     if not report:
@@ -27,7 +27,7 @@ def nightly(monitor: str, date: dt.date | None = None, report: bool = True, redo
     scheduled = deployment.id is not None and date is None
     if date is None:
         opened, due = open_monitor(monitor), flow_run.scheduled_start_time
-        date = opened.config.night_before(due)
+        date = opened.config.night_before(due) if scheduled else due_night(opened)
         name_run(opened.config.name, str(date))
         if scheduled:
             deadline = due + dt.timedelta(minutes=opened.config.schedule.wait_minutes)

@@ -52,6 +52,12 @@ def save_secret(name, value):
     Secret(value=value).save(name)
 
 
+def night_with_no_date(location):
+    from flows.nightly import nightly
+
+    return nightly(location, report=False).record.date
+
+
 def run_scheduled(run_id):
     """Runs a deployment's run as a worker's process does, without the cost of starting one."""
     import pytest

@@ -20,7 +20,7 @@ import pytest
 from cppol.store.store import Store
 from tests.flows import patches
 from tests.inputs.warehouse import in_database
-from tests.monitors import Site, cppol, day, figures
+from tests.monitors import Site, cppol, day, figures, traffic
 from tests.pipeline.story import litter, nightly_figures, run, six_days, stored_figures
 from tests.real_data import draw, real_table
 from tests.services.dask_cluster import dask_cluster
@@ -120,6 +120,15 @@ def test_clinc150_is_a_breach(shell, tmp_path):
     assert record["novel_mass"]["label_free"]["exact"] >= 0.07
     labeled = record["novel_mass"]["labeled"]
     assert labeled["lower"] <= drawn["is_novel"].mean() <= labeled["upper"]
+
+
+def test_a_flow_with_no_date_shows_the_night_that_an_undated_pool_has_made(server, shell, tmp_path):
+    site = Site(tmp_path, data={"pools": "pool.parquet", "anchors": "anchors.parquet"})
+    rng = np.random.default_rng(0)
+    site.folder.write("pool.parquet", traffic(rng, 500).drop(columns="label").to_parquet())
+    site.folder.write("anchors.parquet", traffic(rng, 300, prefix="a").to_parquet())
+    site.run(1)
+    assert shell.call(patches.night_with_no_date, site.location) == day(1)
 
 
 def test_progress_reaches_stderr_once_and_prefects_log(server, shell, tmp_path):
