@@ -50,8 +50,9 @@ lint: $(VENV)/.developing
 validate: $(VENV)/.developing
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.validation
 
-# A missed target fails it, but only after every part has run.
+# The source is compiled first, as an install does. A missed target fails it, but only after every part has run.
 bench: $(VENV)/.developing .venv-peers/.installed
+	$(BIN)/python -m compileall -qq cppol flows tasks
 	status=0; \
 	for part in commands night; do $(BIN)/python -m benchmarks.$$part || status=1; done; \
 	for part in serving peers; do .venv-peers/bin/python -m benchmarks.$$part || status=1; done; \
