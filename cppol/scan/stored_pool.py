@@ -122,10 +122,9 @@ class StoredPool:
                 continue
             table = read([*_ROW_COLUMNS, "score", "anchor", "id_key"]).filter(contenders)
             table = table.filter(pc.invert(pc.or_(table["anchor"], pc.is_in(table["id"], asked))))
-            table = pa.concat_tables([best, table]) if best else table
-            best = table.take(
-                pc.select_k_unstable(table, count, [("score", "descending"), ("id_key", "ascending")])
-            )
+            if table := pa.concat_tables([best, table]) if best else table:  # Arrow 21 fails on none
+                order = [("score", "descending"), ("id_key", "ascending")]
+                best = table.take(pc.select_k_unstable(table, count, order))
         return self._rows(best) if best else []
 
     def shared_rows(self, other: "StoredPool") -> int:

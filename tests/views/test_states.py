@@ -163,9 +163,10 @@ def test_a_labeling_page_that_cannot_be_drawn_hides_no_breach(tmp_path, monkeypa
     site = labeled(monitor(tmp_path), LAST - 1)
     add_day(site, LAST, 0.5)
     monkeypatch.setattr("cppol.views.labeling.labeling_page", lambda *_: 1 / 0)
-    with http_receiver() as receiver, pytest.raises(ZeroDivisionError):
+    with http_receiver() as receiver:
         site.configure(notify={"urls": [receiver.url]})
-        Monitor(tmp_path).run(day(LAST))
+        with pytest.raises(ZeroDivisionError):
+            Monitor(tmp_path).run(day(LAST))
     assert f"cppol test: night {day(LAST)} is breach" in [one["title"] for one in receiver.messages]
     assert re.search("<title>.*breach", (tmp_path / "report.html").read_text())
 
