@@ -166,22 +166,9 @@ def _missing_classes(recent: Recent, config: Config) -> str:
     tonight = recent.tonight
     if tonight.scan.logged is None or LISTED_CHECK in config.data.vouch:
         return ""
-    mass = pd.concat(map(_answered_mass, recent.nights))
-    if not len(mass):
-        return ""
-    answered = mass.groupby(level=0, sort=False).sum() / mass.sum()
-    answers = mass.sum() ** 2 / (mass**2).sum()  # their effective number
-
-    def lacked_by(version: VersionScan | None) -> "pd.Series[float]":
-        shares = answered.reindex((version or tonight.scan).classes, fill_value=0)
-        counts = [_predictions(night, version).reindex(shares.index, fill_value=0) for night in recent.nights]
-        served = version.rows / tonight.scan.rows.pool if version else 1
-        found = unpredicted(np.array(counts[::-1]), np.asarray(shares, np.float64), answers)
-        return pd.Series(served * found, shares.index)
-
     # The versions are also tried apart and added up, since a canary's predictions hide what the others lack.
     for group in [None], serving(tonight.scan.models) if tonight.scan.models[1:] else []:
-        parts = [(lacked_by(one), one) for one in group]
+        parts = [(_lacked(recent, one), one) for one in group]
         if (total := sum(part.sum() for part, _ in parts)) > config.policy.max_novel_mass / 2:
             most, version = max(parts, key=lambda pair: pair[0].sum())
             who = phrases.version(version.name) if version else "the model"
@@ -195,17 +182,27 @@ def _missing_classes(recent: Recent, config: Config) -> str:
     return ""
 
 
-def _answered_mass(night: StoredNight) -> "pd.Series[float]":
-    """Of each answered row of the sample, by the name of its class."""
-    rows = night.sample().rows
-    mass: pd.Series[float] = pd.Series(rows["mass"], rows["label"])[rows["label"] != GAP]
-    return mass.rename(dict(enumerate(night.scan.classes)))
-
-
-def _predictions(night: StoredNight, version: VersionScan | None) -> "pd.Series[int]":
-    """By the name of the class: among a version's rows, or among all."""
-    cells = night.cells[night.cells["model"] == version.name] if version else night.cells
-    return cells.groupby("predicted")["rows"].sum().rename(dict(enumerate(night.scan.classes)))
+def _lacked(recent: Recent, version: VersionScan | None) -> "pd.Series[float]":
+    """The share of all traffic in each class that a version, or the model as a whole, seems to lack."""
+    counts, answers, own = [], [], []
+    for night in reversed(recent.nights):
+        cells, rows, names = night.cells, night.sample().rows, dict(enumerate(night.scan.classes))
+        mass, answered = pd.Series(rows["mass"], rows["label"]).rename(names), rows["label"] != GAP
+        answers.append(mass[answered])
+        if version:
+            cells = cells[cells["model"] == version.name]
+            own.append(mass[answered & (rows["model"] == version.name)])
+        counts.append(cells.groupby("predicted")["rows"].sum().rename(names))
+    classes = list((version or recent.tonight.scan).classes)
+    predictions = np.array([one.reindex(classes, fill_value=0) for one in counts])
+    found = [np.zeros(len(classes))]
+    # A new version has few answers of its own, and one that serves other topics is unlike the rest.
+    for mass in map(pd.concat, filter(None, [answers, own])):
+        if len(mass):
+            sums = mass.groupby(level=0, sort=False).sum().reindex(classes, fill_value=0).to_numpy()
+            found.append(unpredicted(predictions, sums / mass.sum(), mass.sum() ** 2 / (mass**2).sum()))
+    served = version.rows / recent.tonight.scan.rows.pool if version else 1
+    return pd.Series(served * max(found, key=np.sum), classes)
 
 
 def unpredicted(predictions: Ints, shares: Floats, answers: float) -> Floats:

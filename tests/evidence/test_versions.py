@@ -81,11 +81,14 @@ def is_held(seed, rows, *, lost=0, since=1, shares=None, recall=0.9, answers=20,
         recalls = recall * (np.arange(len(shares)) >= lost * (age < since))
         labels, guesses = (rng.choice(len(shares), rows, p=p / p.sum()) for p in (shares, shares * recalls))
         top = np.where(rng.random(rows) < recalls[labels], labels, guesses)
-        sample = SimpleNamespace(rows={"label": labels[:answers], "mass": np.ones(answers)})
         served = {"main": rows - canary, "canary": canary}
+        of = rng.permutation(np.repeat([*served], [*served.values()])) if canary else np.full(rows, "main")
+        sample = SimpleNamespace(
+            rows={"label": labels[:answers], "mass": np.ones(answers), "model": of[:answers]}
+        )
         models = [SimpleNamespace(name=name, rows=n, classes=classes) for name, n in served.items() if n]
         scan = SimpleNamespace(models=models, logged=1, classes=classes, rows=SimpleNamespace(pool=rows))
-        cells = pd.DataFrame({"predicted": top, "rows": 1, "model": np.repeat([*served], [*served.values()])})
+        cells = pd.DataFrame({"predicted": top, "rows": 1, "model": of})
         week.append(SimpleNamespace(scan=scan, cells=cells, sample=lambda sample=sample: sample))
     return bool(versions._missing_classes(SimpleNamespace(tonight=week[-1], nights=week), CONFIG))
 

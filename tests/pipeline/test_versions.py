@@ -254,6 +254,15 @@ def test_a_canary_hides_no_class_that_a_version_with_no_answers_lacks(tmp_path):
     assert (record["verdict"], "version 'v1' may lack" in record["reason"]) == ("undecided", True)
 
 
+def test_a_class_is_missed_in_the_one_version_that_gets_its_rows(tmp_path):
+    site = Site(tmp_path, data=TOP_THREE)
+    for number in 1, 2, 3:
+        parts = rows_of("v1", 300, 0.4, number=number), rows_of("v2", 1700, 0.01, number=number, classes=MORE)
+        record = night(site, number, *map(top_three, parts))
+        assert record["verdict"] == "undecided"
+    assert "version 'v1' may lack" in record["reason"]
+
+
 def test_a_release_that_drops_a_class_carries_no_ok(tmp_path):
     site = Site(tmp_path)
     for number in (1, 2):
