@@ -117,7 +117,7 @@ def judge_rose_from(briefs: Sequence[Brief], margin: float) -> Poll | None:
     now, carried = briefs[-1].poll, briefs[-2].judge_rose_from if briefs[1:] else None
     if now is None:
         return carried
-    if carried and carried.judge == now.judge:
+    if carried:  # also under a new judge, or an edit of the guide would end it
         return carried if now.share > carried.share + margin else None
     before = pooled((brief.poll for brief in briefs[:-1]), now)
     return before if has_risen(now, before, margin) else None

@@ -224,6 +224,20 @@ def test_a_new_judge_cannot_vouch_for_the_old_ones_ok(watched):
     assert "polls broke off" in site.run(3)["reason"]
 
 
+def test_a_new_judge_ends_no_rise_that_a_team_with_only_the_list_cannot_explain(tmp_path):
+    site = site_with(tmp_path)
+    for number in range(1, 6):
+        site.configure(judge={"column": "llm" if number < 4 else "other"})
+        rows = add_day(site, number, 0.2 * (number > 2))
+        site.write_pool(number, rows.assign(other=rows["llm"]))
+        site.truth[number] = dict(zip(rows["id"], rows["label"].replace("crypto", "login"), strict=True))
+        site.run(number)
+        for _ in range(2):
+            site.answer_all()
+            site.command("labels")
+    assert "share of suspects has risen" in site.show(5)["reason"]
+
+
 def test_an_edited_guide_makes_a_new_judge(watched):
     site, _ = watched
     site.configure(labeling={"guide": "guide.csv"})
