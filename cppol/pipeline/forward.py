@@ -167,10 +167,10 @@ class ForwardPass:
         try:
             monitor = steps.deliver(monitor)
             monitor = monitor.with_store(steps.commit(monitor.store))
-        except Exception:
+        except Exception as error:
             with suppress(CppolError):  # a sheet that cannot be written must not hold back other news
                 steps.draw_report(steps.commit(send_notices(monitor).store), monitor.config)
-            if self._scope.tonight not in self.errors:
+            if self._scope.tonight not in self.errors or not isinstance(error, CppolError):
                 raise
         monitor.store.sweep()
         if monitor.config.judge:

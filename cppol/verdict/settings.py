@@ -50,6 +50,9 @@ def _evidence_key(night: dt.date, manifest: Manifest, config: Config) -> str:
     keys: list[object] = [one.key for one in recent if one.key]
     keys += [one.brief.date for one in recent if one.brief.date in manifest.failures]
     keys += [one.tallies for one in manifest.between(epoch, first - dt.timedelta(1)) if one.tallies]
+    # Answers and aliases count as they are now, so that a change shows before those nights are restated.
+    if answers := [manifest.answers[one.brief.date] for one in recent if one.brief.date in manifest.answers]:
+        keys += [answers, config.labeling.aliases]
     return digest(keys) if keys else ""
 
 
@@ -65,11 +68,10 @@ def is_outdated(store: Store, config: Config) -> bool:
         return False
     manifest = store.manifest
     stored, now = manifest.nights[night], own_basis(night, manifest, config)
-    for one in manifest.between(config.policy.first_night(night), night):  # it may not be restated yet
-        date = one.brief.date
-        if date not in manifest.failures and own_basis(date, manifest, config).answers != one.basis.answers:
+    if manifest.commit == manifest.migrated:  # an older format has no such key, so look at the nights
+        recent = manifest.between(config.policy.first_night(night), night)
+        if any(own_basis(one.brief.date, manifest, config).answers != one.basis.answers for one in recent):
             return True
-    if manifest.commit == manifest.migrated:  # an older format has no such key
         now = now.but(evidence=stored.basis.evidence)
     then = stored.basis.but(epoch="", holds="")
     if now != then or stored.fingerprint.settings != scan_settings_key(config, stored.reach):

@@ -159,6 +159,22 @@ def test_a_run_that_dies_with_new_answers_for_an_earlier_night_leaves_no_carried
     assert Monitor(tmp_path).night().state == "outdated"
 
 
+def test_a_follow_up_on_an_earlier_nights_rows_outdates_nothing(tmp_path):
+    site = Site(tmp_path)
+    for number in 1, 2, 3:
+        site.add_day(number, pool=1000)
+        site.run(number)
+        if number == 1:
+            site.answer_all()
+    for request in (one for one in site.requests() if one["status"] == "open"):
+        sheet = site.filled(request)
+        if request["night"] == str(day(2)):
+            sheet.loc[:2, "label"] = "skip"
+        site.hand_in(sheet, f"{request['id']}.csv")
+    assert Monitor(tmp_path).answer().state == "ok"
+    assert site.requests()[-1]["purpose"] == "follow-up"
+
+
 def test_a_labeling_page_that_cannot_be_drawn_hides_no_breach(tmp_path, monkeypatch):
     site = labeled(monitor(tmp_path), LAST - 1)
     add_day(site, LAST, 0.5)
