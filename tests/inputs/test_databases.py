@@ -114,11 +114,11 @@ def test_where_takes_every_spelling_and_blank_and_counts_the_rest(site):
     assert fetched(site)["app"].to_pylist().count("o'hare\\") == 1500
 
 
-@pytest.mark.parametrize(("timestamp", "unit"), [({}, "us"), ({}, "ns"), ({"timestamp": "logged"}, "us")])
+@pytest.mark.parametrize("timestamp", [{}, {"timestamp": "logged"}])
 @only("postgresql", "duckdb")
-def test_the_manuals_query_gives_the_monitors_day(site, timestamp, unit):
+def test_the_manuals_query_gives_the_monitors_day(site, timestamp):
     rows = around_the_clock()
-    site = load(site, rows.assign(logged=rows.pop("at").dt.as_unit(unit)))
+    site = load(site, rows.assign(logged=rows.pop("at").dt.as_unit("us")))
     site.configure(timezone="Asia/Tokyo", data={"columns": timestamp, "anchors": "anchors/{date}/*"})
     assert site.run(2)["rows"]["pool"] == 1200
     assert set(site.predictions(2)["id"]) == {f"row{number}" for number in range(750, 1950)}

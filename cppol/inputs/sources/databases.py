@@ -1,7 +1,5 @@
 """What differs between databases."""
 
-import datetime as dt
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -88,10 +86,6 @@ class DuckDb(SqlSource):
 
     HASH = "sum(hash(cppol_rows))"
     SESSION = ("SET TimeZone = {zone}", "SET file_search_path = {home}")
-
-    def query(self, day: dt.date, config: Config) -> str:
-        """A bounding date takes its column's type, since DuckDB compares a DATE with nanoseconds in UTC."""
-        return re.sub(r"([<>]=?\s*)DATE ('[\d-]+')(?!\s*[-+:])", r"\1\2", super().query(day, config))
 
     def connect(self, module: Any) -> Any:
         import adbc_driver_duckdb
