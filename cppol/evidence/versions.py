@@ -199,7 +199,7 @@ def _lacked(recent: Recent, version: VersionScan | None) -> "pd.Series[float]":
     # A new version has few answers of its own, and one that serves other topics is unlike the rest.
     for mass in map(pd.concat, filter(None, [answers, own])):
         if len(mass):
-            sums = mass.groupby(level=0, sort=False).sum().reindex(classes, fill_value=0).to_numpy()
+            sums: Floats = mass.groupby(level=0, sort=False).sum().reindex(classes, fill_value=0).to_numpy()
             found.append(unpredicted(predictions, sums / mass.sum(), mass.sum() ** 2 / (mass**2).sum()))
     served = version.rows / recent.tonight.scan.rows.pool if version else 1
     return pd.Series(served * max(found, key=np.sum), classes)
