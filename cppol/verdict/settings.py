@@ -16,12 +16,9 @@ from cppol.store.store import Store
 def own_basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
     """The keys that need only the manifest. They omit defaults, so a new setting changes none."""
     stored, labeling = manifest.nights[night], config.labeling
-    settings, answers = scan_settings_key(config, stored.reach), manifest.answer_files(night)
-    # An alarm's sheet may list only rows that have their answers already.
-    alarmed = any(request.is_alarm for request in manifest.requests_of(night))
+    settings = scan_settings_key(config, stored.reach)
     errors = [labeling.lasting_misses, labeling.false_marks]
     unclear = [] if config.policy.max_unclear is None else ["unclear"]
-    reading = [*sorted({PREDICTION_CHECK, FILLED_DOWN_CHECK}.intersection(config.data.vouch)), *unclear]
     return Basis(
         measuring=digest(
             config.novel_mass.model_dump(exclude={"method"}, exclude_defaults=True),
@@ -32,7 +29,7 @@ def own_basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
             *unclear,
             *([settings] if settings != stored.fingerprint.settings else []),
         ),
-        answers=digest(*answers, labeling.aliases, alarmed, *reading) if answers else "",
+        answers=_answers_key(night, manifest.answer_files(night), manifest, config),
         policy=digest(
             config.policy.model_dump(exclude_defaults=True),
             config.novel_mass.method,
@@ -40,6 +37,21 @@ def own_basis(night: dt.date, manifest: Manifest, config: Config) -> Basis:
         ),
         evidence=_evidence_key(night, manifest, config),
     )
+
+
+def _answers_key(night: dt.date, files: list[str], manifest: Manifest, config: Config) -> str:
+    # An alarm's sheet may list only rows that have their answers already.
+    alarmed = any(request.is_alarm for request in manifest.requests_of(night))
+    reading = sorted({PREDICTION_CHECK, FILLED_DOWN_CHECK}.intersection(config.data.vouch))
+    unclear = [] if config.policy.max_unclear is None else ["unclear"]
+    return digest(*files, config.labeling.aliases, alarmed, *reading, *unclear) if files else ""
+
+
+def _awaits_restating(night: dt.date, manifest: Manifest, config: Config) -> bool:
+    """Whether its answers have changed. A request that was opened since may add later nights' files."""
+    files, own = manifest.answer_files(night), int(night in manifest.answers)
+    keys = (_answers_key(night, files[:count], manifest, config) for count in range(own, len(files) + 1))
+    return night not in manifest.failures and manifest.nights[night].basis.answers not in keys
 
 
 def _evidence_key(night: dt.date, manifest: Manifest, config: Config) -> str:
@@ -50,9 +62,6 @@ def _evidence_key(night: dt.date, manifest: Manifest, config: Config) -> str:
     keys: list[object] = [one.key for one in recent if one.key]
     keys += [one.brief.date for one in recent if one.brief.date in manifest.failures]
     keys += [one.tallies for one in manifest.between(epoch, first - dt.timedelta(1)) if one.tallies]
-    # Answers and aliases count as they are now, so that a change shows before those nights are restated.
-    if answers := [manifest.answers[one.brief.date] for one in recent if one.brief.date in manifest.answers]:
-        keys += [answers, config.labeling.aliases]
     return digest(keys) if keys else ""
 
 
@@ -68,10 +77,10 @@ def is_outdated(store: Store, config: Config) -> bool:
         return False
     manifest = store.manifest
     stored, now = manifest.nights[night], own_basis(night, manifest, config)
-    if manifest.commit == manifest.migrated:  # an older format has no such key, so look at the nights
-        recent = manifest.between(config.policy.first_night(night), night)
-        if any(own_basis(one.brief.date, manifest, config).answers != one.basis.answers for one in recent):
-            return True
+    recent = manifest.briefs(config.policy.first_night(night), night)
+    if any(_awaits_restating(one.date, manifest, config) for one in recent):
+        return True
+    if manifest.commit == manifest.migrated:  # an older format has no such key
         now = now.but(evidence=stored.basis.evidence)
     then = stored.basis.but(epoch="", holds="")
     if now != then or stored.fingerprint.settings != scan_settings_key(config, stored.reach):
