@@ -115,9 +115,9 @@ def _polled_by(brief: Brief) -> str | None:
 def judge_rose_from(briefs: Sequence[Brief], margin: float) -> Poll | None:
     """The polls before a rise that lasts to the newest night. They are carried, or time would dilute them."""
     now, carried = briefs[-1].poll, briefs[-2].judge_rose_from if briefs[1:] else None
-    if now is None:
+    if now is None or (carried and carried.judge != now.judge):  # two judges' shares cannot be compared
         return carried
-    if carried:  # also under a new judge, or an edit of the guide would end it
+    if carried:
         return carried if now.share > carried.share + margin else None
     before = pooled((brief.poll for brief in briefs[:-1]), now)
     return before if has_risen(now, before, margin) else None

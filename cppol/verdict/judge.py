@@ -20,6 +20,7 @@ _ONLY_CHOOSES = (
     "Labels do not refute that, since no answer has ever named a new class. See that the team can; or, if it "
     f'can, add "{LIST_CHECK}" to data.vouch.'
 )
+_RISEN = "The judge's share of suspects has risen from {}, and that judge has not seen it fall back."
 _UNPOLLED = "The judge's polls broke off on {}, so no earlier ok carries. That night's labels can settle it."
 _WORST_FIRST: tuple[Verdict, ...] = ("breach", "undecided", "ok")
 _VERSIONS_NAMED = 2
@@ -52,7 +53,7 @@ def judge(
         most = {(one.first, one.last): one.upper for one in unclear.windows}
         refuting = [one.but(upper=one.upper + most.get((one.first, one.last), 1)) for one in refuting]
     draft = draft.but(scores_refuted_on=alarms.refuted_on(refuting, briefs, night.date, config))
-    if novelty.only_chooses and config.judge:
+    if novelty.only_chooses:
         draft = draft.but(judge_rose_from=alarms.judge_rose_from(briefs, config.policy.rise_margin))
     cases = {
         name: _Case(name, limit, draft, evidence[name], briefs, config)
@@ -142,8 +143,7 @@ class _Case:
         if self._cannot_refute_scores():
             return [f"{self._unlike()}.", _ONLY_CHOOSES]
         if self._name == "novel_mass" and (before := self._night.judge_rose_from):
-            risen = f"The judge's share of suspects has risen from {phrases.percent(before.share)}."
-            return [risen, _ONLY_CHOOSES]
+            return [_RISEN.format(phrases.percent(before.share)), _ONLY_CHOOSES]
         if self._config.judge and (date := alarms.unpolled(ok, self._briefs)):
             return [*self._night.holds, _UNPOLLED.format(date)]
         waiting = [why for key, why in self._evidence.waiting.items() if key != ok.version]

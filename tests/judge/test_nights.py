@@ -224,18 +224,29 @@ def test_a_new_judge_cannot_vouch_for_the_old_ones_ok(watched):
     assert "polls broke off" in site.run(3)["reason"]
 
 
-def test_a_new_judge_ends_no_rise_that_a_team_with_only_the_list_cannot_explain(tmp_path):
+@pytest.mark.parametrize(
+    ("false_flags", "then"), [(0, {"judge": COLUMN}), (0.25, {"judge": COLUMN}), (0, {})]
+)
+def test_only_its_judge_ends_a_rise_that_a_team_with_only_the_list_cannot_explain(
+    tmp_path, false_flags, then
+):
     site = site_with(tmp_path)
     for number in range(1, 6):
-        site.configure(judge={"column": "llm" if number < 4 else "other"})
+        site.settings.pop("judge", None)
+        site.configure(**({"judge": {"column": "noisy"}} if number < 4 else then))
         rows = add_day(site, number, 0.2 * (number > 2))
-        site.write_pool(number, rows.assign(other=rows["llm"]))
+        is_false = np.random.default_rng(number).random(len(rows)) < false_flags
+        site.write_pool(number, rows.assign(noisy=rows["llm"].mask(is_false, "weather")))
         site.truth[number] = dict(zip(rows["id"], rows["label"].replace("crypto", "login"), strict=True))
         site.run(number)
         for _ in range(2):
             site.answer_all()
             site.command("labels")
-    assert "share of suspects has risen" in site.show(5)["reason"]
+    assert site.show(5)["verdict"] == "undecided"
+    assert "that judge has not seen it fall back" in site.show(5)["reason"]
+    site.configure(data={"show": ["text"], "vouch": ["some answer names a new class"]})
+    site.command("labels")
+    assert site.show(5)["verdict"] == "ok"
 
 
 def test_an_edited_guide_makes_a_new_judge(watched):
