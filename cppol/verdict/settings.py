@@ -49,8 +49,10 @@ def _answers_key(night: dt.date, files: list[str], manifest: Manifest, config: C
 
 def _awaits_restating(night: dt.date, manifest: Manifest, config: Config) -> bool:
     """Whether its answers have changed. A request that was opened since may add later nights' files."""
-    files, own = manifest.answer_files(night), int(night in manifest.answers)
-    keys = (_answers_key(night, files[:count], manifest, config) for count in range(own, len(files) + 1))
+    files = manifest.answer_files(night)
+    needed = {manifest.answers.get(date) for date in (night, *manifest.failures)}  # no other key shows them
+    least = max((count for count, file in enumerate(files, 1) if file in needed), default=0)
+    keys = (_answers_key(night, files[:count], manifest, config) for count in range(least, len(files) + 1))
     return night not in manifest.failures and manifest.nights[night].basis.answers not in keys
 
 

@@ -28,6 +28,10 @@ def monitor(folder, name="test", **sections):
     return Site(folder, name=name, timezone=ZONE, **sections)
 
 
+def die(*_):
+    raise KeyboardInterrupt
+
+
 def add_day(site, number, topic=0.0, *, anchors=0, pool=1000, visible=True, change=lambda rows: rows):
     """One row in 150 is a stray, and `topic` is the share of one new class."""
     rng = np.random.default_rng([LAST - number, round(100 * topic)])
@@ -150,10 +154,27 @@ def test_a_run_that_dies_with_new_answers_for_an_earlier_night_leaves_no_carried
         assert site.run(number)["verdict"] == "ok"
     site.answer(next(one for one in site.requests() if one["night"] == str(day(LAST - 1))))
     site.write_pool(late, traffic(np.random.default_rng(1), 300, prefix="late"), "late")
+    with pytest.raises(KeyboardInterrupt):
+        run_answers(open_monitor(site.location), Steps(scan=die))
+    assert Monitor(tmp_path).night().state == "outdated"
 
-    def die(*_):
-        raise KeyboardInterrupt
 
+def test_answers_that_are_filed_under_a_failed_night_outdate_an_ok_that_they_bear_on(tmp_path):
+    site = Site(tmp_path)
+    for number in 1, 2, 3:
+        site.add_day(number, pool=1000)
+        site.run(number)
+        if number == 1:
+            site.answer_all()
+    requests = open_monitor(site.location).store.manifest.requests
+    request = next(one for one in requests if one.status == "open" and day(1) in one.earlier)
+    sheet = site.filled(request.model_dump()).assign(label="crypto")
+    site.folder.write(f"pools/{request.night}/late.parquet", b"cut")
+    site.try_run(request.night.day)
+    site.add_day(4, pool=1000)
+    assert site.run(4)["verdict"] == "ok"
+    site.hand_in(sheet, f"{request.id}.csv")
+    site.write_pool(1, traffic(np.random.default_rng(1), 5, prefix="late"), "late")
     with pytest.raises(KeyboardInterrupt):
         run_answers(open_monitor(site.location), Steps(scan=die))
     assert Monitor(tmp_path).night().state == "outdated"
