@@ -4,7 +4,7 @@ import datetime as dt
 
 from cppol.pipeline.runs import Backfill
 from flows.crashes import notify_of_crash
-from flows.steps import InFlow, log_problems
+from flows.steps import InFlow, log_result
 from tasks.graph import new_graph
 from tasks.runtime import flow
 
@@ -21,5 +21,5 @@ def backfill(
     """Run the missing and stale nights from `first` to `last`. The flow fails at its end if any night did."""
     with new_graph():
         result = InFlow(monitor).backfill(first, last, requests=requests, notify=notify, redo=redo)
-    log_problems(result.problems)
+    log_result(result.nights, result.problems)
     return result

@@ -6,9 +6,10 @@ from typing import Any
 
 from cppol.config import Config
 from cppol.store.store import Store
+from cppol.views.night import NightView
 from cppol.views.outcome import Outcome
 from flows.crashes import notify_of_crash
-from flows.steps import TASKS, InFlow, log_problems
+from flows.steps import TASKS, InFlow, log_result
 from tasks import graph
 from tasks.publish import slug
 from tasks.runtime import flow
@@ -19,7 +20,7 @@ def labeling(monitor: str, date: dt.date | None = None) -> Outcome:
     """Take answers in now, and open what a stored night then calls for; the newest by default."""
     with graph.new_graph():
         result = InFlow(monitor).answer(date=date, ask=True)
-    log_problems(result.problems)
+    log_result([NightView.of_record(result.record)], result.problems)
     return result
 
 

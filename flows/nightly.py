@@ -4,10 +4,11 @@ import datetime as dt
 from dataclasses import replace
 
 from cppol.pipeline.schedule import due_night, wait_for_pool
+from cppol.views.night import NightView
 from cppol.views.outcome import Outcome
 from flows.crashes import notify_of_crash
 from flows.labeling import as_subflow
-from flows.steps import TASKS, InFlow, log_problems, name_run
+from flows.steps import TASKS, InFlow, log_result, name_run
 from tasks.graph import as_step, new_graph
 from tasks.night import open_monitor
 from tasks.publish import leave_artifact
@@ -37,6 +38,6 @@ def nightly(monitor: str, date: dt.date | None = None, report: bool = True, redo
     with new_graph():
         run = InFlow(monitor, steps)
         result = run.run(date, redo=redo, catch_up=scheduled)
-        log_problems(result.problems)
+        log_result([NightView.of_record(result.record)], result.problems)
         as_step(leave_artifact)(run.opened, result)
     return result

@@ -9,6 +9,7 @@ from cppol.monitor import Monitor
 from cppol.pipeline import monitor
 from cppol.pipeline.monitor import OpenMonitor
 from cppol.pipeline.steps import Steps
+from cppol.views.night import NightView
 from flows.turns import turn
 from tasks import night, publish, scan
 from tasks.graph import as_step
@@ -55,6 +56,8 @@ def name_run(monitor_name: str, about: str) -> None:
         context.client.update_flow_run(context.flow_run.id, name=context.flow_run.name)
 
 
-def log_problems(problems: Sequence[str]) -> None:
+def log_result(nights: Sequence[NightView], problems: Sequence[str]) -> None:
+    for view in nights:
+        get_run_logger().info("Night %s is %s", view.date, view.title)
     for problem in problems:
         get_run_logger().warning("%s", without_cells(problem))

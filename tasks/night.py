@@ -19,6 +19,7 @@ _DIRECT = Steps()
 open_monitor = retried("open-monitor")(monitor.open_monitor)
 take_answers = retried("take-answers")(_DIRECT.take_answers)
 find_inputs = retried("find-inputs")(_DIRECT.find_inputs)
+judge = retried("measure-and-judge")(_DIRECT.judge)
 request_labels = retried("size-and-draw-requests")(_DIRECT.request_labels)
 commit = retried("commit")(_DIRECT.commit)
 
@@ -45,10 +46,3 @@ def screen(store: Store, config: Config, night: dt.date, new: NewScan, may_call:
     if found := new.scan.screening:
         get_run_logger().info("%d rows; %d suspects; %d failed", found.rows, len(found.flagged), found.failed)
     return new
-
-
-@retried("measure-and-judge")
-def judge(store: Store, config: Config, night: dt.date, new: NewScan | None, today: dt.date) -> Store:
-    store = _DIRECT.judge(store, config, night, new, today)
-    get_run_logger().info("Night %s is %s", night, store.manifest.nights[night].brief.verdict)
-    return store

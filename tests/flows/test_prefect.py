@@ -17,6 +17,7 @@ import pandas as pd
 import psutil
 import pytest
 
+from cppol.records.labelers import LIST_CHECK
 from cppol.store.store import Store
 from tests.flows import patches
 from tests.inputs.warehouse import in_database
@@ -140,6 +141,20 @@ def test_progress_reaches_stderr_once_and_prefects_log(server, shell, tmp_path):
     (night,) = server.runs(site.location)
     eventually(lambda: any(line.startswith("Finished in state") for line in server.log(night)))
     eventually(lambda: sorted(line for line in server.log(night) if line.startswith("Scan")) == lines)
+
+
+def test_prefects_log_says_that_an_ok_is_carried(server, shell, tmp_path):
+    site = Site(tmp_path, data={"vouch": [LIST_CHECK]})
+    site.add_day(1, novel=0)
+    site.run(1)
+    site.answer_all()
+    site.add_day(2, novel=0)
+    result = shell.cppol("run", site.location, "--date", day(2), patched=patches.no_report)
+    title = f"ok (carried from {day(1)})"
+    assert result.out.splitlines()[0].endswith(title)
+    (night,) = server.runs(site.location)
+    eventually(lambda: any(line.startswith("Finished in state") for line in server.log(night)))
+    assert [line for line in server.log(night) if line.startswith("Night")] == [f"Night {day(2)} is {title}"]
 
 
 def test_a_transient_error_is_retried(server, shell, tmp_path):
