@@ -57,7 +57,8 @@ def write_pool(path: Path, pool: Pool, seed: int = 0) -> None:
     rng, size = np.random.default_rng(seed), min(pool.rows, _BLOCK_VALUES // pool.classes)
     probabilities, truth = outputs(rng, size, pool.classes, NOVEL_SHARE)
     # The text gives the label away, so that the benchmark can answer its own audit.
-    text = pa.array([f"message {row} about c{label:04d}" for row, label in enumerate(truth.tolist())])
+    labels = [f"c{label:04d}" if label >= 0 else "topic" for label in truth.tolist()]
+    text = pa.array([f"message {row} about {label}" for row, label in enumerate(labels)])
     models = _models(rng, size, pool.versions)
     blocks = [
         table(probabilities, id=_ids(rng, seed * 10**8 + first, size, pool.defaults), text=text, **models)
