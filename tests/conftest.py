@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import time_machine
 
 from cppol import environment
 
@@ -87,6 +88,15 @@ def cheap_nights():
         patch.setattr(page, "render", lambda *parts: "")
         patch.setattr(insights, "insights", lambda store, config: None)
         yield drawing
+
+
+@pytest.fixture(scope="module")
+def fixed_clock():
+    """For tests of recent nights. A night's date seeds its draws, and the hour says whether it is due."""
+    from tests.clock import NOON
+
+    with time_machine.travel(NOON.timestamp()):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -153,8 +153,8 @@ def test_prefects_log_says_that_an_ok_is_carried(server, shell, tmp_path):
     title = f"ok (carried from {day(1)})"
     assert result.out.splitlines()[0].endswith(title)
     (night,) = server.runs(site.location)
-    eventually(lambda: any(line.startswith("Finished in state") for line in server.log(night)))
-    assert [line for line in server.log(night) if line.startswith("Night")] == [f"Night {day(2)} is {title}"]
+    logged = eventually(lambda: [line for line in server.log(night) if line.startswith("Night")])
+    assert logged == [f"Night {day(2)} is {title}"]
 
 
 def test_a_transient_error_is_retried(server, shell, tmp_path):

@@ -1,4 +1,4 @@
-"""The demo's story, on today's date."""
+"""The demo's story."""
 
 import json
 import re
@@ -8,7 +8,7 @@ import pandas as pd
 from tests.monitors import cppol
 
 
-def test_the_demo_tells_its_story(tmp_path):
+def test_the_demo_tells_its_story(tmp_path, fixed_clock):
     result = cppol("demo", tmp_path, "--direct")
     _, *chapters = result.err.split("\n\n")
     told = [re.findall(r"(\S+) \(truly (\S+)% novel\): (\w+)", chapter) for chapter in chapters]
@@ -36,7 +36,8 @@ def test_the_demo_tells_its_story(tmp_path):
     assert topics.pop("crypto") == "resolved"
     assert list(topics.values()).count("named") >= 2
     # Its team never errs, though a sheet may list a class that the row's night lacked.
-    teams = [one["labelers"][0] for one in json.loads(cppol("summary", tmp_path, "--json").out)["periods"]]
+    periods = json.loads(cppol("summary", tmp_path, "--json").out)["periods"]
+    teams = [team for one in periods for team in one["labelers"][:1]]
     assert sum(team["agreed"] for team in teams) == sum(team["compared"] for team in teams) > 0
     assert pd.read_parquet(tmp_path / "pools" / told[0][0][0])["text"].nunique() > 300
     assert str(tmp_path / "report.html") in result.out

@@ -17,6 +17,11 @@ QUIET = [
 ]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def at_noon(fixed_clock):
+    """Pages say how old they are, so they are all drawn at one time."""
+
+
 # Not for the session: Playwright's event loop must be gone before other tests start their own.
 @pytest.fixture(scope="module")
 def browser():
@@ -49,6 +54,14 @@ def visit(browser, tmp_path):
     yield open_page
     for context in contexts:
         context.close()
+
+
+@pytest.fixture
+def phone(browser):
+    page = browser.new_page(viewport={"width": 390, "height": 700})
+    page.clock.install(time=dt.datetime.now(dt.UTC))
+    yield page
+    page.close()
 
 
 @pytest.fixture

@@ -10,12 +10,12 @@ from cppol.records.history import Figure
 from cppol.records.night import ModelLine, Window
 from cppol.views.timeline import Timeline
 from tests import monitors
+from tests.clock import LAST
 from tests.monitors import CLASSES, Site, traffic
 from tests.views import overviews
 from tests.views.overviews import day
 from tests.views.records import record
 
-LAST = (dt.datetime.now(dt.UTC).date() - monitors.day(1)).days  # yesterday's number
 # For each chart: its smallest text in pixels, and any label that overlaps another or leaves its card.
 CHART_TEXT = """[...document.querySelectorAll('[id^=chart-]')].map(chart => {
     const texts = [...chart.querySelectorAll('span, dt, dd')].filter(text => text.checkVisibility());

@@ -1,15 +1,13 @@
 """`status` and `report` of several monitors."""
 
-import datetime as dt
 import json
 import re
 from pathlib import Path
 
 import pytest
 
+from tests.clock import LAST
 from tests.monitors import Site, cppol, day
-
-YESTERDAY = (dt.datetime.now(dt.UTC).date() - day(1)).days
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +20,7 @@ def monitors(tmp_path_factory):
         "failed": (0, "random"),
     }
     for name, (novel, sampling) in (cases | {"missing": (0, "random")}).items():
-        site, night = Site(root / name, sampling, name=name), YESTERDAY - 3 * (name == "missing")
+        site, night = Site(root / name, sampling, name=name), LAST - 3 * (name == "missing")
         site.add_day(night, novel, pool=1000)
         site.run(night)
         if name == "failed":
@@ -41,10 +39,10 @@ def test_status_has_a_line_for_each_with_the_worst_first(monitors):
 
 
 @pytest.mark.parametrize("report", [True], indirect=True)
-def test_the_index_leads_to_each_report(monitors, browser, report):
+def test_the_index_leads_to_each_report(monitors, phone, report):
     index = monitors[0].parent / "site/index.html"
     assert cppol("report", *monitors, "--out", index).status == 0
-    page = browser.new_page(viewport={"width": 390, "height": 700})
+    page = phone
     page.goto(index.as_uri())
     assert (page.title(), page.locator(".rules a").count(), page.locator("i").count()) == (
         "1 of 6 monitors ok",
@@ -54,7 +52,6 @@ def test_the_index_leads_to_each_report(monitors, browser, report):
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     page.click("text=<i>breach")
     assert page.inner_text("#verdict h2") == "breach"
-    page.close()
 
 
 def test_another_index_is_not_replaced(monitors, tmp_path, monkeypatch):

@@ -7,10 +7,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from tests.clock import LAST
 from tests.monitors import CLASSES, Site, cppol, day, traffic
 
 pytestmark = pytest.mark.parametrize("report", [True], indirect=True)
-LAST = (dt.datetime.now(dt.UTC).date() - day(1)).days  # yesterday's number
 LEAVES_ITS_CARD = """[...document.querySelectorAll('#nights :is(summary, li, p)')]
     .filter(one => one.checkVisibility())
     .filter(one => one.scrollWidth > one.clientWidth + 1 || one.getBoundingClientRect().right > innerWidth)

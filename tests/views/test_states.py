@@ -13,19 +13,16 @@ from cppol.pipeline.runs import run_answers
 from cppol.pipeline.steps import Steps
 from cppol.records.estimates import says_little
 from cppol.verdict.settings import is_outdated
+from tests.clock import LAST
 from tests.monitors import CLASSES, Site, cppol, day, traffic
 from tests.services.receivers import http_receiver
 
 pytestmark = pytest.mark.parametrize("report", [True], indirect=True)
-# It is about noon in the monitors' zone, so no test meets midnight or the hour of the schedule.
-HOURS_EAST = 12 - dt.datetime.now(dt.UTC).hour
-ZONE = f"Etc/GMT{-HOURS_EAST:+d}"
-LAST = (dt.datetime.now(dt.UTC).date() - day(1)).days  # yesterday's number
 STRAYS = ["weather", "jobs", "parking", "poetry", "taxes", "visas", "chess", "flowers", "lottery", "piano"]
 
 
 def monitor(folder, name="test", **sections):
-    return Site(folder, name=name, timezone=ZONE, **sections)
+    return Site(folder, name=name, **sections)
 
 
 def die(*_):
@@ -66,9 +63,9 @@ def break_pool(site, number):
 
 
 @pytest.fixture
-def index(browser, tmp_path):
+def index(phone, tmp_path):
     """Opens the index on a phone, and returns each monitor's row as text."""
-    page = browser.new_page(viewport={"width": 390, "height": 700})
+    page = phone
 
     def rows():
         page.goto((tmp_path / "index.html").as_uri())
@@ -76,8 +73,7 @@ def index(browser, tmp_path):
         return [" ".join(row.split()) for row in page.locator("#monitors tbody tr").all_inner_texts()]
 
     rows.page = page
-    yield rows
-    page.close()
+    return rows
 
 
 def test_a_carried_night_says_so_with_its_window_on_screen_and_in_print(tmp_path, look):
@@ -359,8 +355,12 @@ def test_two_broken_rules_have_a_figure_each_and_the_breach_has_one_action(tmp_p
     assert not any(says_little(float(lower) / 100, float(upper) / 100) for lower, upper in spans)
 
 
-def test_the_pages_own_backfill_leads_on_to_an_open_sheet(tmp_path, look):
-    site = labeled(monitor(tmp_path / "monitor"), LAST - 2)
+@pytest.mark.parametrize("strays", [True, False])  # with none, the team has never named a new class
+def test_the_pages_own_backfill_leads_on_to_an_open_sheet(tmp_path, look, strays):
+    def change(rows):
+        return rows if strays else rows[rows["label"].isin(CLASSES)]
+
+    site = labeled(monitor(tmp_path / "monitor"), LAST - 2, change=change)
     for number in LAST - 1, LAST:
         add_day(site, number, 0.3)
     site.command("report")
@@ -371,8 +371,8 @@ def test_the_pages_own_backfill_leads_on_to_an_open_sheet(tmp_path, look):
     assert "audit.csv" in look(site).inner_text("#verdict .action")
 
 
-def test_a_first_night_leads_to_its_page_and_counts_only_the_rows_that_are_left(tmp_path, browser):
-    site, page = monitor(tmp_path / "monitor"), browser.new_page(viewport={"width": 390, "height": 700})
+def test_a_first_night_leads_to_its_page_and_counts_only_the_rows_that_are_left(tmp_path, phone):
+    site, page = monitor(tmp_path / "monitor"), phone
 
     def action(file=tmp_path / "monitor/report.html"):
         page.goto(file.as_uri())
@@ -396,7 +396,6 @@ def test_a_first_night_leads_to_its_page_and_counts_only_the_rows_that_are_left(
     site.hand_in(sheet)
     site.command("labels")
     assert f"({request['rows'] - 40} rows left)" in action()
-    page.close()
 
 
 def test_the_index_tells_monitors_apart_and_each_run_redraws_it(tmp_path, index):
@@ -428,7 +427,7 @@ def test_the_index_tells_monitors_apart_and_each_run_redraws_it(tmp_path, index)
     assert not re.search("failed|bot.*from scores", "\n".join(rows := index()))
     assert any(row.startswith("mail breach") for row in rows)
     assert not index.page.is_visible("#stale")
-    index.page.clock.install(time=dt.datetime.now(dt.UTC) + dt.timedelta(days=1))
+    index.page.clock.set_system_time(dt.datetime.now(dt.UTC) + dt.timedelta(days=1))
     assert (len(index()), index.page.is_visible("#stale")) == (3, True)
 
     for replace in (

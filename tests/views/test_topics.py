@@ -1,6 +1,5 @@
 """Topics, periods, versions, labelers and the judge on the page of a real monitor, in a browser."""
 
-import datetime as dt
 import json
 import re
 from collections import Counter
@@ -15,13 +14,13 @@ from cppol.requests import budget
 from cppol.views.insights import insights
 from cppol.views.overview import overview
 from cppol.views.page import render
+from tests.clock import LAST
 from tests.monitors import CLASSES, Site, day, traffic
 from tests.pipeline.test_versions import MORE, rows_of
 from tests.pipeline.test_versions import night as served
 from tests.topics.simulated import STRAYS, WORDS, messages, topics_of, with_tail
 from tests.topics.test_commands import copied
 
-LAST = (dt.datetime.now(dt.UTC).date() - day(1)).days  # yesterday's number
 LONG = "a_class_whose_name_goes_on_and_on_and_has_no_space_in_it_at_all_to_break_at"
 
 
