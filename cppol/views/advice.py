@@ -106,20 +106,20 @@ def _for_labels(night: Record, waiting: list[Request], manifest: Manifest, confi
     is_proved = night.verdict != "undecided" and not all(
         rule.alarm for rule in night.rules.values() if rule.verdict == night.verdict
     )
-    if night.verdict != "ok" and not night.holds and _VOUCH in night.reason:
-        yield "Look into the check that the reason names, and run `cppol labels DIR`."
     lacks_a_sheet, no_budget = not (is_proved or sheets or night.holds), budget.why_none(config.labeling)
     held = asked.held if asked else ""
     if lacks_a_sheet and not budget.left(manifest.requests, max(manifest.nights), config.labeling):
         held = held or f"No audit is open: {no_budget}."
+    if lacks_a_sheet and not (asked or held):
+        yield f"Only labels can settle this. Run {_run(night.date)}, which asks for them."
+    if night.verdict != "ok" and not night.holds and _VOUCH in night.reason:
+        yield "Look into the check that the reason names, and run `cppol labels DIR`."
     if no_budget in held:
         yield f"{held} Raise labeling.monthly_budget, and run {_run(night.date)}."
     elif held:
         yield f"{held} A later night's `cppol run DIR` asks again."
     elif lacks_a_sheet and asked:
         yield "Only more labels can settle this. The next night's `cppol run DIR` asks for them."
-    elif lacks_a_sheet:
-        yield f"Only labels can settle this. Run {_run(night.date)}, which asks for them."
 
 
 def _about_the_scores(night: Record, manifest: Manifest) -> Iterator[str]:
