@@ -110,7 +110,7 @@ def _for_labels(night: Record, waiting: list[Request], manifest: Manifest, confi
     held = asked.held if asked else ""
     if lacks_a_sheet and not budget.left(manifest.requests, max(manifest.nights), config.labeling):
         held = held or f"No audit is open: {no_budget}."
-    if lacks_a_sheet and not (asked or held):
+    if lacks_a_sheet and not (asked or held):  # before the check: the sheet's answers may lift it
         yield f"Only labels can settle this. Run {_run(night.date)}, which asks for them."
     if night.verdict != "ok" and not night.holds and _VOUCH in night.reason:
         yield "Look into the check that the reason names, and run `cppol labels DIR`."
