@@ -11,6 +11,7 @@ import pandas as pd
 import tomlkit
 from scipy.special import softmax
 
+from cppol.quality.trust import PREDICTION_CHECK
 from cppol.records.base import seed
 from cppol.store.folders import open_folder
 from cppol.store.store import Store
@@ -35,6 +36,13 @@ def traffic(rng, rows, novel=0.0, *, visible=True, classes=CLASSES, prefix="row"
     return frame.assign(text=[f"message {number}" for number in range(rows)])
 
 
+def with_mistakes(rng, frame, classes=CLASSES):
+    """The same outputs, with 9% of the known rows given a random true class."""
+    wrong = frame["label"].isin(classes) & (rng.random(len(frame)) < 0.09)
+    frame.loc[wrong, "label"] = rng.choice(classes, wrong.sum())
+    return frame
+
+
 @dataclass
 class Result:
     status: int
@@ -53,9 +61,13 @@ def cppol(*args):
 
 
 class Site:
-    """A monitor, with the truth about its pools so that tests can play the labeling team."""
+    """A monitor, with the truth about its pools so that tests can play the labeling team.
 
-    def __init__(self, location, sampling="known-only", **sections):
+    The model of `traffic` is almost never wrong, and a `sure` monitor vouches for that, as its user would.
+    """
+
+    def __init__(self, location, sampling="known-only", *, sure=True, **sections):
+        self.sure = sure
         self.location, self.folder, self.truth = str(location), open_folder(str(location)), {}
         self.settings = {"name": "test", "data": {"anchor_sampling": sampling}}
         self.configure(**sections)
@@ -63,7 +75,9 @@ class Site:
     def configure(self, **sections):
         for name, value in sections.items():
             self.settings[name] = self.settings.get(name, {}) | value if isinstance(value, dict) else value
-        self.folder.write("cppol.toml", tomlkit.dumps(self.settings).encode())
+        data = self.settings["data"]
+        vouched = {"data": data | {"vouch": [*data.get("vouch", ()), PREDICTION_CHECK]}} if self.sure else {}
+        self.folder.write("cppol.toml", tomlkit.dumps(self.settings | vouched).encode())
 
     def write_anchors(self, number, frame, name="anchors"):
         self.folder.write(f"anchors/{day(number)}/{name}.parquet", frame.to_parquet(index=False))

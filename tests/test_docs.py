@@ -17,7 +17,7 @@ from cppol.config import Config, LabelStudio
 from cppol.config.data import Data
 from cppol.records.night import Record
 from flows.cli.commands import COMMANDS, flags, parse
-from tests.monitors import CLASSES, cppol, day, traffic
+from tests.monitors import CLASSES, cppol, day, traffic, with_mistakes
 from tests.topics.simulated import NEW, messages
 
 ROOT = Path(__file__).parents[1]
@@ -83,7 +83,7 @@ def test_the_readme_goes_from_a_top_3_log_to_an_ok_and_from_a_breach_to_a_traini
         (f"logs/{day(1)}", 2000, {}),
         (f"logs/{day(2)}", 2000, NEW),
     ]:
-        frame = messages(rng, rows, new, prefix=file[-2:])
+        frame = with_mistakes(rng, messages(rng, rows, new, prefix=file[-2:]))
         best = frame.filter(regex="^p_").rename(columns=lambda name: name[2:]).astype(float)
         frame["top"] = [row.nlargest(3).to_json() for _, row in best.iterrows()]
         frame[["id", "text", "top", *["label"] * (file == "validation")]].to_csv(f"{file}.csv", index=False)

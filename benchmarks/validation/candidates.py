@@ -100,7 +100,7 @@ def run(seed: int) -> list[dict[str, float]]:
     traffic, pools, found, night = Traffic(seed), {}, [], KeptOpen()
     present = traffic.model(np.zeros(0))
     with tempfile.TemporaryDirectory() as folder:
-        site = Site(folder, data={"show": ["row"]})
+        site = Site(folder, sure=False, data={"show": ["row"]})
         site.write_anchors(1, traffic.draw(present, "anchor", 0))
         for number in range(1, 8):
             pools[day(number)] = pool = traffic.draw(present, f"night{number}", NOVEL_MASS)

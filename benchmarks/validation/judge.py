@@ -187,7 +187,7 @@ def topic_rows(name: str, first_seed: int = 1400) -> Iterator[tuple]:
         pool = pd.concat([known.sample(1800, random_state=rng), *parts])[known.columns]
         with tempfile.TemporaryDirectory() as folder, answering():
             settings = {"judge": {"url": JUDGED.judge.url, "model": "replayed"}}
-            site = Site(folder, data={"show": ["text", "said"]}, **settings)
+            site = Site(folder, sure=False, data={"show": ["text", "said"]}, **settings)
             site.write_pool(1, pool.assign(id=[f"row{number}" for number in range(len(pool))]))
             site.run(1)
             found = {}
@@ -211,7 +211,10 @@ def seconds_of_a_slow_night() -> float:
         mock_endpoint(lambda row: time.sleep(1) or "refund") as mock,
     ):
         site = Site(
-            folder, data={"show": ["text"]}, judge={"url": mock.url, "model": "mock", "max_rows": 300}
+            folder,
+            sure=False,
+            data={"show": ["text"]},
+            judge={"url": mock.url, "model": "mock", "max_rows": 300},
         )
         site.add_day(1)
         start = time.monotonic()

@@ -36,7 +36,11 @@ def night(seed, logged, columns, alpha):
     anchors, pool = draw(data, ANCHORS, 0, rng), draw(data, POOL, NOVEL, rng)
     with tempfile.TemporaryDirectory() as folder:
         site = Site(
-            folder, data={"columns": columns}, conformal={"alpha": alpha}, labeling={"monthly_budget": 0}
+            folder,
+            sure=False,
+            data={"columns": columns},
+            conformal={"alpha": alpha},
+            labeling={"monthly_budget": 0},
         )
         site.write_anchors(1, logged.iloc[anchors].assign(id=[f"a{at}" for at in range(ANCHORS)]))
         site.write_pool(1, logged.iloc[pool].assign(id=[f"r{at}" for at in range(POOL)]))

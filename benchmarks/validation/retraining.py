@@ -31,7 +31,9 @@ def monitor_of(folder, seed):
     """The team's names are the data set's, and some of those are close to a known class's."""
     rows = real_table("banking77")
     aliases = {name: name for name in rows["label"][rows["is_novel"]].unique()}
-    return Site(folder, name=f"run {seed}", data={"show": ["text"]}, labeling={"aliases": aliases})
+    return Site(
+        folder, sure=False, name=f"run {seed}", data={"show": ["text"]}, labeling={"aliases": aliases}
+    )
 
 
 def ask(site, file, **flags):

@@ -37,7 +37,9 @@ def first_night(folder, name, seed, each=EACH, source="text", **sections):
         rows = rows.assign(vector=list(np.load(real_file(f"{name}_emb.npy"))))
     settings = {"text": {"show": ["text"]}, "embeddings": {"embedding": "vector"}, "outputs": {}}[source]
     # The team's names are the data set's, and some of those are close to a known class's.
-    site = Site(folder, data=settings, labeling={"aliases": {one: one for one in new}}, **sections)
+    site = Site(
+        folder, sure=False, data=settings, labeling={"aliases": {one: one for one in new}}, **sections
+    )
     site.write_anchors(1, rows.iloc[known[:ANCHORS]])
     site.write_pool(1, rows.iloc[pool])
     site.run(1)
@@ -162,7 +164,12 @@ def nvd():
     year, rows = data["time"].dt.year, data.drop(columns=["is_novel", "time"])
     true = data["label"][(year == 2015) & data["is_novel"]].value_counts() / (year == 2015).sum()
     with tempfile.TemporaryDirectory() as folder:
-        site = Site(folder, data={"show": ["text"]}, labeling={"aliases": {one: one for one in true.index}})
+        site = Site(
+            folder,
+            sure=False,
+            data={"show": ["text"]},
+            labeling={"aliases": {one: one for one in true.index}},
+        )
         site.write_anchors(1, rows[(year < 2015) & ~data["is_novel"]][-ANCHORS:])
         site.write_pool(1, rows[year == 2015])
         site.run(1)

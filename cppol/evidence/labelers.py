@@ -14,8 +14,8 @@ from cppol.evidence.quantities import Quantity, against
 from cppol.evidence.sample import Sample
 from cppol.labels.table import Label
 from cppol.quality.agreement import AGREEMENT_CHECK, agree_by_chance
-from cppol.quality.trust import KNOWN_CHECK
-from cppol.records.cells import GAP, NOVEL_LABEL, SOME_CLASS
+from cppol.quality.trust import KNOWN_CHECK, PREDICTION_CHECK
+from cppol.records.cells import GAP, NO_CLASS, NOVEL_LABEL, SOME_CLASS
 from cppol.records.labelers import FOUND, MISSED, SPOTTED, TrackRecord
 from cppol.store.store import Store
 
@@ -88,6 +88,22 @@ def guessed(nights: Sequence[StoredNight], config: Config) -> set[StoredNight]:
     return set(nights) if by_chance(nights) else {night for night in nights if by_chance([night])}
 
 
+def never_differ(nights: Sequence[StoredNight], config: Config) -> bool:
+    """Whether there are labels, and each is what a copy of the model's predictions would give.
+
+    For an accurate model it takes hundreds to prove them copies. So they prove no ok until one differs.
+    """
+    samples = [night.sample() for night in nights]
+    if PREDICTION_CHECK in config.data.vouch or not any(sample.labels for sample in samples):
+        return False
+    for sample in samples:
+        label, predicted = sample.rows["label"], sample.rows["predicted"]
+        caught = np.isin(label, NO_CLASS) & np.isin(predicted, sample.catch_all)
+        if ((label != GAP) & (label != predicted) & ~caught).any():
+            return False
+    return True
+
+
 def overturned(nights: Sequence[StoredNight], config: Config) -> int:
     """The novel answers that later ones took back, if slips cannot explain them and hardly any held.
 
@@ -116,6 +132,11 @@ def obstacles(nights: Sequence[StoredNight], config: Config) -> Iterator[str]:
         yield (
             "Recent answers agree with the model no better than chance, so they prove no ok. See that each "
             f'label is beside its own row, or add "{AGREEMENT_CHECK}" to data.vouch.'
+        )
+    if never_differ(nights, config):
+        yield (
+            "Every recent label is the model's own prediction, so they prove no ok until one differs. "
+            f'If the model is almost never wrong, add "{PREDICTION_CHECK}" to data.vouch.'
         )
     if lost := overturned(nights, config):
         yield (

@@ -224,7 +224,7 @@ class Recent:
 
     @cached_property
     def _prove_no_ok(self) -> set[StoredNight]:
-        if labelers.overturned(self.nights, self._config):
+        if labelers.overturned(self.nights, self._config) or labelers.never_differ(self.nights, self._config):
             return set(self.nights)
         return labelers.guessed(self.nights, self._config)
 

@@ -8,7 +8,7 @@ import pytest
 
 from cppol.records.base import seed
 from cppol.records.labelers import LIST_CHECK
-from tests.monitors import CLASSES, Site, cppol, day, traffic
+from tests.monitors import CLASSES, Site, cppol, day, traffic, with_mistakes
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def test_an_ok_that_the_scores_contradict_says_so_for_as_long_as_it_is_carried(t
 
 
 def test_two_plain_files_make_one_night_in_two_commands(tmp_path, rng):
-    traffic(rng, 500).to_csv(anchors := tmp_path / "labeled.csv", index=False)
+    with_mistakes(rng, traffic(rng, 500)).to_csv(anchors := tmp_path / "labeled.csv", index=False)
     traffic(rng, 1000).drop(columns="label").to_csv(pool := tmp_path / "traffic.csv", index=False)
     monitor = tmp_path / "monitor"
     assert (

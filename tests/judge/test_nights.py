@@ -16,7 +16,7 @@ from cppol.pipeline.monitor import open_monitor
 from cppol.pipeline.runs import run_night
 from cppol.pipeline.steps import Steps
 from cppol.records.base import seed
-from tests.monitors import CLASSES, Site, cppol, day, figures, traffic
+from tests.monitors import CLASSES, Site, cppol, day, figures, traffic, with_mistakes
 from tests.real_data import real_table
 from tests.services.language_model import KEY, TOKENS, Raw, mock_endpoint
 
@@ -549,7 +549,7 @@ def test_check_tries_pool_rows_without_anchors_and_refuses_a_wrong_key(tmp_path,
 
 
 def test_replay_shows_the_saving_with_a_column_or_an_endpoint(tmp_path, monkeypatch):
-    frame = traffic(np.random.default_rng(0), 3000, 0.2, visible=False)
+    frame = with_mistakes(rng := np.random.default_rng(0), traffic(rng, 3000, 0.2, visible=False))
     frame.assign(llm=frame["label"], text="text: " + frame["label"]).to_parquet(
         table := tmp_path / "t.parquet"
     )

@@ -14,22 +14,22 @@ from cppol.pipeline.monitor import open_monitor
 from cppol.quality.trust import FILLED_DOWN_CHECK, PREDICTION_CHECK
 from cppol.records.labelers import LIST_CHECK
 from cppol.requests import spot_checks
-from tests.monitors import CLASSES, Site, day, traffic
+from tests.monitors import CLASSES, Site, day, traffic, with_mistakes
+
+NEXT_CLASS = dict(zip(CLASSES, np.roll(CLASSES, 1), strict=True))
 
 
 class Desk(Site):
     """A monitor of a model that is wrong on about one known row in 14, and a team that writes `fill`."""
 
     def __init__(self, location, fill=None, classes=CLASSES, delay=1, **sections):
-        super().__init__(location, **{"data": {"show": ["text"]}} | sections)
+        super().__init__(location, sure=False, **{"data": {"show": ["text"]}} | sections)
         self.fill, self.classes, self.delay, self.rng = fill, classes, delay, np.random.default_rng(0)
         self.done, self.tops = set(), {}
 
     def rows(self, count, novel, visible, prefix):
         frame = traffic(self.rng, count, novel, visible=visible, classes=self.classes, prefix=prefix)
-        wrong = (frame["label"] != "crypto") & (self.rng.random(count) < 0.09)
-        frame.loc[wrong, "label"] = self.rng.choice(self.classes, wrong.sum())
-        return frame.assign(text=f"{prefix} " + frame["text"])
+        return with_mistakes(self.rng, frame, self.classes).assign(text=f"{prefix} " + frame["text"])
 
     def night(self, number, novel=0.0, visible=True):
         self.work(number)
@@ -93,6 +93,39 @@ def test_they_prove_no_ok_where_the_scores_show_nothing(tmp_path, fill):
     desk.night(1, 0.3, visible=False)
     record = desk.night(2, 0.3, visible=False)
     assert (record["verdict"], "cannot count" in record["reason"]) == ("undecided", True)
+
+
+class AccurateDesk(Desk):
+    """Its model is wrong on one known row in `every`, and as sure of those as of the others."""
+
+    every = 100
+
+    def rows(self, count, novel, visible, prefix):
+        frame = traffic(self.rng, count, novel, visible=visible, prefix=prefix)
+        wrong = (frame["label"] != "crypto") & (np.arange(count) % self.every == 0)
+        return frame.assign(label=frame["label"].mask(wrong, frame["label"].map(NEXT_CLASS)))
+
+
+@pytest.mark.parametrize("every", [30, 100, 1000])
+def test_copies_of_an_accurate_model_prove_no_ok_before_they_are_proved_copies(tmp_path, every):
+    desk = AccurateDesk(tmp_path, copied)
+    desk.every = every
+    records = [desk.night(number, 0.3, visible=False) for number in range(1, 5)]
+    assert [record["verdict"] for record in records] == ["undecided"] * 4
+    assert all(PREDICTION_CHECK in record["reason"] for record in records[1:])
+
+
+def test_an_honest_team_needs_no_vouching_for_an_accurate_model(tmp_path):
+    desk = AccurateDesk(tmp_path)
+    assert [desk.night(number)["verdict"] for number in (1, 2)] == ["undecided", "ok"]
+
+
+def test_random_anchors_that_copy_a_confident_model_prove_no_ok(tmp_path):
+    site, rng = Site(tmp_path, "random", sure=False), np.random.default_rng(0)
+    site.write_pool(1, pool := traffic(rng, 1000, 0.3, visible=False))
+    site.write_anchors(1, pool[:200].assign(label=pool.filter(like="p_").idxmax(axis=1).str[2:]))
+    record = site.run(1)
+    assert (record["verdict"], PREDICTION_CHECK in record["reason"]) == ("undecided", True)
 
 
 def test_vouching_serves_for_an_excellent_model(tmp_path):

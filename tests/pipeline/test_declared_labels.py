@@ -65,7 +65,7 @@ def test_a_catch_all_called_none_is_no_missing_value(tmp_path):
 def test_predictions_for_labels_are_caught_despite_a_catch_all(tmp_path, nights):
     columns = {"predicted": "intent", "classes": [*CLASSES, "other"], "catch_all": ["other"]}
     site, rng = (
-        Site(tmp_path, "random", data={"columns": columns}, labeling=NO_LABELS),
+        Site(tmp_path, "random", sure=False, data={"columns": columns}, labeling=NO_LABELS),
         np.random.default_rng(0),
     )
     for number in range(1, nights + 1):

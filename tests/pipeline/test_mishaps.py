@@ -180,7 +180,7 @@ def own_predictions(frame):
 
 
 def test_labels_that_are_the_models_own_prove_nothing_until_the_user_vouches(tmp_path, rng):
-    site = Site(tmp_path, "random", labeling=NEVER_ASK)
+    site = Site(tmp_path, "random", sure=False, labeling=NEVER_ASK)
     site.write_anchors(1, own_predictions(traffic(rng, 600, 0.3)))
     site.write_pool(1, traffic(rng, 1000, 0.3))
     assert site.try_run(1, "--fail-on", "undecided").status == 3

@@ -129,7 +129,7 @@ def test_names_alone_give_a_verdict_from_labels(tmp_path, novel, verdict):
 
 
 def test_names_alone_prove_nothing_by_copied_or_repeated_anchors(tmp_path):
-    site = Site(tmp_path, "random", data={"columns": NAME_ONLY}, labeling=NO_LABELS)
+    site = Site(tmp_path, "random", sure=False, data={"columns": NAME_ONLY}, labeling=NO_LABELS)
     rng = np.random.default_rng(5)
     fixed, fresh, copied = (name_only(muddled(rng, rows, prefix="anchor")) for rows in (40, 40, 200))
     for number, anchors in enumerate([fixed, fresh, fixed, copied.assign(label=copied["intent"])], 1):

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 from cppol.evidence.versions import LISTED_CHECK
-from cppol.quality.trust import PREDICTION_CHECK
 from cppol.records.base import seed
 from tests.monitors import CLASSES, Site, cppol, day, traffic
 
@@ -146,7 +145,7 @@ def test_one_stray_row_of_a_tiny_version_is_no_breach(tmp_path):
 
 
 def test_another_versions_labels_do_not_clear_one_that_returns(tmp_path):
-    site = Site(tmp_path, policy={"min_accuracy": 0.85}, data={"vouch": [PREDICTION_CHECK]})
+    site = Site(tmp_path, policy={"min_accuracy": 0.85})
     night(site, 1, rows_of("v1", 1000, wrong=0.3, number=1))
     assert settled(site, 1)["verdict"] == "breach"
     assert [night(site, n, rows_of("v2", 1000, number=n))["verdict"] for n in range(12, 18)][-1] == "ok"

@@ -10,7 +10,7 @@ import pytest
 from cppol.config import Config
 from cppol.replay.periods import Periods, real_days
 from cppol.replay.tables import read_table
-from tests.monitors import cppol, traffic
+from tests.monitors import Site, cppol, traffic
 
 CONFIG = Config(name="replay", data={"anchor_sampling": "known-only"})
 
@@ -84,7 +84,8 @@ def test_a_month_as_a_night_keeps_the_budget_of_a_real_month():
 def test_a_replay_by_month_names_the_real_months_and_finds_the_breach(tmp_path):
     shares = {"2019-11-30": 0, "2019-12-01": 0, "2020-01-31": 0, "2020-03-15": 0.4, "2020-04-15": 0.4}
     stream(shares).to_parquet(table := tmp_path / "table.parquet", index=False)
-    result = cppol("replay", table, "--out", out := tmp_path / "out", "--by", "month", "--direct")
+    config, out = Site(tmp_path / "site", name="replay").folder.location("cppol.toml"), tmp_path / "out"
+    result = cppol("replay", table, "--out", out, "--config", config, "--by", "month", "--direct")
     lines = [line for line in result.err.splitlines() if "truly" in line][:4]
     assert [line.split()[0] for line in lines] == ["2019-12", "2020-01", "2020-03", "2020-04"]
     assert ": ok for 2019-12" in lines[1]

@@ -180,7 +180,7 @@ def test_a_few_random_anchors_a_day_prove_a_window_with_no_request(tmp_path):
 
 
 def test_small_daily_anchors_that_are_the_models_predictions_prove_nothing(tmp_path):
-    site, rng = Site(tmp_path, "random", labeling={"monthly_budget": 0}), np.random.default_rng(0)
+    site, rng = Site(tmp_path, "random", sure=False, labeling={"monthly_budget": 0}), np.random.default_rng(0)
     for number in (1, 2, 3):
         site.add_day(number, 0.1, anchors=0, pool=1000)
         anchors = traffic(rng, 120, 0.1)

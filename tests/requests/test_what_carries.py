@@ -8,7 +8,6 @@ import pytest
 from cppol.evidence.windows import Recent
 from cppol.pipeline.basis import key_of
 from cppol.pipeline.monitor import open_monitor
-from cppol.quality.trust import PREDICTION_CHECK
 from cppol.records.labelers import LIST_CHECK
 from tests.monitors import CLASSES, Site, cppol, day, traffic
 from tests.requests.test_sample import next_day, rule
@@ -73,7 +72,7 @@ def test_a_change_in_the_uncleared_breach_makes_later_nights_stale(tmp_path):
 
 
 def test_anchors_that_prove_to_be_predictions_label_no_sampled_row(tmp_path):
-    site, columns, verdicts = Site(tmp_path, "random"), [f"p_{name}" for name in CLASSES], []
+    site, columns, verdicts = Site(tmp_path, "random", sure=False), [f"p_{name}" for name in CLASSES], []
     for number in range(1, 7):
         pool = traffic(np.random.default_rng(number), 150, 0.2, visible=False, prefix=f"d{number}-")
         pool.loc[:6, columns] = np.float32([[0.5, 0.3, 0.1, 0.05, 0.05]] * 7)  # too few close calls to tell
@@ -139,7 +138,7 @@ def test_a_breach_ends_once_a_window_that_starts_no_earlier_is_ok(tmp_path):
 
 
 def test_blanks_on_the_hardest_rows_give_no_breach(tmp_path):
-    site, hardest = Site(tmp_path, policy={"max_novel_mass": 0.02}, data={"vouch": [PREDICTION_CHECK]}), {}
+    site, hardest = Site(tmp_path, policy={"max_novel_mass": 0.02}), {}
     for number in range(1, 6):
         pool = traffic(np.random.default_rng(number), 4000, prefix=f"d{number}-")
         top = pool.filter(like="p_").max(axis=1)

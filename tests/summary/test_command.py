@@ -281,7 +281,7 @@ def test_an_accepted_row_that_goes_to_the_catch_all_is_right(tmp_path):
 
 def test_anchors_that_copy_the_predictions_give_no_figure(tmp_path):
     """One night has too few to tell by. They are whole pools, so they would fill every sampled row too."""
-    site = Site(tmp_path, "random")
+    site = Site(tmp_path, "random", sure=False)
     for number in (1, 2, 3):
         pool = traffic(np.random.default_rng(number), 150, 0.1, prefix=f"n{number}-")
         site.write_pool(number, pool)
